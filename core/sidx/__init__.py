@@ -1,0 +1,1 @@
+"""Declarative protocol decoders for Stellar and Soroban."""

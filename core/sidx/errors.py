@@ -1,0 +1,29 @@
+"""The errors that sidx expects. Each message names its cause and is fit to show to a user."""
+
+
+class SidxError(Exception):
+    """The root of every expected error."""
+
+
+class SettingsError(SidxError):
+    """An option, a variable or `sidx.toml` holds a value that cannot be used."""
+
+
+class SourceError(SidxError):
+    """A source is missing, damaged, or of another network."""
+
+
+class SourceUnavailableError(SourceError):
+    """A source did not answer, and may later."""
+
+
+class DatabaseError(SidxError):
+    """The database is locked or foreign, or it refused a statement."""
+
+
+class DatabaseUnavailableError(DatabaseError):
+    """The database did not answer, and may later."""
+
+
+class PluginError(SidxError):
+    """A plugin is unknown, wrongly declared, or cannot run on this lake."""

@@ -1,0 +1,1 @@
+"""The wire format of Stellar and Soroban, with no I/O."""

@@ -1,0 +1,5 @@
+"""The error for bytes or text that are not what the wire format says."""
+
+
+class WireError(ValueError):
+    """Damaged or foreign input. The message gives the cause; the caller adds where the input came from."""
