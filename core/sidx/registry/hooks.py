@@ -1,0 +1,18 @@
+"""The hooks that a plugin may implement."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import pluggy
+
+if TYPE_CHECKING:
+    from sidx.language import Protocol
+
+hookspec = pluggy.HookspecMarker("sidx")
+hookimpl = pluggy.HookimplMarker("sidx")
+
+
+@hookspec
+def register_protocols() -> "Iterable[Protocol]":
+    """Return the protocols that the plugin declares."""
+    raise NotImplementedError
