@@ -1,0 +1,3 @@
+"""Fixtures that every area of the suite may use."""
+
+pytest_plugins = ["tests.support.clickhouse"]
