@@ -7,6 +7,7 @@ import pluggy
 
 if TYPE_CHECKING:
     from sidx.language import Protocol
+    from sidx.sources.base import SourceOpener
 
 hookspec = pluggy.HookspecMarker("sidx")
 hookimpl = pluggy.HookimplMarker("sidx")
@@ -15,4 +16,10 @@ hookimpl = pluggy.HookimplMarker("sidx")
 @hookspec
 def register_protocols() -> "Iterable[Protocol]":
     """Return the protocols that the plugin declares."""
+    raise NotImplementedError
+
+
+@hookspec
+def register_sources() -> "Iterable[SourceOpener]":
+    """Return functions that each open one kind of SOURCE argument."""
     raise NotImplementedError

@@ -1,0 +1,25 @@
+"""Where ledgers and events come from."""
+
+from sidx.sources.base import (
+    ALL_LEDGERS,
+    EventSource,
+    LedgerObject,
+    LedgerSource,
+    Source,
+    SourceOpener,
+    SourceOptions,
+    SourceStoppedError,
+)
+from sidx.sources.opening import open_sources
+
+__all__ = [
+    "ALL_LEDGERS",
+    "EventSource",
+    "LedgerObject",
+    "LedgerSource",
+    "Source",
+    "SourceOpener",
+    "SourceOptions",
+    "SourceStoppedError",
+    "open_sources",
+]

@@ -1,0 +1,89 @@
+"""What a source is. Built-in and third-party sources implement the same few methods."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from sidx.errors import SourceError, SourceUnavailableError
+from sidx.ranges.spans import Span, Spans
+
+if TYPE_CHECKING:
+    import pyarrow
+
+ALL_LEDGERS = Span(2, 2**32 - 1)
+
+
+@dataclass(frozen=True)
+class SourceOptions:
+    """How remote sources are read. What is left as None for S3 comes from the standard AWS variables and files."""
+
+    s3_endpoint: str | None = None
+    s3_region: str | None = None
+    s3_anonymous: bool = False
+    s3_concurrency: int = 16
+    rpc_rate_limit: float = 10.0
+    """Requests a second."""
+    rpc_page_size: int = 20
+    source_timeout: float = 30.0
+    """Seconds without an answer after which a request has failed."""
+    source_retries: int = 5
+    stop: threading.Event = field(default_factory=threading.Event)
+    """Once set, every wait and request ends at once with SourceStoppedError."""
+
+
+class SourceStoppedError(SourceUnavailableError):
+    """The job was told to stop while a source was waiting."""
+
+
+@dataclass(frozen=True)
+class LedgerObject:
+    """Consecutive ledgers that are read in one piece."""
+
+    name: str
+    span: Span
+    read: Callable[[], bytes]
+    """Returns the decompressed XDR. It does the slow work, and is called on worker threads."""
+    is_batch: bool = True
+    """Whether the XDR is a LedgerCloseMetaBatch, and not one bare LedgerCloseMeta."""
+
+
+class LedgerSource(ABC):
+    """Whole ledgers. Every failure is a SourceError, and an outage a SourceUnavailableError."""
+
+    name: str
+    """Appears in messages and logs, so it holds no secret."""
+
+    @abstractmethod
+    def available(self, within: Span = ALL_LEDGERS) -> Spans:
+        """The ledgers that can be read now."""
+
+    @abstractmethod
+    def objects(self, span: Span) -> Iterator[LedgerObject]:
+        """The objects that hold an available span, oldest first. The first and the last may reach beyond it."""
+
+    def latest(self) -> int | None:
+        """The newest ledger, if there is one. Polled several times a second."""
+        return max((span.last for span in self.available()), default=None)
+
+
+class EventSource(ABC):
+    """An excerpt: some events, without the rest of their ledgers."""
+
+    name: str
+
+    @abstractmethod
+    def batches(self) -> "Iterator[pyarrow.Table]":
+        """Tables in the stored columns of `soroban_events`, none empty. Events come in any order, and may repeat."""
+
+
+Source = LedgerSource | EventSource
+
+SourceOpener = Callable[[str, str, SourceOptions], Sequence[Source]]
+"""Takes a SOURCE argument, the network's passphrase and the options. Returns no source for text of another kind."""
+
+
+def require_network(name: str, found: str, expected: str) -> None:
+    if found != expected:
+        raise SourceError(f"{name} is of another network: {found!r}, not {expected!r}. Choose it with --network")

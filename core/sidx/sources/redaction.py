@@ -1,0 +1,28 @@
+"""Keeps the secrets in a URL out of messages. Providers put tokens in the userinfo, the path or the query."""
+
+import re
+from collections.abc import Iterable
+from urllib.parse import unquote
+
+_URL = re.compile(r"(?P<scheme>[a-z][\w+.-]*://)(?P<userinfo>.*@)?(?P<host>[^/?#]*)(?P<rest>.*)", re.I | re.S)
+_SHORTEST_SECRET = 4
+
+
+def public_name(text: str) -> str:
+    """A URL's scheme, host and port. Other text is left as it is."""
+    url = _URL.fullmatch(text)
+    return url["scheme"] + url["host"] if url else text
+
+
+def secrets_in(text: str) -> set[str]:
+    url = _URL.fullmatch(text)
+    parts = re.split(r"[:@/?#&=]", f"{url['userinfo'] or ''}{url['rest']}") if url else []
+    return {form for part in parts for form in (part, unquote(part))}
+
+
+def redact(message: str, secrets: Iterable[str]) -> str:
+    """For text from a server or a library, which may repeat what it was sent."""
+    for secret in sorted(secrets, key=len, reverse=True):
+        if len(secret) >= _SHORTEST_SECRET:
+            message = message.replace(secret, "***")
+    return message
