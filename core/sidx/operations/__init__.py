@@ -1,0 +1,1 @@
+"""Running sidx: status, audit, repair and live decoding."""
