@@ -1,3 +1,14 @@
 """Fixtures that every area of the suite may use."""
 
+import pytest
+
+from sidx.database import Database
+
 pytest_plugins = ["tests.support.clickhouse"]
+
+
+@pytest.fixture
+def db(tmp_path):
+    """An empty embedded database on pubnet. While it is open, this process can open no other directory."""
+    with Database.open(str(tmp_path / "db"), None) as database:
+        yield database

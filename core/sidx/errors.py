@@ -21,9 +21,25 @@ class DatabaseError(SidxError):
     """The database is locked or foreign, or it refused a statement."""
 
 
+class DatabaseLockedError(DatabaseError):
+    """Another process holds the embedded database."""
+
+
+class DatabaseMissingError(DatabaseError):
+    """A reader found no database where it looked."""
+
+
 class DatabaseUnavailableError(DatabaseError):
     """The database did not answer, and may later."""
 
 
 class PluginError(SidxError):
     """A plugin is unknown, wrongly declared, or cannot run on this lake."""
+
+
+class QueryError(SidxError):
+    """A query is not one that reads, or its result cannot be given in the form that was asked for."""
+
+
+class BoundsError(SidxError):
+    """A bound is neither a ledger nor a date, or no ledger lies within the bounds."""

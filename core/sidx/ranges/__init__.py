@@ -1,5 +1,25 @@
 """Numbered ranges, and the commit log that decides which rows of them are visible."""
 
+from sidx.ranges.cleanup import GRACE_SECONDS, collect_garbage
+from sidx.ranges.commits import Commit, Status
+from sidx.ranges.log import CommitLog, owners_among
+from sidx.ranges.ownership import Ownership
 from sidx.ranges.spans import LAST_LEDGER, Span, Spans
+from sidx.ranges.storage import count_rows, create_storage, owner_view_sql, storage_sql
 
-__all__ = ["LAST_LEDGER", "Span", "Spans"]
+__all__ = [
+    "GRACE_SECONDS",
+    "LAST_LEDGER",
+    "Commit",
+    "CommitLog",
+    "Ownership",
+    "Span",
+    "Spans",
+    "Status",
+    "collect_garbage",
+    "count_rows",
+    "create_storage",
+    "owner_view_sql",
+    "owners_among",
+    "storage_sql",
+]

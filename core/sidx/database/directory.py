@@ -1,0 +1,71 @@
+"""The directory of an embedded database, checked and locked before the engine may touch it."""
+
+import fcntl
+import os
+import threading
+from pathlib import Path
+
+from sidx.database.schema import FORMAT_VERSION, require_format
+from sidx.errors import DatabaseError, DatabaseLockedError, DatabaseMissingError
+
+MARKER_PREFIX = "sidx-format-"
+"""The version is in the name of an empty file, which no crash can leave half written."""
+
+_FILE_SYSTEM_ENTRIES = {"lost+found", ".DS_Store"}
+
+
+class DirectoryLock:
+    """This process's hold on a directory. The engine runs on one at a time, for any number of connections."""
+
+    def __init__(self) -> None:
+        self._guard = threading.Lock()
+        self._path: Path | None = None
+        self._descriptor = -1
+        self.holders = 0
+
+    def acquire(self, path: Path, read_only: bool) -> None:
+        with self._guard:
+            if not self.holders:
+                _prepare(path, read_only)
+                self._path, self._descriptor = path, _lock(path)
+            elif path != self._path:
+                raise DatabaseError(
+                    f"cannot open {path} while {self._path} is open: a process admits one embedded database at a time"
+                )
+            self.holders += 1
+
+    def release(self) -> None:
+        with self._guard:
+            self.holders -= 1
+            if not self.holders:
+                os.close(self._descriptor)
+
+
+def _prepare(path: Path, read_only: bool) -> None:
+    entries = {entry.name for entry in path.iterdir()} - _FILE_SYSTEM_ENTRIES if path.exists() else set()
+    versions = [name.removeprefix(MARKER_PREFIX) for name in entries if name.startswith(MARKER_PREFIX)]
+    for version in versions:
+        require_format(str(path), version)
+    if versions:
+        return
+    if entries:
+        raise DatabaseError(f"{path} is not a sidx database: it holds other files. Give --db a new or empty directory")
+    if read_only:
+        raise DatabaseMissingError(
+            f"there is no database at {path}. Make one with `sidx ingest`, or name one with --db"
+        )
+    path.mkdir(parents=True, exist_ok=True)
+    (path / f"{MARKER_PREFIX}{FORMAT_VERSION}").touch()
+
+
+def _lock(path: Path) -> int:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        raise DatabaseLockedError(
+            f"{path} is locked by another process, and an embedded database admits one. "
+            "Wait for it to end, or share a ClickHouse server with --db http://HOST:8123/NAME"
+        ) from None
+    return descriptor

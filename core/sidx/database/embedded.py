@@ -1,0 +1,66 @@
+"""ClickHouse inside this process, through chdb."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sidx.database.directory import DirectoryLock
+from sidx.database.engine import Engine, Settings
+from sidx.database.literals import quote
+from sidx.errors import DatabaseError
+
+if TYPE_CHECKING:
+    from clickhouse_connect.driver.client import Client
+
+# In chdb's `default` database, a missing table resolves to a file of that name in the working directory.
+DATABASE = "sidx"
+
+_LOCK = DirectoryLock()
+_NOT_STREAMABLE = re.compile("Streaming query is not supported", re.IGNORECASE)
+
+
+class Embedded(Engine):
+    def __init__(self, directory: str, read_only: bool) -> None:
+        self.path = Path(directory).expanduser().resolve()
+        self.name = str(self.path)
+        if "?" in self.name:
+            raise DatabaseError(f"{self.name}: the embedded engine cannot use a path with a question mark")
+        try:
+            _LOCK.acquire(self.path, read_only)
+        except OSError as error:
+            raise DatabaseError(f"cannot use {self.name} as a database: {error.strerror}") from None
+        self.is_shared = False
+
+    @property
+    def is_sole_user(self) -> bool:
+        return _LOCK.holders == 1
+
+    def connect(self) -> "Client":
+        import clickhouse_connect
+
+        client = clickhouse_connect.get_client(interface="chdb", path=self.name, tz_mode="aware")
+        client.command(f"CREATE DATABASE IF NOT EXISTS {DATABASE}")
+        client.database = DATABASE
+        return client
+
+    def stream(self, sql: str, fmt: str, parameters: Mapping[str, str], settings: Settings) -> Iterator[bytes]:
+        """Uses chdb itself, because clickhouse-connect would hold most formats whole in memory."""
+        import chdb
+
+        with closing(chdb.connect(self.name)) as connection:
+            connection.query(f"USE {DATABASE}")
+            connection.query("SET " + ", ".join(f"{name} = {quote(str(value))}" for name, value in settings.items()))
+            try:
+                result = connection.send_query(sql, fmt, params=dict(parameters))
+            except RuntimeError as error:
+                if not _NOT_STREAMABLE.search(str(error)):
+                    raise
+                yield connection.query(sql, fmt, params=dict(parameters)).bytes()
+                return
+            with result:
+                yield from (chunk.bytes() for chunk in result)
+
+    def close(self) -> None:
+        _LOCK.release()

@@ -1,0 +1,58 @@
+"""The stored format: what a new database is given, and what an existing one must be."""
+
+from typing import TYPE_CHECKING
+
+from sidx.database.literals import quote
+from sidx.errors import DatabaseError, DatabaseMissingError
+from sidx_templates import render
+
+if TYPE_CHECKING:
+    from sidx.database.connection import Database
+
+FORMAT_VERSION = 1
+DEFAULT_NETWORK = "Public Global Stellar Network ; September 2015"
+
+BINDING = "_sidx"
+LAST_CREATED = "ledgers"
+
+
+def require_format(name: str, version: str) -> None:
+    if version != str(FORMAT_VERSION):
+        raise DatabaseError(
+            f"{name} is stored in format {version}, and this sidx reads format {FORMAT_VERSION}. "
+            "It was left untouched: upgrade sidx to open it"
+        )
+
+
+def bind(db: "Database", network: str | None, may_rebind: bool) -> str:
+    """Check the database, create what it lacks, and return the passphrase of its network."""
+    tables = {name for (name,) in db.rows("SELECT name FROM system.tables WHERE database = currentDatabase()")}
+    if tables and BINDING not in tables:
+        raise DatabaseError(f"{db.name} is not a sidx database: it holds other tables. Name a new or empty one")
+    if db.read_only and LAST_CREATED not in tables:
+        raise DatabaseMissingError(f"{db.name} holds no lake yet. Load one with `sidx ingest`")
+    if not tables:
+        _write_binding(db, "CREATE VIEW IF NOT EXISTS", network or DEFAULT_NETWORK)
+    bound = _read_binding(db)
+    if LAST_CREATED not in tables:
+        for statement in render("ddl/schema.sql.j2").split(";\n")[:-1]:
+            db.command(statement)
+    if network is None or network == bound:
+        return bound
+    if not may_rebind or db.rows("SELECT 1 FROM indexing_state WHERE status = 'committed' LIMIT 1"):
+        raise DatabaseError(
+            f"{db.name} is bound to another network: {bound!r}, not {network!r}. See --network and --db"
+        )
+    _write_binding(db, "CREATE OR REPLACE VIEW", network)
+    return network
+
+
+def _write_binding(db: "Database", create: str, network: str) -> None:
+    """A view is made with its contents in one step, so of two racing creators only one binds the database."""
+    db.command(f"{create} {BINDING} AS SELECT {FORMAT_VERSION} AS format, {quote(network)} AS network")
+
+
+def _read_binding(db: "Database") -> str:
+    version, *rest = db.rows(f"SELECT * FROM {BINDING}")[0]
+    require_format(db.name, str(version))
+    return str(rest[0])

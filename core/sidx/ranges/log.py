@@ -1,0 +1,111 @@
+"""The commit log, `indexing_state`: one insert into it makes a range visible."""
+
+import json
+import os
+import secrets
+import socket
+import threading
+import time
+from collections.abc import Iterable
+from typing import Any
+
+from sidx.database import Database, quote_all
+from sidx.ranges.commits import COMPLETE, Commit, Status
+from sidx.ranges.ownership import Ownership
+from sidx.ranges.spans import LAST_LEDGER, Span
+
+UNIQUE_BITS = 20
+"""Below the clock's milliseconds, which leaves those 43 bits: enough until the year 2248."""
+
+EVERY_LEDGER = Span(0, LAST_LEDGER)
+OWNING = (Status.COMMITTED, Status.DROPPED)
+
+_COLUMNS = (
+    "dataset, attempt, first_ledger, last_ledger, status, rows, source_attempt, context, parts, worker, tries, error"
+)
+
+
+class _Clock:
+    """Milliseconds that never repeat in this process, even for attempts that the log has not seen yet."""
+
+    def __init__(self) -> None:
+        self._guard = threading.Lock()
+        self._last = 0
+
+    def after(self, seen: int) -> int:
+        with self._guard:
+            self._last = max(time.time_ns() // 1_000_000, seen + 1, self._last + 1)
+            return self._last
+
+
+_CLOCK = _Clock()
+
+
+def this_worker() -> str:
+    return f"{socket.gethostname()}:{os.getpid()}"
+
+
+class CommitLog:
+    def __init__(self, db: Database) -> None:
+        self.db = db
+
+    def new_attempt(self, excerpt: bool = False) -> int:
+        """An id above every one of its kind in the log, however far behind this machine's clock is."""
+        [(highest,)] = self.db.rows(f"SELECT max(bitAnd(attempt, {COMPLETE - 1})) FROM indexing_state")
+        attempt = _CLOCK.after(highest >> UNIQUE_BITS) << UNIQUE_BITS | secrets.randbits(UNIQUE_BITS)
+        return attempt if excerpt else attempt | COMPLETE
+
+    def record(self, commits: Iterable[Commit]) -> None:
+        """One insert. With the same dataset, attempt and first ledger, a later last ledger grows a commit."""
+        if lines := "\n".join(json.dumps(_to_row(commit)) for commit in commits):
+            self.db.command(f"INSERT INTO indexing_state ({_COLUMNS}) FORMAT JSONCompactEachRow\n{lines}")
+
+    def drop(self, datasets: Iterable[str], span: Span) -> None:
+        """Hide what the datasets hold in a span. Garbage collection then frees the space."""
+        attempt = self.new_attempt()
+        self.record(Commit(dataset, attempt, span, Status.DROPPED) for dataset in datasets)
+
+    def entries(self, datasets: Iterable[str], near: Span = EVERY_LEDGER, older_than: float = 0) -> list[Commit]:
+        """The latest state of each entry that reaches into `near`, whatever its status. Age is in seconds."""
+        age = f"AND recorded_at <= now64(3) - toIntervalMillisecond({int(older_than * 1000)})" if older_than else ""
+        rows = self.db.rows(
+            f"SELECT {_COLUMNS} FROM indexing_state WHERE dataset IN {quote_all(datasets)} "
+            f"AND first_ledger <= {near.last} AND last_ledger >= {near.first} {age} "
+            "ORDER BY revision DESC LIMIT 1 BY dataset, attempt, first_ledger"
+        )
+        return [_from_row(*row) for row in rows]
+
+    def owners(self, datasets: Iterable[str]) -> dict[str, Ownership]:
+        grouped: dict[str, list[Commit]] = {dataset: [] for dataset in datasets}
+        for entry in self.entries(grouped):
+            grouped[entry.dataset].append(entry)
+        return {dataset: owners_among(entries) for dataset, entries in grouped.items()}
+
+    def unfinished(self, dataset: str, status: Status) -> Ownership:
+        """The spans whose latest news is `failed`, or `processing`, and that nobody has completed."""
+        entries = self.entries([dataset])
+        owners = owners_among(entries)
+        news = Ownership.of(entry for entry in entries if entry.status not in OWNING)
+        return news.where(lambda entry: entry.status == status).within(news.spans - owners.complete - owners.dropped)
+
+
+def owners_among(entries: Iterable[Commit]) -> Ownership:
+    return Ownership.of(entry for entry in entries if entry.status in OWNING)
+
+
+def _to_row(commit: Commit) -> list[object]:
+    key = [commit.dataset, commit.attempt, commit.span.first, commit.span.last]
+    outcome = [commit.status, commit.rows, commit.source_attempt, commit.context, sorted(commit.parts)]
+    # A file name that is not UTF-8 holds lone surrogates, which ClickHouse refuses in JSON.
+    return [
+        *key,
+        *outcome,
+        commit.worker or this_worker(),
+        commit.tries,
+        commit.error.encode(errors="replace").decode(),
+    ]
+
+
+def _from_row(dataset: str, attempt: int, first: int, last: int, status: str, *rest: Any) -> Commit:
+    rows, source_attempt, context, parts, *report = rest
+    return Commit(dataset, attempt, Span(first, last), status, rows, source_attempt, context, frozenset(parts), *report)

@@ -1,0 +1,90 @@
+"""Which commit owns which ledger."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from heapq import heappop, heappush
+from itertools import pairwise
+
+from sidx.ranges.commits import Commit, Status
+from sidx.ranges.spans import Span, Spans
+
+Segment = tuple[Span, Commit]
+
+
+class Ownership:
+    """Ascending, disjoint spans, each with the commit that owns it. Dropped ledgers are set apart."""
+
+    def __init__(self, segments: Iterable[Segment] = ()) -> None:
+        self._segments = list(segments)
+
+    @classmethod
+    def of(cls, commits: Iterable[Commit]) -> "Ownership":
+        """A ledger goes to the highest attempt that holds it."""
+        segments: list[Segment] = []
+        for span, commit in _sweep(list(commits)):
+            if segments and segments[-1][1] is commit:
+                span = Span(segments.pop()[0].first, span.last)
+            segments.append((span, commit))
+        return cls(segments)
+
+    def __iter__(self) -> Iterator[Segment]:
+        return (segment for segment in self._segments if segment[1].status != Status.DROPPED)
+
+    def __bool__(self) -> bool:
+        return any(self)
+
+    @property
+    def with_tombstones(self) -> list[Segment]:
+        return self._segments
+
+    @cached_property
+    def spans(self) -> Spans:
+        return Spans(span for span, _ in self)
+
+    @cached_property
+    def complete(self) -> Spans:
+        """The spans that no mere excerpt owns."""
+        return self.where(lambda commit: not commit.is_excerpt).spans
+
+    @property
+    def dropped(self) -> Spans:
+        return Spans(span for span, commit in self._segments if commit.status == Status.DROPPED)
+
+    def where(self, holds: Callable[[Commit], bool]) -> "Ownership":
+        return Ownership(segment for segment in self._segments if holds(segment[1]))
+
+    def within(self, spans: Spans) -> "Ownership":
+        return Ownership((part, commit) for span, commit in self._segments for part in spans.clip(span))
+
+    def sql_filter(self) -> str:
+        """A literal predicate on `ledger` and `_attempt` that holds for exactly the owners' rows."""
+        if not self:
+            return "0"
+        return f"(ledger BETWEEN {self.spans.first} AND {self.spans.last} AND _attempt = {owner_sql(list(self))})"
+
+
+def owner_sql(segments: list[Segment]) -> str:
+    """The attempt that owns `ledger`, or 0, for a ledger between the first and the last of the segments."""
+    steps = {span.last + 1: 0 for span, _ in segments[:-1]} | {span.first: commit.attempt for span, commit in segments}
+    changes = {
+        start: owner for (_, before), (start, owner) in pairwise([(0, -1), *sorted(steps.items())]) if owner != before
+    }
+    if len(changes) == 1:
+        return str(segments[0][1].attempt)
+    starts = list(changes)
+    return f"transform(roundDown(ledger, {starts}), {starts}, {list(changes.values())}::Array(UInt64), toUInt64(0))"
+
+
+def _sweep(commits: list[Commit]) -> Iterator[Segment]:
+    """Of two commits of one attempt, the one that starts earlier or ends later has grown over the other."""
+    waiting = sorted(commits, key=lambda commit: commit.span.first, reverse=True)
+    edges = sorted({edge for commit in commits for edge in (commit.span.first, commit.span.last + 1)})
+    open_: list[tuple[int, int, int, int, Commit]] = []
+    for start, end in pairwise(edges):
+        while waiting and waiting[-1].span.first == start:
+            commit = waiting.pop()
+            heappush(open_, (-commit.attempt, start, -commit.span.last, len(waiting), commit))
+        while open_ and open_[0][-1].span.last < start:
+            heappop(open_)
+        if open_:
+            yield Span(start, end - 1), open_[0][-1]
