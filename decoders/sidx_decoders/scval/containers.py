@@ -1,0 +1,274 @@
+"""Patterns for Vecs and Maps, of fixed and of variable length."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from sidx_decoders.scval.base import Pattern, prefixed
+from sidx_decoders.scval.columns import U32, Column, Xdr
+from sidx_decoders.scval.patterns import Maybe, Shape, as_pattern, choose_values, constant_key, first_fit, if_present
+from sidx_decoders.scval.skip import after_executable
+from sidx_decoders.scval.wire import Cursor, Expect, Match, PatternError, Tag, Value, Values, join_values, words
+from sidx_decoders.sql.expr import (
+    Expr,
+    all_of,
+    any_of,
+    array_fold,
+    array_map,
+    call,
+    length,
+    lift,
+    name,
+    over,
+    when,
+)
+
+
+class Rest:
+    """All remaining items of a Vec, or topics, each of one shape.
+
+    An `Array` column collects its values. Any other column gives one row for each item, and lists side by side are
+    zipped. `index` receives an item's place, from 0, and `count` their number.
+    """
+
+    def __init__(self, *shapes: Shape, index: U32 | None = None, count: U32 | None = None) -> None:
+        self.parts = [as_pattern(shape, "[*]") for shape in shapes]
+        self.index, self.count = index, count
+
+    def __repr__(self) -> str:
+        return f"Rest({self.spell_arguments()})"
+
+    def spell_arguments(self) -> str:
+        options = [f"{key}={column}" for key, column in [("index", self.index), ("count", self.count)] if column]
+        return ", ".join([*map(repr, self.parts), *options])
+
+    def match(self, at: Cursor, count: Expr) -> Match:
+        split, items = self.split(at, count)
+        values: Values = {}
+
+        def read_item(item: Expr) -> Expr:
+            found = self._match_item(Cursor(item))
+            values.update(found.values)
+            return call("tuple", found.fills_buffer, *(value.expr for value in found.values.values()))
+
+        parsed = array_map(read_item, items)
+        for number, (column, value) in enumerate(values.items(), 2):
+            values[column] = Value(parsed.field(number), (self, *value.lists), value.may_be_missing)
+        if self.index:
+            values = join_values(values, {self.index: Value(call("range", call("toUInt32", length(items))), (self,))})
+        if self.count:
+            values = join_values(values, self.count.bind(call("toUInt32", count)))
+        return Match(split.end, [*split.checks, ~call("has", parsed.field(1), False)], values)
+
+    def _match_item(self, at: Cursor) -> Match:
+        return match_in_turn(self.parts, at)
+
+    def split(self, at: Cursor, count: Expr) -> tuple[Match, Expr]:
+        """The items' bytes, as an array. No more is allocated than the buffer can hold, whatever `count` claims."""
+        sample = self._match_item(Cursor(name("sample"), is_last=False)).end
+        smallest = sample.constant if sample.computed is None else 4
+        is_held = all_of(count >= 0, (at + count * smallest).offset <= length(at.buffer))
+        safe_count = call("toUInt32", when(all_of(at.matters, is_held), count, 0))
+        if sample.computed is None:
+            items = call("reinterpret", at.take(safe_count * smallest), f"Array(FixedString({smallest}))")
+            return Match(at + count * smallest, [is_held]), items
+        if not at.is_last:
+            state = self._peel(at, safe_count)
+            return Match(at.moved_to(length(at.buffer) - length(state.field(1))), [is_held]), state.field(2)
+        # The last item is whatever remains, which spares the loop for the many lists of one.
+        state = self._peel(at, call("greatest", safe_count - 1, 0))
+        items = call("arrayResize", call("arrayPushBack", state.field(2), state.field(1)), safe_count)
+        return Match(at.buffer_end, [is_held, any_of(count > 0, at.offset.eq(length(at.buffer)))]), items
+
+    def _peel(self, at: Cursor, count: Expr) -> Expr:
+        """(the bytes after `count` items, those items). As in `skip`, the bytes travel in the state."""
+
+        def take_item(state: Expr, _: Expr) -> Expr:
+            start = Cursor(state.field(1), is_last=False)
+            end = self._match_item(start).end
+            return call("tuple", end.rest(), call("arrayPushBack", state.field(2), start.take(end.offset)))
+
+        initial = call("tuple", at.followed().rest(), call("emptyArrayString"))
+        return array_fold(take_item, call("range", count), initial)
+
+
+def match_in_turn(patterns: Sequence[Pattern], at: Cursor, is_followed: bool = False) -> Match:
+    found = Match(at)
+    for number, pattern in enumerate(patterns, 1):
+        here = replace(found.end, is_last=at.is_last, matters=at.matters)
+        found = found.then(pattern.match(here.followed(is_followed or number < len(patterns))))
+    return found
+
+
+class Items:
+    """The positional items of a Vec or of an event's topics: fixed ones, then `Maybe`s or one `Rest`."""
+
+    def __init__(self, shapes: Sequence[object]) -> None:
+        self.fixed: list[Pattern] = []
+        self.optional: list[Pattern] = []
+        self.rest: Rest | None = None
+        for number, shape in enumerate(shapes):
+            if self.rest or (self.optional and not isinstance(shape, Maybe)):
+                raise PatternError(f"expected only Maybe(…) after Maybe(…), and nothing after Rest(…), found {shape!r}", f"[{number}]")
+            if isinstance(shape, Rest):
+                self.rest = shape
+            elif isinstance(shape, Maybe):
+                self.optional.append(as_pattern(shape.inner, f"[{number}]"))
+            else:
+                self.fixed.append(as_pattern(shape, f"[{number}]"))
+
+    def __repr__(self) -> str:
+        return ", ".join(map(repr, [*self.fixed, *map(Maybe, self.optional), *filter(None, [self.rest])]))
+
+    @property
+    def counts(self) -> range:
+        return range(len(self.fixed), 2**32 if self.rest else len(self.fixed) + len(self.optional) + 1)
+
+    def allows(self, count: Expr) -> Expr:
+        return count >= len(self.fixed) if self.rest else count.is_in(self.counts)
+
+    def may_overlap(self, other: "Items") -> bool:
+        if max(self.counts.start, other.counts.start) >= min(self.counts.stop, other.counts.stop):
+            return False
+        shared = max(self.counts.start, other.counts.start)
+        pairs = zip((self.fixed + self.optional)[:shared], other.fixed + other.optional, strict=False)
+        return all(mine.may_overlap(theirs) for mine, theirs in pairs)
+
+
+class Vec(Pattern):
+    """A Vec, by position. Written as a list."""
+
+    def __init__(self, shapes: Sequence[object]) -> None:
+        self.items = Items(shapes)
+        counts = self.items.counts
+        self._header = words(Tag.VEC, 1) + (words(counts.start) if counts.stop - counts.start == 1 else b"")
+
+    def __repr__(self) -> str:
+        return f"[{self.items}]"
+
+    def prefixes(self) -> frozenset[bytes]:
+        return prefixed(self._header, self.items.fixed if len(self._header) == 12 else [])
+
+    def match(self, at: Cursor) -> Match:
+        items, count = self.items, (at + 8).word()
+        header = Match(at + 12, [Expect(at, self._header)] + [items.allows(count)] * (len(self._header) < 12))
+        start = header.end.only_if(header.fits)
+        found = header.then(match_in_turn(items.fixed, start, is_followed=bool(items.optional or items.rest)))
+        for number, pattern in enumerate(items.optional, len(items.fixed)):
+            here = found.end.followed()
+            found = found.then(if_present(count > number, pattern.match(here.only_if(count > number)), here))
+        if items.rest:
+            found = found.then(items.rest.match(replace(found.end, is_last=at.is_last), count - len(items.fixed)))
+        return found
+
+
+class Each(Vec):
+    """A Vec of any length, whose items have one shape. See `Rest` for what its columns receive."""
+
+    def __init__(self, shape: Shape, *, index: U32 | None = None, count: U32 | None = None) -> None:
+        self._rest = Rest(shape, index=index, count=count)
+        super().__init__([self._rest])
+
+    def __repr__(self) -> str:
+        return f"Each({self._rest.spell_arguments()})"
+
+
+class Entries(Pattern):
+    """A Map of any length, whose keys have one shape and whose values another."""
+
+    def __init__(self, key: Shape, value: Shape, *, index: U32 | None = None, count: U32 | None = None) -> None:
+        self._rest = Rest(key, value, index=index, count=count)
+
+    def __repr__(self) -> str:
+        return f"Entries({self._rest.spell_arguments()})"
+
+    def prefixes(self) -> frozenset[bytes]:
+        return frozenset([words(Tag.MAP, 1)])
+
+    def match(self, at: Cursor) -> Match:
+        header = Match(at).expecting(words(Tag.MAP, 1))
+        return header.then(self._rest.match((at + 12).only_if(header.fits), (at + 8).word()))
+
+
+class Map(Pattern):
+    """A Map, by key. Written as a dict, in any order. A `Maybe` value may be absent; `...: ...` allows other keys."""
+
+    def __init__(self, entries: Mapping[Any, object]) -> None:
+        self.is_open = ... in entries
+        keys = {constant_key(key): shape for key, shape in entries.items() if key is not ...}
+        self.optional = {key for key, shape in keys.items() if isinstance(shape, Maybe)}
+        self.entries = {
+            key: as_pattern(shape.inner if isinstance(shape, Maybe) else shape, f"[{key}]")
+            for key, shape in sorted(keys.items(), key=lambda entry: entry[0].rank)
+        }
+
+    def __repr__(self) -> str:
+        entries = [f"{key}: {Maybe(value) if key in self.optional else value}" for key, value in self.entries.items()]
+        return "{" + ", ".join(entries + ["...: ..."] * self.is_open) + "}"
+
+    def prefixes(self) -> frozenset[bytes]:
+        if self.is_open or self.optional:
+            return frozenset([words(Tag.MAP, 1)])
+        return prefixed(words(Tag.MAP, 1, len(self.entries)), self.entries)
+
+    def match(self, at: Cursor) -> Match:
+        header = Match(at).expecting(words(Tag.MAP, 1))
+        in_order = header.then(self._match_in_order((at + 8).only_if(header.fits)))
+        if not self.is_open:
+            return in_order
+        searched = self.search((at + 8).only_if(all_of(header.fits, ~in_order.fits)))
+        return first_fit([in_order, header.then(searched)])
+
+    def _match_in_order(self, at: Cursor) -> Match:
+        """The quick way, with no loop: the host keeps keys sorted, so each stands right after the one before."""
+        found = Match(at + 4) if self.optional else Match(at).expecting(words(len(self.entries)))
+        count = lift(len(self.entries) - len(self.optional))
+        for number, (key, pattern) in enumerate(self.entries.items(), 1):
+            is_followed = number < len(self.entries) or self.is_open or key in self.optional
+            here = replace(found.end, is_last=at.is_last, matters=at.matters).followed(is_followed)
+            has_key = Expect(here, key.xdr)
+            if key in self.optional:
+                # Counting too, since the bytes after a nested Map may begin with the same key.
+                is_present = all_of(has_key.condition, at.word() > count)
+                value = pattern.match((here + len(key.xdr)).only_if(is_present))
+                found, count = found.then(if_present(is_present, value, here)), count + is_present
+            else:
+                found = found.expecting(key.xdr).then(pattern.match(here + len(key.xdr)))
+        return found.then(Match(found.end, [at.word().eq(count)])) if self.optional else found
+
+    def search(self, at: Cursor) -> Match:
+        """Find each key among entries of any shape. `at` is their count."""
+        found, entries = Rest(Xdr, Xdr).split((at + 4).followed(), at.word())
+        for key, pattern in self.entries.items():
+            entry = over("arrayFirst", lambda each, xdr=key.xdr: call("startsWith", each, xdr), entries)
+            is_present = length(entry) > 0
+            value = pattern.match(Cursor(entry, constant=len(key.xdr), matters=is_present))
+            if key in self.optional:
+                check, values = any_of(~is_present, value.fills_buffer), choose_values([is_present], [value.values, {}])
+            else:
+                check, values = value.fills_buffer, value.values
+            found = found.then(Match(found.end, [check], values))
+        return found
+
+
+class Instance(Pattern):
+    """A contract instance whose storage holds these keys, among others."""
+
+    def __init__(self, entries: Mapping[Any, object]) -> None:
+        self.storage = Map({**entries, ...: ...})
+
+    def __repr__(self) -> str:
+        return f"Instance({self.storage})"
+
+    def prefixes(self) -> frozenset[bytes]:
+        return frozenset([words(Tag.INSTANCE)])
+
+    def match(self, at: Cursor) -> Match:
+        flag = after_executable(at + 4)
+        header = Match(flag + 4, [Expect(at, words(Tag.INSTANCE)), Expect(flag, words(1))])
+        return header.then(self.storage.search(header.end.only_if(header.fits)))
+
+
+def fields(*columns: Column) -> dict[Any, Any]:
+    """A Map whose keys are the columns' own names."""
+    return {column.name: column for column in columns}

@@ -1,0 +1,1 @@
+"""ClickHouse expressions as trees. Text is rendered last, by `render`."""

@@ -1,0 +1,80 @@
+"""Strkeys and contract addresses in stock ClickHouse functions."""
+
+from functools import reduce
+
+from sidx_decoders import strkey
+from sidx_decoders.sql.expr import Expr, array_fold, call, choose, length, lift, when
+from sidx_decoders.strkey import ACCOUNT, ADDRESS_KINDS, CONTRACT
+
+
+def encode_strkey(address: Expr) -> Expr:
+    """The text of a well-formed SCAddress."""
+    kind = call("reinterpretAsUInt8", call("substring", address, 4, 1))
+    key = call("right", address, 32)
+    is_muxed = kind.is_in(number for number, each in enumerate(ADDRESS_KINDS) if each.is_muxed)
+    prefix = lift([each.prefix for each in ADDRESS_KINDS]).at(kind + 1)
+    return _checksummed(call("concat", prefix, key, call("substring", address, 5, is_muxed * 8)))
+
+
+def _checksummed(data: Expr) -> Expr:
+    text = call("base32Encode", call("concat", data, call("reinterpretAsFixedString", _crc16(data))))
+    return call("left", text, call("intDiv", length(data) * 8 + 20, 5))  # Without the padding.
+
+
+def _crc16(data: Expr) -> Expr:
+    """CRC16-XModem, which ClickHouse lacks: the remainder of data * x^16 by P = x^16 + x^12 + x^5 + 1.
+
+    P^2 and P^4 are as sparse as P, so whole 64-bit words are divided by P^4 with a few shifts, and what remains
+    by P^2 and then P.
+    """
+    zeros = call("substring", bytes(8), 1, call("bitAnd", call("minus", 6, length(data)), 7))
+    words = call("reinterpret", call("concat", zeros, data, bytes(2)), "Array(UInt64)")
+    remainder = array_fold(
+        lambda high, word: call("bitXor", _carry(high, 64), call("byteSwap", word)), words, call("toUInt64", 0)
+    )
+    for width in (32, 16):
+        high = call(f"toUInt{width}", call("bitShiftRight", remainder, width))
+        remainder = call("bitXor", _carry(high, width), call(f"toUInt{width}", remainder))
+    return remainder
+
+
+def _carry(word: Expr, width: int) -> Expr:
+    """word * x^width, modulo P^(width / 16)."""
+    power = width // 16
+    quotient = _xor(word, *(call("bitShiftRight", word, shift * power) for shift in (4, 8, 11, 12)))
+    return _xor(quotient, *(call("bitShiftLeft", quotient, shift * power) for shift in (5, 12)))
+
+
+def _xor(*terms: Expr) -> Expr:
+    return reduce(lambda left, right: call("bitXor", left, right), terms)
+
+
+def address_key(address: Expr) -> Expr:
+    """The 32-byte key in a G or C strkey; fewer bytes if the text is not one."""
+    return call("substring", call("tryBase32Decode", address), 2, 32)
+
+
+def address_xdr(address: Expr) -> Expr:
+    """The SCAddress of a G or C strkey."""
+    kind = when(call("startsWith", address, ACCOUNT.letter), bytes(8), (1).to_bytes(4, "big"))
+    return call("concat", kind, address_key(address))
+
+
+def contract_address(deployer: Expr, salt: Expr, passphrase: str) -> Expr:
+    return _contract(passphrase, lift(bytes(4)), address_xdr(deployer), salt)
+
+
+def asset_contract(asset: Expr, passphrase: str) -> Expr:
+    """The contract of `native` or `CODE:ISSUER`; NULL for any other text."""
+    code, issuer = call("left", asset, -57), call("right", asset, 56)
+    is_short = length(code) <= 4
+    padded = call("left", call("concat", code, bytes(12)), when(is_short, 4, 12))
+    issued = call("concat", when(is_short, b"\0\0\0\1", b"\0\0\0\2"), padded, bytes(4), address_key(issuer))
+    is_issued = call("match", asset, "^[A-Za-z0-9]{1,12}:G[A-D][A-Z2-7]{54}$")
+    contract = _contract(passphrase, lift(b"\0\0\0\1"), when(asset.eq("native"), bytes(4), issued))
+    return choose([(call("or", asset.eq("native"), is_issued), contract)], None)
+
+
+def _contract(passphrase: str, *preimage: Expr) -> Expr:
+    digest = call("SHA256", call("concat", strkey.contract_preimage_prefix(passphrase), *preimage))
+    return _checksummed(call("concat", CONTRACT.prefix, digest))

@@ -1,0 +1,197 @@
+"""Expression nodes and their constructors. Equal calls are one node, so work that is shared stands once."""
+
+import inspect
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeAlias
+from weakref import WeakValueDictionary
+
+Constant: TypeAlias = "bool | int | str | bytes | Sequence[Constant] | None"
+Operand: TypeAlias = "Expr | Constant"
+
+
+class Expr:
+    """A node. `==` is identity; `eq` builds the SQL comparison."""
+
+    children: tuple["Expr", ...] = ()
+    parameters: frozenset["Expr"] = frozenset()  # Those of enclosing lambdas that it reads.
+    is_constant = False
+
+    def __add__(self, other: Operand) -> "Expr":
+        return self if other == 0 else call("plus", self, other)
+
+    def __sub__(self, other: Operand) -> "Expr":
+        return self if other == 0 else call("minus", self, other)
+
+    def __mul__(self, other: Operand) -> "Expr":
+        return call("multiply", self, other)
+
+    def __lt__(self, other: Operand) -> "Expr":
+        return call("less", self, other)
+
+    def __le__(self, other: Operand) -> "Expr":
+        return call("lessOrEquals", self, other)
+
+    def __gt__(self, other: Operand) -> "Expr":
+        return call("greater", self, other)
+
+    def __ge__(self, other: Operand) -> "Expr":
+        return call("greaterOrEquals", self, other)
+
+    def __invert__(self) -> "Expr":
+        return {TRUE: FALSE, FALSE: TRUE}.get(self) or call("not", self)
+
+    def eq(self, other: Operand) -> "Expr":
+        return call("equals", self, other)
+
+    def ne(self, other: Operand) -> "Expr":
+        return call("notEquals", self, other)
+
+    def is_in(self, options: Iterable[Constant]) -> "Expr":
+        texts = [quote(option) for option in options]
+        if len(texts) < 2:
+            return self.eq(_literal(texts[0])) if texts else FALSE
+        return call("in", self, _literal(f"({', '.join(texts)})"))
+
+    def shares_bits(self, mask: Operand) -> "Expr":
+        return call("bitAnd", self, mask).ne(0)
+
+    def at(self, index: Operand) -> "Expr":
+        """An array's element, counted from 1. Index 0 and those past the end give the type's default."""
+        return call("arrayElement", self, index)
+
+    def field(self, number: int) -> "Expr":
+        """A tuple's element, counted from 1; of an array of tuples, the array of that element."""
+        return call("tupleElement", self, number)
+
+
+class Literal(Expr):
+    is_constant = True
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+
+class Name(Expr):
+    """A column of the source."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+
+class Call(Expr):
+    def __init__(self, function: str, arguments: tuple[Expr, ...]) -> None:
+        self.function = function
+        self.children = arguments
+        self.parameters = frozenset().union(*(argument.parameters for argument in arguments))
+        self.is_constant = all(argument.is_constant for argument in arguments)
+
+
+class Parameter(Expr):
+    def __init__(self) -> None:
+        self.parameters = frozenset([self])
+
+
+class Lambda(Expr):
+    """An SQL lambda, from a Python function over expressions."""
+
+    def __init__(self, function: Callable[..., Expr], arity: int | None = None) -> None:
+        self.declared = tuple(Parameter() for _ in range(arity or len(inspect.signature(function).parameters)))
+        self.body = function(*self.declared)
+        self.children = (self.body,)
+        self.parameters = self.body.parameters.difference(self.declared)
+
+
+_nodes: WeakValueDictionary[object, Expr] = WeakValueDictionary()
+_UNPRINTABLE = re.compile(rb"[^A-Za-z0-9 _.,:()\[\]/@+=-]")
+
+
+def quote(value: Constant) -> str:
+    """A value as an SQL literal. Every byte that could mean something to a parser or a driver is escaped."""
+    if value is None:
+        return "NULL"
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int):
+        # Wider literals are parsed as floats.
+        return str(value) if -(2**63) <= value < 2**64 else f"to{'U' * (value > 0)}Int256('{value}')"
+    if isinstance(value, str | bytes):
+        data = value.encode() if isinstance(value, str) else value
+        return "'" + _UNPRINTABLE.sub(lambda found: b"\\x%02x" % found[0][0], data).decode() + "'"
+    return f"[{', '.join(map(quote, value))}]"
+
+
+def identifier(text: str) -> str:
+    return "`" + text.replace("\\", "\\\\").replace("`", "\\`") + "`"
+
+
+def _literal(text: str) -> Expr:
+    return _nodes.setdefault(text, Literal(text))
+
+
+def lift(value: Operand) -> Expr:
+    return value if isinstance(value, Expr) else _literal(quote(value))
+
+
+def name(column: str) -> Expr:
+    return _nodes.setdefault((column,), Name(column))
+
+
+def call(function: str, *operands: Operand) -> Expr:
+    arguments = tuple(map(lift, operands))
+    return _nodes.get((function, arguments)) or _nodes.setdefault((function, arguments), Call(function, arguments))
+
+
+TRUE, FALSE, NULL, EMPTY = lift(True), lift(False), lift(None), lift([])
+
+
+def all_of(*conditions: Expr) -> Expr:
+    return _connect("and", conditions, neutral=TRUE, decisive=FALSE)
+
+
+def any_of(*conditions: Expr) -> Expr:
+    return _connect("or", conditions, neutral=FALSE, decisive=TRUE)
+
+
+def _connect(function: str, conditions: Sequence[Expr], neutral: Expr, decisive: Expr) -> Expr:
+    kept = [condition for condition in dict.fromkeys(conditions) if condition is not neutral]
+    if decisive in kept:
+        return decisive
+    return call(function, *kept) if len(kept) > 1 else kept[0] if kept else neutral
+
+
+def choose(cases: Iterable[tuple[Expr, Operand]], otherwise: Operand) -> Expr:
+    """The value of the first case that holds."""
+    result = lift(otherwise)
+    kept: list[Expr] = []
+    for condition, value in reversed(list(cases)):
+        if condition is TRUE:
+            result, kept = lift(value), []
+        elif condition is not FALSE and (kept or lift(value) is not result):
+            kept[:0] = [condition, lift(value)]
+    return call("if" if len(kept) == 2 else "multiIf", *kept, result) if kept else result
+
+
+def when(condition: Expr, value: Operand, otherwise: Operand) -> Expr:
+    return choose([(condition, value)], otherwise)
+
+
+def cast(value: Operand, sql_type: str) -> Expr:
+    return call("CAST", value, sql_type)
+
+
+def length(value: Expr) -> Expr:
+    return call("length", value)
+
+
+def over(function: str, body: Callable[..., Expr], *arrays: Expr) -> Expr:
+    """A higher-order function, such as arrayMap, whose lambda takes an element of each array."""
+    return call(function, Lambda(body, len(arrays)), *arrays)
+
+
+def array_map(body: Callable[..., Expr], *arrays: Expr) -> Expr:
+    return over("arrayMap", body, *arrays)
+
+
+def array_fold(step: Callable[[Expr, Expr], Expr], array: Expr, initial: Expr) -> Expr:
+    return call("arrayFold", Lambda(step, 2), array, initial)

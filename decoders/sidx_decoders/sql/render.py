@@ -1,0 +1,157 @@
+"""Turns expression trees into text, naming each shared part once.
+
+ClickHouse expands aliases while it plans, which is exponential in a chain of offsets. So a shared part becomes a
+column of a nested subquery instead, and inside a lambda the parameter of a one-element `arrayMap`.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from textwrap import indent
+
+from sidx_decoders.sql.expr import TRUE, Call, Expr, Lambda, Literal, Name, Parameter, identifier
+
+_LARGEST_REPEATED = 12  # In nodes. Repeating a smaller part is cheaper to plan than naming it.
+_OPERATORS = {
+    "plus": "+",
+    "minus": "-",
+    "multiply": "*",
+    "equals": "=",
+    "notEquals": "!=",
+    "less": "<",
+    "lessOrEquals": "<=",
+    "greater": ">",
+    "greaterOrEquals": ">=",
+    "and": "AND",
+    "or": "OR",
+    "in": "IN",
+}
+
+
+def expression(root: Expr) -> str:
+    """One self-contained expression."""
+    return _Renderer([root]).scoped(root, lambda_parameters=None)
+
+
+def select(outputs: Mapping[str, Expr], source: str, where: Expr = TRUE) -> str:
+    """A query over the subquery `source`. An output may not take the name of a source column that another reads."""
+    roots = [*outputs.values(), where]
+    renderer = _Renderer(roots)
+    layers = renderer.layers(roots, lambda_parameters=None)
+    wanted = renderer.columns_read(roots)
+    selections = [[_aliased(renderer.text(value), alias) for alias, value in outputs.items()]]
+    for layer in reversed(layers):
+        carried = wanted - {renderer.names[node] for node in layer}
+        selections.append([*sorted(carried), *(f"{renderer.spell(node)} AS {renderer.names[node]}" for node in layer)])
+        wanted = carried | renderer.columns_read(child for node in layer for child in node.children)
+    query = source
+    for selection in reversed(selections):
+        query = f"SELECT {', '.join(selection)}\nFROM (\n{indent(query, ' ')}\n)"
+    return query if where is TRUE else f"{query}\nWHERE {renderer.text(where)}"
+
+
+def _aliased(text: str, alias: str) -> str:
+    return text if text == _column(alias) else f"{text} AS {_column(alias)}"
+
+
+def _column(name: str) -> str:
+    """No SQL keyword holds an underscore, so such names read better bare."""
+    return name if re.fullmatch(r"[a-z0-9]*_[a-z0-9_]+", name) and not name[0].isdigit() else identifier(name)
+
+
+class _Renderer:
+    def __init__(self, roots: list[Expr]) -> None:
+        self.names: dict[Expr, str] = {}
+        self._uses: Counter[Expr] = Counter()
+        self._order: list[Expr] = []
+        self._in_lambda: set[Expr] = set()
+        for root in roots:
+            self._visit(root)
+        self._name_shared_parts()
+
+    def _visit(self, node: Expr) -> None:
+        self._uses[node] += 1
+        if self._uses[node] == 1:
+            for child in node.children:
+                self._visit(child)
+                if node.parameters and not child.parameters:
+                    self._in_lambda.add(child)
+            self._order.append(node)
+
+    def _name_shared_parts(self) -> None:
+        sizes: dict[Expr, int] = {}
+        for node in self._order:
+            size = 1 + sum(1 if child in self.names else sizes[child] for child in node.children)
+            sizes[node] = size
+            if isinstance(node, Parameter) or self._deserves_name(node, size):
+                self.names[node] = f"_{len(self.names) + 1}"
+
+    def _deserves_name(self, node: Expr, size: int) -> bool:
+        if not isinstance(node, Call) or node.is_constant:
+            return False
+        # A lambda would compute its outer parts for each element, and copy the whole buffers that they read.
+        runs_once = node.function == "arrayJoin" or node in self._in_lambda
+        return runs_once or (self._uses[node] > 1 and size > _LARGEST_REPEATED)
+
+    def layers(self, roots: Iterable[Expr], lambda_parameters: frozenset[Expr] | None) -> list[list[Expr]]:
+        """The named parts that belong to one scope, each in the layer after the last one that it reads."""
+        depths: dict[Expr, int] = {}
+        layers: list[list[Expr]] = []
+
+        def depth(node: Expr) -> int:
+            if node not in depths:
+                depths[node] = below = max(map(depth, node.children), default=0)
+                if isinstance(node, Call) and node in self.names and belongs(node):
+                    depths[node] += 1
+                    layers.extend([] for _ in range(below + 1 - len(layers)))
+                    layers[below].append(node)
+            return depths[node]
+
+        def belongs(node: Expr) -> bool:
+            if lambda_parameters is None:
+                return not node.parameters
+            return bool(node.parameters & lambda_parameters) and node.parameters <= visible
+
+        roots = list(roots)
+        visible = frozenset().union(*(root.parameters for root in roots))
+        for root in roots:
+            depth(root)
+        return layers
+
+    def columns_read(self, roots: Iterable[Expr]) -> set[str]:
+        columns: set[str] = set()
+        seen: set[Expr] = set()
+        pending = list(roots)
+        while pending:
+            node = pending.pop()
+            if isinstance(node, Name) or (node in self.names and not node.parameters):
+                columns.add(self.text(node))
+            elif node not in seen:
+                seen.add(node)
+                pending.extend(node.children)
+        return columns
+
+    def scoped(self, body: Expr, lambda_parameters: frozenset[Expr] | None) -> str:
+        text = self.text(body)
+        for layer in reversed(self.layers([body], lambda_parameters)):
+            names = ", ".join(self.names[node] for node in layer)
+            values = ", ".join(f"array({self.spell(node)})" for node in layer)
+            text = f"arrayMap(({names}) -> {text}, {values})[1]"
+        return text
+
+    def text(self, node: Expr) -> str:
+        return self.names.get(node) or self.spell(node)
+
+    def spell(self, node: Expr) -> str:
+        if isinstance(node, Literal):
+            return node.text
+        if isinstance(node, Name):
+            return _column(node.name)
+        if isinstance(node, Lambda):
+            names = ", ".join(self.names.setdefault(parameter, f"_{len(self.names) + 1}") for parameter in node.declared)
+            return f"({names}) -> {self.scoped(node.body, frozenset(node.declared))}"
+        assert isinstance(node, Call)
+        arguments = [self.text(argument) for argument in node.children]
+        if operator := _OPERATORS.get(node.function):
+            return "(" + f" {operator} ".join(arguments) + ")"
+        return f"{node.function}({', '.join(arguments)})"
