@@ -1,15 +1,17 @@
 """Numbered ranges, and the commit log that decides which rows of them are visible."""
 
+from sidx.ranges.attempts import Attempt
 from sidx.ranges.cleanup import GRACE_SECONDS, collect_garbage
 from sidx.ranges.commits import Commit, Status
 from sidx.ranges.log import CommitLog, owners_among
 from sidx.ranges.ownership import Ownership
 from sidx.ranges.spans import LAST_LEDGER, Span, Spans
-from sidx.ranges.storage import count_rows, create_storage, owner_view_sql, storage_sql
+from sidx.ranges.storage import count_rows, create_storage, owner_view_sql, require_rows, storage_sql
 
 __all__ = [
     "GRACE_SECONDS",
     "LAST_LEDGER",
+    "Attempt",
     "Commit",
     "CommitLog",
     "Ownership",
@@ -21,5 +23,6 @@ __all__ = [
     "create_storage",
     "owner_view_sql",
     "owners_among",
+    "require_rows",
     "storage_sql",
 ]

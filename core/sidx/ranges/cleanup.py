@@ -27,8 +27,9 @@ def collect_garbage(
     if not owners.with_tombstones:
         return
     garbage = _outranked(owners.with_tombstones)
-    if witness is None or _partitions(db, witness, garbage):
-        scope = f"_partition_id IN {quote_all(_partitions(db, witness, garbage))} AND " if witness else ""
+    suspects = _partitions(db, witness, garbage) if witness else None
+    if suspects != []:
+        scope = f"_partition_id IN {quote_all(suspects)} AND " if suspects else ""
         for name in sorted(storage_names, key=lambda name: name == witness):
             for partition in _partitions(db, name, scope + garbage):
                 _delete(db, name, f"IN PARTITION ID {quote(partition)} WHERE {garbage}")
@@ -65,5 +66,6 @@ def _forget(db: Database, dataset: str, spent: list[Commit]) -> None:
         return
     keys = quote_all(f"{entry.attempt}:{entry.span.first}" for entry in spent)
     beyond = [(list(Status).index(Status(entry.status)) << 32) + entry.span.last + 1 for entry in spent]
-    limit = f"transform(concat(toString(attempt), ':', toString(first_ledger)), {keys}, {beyond}::Array(UInt64), toUInt64(0))"
+    key = "concat(toString(attempt), ':', toString(first_ledger))"
+    limit = f"transform({key}, {keys}, {beyond}::Array(UInt64), toUInt64(0))"
     _delete(db, "indexing_state", f"WHERE dataset = {quote(dataset)} AND revision < {limit}")

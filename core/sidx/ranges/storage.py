@@ -1,8 +1,9 @@
 """Tables whose rows carry an attempt, and the views that show only the owners' rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from sidx.database import Database, quote
+from sidx.errors import DatabaseUnavailableError
 from sidx_templates import render
 
 
@@ -23,3 +24,12 @@ def owner_view_sql(dataset: str, storage_name: str, select_list: str, where: str
 def count_rows(db: Database, storage_names: Sequence[str], condition: str) -> dict[str, int]:
     counts = [f"SELECT {quote(name)}, count() FROM {name} WHERE {condition}" for name in storage_names]
     return dict(db.rows(" UNION ALL ".join(counts)))
+
+
+def require_rows(db: Database, expected: Mapping[str, int], condition: str) -> None:
+    """Count before a commit, since an insert may have been lost, repeated, or not have reached this replica yet."""
+    for name, found in count_rows(db, list(expected), condition).items():
+        if found != expected[name]:
+            raise DatabaseUnavailableError(
+                f"{db.name}: {expected[name]} rows were written to {name}, but it shows {found}"
+            )

@@ -1,0 +1,22 @@
+"""The raw lake: every ledger read once, into tables that know nothing of any protocol."""
+
+from sidx.lake.excerpts import ExcerptReport
+from sidx.lake.ingestion import IngestReport, ingest
+from sidx.lake.tables import COUNT_COLUMNS, LAKE, STORAGE, lake_owners, partial_ledgers, tidy
+from sidx.lake.versions import contracts_running, wasm_history
+from sidx.lake.writer import LakeWriter
+
+__all__ = [
+    "COUNT_COLUMNS",
+    "LAKE",
+    "STORAGE",
+    "ExcerptReport",
+    "IngestReport",
+    "LakeWriter",
+    "contracts_running",
+    "ingest",
+    "lake_owners",
+    "partial_ledgers",
+    "tidy",
+    "wasm_history",
+]

@@ -1,0 +1,144 @@
+"""Imports event files. An import is one commit, which carries along what earlier ones left in its span."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from sidx.database import Database
+from sidx.errors import DatabaseError, SourceError
+from sidx.lake.tables import EVENTS, LAKE, LEDGERS, insert_stamped
+from sidx.ranges import Commit, CommitLog, Span, Spans, Status, owners_among, require_rows
+from sidx.sources.base import EventSource
+
+INCOMING = "_incoming_events"
+
+_ID = "ledger, tx_index, op_index, event_index"
+_CONTENT = "contract_id, topic_0_xdr, topic_1_xdr, topic_2_xdr, topic_3_xdr, later_topics_xdr, body_xdr"
+_COLUMNS = (
+    f"{_ID}, {_CONTENT}, ledger_close_time, tx_hash_bytes, is_system, topic_count, later_topic_sizes, op_args_xdr"
+)
+_BOUNDED_MEMORY = "SETTINGS max_bytes_before_external_group_by = 200000000"
+
+
+@dataclass(frozen=True)
+class ExcerptReport:
+    read: int = 0
+    """Events in the files, repeats included."""
+    added: int = 0
+    """The others were there already, repeated, out of bounds, or in ledgers that are complete or dropped."""
+
+
+def import_excerpts(db: Database, sources: Sequence[EventSource], bounds: Spans) -> ExcerptReport:
+    """A file goes in whole or not at all. If one is malformed, those before it are still imported."""
+    work = _Import(db, bounds)
+    try:
+        for source in sources:
+            work.stage(source)
+    except SourceError:
+        work.merge()
+        raise
+    else:
+        return ExcerptReport(sum(work.rows.values()), work.merge())
+    finally:
+        work.discard()
+
+
+class _Import:
+    """Each file, and the earlier excerpts, wait in a partition of their own, named by an attempt."""
+
+    def __init__(self, db: Database, bounds: Spans) -> None:
+        self._db = db
+        self._log = CommitLog(db)
+        self._bounds = bounds
+        self._names: dict[int, str] = {}
+        self._earlier: set[int] = set()
+        self._carried: list[int] = []
+        self.rows: dict[int, int] = {}
+        """Of each file that was read to its end."""
+
+    def stage(self, source: EventSource) -> None:
+        partition, rows = self._new_partition(source.name), 0
+        for batch in source.batches():
+            insert_stamped(self._db, INCOMING, batch, partition)
+            rows += batch.num_rows
+        require_rows(self._db, {INCOMING: rows}, f"_attempt = {partition}")
+        self.rows[partition] = rows
+
+    def merge(self) -> int:
+        """Commit the new events, and return how many there were."""
+        if not any(self.rows.values()):
+            return 0
+        [(first, last)] = self._db.rows(f"SELECT min(ledger), max(ledger) FROM {self._staged(Spans.between())}")
+        owners = owners_among(self._log.entries([LAKE], Span(first, last)))
+        open_ = (Spans.between(first, last) & self._bounds) - owners.complete - owners.dropped
+        self._carry(open_)
+        added, first, last = self._compare(open_)
+        if added:
+            open_ &= Spans.between(first, last)
+            self._write(open_)
+            # Another import may have committed meanwhile, and one of the two would hide the other's events.
+            while self._carry(open_):
+                self._write(open_)
+        return added
+
+    def discard(self) -> None:
+        # What cannot be dropped now expires by itself.
+        with suppress(DatabaseError):
+            for partition in self._names:
+                self._db.command(f"ALTER TABLE {INCOMING} DROP PARTITION {partition}")
+
+    def _new_partition(self, name: str) -> int:
+        partition = self._log.new_attempt(excerpt=True)
+        self._names[partition] = name
+        return partition
+
+    def _staged(self, spans: Spans) -> str:
+        return f"{INCOMING} WHERE _attempt IN {[*self._carried, *self.rows]} AND {spans.sql_filter()}"
+
+    def _carry(self, spans: Spans) -> bool:
+        """Stage the events of the excerpts not met before, and say whether there were any."""
+        entries = self._log.entries([LAKE], Span(spans.first, spans.last)) if spans else []
+        attempts = {each.attempt for each in entries if each.is_excerpt and each.status == Status.COMMITTED}
+        if unmet := sorted(attempts - self._earlier):
+            self._earlier |= attempts
+            self._carried.append(self._new_partition("an earlier import"))
+            rows = f"{EVENTS} WHERE _attempt IN {unmet} AND {spans.sql_filter()}"
+            self._db.command(
+                f"INSERT INTO {INCOMING} ({_COLUMNS}, _attempt) SELECT {_COLUMNS}, {self._carried[-1]} FROM {rows}"
+            )
+        return bool(unmet)
+
+    def _compare(self, spans: Spans) -> tuple[int, int, int]:
+        """How many events are new, and their first and last ledger. Refuses an id that names two different events."""
+        by_id = (
+            f"SELECT {_ID}, min(_attempt) AS one, max(_attempt) AS other, "
+            f"NOT max(_attempt IN {self._carried}) AS is_new, "
+            f"min(cityHash64({_CONTENT}) AS digest) != max(digest) AS differs FROM {self._staged(spans)} GROUP BY {_ID}"
+        )
+        [(added, first, last, conflicts)] = self._db.rows(
+            "SELECT countIf(is_new), minIf(ledger, is_new), maxIf(ledger, is_new), "
+            f"groupArrayIf(1)(({_ID}, one, other), differs) FROM ({by_id}) {_BOUNDED_MEMORY}"
+        )
+        for ledger, tx, op, index, one, other in conflicts:
+            raise SourceError(
+                f"{self._names[one]}: event {ledger << 32 | tx << 12 | op:019}-{index:010} differs from the event "
+                f"with the same id in {self._names[other]}. Nothing of this import was stored"
+            )
+        return added, first, last
+
+    def _write(self, spans: Spans) -> None:
+        attempt, staged = self._log.new_attempt(excerpt=True), self._staged(spans)
+        self._earlier.add(attempt)
+        self._db.command(
+            f"INSERT INTO {LEDGERS} (ledger, ledger_close_time, event_count, _attempt) "
+            f"SELECT ledger, min(ledger_close_time), uniqExact({_ID}), {attempt} "
+            f"FROM {staged} GROUP BY ledger {_BOUNDED_MEMORY}"
+        )
+        self._db.command(
+            f"INSERT INTO {EVENTS} ({_COLUMNS}, _attempt) "
+            f"SELECT {_COLUMNS}, {attempt} FROM {staged} ORDER BY {_ID} LIMIT 1 BY {_ID}"
+        )
+        per_ledger = f"SELECT uniqExact({_ID}) AS events FROM {staged} GROUP BY ledger"
+        [(ledgers, events)] = self._db.rows(f"SELECT count(), sum(events) FROM ({per_ledger}) {_BOUNDED_MEMORY}")
+        require_rows(self._db, {LEDGERS: ledgers, EVENTS: events}, f"{spans.sql_filter()} AND _attempt = {attempt}")
+        self._log.record([Commit(LAKE, attempt, Span(spans.first, spans.last), rows=ledgers + events)])

@@ -1,0 +1,88 @@
+"""`ingest`: loads what the sources hold and the lake does not."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from sidx.database import Database
+from sidx.lake.excerpts import ExcerptReport, import_excerpts
+from sidx.lake.loading import Loading, Progress
+from sidx.lake.planning import holding, offers, plan
+from sidx.lake.tables import choose_datasets, lake_owners, tidy
+from sidx.ranges import Ownership, Spans
+from sidx.sources.base import ALL_LEDGERS, EventSource, LedgerSource, Source
+
+CHUNK_LEDGERS = 1000
+
+
+@dataclass(frozen=True)
+class IngestReport:
+    loaded: Spans = field(default_factory=Spans)
+    """The complete ledgers that this run wrote."""
+    skipped: Spans = field(default_factory=Spans)
+    """Those on offer that were there already, or that another worker loaded."""
+    unavailable: Spans = field(default_factory=Spans)
+    """Those that the bounds asked for, and that neither the sources nor the lake hold."""
+    events: int = 0
+    """How many events the loaded ledgers hold."""
+    excerpt: ExcerptReport = field(default_factory=ExcerptReport)
+
+
+@dataclass(frozen=True)
+class _Job:
+    first: int | None
+    last: int | None
+    force: bool
+    datasets: frozenset[str]
+    progress: Progress | None
+    chunk_size: int
+    threads: int | None
+
+
+def ingest(
+    db: Database,
+    sources: Sequence[Source],
+    first: int | None = None,
+    last: int | None = None,
+    force: bool = False,
+    datasets: Iterable[str] | None = None,
+    progress: Progress | None = None,
+    *,
+    chunk_size: int = CHUNK_LEDGERS,
+    threads: int | None = None,
+) -> IngestReport:
+    """Load whole ledgers, then event files. After an error, whatever was committed stays."""
+    report = IngestReport()
+    if ledger_sources := [source for source in sources if isinstance(source, LedgerSource)]:
+        job = _Job(first, last, force, choose_datasets(datasets), progress, chunk_size, threads)
+        report = _ingest_ledgers(db, ledger_sources, job)
+    event_sources = [source for source in sources if isinstance(source, EventSource)]
+    excerpt = import_excerpts(db, event_sources, Spans.between(first, last))
+    tidy(db)
+    return replace(report, excerpt=excerpt)
+
+
+def _ingest_ledgers(db: Database, sources: list[LedgerSource], job: _Job) -> IngestReport:
+    shares = offers(sources, Spans.between(job.first, job.last) & Spans([ALL_LEDGERS]))
+    offered = Spans(span for _, spans in shares for span in spans)
+    lake = lake_owners(db)
+    kept = Ownership() if job.force else lake
+    present = holding(kept, job.datasets)
+    chunks = [
+        chunk for source, spans in shares for chunk in plan(source, spans - present, job.datasets, kept, job.chunk_size)
+    ]
+    loading = Loading(db, chunks, job.force, job.progress)
+    loading.run(lake.complete - offered if job.force else lake.complete, job.threads)
+    loaded = Spans(span for writer in loading.writers.values() for span in writer.committed)
+    unavailable = _asked_for(job.first, job.last, offered) - offered - present
+    return IngestReport(
+        loaded, offered - loaded, unavailable, sum(writer.events for writer in loading.writers.values())
+    )
+
+
+def _asked_for(first: int | None, last: int | None, offered: Spans) -> Spans:
+    """An open end reaches as far as the sources do. With no bound at all, holes between loose files are no fault."""
+    given = [bound for bound in (first, last) if bound is not None]
+    if not given:
+        return Spans()
+    ends = [*given, offered.first, offered.last] if offered else given
+    return Spans.between(min(ends), max(ends)) & Spans.between(first, last) & Spans([ALL_LEDGERS])

@@ -1,0 +1,143 @@
+"""Works through chunks on threads, beside any other workers on the same database."""
+
+import logging
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from sidx.database import Database
+from sidx.errors import DatabaseUnavailableError, SidxError, SourceError, SourceUnavailableError
+from sidx.lake.chain import BrokenChainError, with_neighbours
+from sidx.lake.planning import Chunk, holding
+from sidx.lake.tables import LAKE
+from sidx.lake.writer import LakeWriter
+from sidx.ranges import Commit, CommitLog, Span, Spans, Status, owners_among
+from sidx.sources.base import SourceStoppedError
+
+Progress = Callable[[int, int], None]
+"""Takes the ledgers done and their total."""
+
+TRIES = 3
+FIRST_RETRY_SECONDS = 0.5
+MAX_THREADS = 8
+
+logger = logging.getLogger(__name__)
+
+
+class Loading:
+    """After a failure no new chunk starts, and those under way are finished."""
+
+    def __init__(self, db: Database, chunks: Sequence[Chunk], force: bool, progress: Progress | None) -> None:
+        self._log = CommitLog(db)
+        self._chunks = chunks
+        self._waiting = deque(chunks)
+        self._deferred: deque[Chunk] = deque()
+        self._failures: list[tuple[int, SidxError]] = []
+        self._stop = threading.Event()
+        self._meter = _Meter(sum(chunk.spans.count for chunk in chunks), progress)
+        self._outdated_below = self._log.new_attempt() if force else 0
+        replacing = Spans(span for chunk in chunks for span in chunk.spans) if force else None
+        groups = {chunk.datasets for chunk in chunks}
+        self.writers = {datasets: LakeWriter(db, datasets, self._stop, replacing) for datasets in groups}
+
+    def run(self, stored: Spans, threads: int | None) -> None:
+        if len(self._chunks) > 1:
+            self._load_seams(stored)
+        count = threads or min(os.cpu_count() or 1, MAX_THREADS)
+        with ThreadPoolExecutor(count, "sidx-ingest") as pool:
+            try:
+                for worker in [pool.submit(self._work) for _ in range(count)]:
+                    worker.result()
+            finally:
+                self._stop.set()
+        if self._failures:
+            raise min(self._failures, key=lambda failure: failure[0])[1]
+
+    def _load_seams(self, stored: Spans) -> None:
+        """The ledgers next to stored ones go first, so that another history is refused before any of it is in."""
+        seams = with_neighbours(stored) - stored
+        for chunk in self._chunks:
+            if spans := chunk.spans & seams:
+                try:
+                    self.writers[chunk.datasets].write(chunk.source, spans)
+                except BrokenChainError:
+                    raise
+                except (SourceError, DatabaseUnavailableError) as error:
+                    logger.debug("ledgers %s are left to their chunk: %s", spans, error)
+
+    def _work(self) -> None:
+        for queue in (self._waiting, self._deferred):
+            while not self._failures and not self._stop.is_set() and (chunk := _next(queue)):
+                try:
+                    self._load(chunk, may_defer=queue is self._waiting and self._log.db.engine.is_shared)
+                except SidxError as error:
+                    self._failures.append((chunk.spans.first, error))
+
+    def _load(self, chunk: Chunk, may_defer: bool) -> None:
+        from tenacity import Retrying, retry_if_exception, sleep_using_event, stop_after_attempt, wait_exponential
+
+        retrying = Retrying(
+            retry=retry_if_exception(_may_pass),
+            stop=stop_after_attempt(TRIES),
+            wait=wait_exponential(FIRST_RETRY_SECONDS),
+            sleep=sleep_using_event(self._stop),
+            before_sleep=lambda state: logger.warning(
+                "retrying ledgers %s after try %d", chunk.spans, state.attempt_number
+            ),
+            reraise=True,
+        )
+        for turn in retrying:
+            with turn:
+                tries = turn.retry_state.attempt_number
+                self._try(chunk, tries, may_defer and tries == 1)
+
+    def _try(self, chunk: Chunk, tries: int, may_defer: bool) -> None:
+        entries = self._log.entries([LAKE], Span(chunk.spans.first, chunk.spans.last))
+        current = owners_among(entries).where(lambda commit: commit.attempt > self._outdated_below)
+        missing = chunk.spans - holding(current, chunk.datasets)
+        self._meter.set(chunk, chunk.spans.count - missing.count)
+        if may_defer and _taken(entries) & missing:
+            # Only a hint. Its worker may be dead, so whatever is still missing at the end is done here.
+            self._deferred.append(chunk)
+        elif missing:
+            writer = self.writers[chunk.datasets]
+            writer.write(chunk.source, missing, tries=tries, announce=True, on_read=lambda n: self._meter.add(chunk, n))
+
+
+class _Meter:
+    """Counts by chunk, so that a retry does not count its ledgers twice."""
+
+    def __init__(self, total: int, progress: Progress | None) -> None:
+        self._total = total
+        self._progress = progress
+        self._guard = threading.Lock()
+        self._by_chunk: dict[int, int] = {}
+        self._done = 0
+
+    def set(self, chunk: Chunk, ledgers: int) -> None:
+        self.add(chunk, ledgers - self._by_chunk.get(chunk.spans.first, 0))
+
+    def add(self, chunk: Chunk, ledgers: int) -> None:
+        with self._guard:
+            self._by_chunk[chunk.spans.first] = self._by_chunk.get(chunk.spans.first, 0) + ledgers
+            self._done += ledgers
+            if self._progress:
+                self._progress(self._done, self._total)
+
+
+def _next(queue: deque[Chunk]) -> Chunk | None:
+    with suppress(IndexError):
+        return queue.popleft()
+    return None
+
+
+def _taken(entries: list[Commit]) -> Spans:
+    return Spans(entry.span for entry in entries if entry.status == Status.PROCESSING)
+
+
+def _may_pass(error: BaseException) -> bool:
+    is_outage = isinstance(error, DatabaseUnavailableError | SourceUnavailableError)
+    return is_outage and not isinstance(error, SourceStoppedError)
