@@ -103,6 +103,7 @@ def _write_change(row: Any, state: Any, entry: Any, before: int) -> None:
 def _write_version(row: Any, state: Any, entry: Any, previous: int) -> None:
     set_position(row, state, entry.contract)
     row.tag, row.previous_executable, row.executable = entry.tag, previous, entry.executable
+    row.has_tag = entry.tag != 0
     state.contract_versions += 1
 
 

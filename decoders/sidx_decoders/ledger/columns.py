@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sidx_decoders import strkey
 from sidx_decoders.errors import WireError
 from sidx_decoders.ledger.faults import MAX_COLUMN_SIZE
-from sidx_decoders.ledger.kernel import PREFIXED, SIZE_MASK, copy_bytes, kernel
+from sidx_decoders.ledger.kernel import PREFIXED, SIZE_MASK, copy_bytes, kernel, widened
 from sidx_decoders.ledger.schema import stellar_schema
 from sidx_decoders.ledger.tables import Columns, Kind
 
@@ -18,7 +18,6 @@ _NUMBER_KINDS = (Kind.NUMBER, Kind.TIME, Kind.FLAG, Kind.DURABILITY)
 
 _PREFIX_WORDS = {
     Kind.ARGUMENTS: ("SCV_VEC", "1"),
-    Kind.OPTIONAL_ARGUMENTS: ("SCV_VEC", "1"),
     Kind.EXECUTABLE: ("CONTRACT_EXECUTABLE_WASM",),
 }
 
@@ -40,7 +39,7 @@ def append_rows(
     needed = 0
     for column in range(len(layout)):
         heap, prefix_start, prefix_size = layout[column, 0], layout[column, 1], layout[column, 2]
-        end = np.int64(numbers[column, count])
+        end = widened(numbers[column, count])
         for row in range(len(rows)):
             value = rows[row, column]
             if heap >= 0:
@@ -101,6 +100,9 @@ class ColumnBuffers:
     def take(self) -> dict[str, pa.Array]:
         """Copies the rows out, so that the buffers' pages, already mapped, serve again."""
         arrays = {name: self._array(index, kind) for index, (name, kind) in enumerate(self._columns.items())}
+        for name in self._columns:
+            if f"has_{name}" in arrays:
+                arrays[name] = _null_unless(arrays.pop(f"has_{name}"), arrays[name])
         self.count = 0
         return arrays
 
@@ -125,8 +127,7 @@ def _span_array(offsets: NDArray[np.uint32], heap: NDArray[np.uint8], kind: Kind
     count = len(offsets) - 1
     if kind is Kind.HASH:
         return _from_buffers(pa.binary(32), count, heap)
-    present = offsets[1:] != offsets[:-1] if kind is Kind.OPTIONAL_ARGUMENTS else None
-    values = _from_buffers(pa.binary(), count, offsets, heap, present=present)
+    values = _from_buffers(pa.binary(), count, offsets, heap)
     return _as_strkeys(values) if kind is Kind.CONTRACT else values
 
 
@@ -143,11 +144,12 @@ def _offsets(sizes: NDArray[np.uint32]) -> NDArray[np.int32]:
     return np.cumsum(np.insert(sizes, 0, 0), dtype=np.int32)
 
 
-def _from_buffers(
-    type_: pa.DataType, count: int, *parts: NDArray[Any], present: NDArray[Any] | None = None
-) -> pa.Array:
-    validity = None if present is None else _copied(np.packbits(present, bitorder="little"))
-    return pa.Array.from_buffers(type_, count, [validity, *map(_copied, parts)])
+def _null_unless(present: pa.Array, values: pa.Array) -> pa.Array:
+    return pa.Array.from_buffers(values.type, len(values), [present.buffers()[1], *values.buffers()[1:]])
+
+
+def _from_buffers(type_: pa.DataType, count: int, *parts: NDArray[Any]) -> pa.Array:
+    return pa.Array.from_buffers(type_, count, [None, *map(_copied, parts)])
 
 
 def _copied(values: NDArray[Any]) -> pa.Buffer:

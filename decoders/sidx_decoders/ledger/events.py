@@ -29,6 +29,7 @@ def end_event(work: Workspace, state: Any, end_mark: int, bounds: NDArray[np.int
     row.tx_index, row.op_index, row.event_index = tx_index, op_index, event_index
     row.is_system = in_part(work.at, Mark.SYSTEM)
     row.op_args_xdr = 0 if is_fee else arguments_of(work.invocations, state, op_index)
+    row.has_op_args_xdr = row.op_args_xdr != 0
     _write_values(row, work.later_topics, state, bounds)
 
 

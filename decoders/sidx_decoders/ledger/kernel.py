@@ -107,6 +107,12 @@ def copy_bytes(target: NDArray[np.uint8], to: int, source: NDArray[np.uint8], st
 
 
 @inlined
+def widened(value: Any) -> Any:
+    """numba would make a float of a variable that is now signed and now unsigned."""
+    return np.int64(value)
+
+
+@inlined
 def swapped(value: Any) -> Any:
     """Converts between a number and its big-endian word, in either direction."""
     word = np.uint32(value)

@@ -111,7 +111,7 @@ class _Parser:
     """The part of the XDR language (RFC 4506) that Stellar uses."""
 
     def __init__(self, source: str, schema: Schema) -> None:
-        self._tokens = deque(_TOKEN.findall(source))
+        self._tokens: deque[str] = deque(_TOKEN.findall(source))
         self._next = self._tokens.popleft
         self._schema = schema
 
@@ -130,11 +130,10 @@ class _Parser:
     def _type(self) -> Type:
         self._accept("unsigned")
         word = self._next()
-        body = {"struct": self._struct, "union": self._union, "enum": self._enum}.get(word)
-        if body is None:
+        if word not in ("struct", "union", "enum"):
             return _PRIMITIVES.get(word, Named(word))
         self._until("{")
-        return body()
+        return self._struct() if word == "struct" else self._union() if word == "union" else self._enum()
 
     def _struct(self) -> Struct:
         fields = []

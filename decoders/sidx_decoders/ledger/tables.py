@@ -7,8 +7,8 @@ import numpy as np
 
 DATASETS = ("soroban", "classic", "fees", "calls", "storage")
 
-# From HASH on, a column is a span.
-Kind = Enum("Kind", "NUMBER TIME FLAG DURABILITY HASH CONTRACT BYTES ARGUMENTS OPTIONAL_ARGUMENTS EXECUTABLE")
+# From HASH on, a column is a span. A flag `has_<column>` is not stored: where it is false, that column is NULL.
+Kind = Enum("Kind", "NUMBER TIME FLAG DURABILITY HASH CONTRACT BYTES ARGUMENTS EXECUTABLE")
 
 Columns = Mapping[str, Kind]
 
@@ -44,11 +44,12 @@ TABLES: Mapping[str, Columns] = {
         "topic_3_xdr": Kind.BYTES,
         "later_topics_xdr": Kind.BYTES,
         "body_xdr": Kind.BYTES,
-        "op_args_xdr": Kind.OPTIONAL_ARGUMENTS,
+        "op_args_xdr": Kind.ARGUMENTS,
+        "has_op_args_xdr": Kind.FLAG,
     },
     "contract_calls": POSITION | {"function": Kind.BYTES, "args_xdr": Kind.ARGUMENTS, "successful": Kind.FLAG},
     "contract_versions": POSITION
-    | {"tag": Kind.BYTES, "previous_executable": Kind.EXECUTABLE, "executable": Kind.EXECUTABLE},
+    | {"tag": Kind.BYTES, "has_tag": Kind.FLAG, "previous_executable": Kind.EXECUTABLE, "executable": Kind.EXECUTABLE},
     "contract_storage": POSITION
     | {
         "change_index": Kind.NUMBER,

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sidx_decoders.ledger.faults import MAX_DEPTH, Fault
-from sidx_decoders.ledger.kernel import Words, kernel, read
+from sidx_decoders.ledger.kernel import Words, kernel, read, widened
 from sidx_decoders.ledger.program import SKIP_SHIFT, STEP_MASK, Op
 
 MARK_BITS = 8
@@ -34,14 +34,14 @@ def walk(
     while True:
         at += edge >> SKIP_SHIFT
         step = steps[edge & STEP_MASK]
-        op, edge = step.op, np.int64(step.next)
+        op, edge = step.op, widened(step.next)
         if at + (op <= Op.ARRAY) > end:
             return Fault.TRUNCATED, end
         if op == Op.SWITCH:
             arm = np.uint32(read(words, at) - step.low)
             if arm >= step.size:
                 return Fault.UNKNOWN_CASE, at
-            edge = np.int64(arms[step.other + arm])
+            edge = widened(arms[step.other + arm])
             at += 1
         elif op == Op.OPAQUE:
             size = read(words, at)
@@ -58,12 +58,12 @@ def walk(
                 if top == STACK_SIZE:
                     return Fault.TOO_DEEP, at
                 stack[np.uint64(top)] = remaining
-                top, remaining, edge = top + 1, size, np.int64(step.other)
+                top, remaining, edge = top + 1, size, widened(step.other)
             at += 1
         elif op == Op.REPEAT:
             remaining -= 1
             if remaining:
-                edge = np.int64(step.other)
+                edge = widened(step.other)
             else:
                 top -= 1
                 remaining = stack[np.uint64(top)]
@@ -77,7 +77,7 @@ def walk(
             if depth == MAX_DEPTH or top == STACK_SIZE:
                 return Fault.TOO_DEEP, at
             stack[np.uint64(top)] = edge
-            top, depth, edge = top + 1, depth + 1, np.int64(step.other)
+            top, depth, edge = top + 1, depth + 1, widened(step.other)
         elif op == Op.RETURN:
             top, depth = top - 1, depth - 1
             edge = stack[np.uint64(top)]
