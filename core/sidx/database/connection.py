@@ -1,6 +1,6 @@
 """One open database, for any number of threads."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
 from queue import Empty, LifoQueue
 from typing import TYPE_CHECKING, Any, Self
@@ -81,7 +81,7 @@ class Database:
 
     def stream(
         self, sql: str, fmt: str, parameters: Mapping[str, str] | None = None, settings: Settings | None = None
-    ) -> Iterator[bytes]:
+    ) -> Generator[bytes, None, None]:
         """A result of any size in a ClickHouse output format, always read-only. Parameters are escaped text."""
         self._require_open()
         with explained(self.engine):

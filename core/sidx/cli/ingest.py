@@ -1,0 +1,47 @@
+"""`sidx ingest`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sidx.cli.context import FromOption, SourcesArgument, ToOption, open_indexer
+from sidx.cli.progress import progress_bar
+from sidx.cli.words import counted, ledger_ranges
+from sidx.errors import SourceError
+
+if TYPE_CHECKING:
+    from sidx.lake import IngestReport
+
+
+def ingest(
+    ctx: typer.Context,
+    sources: SourcesArgument,
+    first: FromOption = None,
+    last: ToOption = None,
+    force: Annotated[bool, typer.Option("--force", help="Load again what is loaded already.")] = False,
+    datasets: Annotated[
+        str | None, typer.Option(metavar="NAME,...", help="Some of soroban,classic,fees,calls,storage. Default: all.")
+    ] = None,
+) -> None:
+    """Load the ledgers and events that are not in the lake yet."""
+    chosen = None if datasets is None else datasets.replace(",", " ").split()
+    with open_indexer(ctx) as indexer, progress_bar("ingest") as progress:
+        report = indexer.ingest(sources, first, last, force=force, datasets=chosen, progress=progress)
+    summary = ingest_summary(report)
+    for line in summary:
+        typer.echo(line)
+    if report.unavailable:
+        raise SourceError(f"no source holds {ledger_ranges(report.unavailable)}")
+    if not summary:
+        raise SourceError("the sources hold no ledger or event" + (" within the bounds" if first or last else ""))
+
+
+def ingest_summary(report: "IngestReport") -> list[str]:
+    lines = []
+    if report.loaded:
+        lines.append(f"Loaded {ledger_ranges(report.loaded)} with {counted(report.events, 'event')}.")
+    if report.skipped:
+        lines.append(f"Skipped {ledger_ranges(report.skipped)}, loaded already.")
+    if report.excerpt.read:
+        lines.append(f"Read {counted(report.excerpt.read, 'event')} from files, {report.excerpt.added:,} of them new.")
+    return lines

@@ -1,0 +1,31 @@
+"""Tells the statements that only read. The engine's `readonly` lets others through, such as SYSTEM and INTO OUTFILE."""
+
+import re
+
+from sidx.database.connection import Database
+from sidx.errors import DatabaseError, QueryError
+
+SELECTS = re.compile(r"\(|(SELECT|WITH|EXPLAIN)\b")
+LISTINGS = re.compile(r"(SHOW|DESCRIBE|EXISTS)\b")
+OUTPUT_CLAUSE = re.compile(r"^(FORMAT|INTO OUTFILE) ", re.MULTILINE)
+PARSER_DETAIL = re.compile(r"(\. Expected one of: |:? In scope SELECT formatQuery).*", re.DOTALL)
+
+
+def reading_statement(db: Database, sql: str) -> str:
+    """The statement as the engine spells it: only one, with no comment or semicolon, and a clause to a line."""
+    statement = _respelled(db, sql)
+    if not SELECTS.match(statement) and not LISTINGS.match(statement):
+        raise QueryError(f"queries are read-only, so {statement.split()[0]} is not allowed")
+    if OUTPUT_CLAUSE.search(statement):
+        raise QueryError("a query takes no FORMAT or INTO OUTFILE clause. Use --format and -o")
+    return statement
+
+
+def _respelled(db: Database, sql: str) -> str:
+    text = sql.encode(errors="surrogateescape").hex()
+    try:
+        return b"".join(db.stream(f"SELECT formatQuery(x'{text}')", "RawBLOB")).decode(errors="backslashreplace")
+    except DatabaseError as error:
+        if "(SYNTAX_ERROR)" not in str(error):
+            raise
+        raise QueryError(PARSER_DETAIL.sub("", str(error).removeprefix(f"{db.name}: "))) from None

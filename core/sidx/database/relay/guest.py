@@ -1,0 +1,103 @@
+"""The side of a process that finds the directory held."""
+
+import json
+import socket
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from datetime import UTC
+from pathlib import Path
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, Self
+
+from sidx.database.connection import Database
+from sidx.database.embedded import Embedded
+from sidx.database.engine import Engine, Settings
+from sidx.database.relay.wire import Frame, address_of, receive, send, socket_path
+from sidx.database.schema import bind
+from sidx.errors import DatabaseError, DatabaseLockedError, DatabaseUnavailableError
+
+if TYPE_CHECKING:
+    from clickhouse_connect.driver.client import Client
+
+PATIENCE_SECONDS = 10.0
+"""A host does not answer while it starts or ends."""
+RETRY_SECONDS = 0.05
+
+
+class Relay(Engine):
+    """Has the holder of a directory run each statement. Once nobody holds it, runs the statement itself."""
+
+    is_shared = True
+
+    def __init__(self, directory: str) -> None:
+        self._path = Path(directory).expanduser().resolve()
+        self.name = str(self._path)
+
+    def connect(self) -> "Client":
+        raise DatabaseLockedError(f"{self.name} is held by another process, so this one can only read")
+
+    def stream(self, sql: str, fmt: str, parameters: Mapping[str, str], settings: Settings) -> Iterator[bytes]:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while True:
+            try:
+                return (yield from self._ask_host(sql, fmt, parameters, settings))
+            except (FileNotFoundError, ConnectionError):
+                pass
+            try:
+                return (yield from self._run_here(sql, fmt, parameters, settings))
+            except DatabaseLockedError:
+                if time.monotonic() > deadline:
+                    raise
+            time.sleep(RETRY_SECONDS)
+
+    def close(self) -> None:
+        """Nothing is held between statements."""
+
+    def _ask_host(self, sql: str, fmt: str, parameters: Mapping[str, str], settings: Settings) -> Iterator[bytes]:
+        """Raises an OSError only before the first data, while it is still safe to ask again."""
+        request = {"sql": sql, "format": fmt, "parameters": dict(parameters), "settings": dict(settings)}
+        with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rb") as file:
+            with address_of(socket_path(self._path)) as address:
+                connection.connect(address)
+            send(connection, Frame.REQUEST, json.dumps(request).encode())
+            frame, payload = receive(file)
+            try:
+                while frame == Frame.DATA:
+                    yield payload
+                    frame, payload = receive(file)
+            except ConnectionError:
+                cause = "the process that held it ended in the middle of this result. Run the query again"
+                raise DatabaseUnavailableError(f"{self.name}: {cause}") from None
+        if frame != Frame.END:
+            raise DatabaseError(payload.decode())
+
+    def _run_here(self, sql: str, fmt: str, parameters: Mapping[str, str], settings: Settings) -> Iterator[bytes]:
+        with closing(Embedded(self.name, read_only=True)) as engine:
+            yield from engine.stream(sql, fmt, parameters, settings)
+
+
+class RelayedDatabase(Database):
+    """A database that has only `stream` to work with."""
+
+    @classmethod
+    def reach(cls, directory: str, network: str | None) -> Self:
+        db = cls(Relay(directory), read_only=True)
+        db.passphrase = bind(db, network, may_rebind=False)
+        return db
+
+    def rows(
+        self, sql: str, parameters: Mapping[str, Any] | None = None, binary: bool = False
+    ) -> list[tuple[Any, ...]]:
+        """Decoded by the driver, so that the values are the same as from a client."""
+        from clickhouse_connect.driver.ctypes import RespBuffCls
+        from clickhouse_connect.driver.query import QueryContext
+        from clickhouse_connect.driver.transform import NativeTransform
+
+        formats = {"String": "bytes"} if binary else None
+        query = QueryContext(sql, dict(parameters or {}), query_formats=formats, server_tz=UTC, tz_mode="aware")
+        bound = {name.removeprefix("param_"): text for name, text in query.bind_params.items()}
+        chunks = [chunk for chunk in self.stream(str(query.final_query), "Native", bound) if chunk]
+        reply = SimpleNamespace(gen=iter(chunks), close=chunks.clear, exception_tag=None)
+        result: Any = NativeTransform.parse_response(RespBuffCls(reply), query)  # type: ignore[no-untyped-call]
+        return [tuple(row) for row in result.result_rows]

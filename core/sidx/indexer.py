@@ -1,0 +1,96 @@
+"""The public API: everything that the command line does."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any, Self
+
+from sidx.bounds import Bound, bounds_in_sources
+from sidx.settings import Settings
+
+if TYPE_CHECKING:
+    from sidx.database import Database
+    from sidx.lake import IngestReport
+    from sidx.results.result import Result
+    from sidx.sources import Source
+
+PathText = str | os.PathLike[str]
+Progress = Callable[[int, int], None]
+
+
+class Indexer:
+    """One database, and the jobs that run on it.
+
+    `db`, `network` and any other setting override the `SIDX_*` variables, which override `sidx.toml` or the file named
+    by `config`. The database is opened on first use, and for writing only by a job that writes.
+    """
+
+    def __init__(
+        self, db: PathText | None = None, network: str | None = None, *, config: PathText | None = None, **settings: Any
+    ) -> None:
+        self.settings = Settings.load(config, db=None if db is None else os.fspath(db), network=network, **settings)
+        self.stop = threading.Event()
+        """Set it from another thread to end whatever waits for a source."""
+        self._opened = ExitStack()
+        self._reader: Database | None = None
+        self._writer: Database | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._reader = self._writer = None
+        self._opened.close()
+
+    def ingest(
+        self,
+        sources: PathText | Iterable[PathText],
+        first: Bound = None,
+        last: Bound = None,
+        *,
+        force: bool = False,
+        datasets: Iterable[str] | None = None,
+        progress: Progress | None = None,
+    ) -> "IngestReport":
+        """Load what the sources hold and the lake does not. `progress` is given the ledgers done and their total."""
+        from sidx.lake import ingest
+
+        db, opened = self.writer(), self.sources(sources)
+        bounds = bounds_in_sources(opened, db.passphrase, first, last)
+        return ingest(db, opened, bounds.first, bounds.last, force, datasets, progress)
+
+    def query(self, sql: str, parameters: Mapping[str, Any] | None = None) -> "Result":
+        """One statement that reads. Each `{name:Type}` in it takes its value from `parameters`."""
+        from sidx.results.result import Result
+        from sidx.results.statement import Statement
+
+        return Result(Statement.prepare(self.reader(), sql, parameters or {}))
+
+    def reader(self) -> "Database":
+        """The database, for reading. It may be held by another process."""
+        self._reader = self._writer or self._reader or self._open(read_only=True)
+        return self._reader
+
+    def writer(self) -> "Database":
+        """The database, for writing. It is created if need be."""
+        if self._writer is None:
+            self._writer = self._open(read_only=False)
+        return self._writer
+
+    def sources(self, texts: PathText | Iterable[PathText]) -> "list[Source]":
+        """Opens SOURCE arguments for the network of the database, which is opened for writing."""
+        from sidx.sources import SourceOptions, open_sources
+
+        chosen = self.settings.model_dump(include={field.name for field in fields(SourceOptions)}, exclude_none=True)
+        texts = [texts] if isinstance(texts, str | os.PathLike) else texts
+        return open_sources(texts, self.writer().passphrase, SourceOptions(**chosen, stop=self.stop))
+
+    def _open(self, read_only: bool) -> "Database":
+        from sidx.database.relay import open_shared
+
+        return self._opened.enter_context(open_shared(self.settings.location, self.settings.network, read_only))

@@ -1,0 +1,90 @@
+"""A result's columns, and the SQL that converts the values inside them, however deeply they are nested."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from clickhouse_connect.datatypes.base import ClickHouseType
+from clickhouse_connect.datatypes.container import Array, Map, Nested, Tuple
+from clickhouse_connect.datatypes.registry import get_from_name
+from clickhouse_connect.driver.binding import escape_str, format_str
+
+INTEGERS_128 = ("Int128", "UInt128")
+INTEGERS_256 = ("Int256", "UInt256")
+WIDE_INTEGERS = INTEGERS_128 + INTEGERS_256
+LABELS = ("Enum8", "Enum16", "IPv4", "IPv6", "UUID", "JSON")
+UNIONS = ("Variant", "Dynamic")
+POINT = "Tuple(Float64, Float64)"
+
+
+class Expression(NamedTuple):
+    sql: str
+    type: str
+
+
+ConvertValue = Callable[[str, ClickHouseType], Expression | None]
+"""Takes the SQL and the type of a value that is no container. Returns None to leave it as it is."""
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: ClickHouseType
+
+    @property
+    def holds_bytes(self) -> bool:
+        """ClickHouse has one type for text and bytes, and XDR often happens to be valid UTF-8. So the name decides."""
+        return self.name.endswith(("_xdr", "_bytes"))
+
+    @property
+    def is_container(self) -> bool:
+        return isinstance(unwrapped(self.type), Array | Map | Tuple)
+
+    def converted(self, convert: ConvertValue) -> Expression:
+        name = quote_name(self.name)
+        expression = _convert(name, self.type, convert)
+        return expression if expression.sql == name else cast(*expression)
+
+
+def quote_name(name: str) -> str:
+    return f"`{escape_str(name)}`"
+
+
+def cast(sql: str, type_name: str) -> Expression:
+    return Expression(f"CAST({sql}, {format_str(type_name)})", type_name)
+
+
+def nullable_like(original: ClickHouseType, type_name: str) -> str:
+    return f"Nullable({type_name})" if original.nullable or original.base_type in UNIONS else type_name
+
+
+def unwrapped(value_type: ClickHouseType) -> ClickHouseType:
+    """The type that an alias stands for."""
+    if value_type.base_type == "SimpleAggregateFunction":
+        return get_from_name(value_type.type_def.values[1])
+    if value_type.base_type == "Point":
+        return get_from_name(POINT)
+    if isinstance(value_type, Nested):
+        return get_from_name(f"Array({value_type.name.replace('Nested', 'Tuple', 1)})")
+    return value_type
+
+
+def _convert(sql: str, value_type: ClickHouseType, convert: ConvertValue) -> Expression:
+    value_type = unwrapped(value_type)
+    if isinstance(value_type, Array):
+        item = _convert("item", value_type.element_type, convert)
+        return Expression(sql if item.sql == "item" else f"arrayMap(item -> {item.sql}, {sql})", f"Array({item.type})")
+    if isinstance(value_type, Map):
+        key, value = _convert("k", value_type.key_type, convert), _convert("v", value_type.value_type, convert)
+        return Expression(f"mapApply((k, v) -> ({key.sql}, {value.sql}), {sql})", f"Map({key.type}, {value.type})")
+    if isinstance(value_type, Tuple):
+        return _convert_tuple(sql, value_type, convert)
+    return convert(sql, value_type) or Expression(sql, value_type.name)
+
+
+def _convert_tuple(sql: str, tuple_type: Tuple, convert: ConvertValue) -> Expression:
+    types = enumerate(tuple_type.element_types, 1)
+    fields = [_convert(f"tupleElement({sql}, {place})", field_type, convert) for place, field_type in types]
+    names = [f"{quote_name(name)} " for name in tuple_type.element_names] or [""] * len(fields)
+    declared = ", ".join(name + field.type for name, field in zip(names, fields, strict=True))
+    return Expression(f"tuple({', '.join(field.sql for field in fields)})", f"Tuple({declared})")

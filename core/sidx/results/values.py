@@ -1,0 +1,71 @@
+"""Arrow columns as Python values and pandas series."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+from clickhouse_connect.datatypes.base import ClickHouseType
+from clickhouse_connect.datatypes.container import Array, Map, Tuple
+
+from sidx.results.arrow import as_bytes, is_text
+from sidx.results.columns import WIDE_INTEGERS, Column, unwrapped
+
+if TYPE_CHECKING:
+    import pandas
+
+Restore = Callable[[Any], Any]
+
+
+def python_values(column: Column, array: pa.Array) -> list[Any]:
+    """Wide integers become `int`. A String becomes `str` if it is text, and `bytes` if it is not."""
+    is_mixed = not column.holds_bytes and not is_text(array)
+    values: list[Any] = (as_bytes(array) if column.holds_bytes or is_mixed else array).to_pylist()
+    if not is_mixed and not _needs_objects(column):
+        return values
+    return list(map(_restorer(column.type, _text_or_bytes if is_mixed else _unchanged), values))
+
+
+def series(column: Column, array: pa.Array) -> "pandas.Series":
+    """pandas would turn integers beside a NULL into floats, and do arithmetic on Decimals with 28 digits."""
+    import pandas
+
+    if _needs_objects(column) or column.holds_bytes or not is_text(array):
+        return pandas.Series(python_values(column, array), dtype=object)
+    if column.type.nullable and pa.types.is_integer(array.type):
+        return array.to_pandas(types_mapper=lambda _: pandas.api.types.pandas_dtype(column.type.base_type))
+    return array.to_pandas()
+
+
+def _needs_objects(column: Column) -> bool:
+    return column.is_container or unwrapped(column.type).base_type in WIDE_INTEGERS
+
+
+def _restorer(value_type: ClickHouseType, string: Restore) -> Restore:
+    restore = _restorer_of_present(unwrapped(value_type), string)
+    return lambda value: None if value is None else restore(value)
+
+
+def _restorer_of_present(value_type: ClickHouseType, string: Restore) -> Restore:
+    if isinstance(value_type, Array):
+        item = _restorer(value_type.element_type, string)
+        return lambda items: list(map(item, items))
+    if isinstance(value_type, Map):
+        key, value = _restorer(value_type.key_type, string), _restorer(value_type.value_type, string)
+        return lambda pairs: {key(k): value(v) for k, v in pairs}
+    if isinstance(value_type, Tuple):
+        fields = [_restorer(field, string) for field in value_type.element_types]
+        return lambda struct: tuple(field(item) for field, item in zip(fields, struct.values(), strict=True))
+    if value_type.base_type in WIDE_INTEGERS:
+        return int
+    return _unchanged if value_type.base_type == "FixedString" else string
+
+
+def _text_or_bytes(value: Any) -> Any:
+    try:
+        return value.decode() if isinstance(value, bytes) else value
+    except UnicodeDecodeError:
+        return value
+
+
+def _unchanged(value: Any) -> Any:
+    return value

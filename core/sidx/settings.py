@@ -1,0 +1,158 @@
+"""Settings: options first, then `SIDX_*` variables, then `sidx.toml`."""
+
+import os
+import tomllib
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import pydantic_settings
+from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag, ValidationError
+
+from sidx.errors import SettingsError
+from sidx.networks import PASSPHRASES
+from sidx_decoders.errors import WireError
+from sidx_decoders.strkey import decode_contract
+
+DEFAULT_FILE = Path("sidx.toml")
+
+
+def parse_contract(text: str) -> str:
+    """A contract's address, from text that may have been pasted with spaces or in lower case."""
+    address = _without_spaces(text).upper()
+    try:
+        decode_contract(address)
+    except WireError as error:
+        raise SettingsError(str(error)) from None
+    return address
+
+
+def _without_spaces(text: str) -> str:
+    return "".join(character for character in text if character.isprintable() and character != " ")
+
+
+def _contract(text: str) -> str:
+    try:
+        return parse_contract(text)
+    except SettingsError as error:
+        raise ValueError(str(error)) from None
+
+
+def _wasm_hash(text: str) -> str:
+    digits = _without_spaces(text).lower().removeprefix("0x")
+    if len(digits) != 64 or digits.strip("0123456789abcdef"):
+        raise ValueError(f"{text!r} is not a WASM hash, which has 64 hex digits")
+    return digits
+
+
+def _passphrase(network: str) -> str:
+    name = network.strip().lower()
+    if name not in PASSPHRASES and (hint := _hint(name, PASSPHRASES)):
+        raise ValueError(f"{network!r} is not a network{hint}")
+    return PASSPHRASES.get(name, network.strip())
+
+
+def _hint(word: str, known: Iterable[str]) -> str:
+    return "".join(f". Did you mean {match!r}?" for match in get_close_matches(word, list(known), n=1, cutoff=0.7))
+
+
+Contract = Annotated[str, AfterValidator(_contract)]
+WasmHash = Annotated[str, AfterValidator(_wasm_hash)]
+# Tags in brackets are left out of the key that an error names.
+ContractList = Annotated[
+    Annotated[list[Contract], Tag("[list]")] | Annotated[dict[str, list[Contract]], Tag("[table]")],
+    Discriminator(lambda value: "[table]" if isinstance(value, dict) else "[list]"),
+]
+
+
+class RoleAdditions(BaseModel):
+    """The contracts and WASM hashes that an operator adds to one role of a plugin."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    contracts: ContractList = []
+    wasm: dict[str, list[WasmHash]] = {}
+
+
+class Token(BaseModel):
+    """A token that an operator adds to the `tokens` view."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    contract: Contract
+    symbol: str
+    decimals: int | None = Field(None, ge=0, le=76, strict=True)
+
+
+class Settings(pydantic_settings.BaseSettings):
+    """Everything that can be set. `network` holds a passphrase, or None for the one that the database has."""
+
+    model_config = pydantic_settings.SettingsConfigDict(env_prefix="SIDX_", env_ignore_empty=True, frozen=True)
+
+    db: str = Field(".sidx", min_length=1, repr=False)
+    network: Annotated[str, Field(min_length=1), AfterValidator(_passphrase)] | None = None
+    log_format: Literal["text", "json"] = "text"
+    plugins: dict[str, dict[str, RoleAdditions]] = {}
+    tokens: list[Token] = []
+
+    s3_endpoint: str | None = Field(None, repr=False)
+    s3_region: str | None = None
+    s3_anonymous: bool | None = None
+    s3_concurrency: int | None = Field(None, gt=0)
+    rpc_rate_limit: float | None = Field(None, gt=0)
+    rpc_page_size: int | None = Field(None, gt=0)
+    source_timeout: float | None = Field(None, gt=0)
+    source_retries: int | None = Field(None, ge=0)
+
+    @classmethod
+    def load(cls, config: str | os.PathLike[str] | None = None, **options: Any) -> Self:
+        """The settings from all three places. An option that is None is not given."""
+        named_file = config or os.environ.get("SIDX_CONFIG")
+        path = Path(named_file or DEFAULT_FILE).expanduser()
+        given = {key: value for key, value in options.items() if value is not None}
+        variables = _read_variables(cls)
+        saved = _read_file(path) if named_file or path.exists() else {}
+        origins = {key: f"{path}: {key}" for key in saved}
+        origins |= {key: f"SIDX_{key.upper()}" for key in variables} | {key: key for key in given}
+        try:
+            return cls.model_validate(saved | variables | given)
+        except ValidationError as error:
+            raise SettingsError("\n".join(_explain(problem, origins) for problem in error.errors())) from None
+
+    @property
+    def location(self) -> str:
+        """The database's URL or directory."""
+        return self.db.strip() if "://" in self.db else str(Path(self.db).expanduser())
+
+
+def _read_variables(settings: type[Settings]) -> dict[str, Any]:
+    try:
+        return pydantic_settings.EnvSettingsSource(settings)()
+    except pydantic_settings.SettingsError:
+        raise SettingsError("SIDX_PLUGINS and SIDX_TOKENS hold JSON, in the shape of their part of sidx.toml") from None
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        saved = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise SettingsError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise SettingsError(f"{path} is not UTF-8 text, which TOML requires. Save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise SettingsError(f"{path} is not valid TOML: {error}") from None
+    if isinstance(db := saved.get("db"), str) and db and "://" not in db:
+        saved["db"] = str(path.parent / Path(db).expanduser())
+    return saved
+
+
+def _explain(problem: Mapping[str, Any], origins: Mapping[str, str]) -> str:
+    """Where a value came from and what is wrong with it. pydantic's own text would repeat the value, secret or not."""
+    first, *rest = (part for part in problem["loc"] if not str(part).startswith("["))
+    place = origins.get(first, first) + "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in rest)
+    if problem["type"] != "extra_forbidden":
+        return f"{place}: {problem['msg'].removeprefix('Value error, ')}"
+    table = Settings if not rest else Token if first == "tokens" else RoleAdditions
+    hint = _hint(problem["loc"][-1], table.model_fields)
+    return f"{place} is not a known key{hint or '. The keys there are ' + ', '.join(table.model_fields)}"
