@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: demo test lint
+.PHONY: demo test lint minio
 
 demo: $(INSTALLED)
 	$(BIN)/sidx demo
@@ -17,6 +17,11 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+minio: .tools/minio/bin/minio
+
+.tools/minio/bin/minio:
+	micromamba create --quiet --yes --prefix "$(CURDIR)/.tools/minio" --channel conda-forge minio-server
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from sidx.errors import SourceError, SourceUnavailableError
-from sidx.ranges.spans import Span, Spans
+from sidx.ranges.spans import LAST_LEDGER, Span, Spans
 
 if TYPE_CHECKING:
     import pyarrow
 
-ALL_LEDGERS = Span(2, 2**32 - 1)
+ALL_LEDGERS = Span(2, LAST_LEDGER)
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,10 @@ class LedgerSource(ABC):
     def latest(self) -> int | None:
         """The newest ledger, if there is one. Polled several times a second."""
         return max((span.last for span in self.available()), default=None)
+
+    def why_missing(self, span: Span) -> str:
+        """The message for ledgers that were asked for and are not available."""
+        return f"{self.name} does not hold ledgers {span}"
 
 
 class EventSource(ABC):

@@ -1,5 +1,6 @@
 """Keeps the secrets in a URL out of messages. Providers put tokens in the userinfo, the path or the query."""
 
+import logging
 import re
 from collections.abc import Iterable
 from urllib.parse import unquote
@@ -26,3 +27,9 @@ def redact(message: str, secrets: Iterable[str]) -> str:
         if len(secret) >= _SHORTEST_SECRET:
             message = message.replace(secret, "***")
     return message
+
+
+def silence_wire_logs() -> None:
+    """At DEBUG these libraries log URLs and tokens. They do so now only if they are asked by name."""
+    for logger in map(logging.getLogger, ("botocore", "urllib3")):
+        logger.setLevel(logger.level or logging.ERROR)

@@ -1,0 +1,103 @@
+"""Saved getEvents replies, and files of their events."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sidx.errors import SourceError
+from sidx.networks import PUBNET, TESTNET
+from sidx.sources.base import EventSource, require_network
+from sidx.sources.event_json import Block, read_blocks
+from sidx.sources.event_rows import BadEventError, lake_rows
+from sidx.sources.json_text import BadLineError
+from sidx.sources.ledger_files import named_failures
+from sidx_decoders import strkey
+
+_BYTES_PER_BATCH = 32 << 20
+
+
+class EventFile(EventSource):
+    def __init__(self, path: Path, passphrase: str) -> None:
+        self.name, self._path, self._passphrase = str(path), path, passphrase
+
+    def batches(self) -> Iterator[pa.Table]:
+        try:
+            with named_failures(self._path), self._path.open(encoding="utf-8-sig") as file:
+                yield from _gathered(self._real_events(read_blocks(file)))
+        except BadLineError as error:
+            raise SourceError("{}, line {}: {}".format(self.name, *error.args)) from None
+        except UnicodeDecodeError:
+            raise SourceError(f"{self.name}: neither a ledger file nor JSON in UTF-8") from None
+
+    def _real_events(self, blocks: Iterator[Block]) -> Iterator[pa.Table]:
+        from_rpc22 = []
+        for rows in map(_checked_rows, blocks):
+            self._prove_network(rows)
+            if pc.any(rows["is_rpc22"]).as_py():
+                from_rpc22.append(rows.filter(rows["is_rpc22"]))
+                rows = rows.filter(pc.invert(rows["is_rpc22"]))
+            yield _only_real(rows)
+        if from_rpc22:
+            yield _only_real(self._renumbered(pa.concat_tables(from_rpc22)))
+
+    def _prove_network(self, rows: pa.Table) -> None:
+        """Events do not name their network, but the address of the lumen's contract gives it away."""
+        emitters = rows["contract_id"].unique().to_pylist()
+        for passphrase in (PUBNET, TESTNET):
+            if _lumen_contract(passphrase) in emitters:
+                require_network(self.name, passphrase, self._passphrase)
+
+    def _renumbered(self, rows: pa.Table) -> pa.Table:
+        """RPC 22 counted diagnostics too. An event's later number is known only if all before it are there."""
+        names = ("ledger", "tx_index", "event_index", "is_real")
+        events = list(zip(*(rows[name].to_pylist() for name in names), strict=True))
+        real_before: defaultdict[tuple[int, int], list[int]] = defaultdict(lambda: [0])
+        for ledger, transaction, index, is_real in sorted(set(events)):
+            counts = real_before[ledger, transaction]
+            if index == len(counts) - 1:
+                counts.append(counts[-1] + is_real)
+            elif is_real:
+                raise SourceError(
+                    f"{self.name}: RPC 22 numbered events differently, and those of ledger {ledger}, transaction "
+                    f"{transaction} are incomplete, so they cannot be renumbered. Fetch them from RPC 23 or later"
+                )
+        indexes = [real_before[ledger, tx][index] if is_real else 0 for ledger, tx, index, is_real in events]
+        place = rows.column_names.index("event_index")
+        return rows.set_column(place, "event_index", pa.array(indexes, pa.uint32()))
+
+
+def _checked_rows(block: Block) -> pa.Table:
+    try:
+        return lake_rows(block.events)
+    except BadEventError as error:
+        row, cause = error.args
+        event_id = block.events["id"][row].as_py()
+        raise BadLineError(block.line_of(row), f"{cause} (event {event_id!r:.40})" if event_id else cause) from None
+
+
+def _only_real(rows: pa.Table) -> pa.Table:
+    stored = rows.drop_columns(["is_real", "is_rpc22"])
+    return stored if pc.all(rows["is_real"]).as_py() else stored.filter(rows["is_real"])
+
+
+def _gathered(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    """ClickHouse wants few large inserts."""
+    waiting: list[pa.Table] = []
+    size = 0
+    for table in filter(len, tables):
+        waiting.append(table)
+        if (size := size + table.nbytes) >= _BYTES_PER_BATCH:
+            yield pa.concat_tables(waiting).combine_chunks()
+            waiting, size = [], 0
+    if waiting:
+        yield pa.concat_tables(waiting).combine_chunks()
+
+
+def _lumen_contract(passphrase: str) -> str:
+    from_native_asset = (1).to_bytes(4, "big") + bytes(4)
+    preimage = strkey.contract_preimage_prefix(passphrase) + from_native_asset
+    return strkey.encode_contract(hashlib.sha256(preimage).digest())

@@ -1,0 +1,110 @@
+"""JSON-RPC over HTTP, at a limited rate, with each failure named and none showing the URL's secrets."""
+
+import threading
+import time
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+import requests
+from pydantic import BaseModel, ValidationError
+
+from sidx.errors import SourceError, SourceUnavailableError
+from sidx.sources.base import SourceOptions
+from sidx.sources.batches import MIB
+from sidx.sources.redaction import public_name, redact, secrets_in, silence_wire_logs
+from sidx.sources.retrying import BusyError, Requester
+
+Result = TypeVar("Result", bound=BaseModel)
+
+_REPLY_LIMIT = 512 * MIB
+# Requests that are wrong in themselves. Other codes are for overload, a failing database or a node that lags.
+_LASTING_CODES = (-32700, -32600, -32601, -32602)
+
+
+class RefusedError(SourceError):
+    """The node understood the request and will not serve it."""
+
+
+class _Fault(BaseModel):
+    code: int = 0
+    message: str = ""
+
+
+class _Reply(BaseModel, Generic[Result]):
+    result: Result | None = None
+    error: _Fault | None = None
+
+
+class RpcClient:
+    def __init__(self, url: str, options: SourceOptions) -> None:
+        silence_wire_logs()
+        self.name = public_name(url)
+        self._url, self._options = url, options
+        self._session = requests.Session()
+        self._requester = Requester(self.name, options)
+        self._next_turn, self._lock = 0.0, threading.Lock()
+
+    def call(self, method: str, shape: type[Result], params: dict[str, Any] | None = None) -> Result:
+        """A result that is not of the shape counts as an outage, and is asked for again."""
+        return self._requester.call(partial(self._call_once, method, shape, params))
+
+    def _call_once(self, method: str, shape: type[Result], params: dict[str, Any] | None) -> Result:
+        self._wait_for_turn()
+        content = self._post({"jsonrpc": "2.0", "id": 1, "method": method} | ({"params": params} if params else {}))
+        try:
+            reply = _Reply[shape].model_validate_json(content)  # type: ignore[valid-type]
+        except ValidationError:
+            reply = _Reply()
+        if reply.error:
+            kind = RefusedError if reply.error.code in _LASTING_CODES else SourceUnavailableError
+            cause = redact(reply.error.message, secrets_in(self._url))
+            raise kind(f"{self.name}: {method} failed: {cause:.300} (code {reply.error.code})")
+        if reply.result is None:
+            raise SourceUnavailableError(f"{self.name}: the reply to {method} is empty, or not a Stellar RPC's")
+        return reply.result
+
+    def _wait_for_turn(self) -> None:
+        with self._lock:
+            turn = max(self._next_turn, time.monotonic())
+            self._next_turn = turn + 1 / self._options.rpc_rate_limit
+        self._requester.pause(turn - time.monotonic())
+
+    def _post(self, body: dict[str, Any]) -> bytearray:
+        """The library's own messages quote the URL, so none is passed on."""
+        timeout = self._options.source_timeout
+        try:
+            with self._session.post(self._url, json=body, timeout=timeout, stream=True, allow_redirects=False) as reply:
+                self._check_status(reply)
+                return self._content(reply)
+        except requests.exceptions.SSLError as error:
+            raise SourceUnavailableError(f"{self.name}: TLS failed: {_root_cause(error)}") from None
+        except requests.Timeout:
+            raise SourceUnavailableError(f"{self.name}: no answer within {timeout:g} s") from None
+        except ValueError:
+            raise SourceError(f"{self.name}: not a valid URL") from None
+        except requests.RequestException as error:
+            raise SourceUnavailableError(f"{self.name}: the connection failed: {_root_cause(error)}") from None
+
+    def _check_status(self, reply: requests.Response) -> None:
+        status, pause = reply.status_code, reply.headers.get("Retry-After", "")
+        if status in (408, 429) or status >= 500:
+            cause = "too many requests; lower rpc_rate_limit" if status == 429 else "the server is busy or down"
+            raise BusyError(f"{self.name}: HTTP {status}: {cause}", int(pause) if pause.isdecimal() else 0)
+        if status in (401, 403):
+            raise SourceError(f"{self.name}: HTTP {status}: the credentials in the URL are wrong or missing")
+        if status != 200:
+            raise SourceError(f"{self.name}: HTTP {status}: no Stellar RPC answers at this URL")
+
+    def _content(self, reply: requests.Response) -> bytearray:
+        content = bytearray()
+        for piece in reply.iter_content(MIB):
+            content += piece
+            if len(content) > _REPLY_LIMIT:
+                raise SourceError(f"{self.name}: a reply is over {_REPLY_LIMIT // MIB} MiB; lower rpc_page_size")
+        return content
+
+
+def _root_cause(error: BaseException) -> str:
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    return getattr(error, "strerror", None) or type(error).__name__

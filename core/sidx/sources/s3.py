@@ -1,0 +1,118 @@
+"""A SEP-54 lake in a bucket. Keys are computed; listings only find its two ends."""
+
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from functools import partial
+from itertools import islice
+
+from sidx.errors import SourceUnavailableError
+from sidx.ranges.spans import Span, Spans
+from sidx.sources import batches, sep54
+from sidx.sources.base import ALL_LEDGERS, LedgerObject, LedgerSource, SourceOptions
+from sidx.sources.retrying import Requester
+from sidx.sources.s3_bucket import Bucket, DeniedError
+
+_FULL_PAGE = 1000
+_SHORT_PAGE = 8
+_BEFORE_EVERY_LEDGER = "0"
+
+
+class S3Lake(LedgerSource):
+    def __init__(self, bucket: Bucket, passphrase: str, options: SourceOptions) -> None:
+        self.name = bucket.name
+        self._bucket, self._passphrase, self._window = bucket, passphrase, options.s3_concurrency
+        self._requester = Requester(self.name, options)
+        self._connections = threading.Semaphore(options.s3_concurrency)
+        self._layout: sep54.Layout | None = None
+        self._is_proven = False
+        self._oldest = ALL_LEDGERS.last
+
+    def latest(self) -> int | None:
+        held, _ = self._list(_BEFORE_EVERY_LEDGER, _SHORT_PAGE)
+        return held[0].last if held else super().latest()
+
+    def available(self, within: Span = ALL_LEDGERS) -> Spans:
+        """Exact if one page lists the whole lake. A larger one is taken to have no holes, and a read finds any."""
+        try:
+            held, is_larger = self._list(_BEFORE_EVERY_LEDGER, _FULL_PAGE)
+        except DeniedError:
+            if self._layout and within.last < ALL_LEDGERS.last:
+                return Spans([within])
+            raise
+        if held and is_larger and within.first < held[-1].first:
+            held.append(Span(self._oldest_from(within.first, held[-1].first), held[-1].last))
+        return Spans(held) & Spans([within])
+
+    def objects(self, span: Span) -> Iterator[LedgerObject]:
+        layout = self._known_layout()
+        downloads = _ReadAhead(partial(self._start_download, layout), layout.naming, span, self._window)
+        for batch in layout.naming.batches(span):
+            name = f"{self.name}/{layout.key(batch.first)}"
+            yield LedgerObject(name, batch, partial(self._read, name, batch, downloads))
+
+    def _read(self, name: str, batch: Span, downloads: "_ReadAhead") -> bytes:
+        stored = self._requester.finish(downloads.take(batch))
+        if stored is None:
+            raise SourceUnavailableError(f"{name}: no such object, so the lake has a hole at ledger {batch}")
+        return batches.unpack(name, stored, batch)
+
+    def _start_download(self, layout: sep54.Layout, batch: Span) -> Future[bytes | None]:
+        def download() -> bytes | None:
+            with self._connections:
+                return self._bucket.get(layout.key(batch.first), batches.size_limit(batch))
+
+        return self._requester.start(download)
+
+    def _known_layout(self) -> sep54.Layout:
+        if self._layout is None:
+            self.available()
+        if self._layout is None:
+            raise SourceUnavailableError(f"{self.name}: holds no SEP-54 ledgers")
+        return self._layout
+
+    def _prove_network(self) -> None:
+        if not self._is_proven:
+            if content := self._requester.call(partial(self._bucket.get, sep54.MANIFEST, batches.MIB)):
+                self._layout = sep54.read_manifest(self.name, content, self._passphrase).layout
+            self._is_proven = True
+
+    def _list(self, after: str, count: int) -> tuple[list[Span], bool]:
+        """The batches in one page, newest first. Their keys teach the layout, which an old lake tells no other way."""
+        self._prove_network()
+        keys, has_more = self._requester.call(partial(self._bucket.keys_after, after, count))
+        found = [parsed for key in keys if (parsed := sep54.parse_key(key))]
+        if found:
+            self._layout = found[0][0]
+        return [span for _, span in found], has_more
+
+    def _oldest_from(self, floor: int, held: int) -> int:
+        """Bisects for the oldest ledger from `floor` on, given one that is held."""
+        held, probe = min(held, self._oldest), floor
+        while floor < held:
+            older, _ = self._list(self._known_layout().key(probe)[:-1], _SHORT_PAGE)
+            floor, held = (floor, older[-1].first) if older else (probe + 1, held)
+            probe = held - 1 if held == self._oldest else (floor + held) // 2
+        self._oldest = held
+        return held
+
+
+class _ReadAhead:
+    """Reading a batch starts the downloads of the next few."""
+
+    def __init__(
+        self, start: Callable[[Span], Future[bytes | None]], naming: sep54.Naming, span: Span, window: int
+    ) -> None:
+        self._start, self._naming, self._span, self._window = start, naming, span, window
+        self._waiting: dict[Span, Future[bytes | None]] = {}
+        self._taken = Spans()
+        self._lock = threading.Lock()
+
+    def take(self, batch: Span) -> Future[bytes | None]:
+        ahead = self._naming.batches(Span(batch.first, self._span.last))
+        with self._lock:
+            for later in islice(ahead, self._window):
+                if later not in self._waiting and (later == batch or later.first not in self._taken):
+                    self._waiting[later] = self._start(later)
+            self._taken |= Spans([batch])
+            return self._waiting.pop(batch)

@@ -1,0 +1,110 @@
+"""Objects under one prefix of a bucket, through boto3, with each failure named and none showing a credential."""
+
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import cached_property
+from typing import Any
+
+import boto3
+from botocore import UNSIGNED, exceptions
+from botocore.config import Config
+
+from sidx.errors import SourceError, SourceUnavailableError
+from sidx.sources.base import SourceOptions
+from sidx.sources.redaction import public_name, silence_wire_logs
+
+_WRONG_CREDENTIALS = "the credentials are wrong"
+_WRONG_REGION = "the bucket is in another region; set s3_region"
+_CAUSES = {
+    "NoSuchBucket": "the bucket does not exist",
+    "InvalidAccessKeyId": _WRONG_CREDENTIALS,
+    "SignatureDoesNotMatch": _WRONG_CREDENTIALS,
+    "InvalidToken": _WRONG_CREDENTIALS,
+    "InvalidTokenId": _WRONG_CREDENTIALS,
+    "ExpiredToken": "the credentials have expired",
+    "RequestTimeTooSkewed": "this machine's clock is wrong",
+    "PermanentRedirect": _WRONG_REGION,
+    "AuthorizationHeaderMalformed": _WRONG_REGION,
+    "InvalidObjectState": "the object is archived, and must be restored first",
+}
+_OUTAGES = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError)
+
+
+class DeniedError(SourceError):
+    """S3 also answers so for a missing key, if listing is not allowed."""
+
+
+class Bucket:
+    """Makes single requests. Retries are left to the caller, whose waits can be interrupted."""
+
+    def __init__(self, bucket: str, prefix: str, options: SourceOptions) -> None:
+        silence_wire_logs()
+        self.name = f"s3://{bucket}/{prefix}".rstrip("/")
+        self._bucket, self._prefix, self._options = bucket, f"{prefix}/" if prefix else "", options
+        self._is_signed = False
+
+    def get(self, key: str, limit: int) -> bytes | None:
+        """None if there is no such object."""
+        with self._named_failures(f"{self.name}/{key}"):
+            try:
+                reply = self._client.get_object(Bucket=self._bucket, Key=self._prefix + key)
+            except self._client.exceptions.NoSuchKey:
+                return None
+            with closing(reply["Body"]) as body:
+                if reply.get("ContentLength", 0) > limit:
+                    raise SourceError(f"{self.name}/{key}: larger than the limit of {limit >> 20} MiB")
+                return bytes(body.read())
+
+    def keys_after(self, key: str, count: int) -> tuple[list[str], bool]:
+        """At least `count` keys if there are as many, and whether more follow. S3 may send short or empty pages."""
+        keys: list[str] = []
+        request = {"Bucket": self._bucket, "Prefix": self._prefix, "StartAfter": self._prefix + key, "MaxKeys": count}
+        with self._named_failures(self.name):
+            for page in self._client.get_paginator("list_objects_v2").paginate(**request):
+                keys += [item["Key"].removeprefix(self._prefix) for item in page.get("Contents", [])]
+                if len(keys) >= count:
+                    return keys, page["IsTruncated"]
+        return keys, False
+
+    @cached_property
+    def _client(self) -> Any:
+        options, session = self._options, boto3.Session(region_name=self._options.s3_region)
+        self._is_signed = not options.s3_anonymous and session.get_credentials() is not None
+        config = Config(
+            signature_version=None if self._is_signed else UNSIGNED,
+            connect_timeout=options.source_timeout,
+            read_timeout=options.source_timeout,
+            retries={"total_max_attempts": 1},
+            max_pool_connections=options.s3_concurrency,
+        )
+        return session.client("s3", endpoint_url=options.s3_endpoint, config=config)
+
+    @contextmanager
+    def _named_failures(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except exceptions.ClientError as error:
+            raise self._refusal(name, error.response) from None
+        except _OUTAGES as error:
+            endpoint = public_name(self._client.meta.endpoint_url)
+            raise SourceUnavailableError(f"{name}: no answer from {endpoint} ({type(error).__name__})") from None
+        except exceptions.FlexibleChecksumError:
+            raise SourceUnavailableError(f"{name}: the download does not match its checksum") from None
+        except (exceptions.BotoCoreError, ValueError) as error:
+            raise SourceError(f"{name}: {_first_clause(error)}") from None
+
+    def _refusal(self, name: str, reply: dict[str, Any]) -> SourceError:
+        """S3's own message is left out, since it may quote the access key or the token."""
+        code, status = reply.get("Error", {}).get("Code", ""), reply["ResponseMetadata"]["HTTPStatusCode"]
+        if status >= 500 or status in (408, 429) or code == "RequestTimeout":
+            return SourceUnavailableError(f"{name}: the server is busy or down ({code})")
+        if code == "AccessDenied":
+            cause = "these credentials lack the right" if self._is_signed else "no credentials were found or used"
+            return DeniedError(f"{name}: access denied: {cause} ({code})")
+        return SourceError(f"{name}: {_CAUSES.get(code, 'the request was refused')} ({code})")
+
+
+def _first_clause(error: Exception) -> str:
+    """After a colon or in quotes, boto3 repeats the value at fault, which may be a secret."""
+    return re.split(r":|\sb?['\"]", str(error))[0]

@@ -1,0 +1,133 @@
+import json
+import logging
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from sidx.errors import SourceError, SourceUnavailableError
+from sidx.networks import PUBNET, TESTNET
+from sidx.ranges.spans import Span, Spans
+from sidx.sources import SourceOptions, open_sources
+from sidx.sources.s3_bucket import Bucket
+from tests.support.minio import free_port
+from tests.support.sep54 import batch, lake_objects, ledgers_read
+
+
+def opened(url, **options):
+    (source,) = open_sources([url], PUBNET, SourceOptions(**options))
+    return source
+
+
+def uploaded(minio, objects, prefix=""):
+    minio.put(bucket := minio.new_bucket(), {prefix + key: content for key, content in objects.items()})
+    return bucket
+
+
+def allow_anyone(minio, bucket, actions):
+    resources = [f"arn:aws:s3:::{bucket}", f"arn:aws:s3:::{bucket}/*"]
+    statement = {"Effect": "Allow", "Principal": "*", "Action": actions, "Resource": resources}
+    minio.client.put_bucket_policy(
+        Bucket=bucket, Policy=json.dumps({"Version": "2012-10-17", "Statement": [statement]})
+    )
+
+
+@pytest.fixture
+def short_pages(monkeypatch):
+    """Makes a small lake too large for one listing."""
+    monkeypatch.setattr("sidx.sources.s3._FULL_PAGE", 2)
+    monkeypatch.setattr("sidx.sources.s3._SHORT_PAGE", 1)
+
+
+@pytest.mark.parametrize("layout", [(1, 4), (4, 1), (2, 3, "zstd", None)], ids=str)
+def test_a_small_lake_is_read_around_its_holes(minio, layout):
+    held = [*range(2, 12), *range(40, 44)]
+    bucket = uploaded(minio, lake_objects(held, *layout) | {"README": b"", "A/notes": b""}, "v1/my lake/")
+    lake = opened(f"s3://{bucket}/v1/my lake/")
+    assert (lake.available(), lake.latest()) == (Spans.of(held), 43)
+    assert ledgers_read(lake, 2, 11) + ledgers_read(lake, 40, 43) == held
+
+
+@pytest.mark.usefixtures("short_pages")
+@pytest.mark.parametrize("layout", [(1, 4), (2, 1)], ids=str)
+def test_a_large_lakes_ends_are_found_and_a_hole_is_named(minio, layout):
+    bucket = uploaded(minio, lake_objects([*range(70_002, 70_006), *range(70_008, 70_020)], *layout))
+    lake = opened(f"s3://{bucket}")
+    assert lake.available(Span(70_010, 70_012)) == Spans.between(70_010, 70_012)
+    assert lake.available() == lake.available() == Spans.between(70_002, 70_019)
+    with pytest.raises(SourceUnavailableError, match=r"--70006.*\.xdr\.zst: no such object, so the lake has a hole"):
+        ledgers_read(lake, 70_002, 70_019)
+
+
+def test_threads_download_each_object_once_and_list_nothing(minio, monkeypatch):
+    lake = opened(f"s3://{uploaded(minio, lake_objects(range(2, 30)))}", s3_concurrency=4)
+    lake.available()
+    keys, get = [], Bucket.get
+    monkeypatch.delattr(Bucket, "keys_after")
+    monkeypatch.setattr(Bucket, "get", lambda bucket, key, limit: keys.append(key) or get(bucket, key, limit))
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(lambda each: each.read(), lake.objects(Span(5, 24)))) == list(map(batch, range(5, 25)))
+    assert len(keys) == len(set(keys)) == 20
+
+
+def test_an_empty_bucket_grows(minio):
+    lake = opened(f"s3://{(bucket := minio.new_bucket())}")
+    assert (lake.latest(), lake.available()) == (None, Spans())
+    minio.put(bucket, lake_objects([7]))
+    assert (lake.latest(), ledgers_read(lake, 7, 7)) == (7, [7])
+
+
+def test_without_credentials_requests_are_anonymous(minio, monkeypatch):
+    bucket = uploaded(minio, lake_objects([5, 6]))
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    with pytest.raises(SourceError, match="access denied: no credentials"):
+        opened(f"s3://{bucket}").latest()
+    allow_anyone(minio, bucket, ["s3:GetObject", "s3:ListBucket"])
+    assert opened(f"s3://{bucket}").latest() == 6
+
+
+def test_a_bounded_range_needs_no_right_to_list(minio, monkeypatch):
+    allow_anyone(minio, bucket := uploaded(minio, lake_objects([5, 6])), ["s3:GetObject"])
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "unused")
+    lake = opened(f"s3://{bucket}", s3_anonymous=True)
+    assert (lake.available(Span(5, 6)), ledgers_read(lake, 5, 6)) == (Spans.between(5, 6), [5, 6])
+    with pytest.raises(SourceError, match="access denied"):
+        lake.available()
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "cause"),
+    [
+        ("AWS_ACCESS_KEY_ID", "s3cr3t", "the credentials are wrong"),
+        ("AWS_SECRET_ACCESS_KEY", "s3cr3t", "the credentials are wrong"),
+        ("AWS_SESSION_TOKEN", "s3cr3t", "the credentials are wrong"),
+        ("AWS_SESSION_TOKEN", "s3cr3t\nmore", "s3://"),
+        ("AWS_SECRET_ACCESS_KEY", "", "Partial credentials"),
+        ("AWS_ENDPOINT_URL", "user:s3cr3t@127.0.0.1", "Invalid endpoint"),
+    ],
+)
+def test_wrong_credentials_are_named_and_never_shown(minio, monkeypatch, caplog, pauses, variable, value, cause):
+    bucket = minio.new_bucket()
+    monkeypatch.setenv(variable, value)
+    caplog.set_level(logging.DEBUG)
+    with pytest.raises(SourceError, match=cause) as caught:
+        opened(f"s3://{bucket}").available()
+    assert "s3cr3t" not in caplog.text + "".join(traceback.format_exception(caught.value))
+
+
+def test_a_missing_bucket_is_named(minio):
+    with pytest.raises(SourceError, match=r"s3://absent/lake.*: the bucket does not exist"):
+        opened("s3://absent/lake").available()
+
+
+def test_another_network_is_refused(minio):
+    with pytest.raises(SourceError, match="another network: 'Test SDF"):
+        opened(f"s3://{uploaded(minio, lake_objects([5], passphrase=TESTNET))}").latest()
+
+
+def test_a_closed_port_is_an_outage(minio, pauses):
+    endpoint = f"http://127.0.0.1:{free_port()}"
+    with pytest.raises(SourceUnavailableError, match=f"no answer from {endpoint}"):
+        opened("s3://lake", s3_endpoint=endpoint, source_retries=2).latest()
+    assert len(pauses) == 2
