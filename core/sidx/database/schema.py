@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING
 
 from sidx.database.literals import quote
 from sidx.errors import DatabaseError, DatabaseMissingError
+from sidx.networks import PUBNET
 from sidx_templates import render
 
 if TYPE_CHECKING:
     from sidx.database.connection import Database
 
 FORMAT_VERSION = 1
-DEFAULT_NETWORK = "Public Global Stellar Network ; September 2015"
 
 BINDING = "_sidx"
 LAST_CREATED = "ledgers"
@@ -32,7 +32,7 @@ def bind(db: "Database", network: str | None, may_rebind: bool) -> str:
     if db.read_only and LAST_CREATED not in tables:
         raise DatabaseMissingError(f"{db.name} holds no lake yet. Load one with `sidx ingest`")
     if not tables:
-        _write_binding(db, "CREATE VIEW IF NOT EXISTS", network or DEFAULT_NETWORK)
+        _write_binding(db, "CREATE VIEW IF NOT EXISTS", network or PUBNET)
     bound = _read_binding(db)
     if LAST_CREATED not in tables:
         for statement in render("ddl/schema.sql.j2").split(";\n")[:-1]:

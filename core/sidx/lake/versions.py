@@ -14,7 +14,7 @@ History = list[tuple[int, str | None]]
 """(The first TOID from which it holds, the hash in hex or None where unknown), ascending."""
 
 Subject = tuple[str, bytes | None]
-"""A contract's own instance, or one of the tags under which it publishes code for others."""
+"""A contract's own instance (no tag), or one of the tags under which it publishes code for others."""
 
 _WASM = bytes.fromhex("00000000")
 _CONTRACT_REFERENCE = bytes.fromhex("0000000200000001")
