@@ -99,6 +99,9 @@ SAVED_FORMS = {
     "no last newline": lambda events: lines(events).rstrip(),
     "bom, crlf, blank lines": lambda events: "\ufeff\r\n" + lines(events).replace("\n", " \r\n\r\n"),
     "joined files with boms": lambda events: "".join("\ufeff" + lines([each]) for each in events),
+    "numbers respelled": lambda events: lines(
+        each | {"ledger": float(each["ledger"]), "operationIndex": str(each["operationIndex"])} for each in events
+    ),
     "array": lambda events: json.dumps(events, ensure_ascii=False),
     "indented array": lambda events: json.dumps(events, indent=2, sort_keys=True),
     "indented events": lambda events: "\n".join(json.dumps(each, indent="\t") for each in events),

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TextIO
 
 import pyarrow as pa
 import pyarrow.json
+from pydantic import TypeAdapter
 
 from sidx.sources.json_text import DECODER, BadLineError, JsonText
 
@@ -32,6 +33,7 @@ _FIELDS = {
 }
 _EVENT = pa.schema({name: kind for name, (kind, _) in _FIELDS.items()})
 _EVENTS = pa.schema({"events": pa.list_(pa.struct(_EVENT))})
+_WHOLE_NUMBERS = TypeAdapter(list[int | None])
 _WRAPPERS = frozenset(["result", "events"])
 _REPLY_START = re.compile(r'{\s*"(jsonrpc|result|events)"')
 _LAST_ITEM_END = re.compile(r"}\s*]")
@@ -181,9 +183,9 @@ def _column(name: str, events: Sequence[_Event]) -> pa.Array:
 
 
 def _converted(name: str, values: list[Any]) -> pa.Array | None:
-    """Arrow alone would take a text for a list of its characters, and cut off a fraction."""
+    """Arrow alone would take a text for a list of its characters, cut off a fraction, and refuse "7"."""
     kind = _FIELDS[name][0]
     with suppress(pa.ArrowException, ValueError, OverflowError):
-        if (str if pa.types.is_list(kind) else float) not in map(type, values):
-            return pa.array(values, kind)
+        if not (pa.types.is_list(kind) and str in map(type, values)):
+            return pa.array(_WHOLE_NUMBERS.validate_python(values) if pa.types.is_integer(kind) else values, kind)
     return None
