@@ -19,7 +19,7 @@ from sidx_decoders.ledger.marks import KNOWN_VERSIONS, LEDGER_RULES, Rule, Rules
 # The first three read a word.
 Op = IntEnum("Op", "SWITCH OPAQUE ARRAY REPEAT MARK CALL RETURN STOP REFUSE", start=0)
 
-# SWITCH: a word in [low, low + size) picks an edge from `arms`, starting at `other`.
+# SWITCH: a word in [low, low + size) picks an edge from `arms`, starting at `other`. `next` repeats the first.
 # OPAQUE, ARRAY: `size` is the limit. ARRAY, REPEAT, CALL: `other` is the edge into the item or type. MARK: `other`.
 STEP = np.dtype([(name, np.uint32) for name in ("op", "next", "other", "low", "size")])
 SKIP_SHIFT = 16
@@ -158,6 +158,6 @@ class _Assembler:
 
     def _switch(self, edges: dict[int, int]) -> int:
         values = range(min(edges), max(edges) + 1)
-        step = self._step(Op.SWITCH, REFUSE, len(self.arms), values.start, len(values))
+        step = self._step(Op.SWITCH, edges[values.start], len(self.arms), values.start, len(values))
         self.arms += [edges.get(value, REFUSE) for value in values]
         return step

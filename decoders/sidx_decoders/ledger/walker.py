@@ -39,9 +39,11 @@ def walk(
             return Fault.TRUNCATED, end
         if op == Op.SWITCH:
             arm = np.uint32(read(words, at) - step.low)
-            if arm >= step.size:
-                return Fault.UNKNOWN_CASE, at
-            edge = widened(arms[step.other + arm])
+            # A branch that the processor predicts lets it run ahead; a lookup makes it wait for the word.
+            if arm:
+                if arm >= step.size:
+                    return Fault.UNKNOWN_CASE, at
+                edge = widened(arms[step.other + arm])
             at += 1
         elif op == Op.OPAQUE:
             size = read(words, at)
