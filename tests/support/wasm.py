@@ -1,0 +1,56 @@
+"""Small WASM files that hold a contract spec and no code."""
+
+from stellar_sdk import xdr
+
+HEADER = b"\0asm\1\0\0\0"
+EMPTY_TYPE_SECTION = b"\1\1\0"
+
+
+def leb128(number):
+    low, rest = number & 0x7F, number >> 7
+    return bytes([low | 0x80]) + leb128(rest) if rest else bytes([low])
+
+
+def custom_section(name, content):
+    body = leb128(len(name)) + name + content
+    return b"\0" + leb128(len(body)) + body
+
+
+def wasm_with_spec(*entries):
+    spec = custom_section(b"contractspecv0", b"".join(entry.to_xdr_bytes() for entry in entries))
+    return HEADER + EMPTY_TYPE_SECTION + custom_section(b"contractmetav0", b"") + spec
+
+
+def spec_type(name):
+    """A simple type such as "i128", a user's type if capitalised, or an SCSpecTypeDef as it is."""
+    if isinstance(name, xdr.SCSpecTypeDef):
+        return name
+    if name[0].isupper():
+        return xdr.SCSpecTypeDef(xdr.SCSpecType.SC_SPEC_TYPE_UDT, udt=xdr.SCSpecTypeUDT(name.encode()))
+    return xdr.SCSpecTypeDef(xdr.SCSpecType[f"SC_SPEC_TYPE_{name.upper()}"])
+
+
+def event_spec(name, prefix, topics=None, data=None, data_format="map", doc=""):
+    """`topics` and `data` map names to types. `data_format` is "single_value", "vec" or "map"."""
+    parameters = [
+        xdr.SCSpecEventParamV0(
+            b"", field.encode(), spec_type(type_), xdr.SCSpecEventParamLocationV0[f"SC_SPEC_EVENT_PARAM_LOCATION_{at}"]
+        )
+        for at, fields in (("TOPIC_LIST", topics), ("DATA", data))
+        for field, type_ in (fields or {}).items()
+    ]
+    event = xdr.SCSpecEventV0(
+        doc.encode(),
+        b"",
+        name.encode(),
+        [xdr.SCSymbol(topic.encode()) for topic in prefix],
+        parameters,
+        xdr.SCSpecEventDataFormat[f"SC_SPEC_EVENT_DATA_FORMAT_{data_format.upper()}"],
+    )
+    return xdr.SCSpecEntry(xdr.SCSpecEntryKind.SC_SPEC_ENTRY_EVENT_V0, event_v0=event)
+
+
+def struct_spec(name, fields, doc=""):
+    members = [xdr.SCSpecUDTStructFieldV0(b"", field.encode(), spec_type(type_)) for field, type_ in fields.items()]
+    struct = xdr.SCSpecUDTStructV0(doc.encode(), b"", name.encode(), members)
+    return xdr.SCSpecEntry(xdr.SCSpecEntryKind.SC_SPEC_ENTRY_UDT_STRUCT_V0, udt_struct_v0=struct)
