@@ -42,6 +42,7 @@ class Database:
     def __init__(self, engine: Engine, read_only: bool) -> None:
         self.engine = engine
         self.read_only = read_only
+        self._settings = {**SESSION, **(READ_ONLY if read_only else {})}
         self._idle: LifoQueue[Client] = LifoQueue()
         self._closed = False
 
@@ -76,15 +77,18 @@ class Database:
 
     def insert(self, table: str, rows: "pyarrow.Table") -> None:
         """Arrow, because after a lost reply the driver silently repeats the other kinds of insert."""
-        with self._client() as client:
-            client.insert_arrow(table, rows)
+        if isinstance(self.engine, Embedded):
+            with self._usable():
+                self.engine.insert(table, rows, self._settings)
+        else:
+            with self._client() as client:
+                client.insert_arrow(table, rows)
 
     def stream(
         self, sql: str, fmt: str, parameters: Mapping[str, str] | None = None, settings: Settings | None = None
     ) -> Generator[bytes, None, None]:
         """A result of any size in a ClickHouse output format, always read-only. Parameters are escaped text."""
-        self._require_open()
-        with explained(self.engine):
+        with self._usable():
             yield from self.engine.stream(sql, fmt, parameters or {}, {**SESSION, **(settings or {}), **READ_ONLY})
 
     def close(self) -> None:
@@ -101,8 +105,7 @@ class Database:
 
     @contextmanager
     def _client(self) -> Iterator["Client"]:
-        self._require_open()
-        with explained(self.engine):
+        with self._usable():
             try:
                 client = self._idle.get_nowait()
             except Empty:
@@ -116,7 +119,7 @@ class Database:
 
     def _connect(self) -> "Client":
         client = self.engine.connect()
-        for name, value in accepted_by(client, {**SESSION, **(READ_ONLY if self.read_only else {})}).items():
+        for name, value in accepted_by(client, self._settings).items():
             client.set_client_setting(name, value)
         return client
 
@@ -124,6 +127,9 @@ class Database:
         while not self._idle.empty():
             self._idle.get_nowait().close()
 
-    def _require_open(self) -> None:
+    @contextmanager
+    def _usable(self) -> Iterator[None]:
         if self._closed:
             raise DatabaseError(f"{self.name} has been closed")
+        with explained(self.engine):
+            yield

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
 
 from sidx.database.directory import DirectoryLock
 from sidx.database.engine import Engine, Settings
@@ -12,6 +13,7 @@ from sidx.database.literals import quote
 from sidx.errors import DatabaseError
 
 if TYPE_CHECKING:
+    import pyarrow
     from clickhouse_connect.driver.client import Client
 
 # In chdb's `default` database, a missing table resolves to a file of that name in the working directory.
@@ -47,11 +49,7 @@ class Embedded(Engine):
 
     def stream(self, sql: str, fmt: str, parameters: Mapping[str, str], settings: Settings) -> Iterator[bytes]:
         """Uses chdb itself, because clickhouse-connect would hold most formats whole in memory."""
-        import chdb
-
-        with closing(chdb.connect(self.name)) as connection:
-            connection.query(f"USE {DATABASE}")
-            connection.query("SET " + ", ".join(f"{name} = {quote(str(value))}" for name, value in settings.items()))
+        with self._session(settings) as connection:
             try:
                 result = connection.send_query(sql, fmt, params=dict(parameters))
             except RuntimeError as error:
@@ -62,5 +60,25 @@ class Embedded(Engine):
             with result:
                 yield from (chunk.bytes() for chunk in result)
 
+    def insert(self, table: str, rows: "pyarrow.Table", settings: Settings) -> None:
+        """Streams the rows in. clickhouse-connect would copy them three times, on their way to a temporary file."""
+        import pyarrow
+
+        statement = f"INSERT INTO {table} ({', '.join(f'`{name}`' for name in rows.column_names)})"
+        with self._session(settings) as connection, connection.send_insert(statement, "ArrowStream") as inserter:
+            sink = SimpleNamespace(write=lambda piece: inserter.append(bytes(piece)), closed=False)
+            with pyarrow.ipc.new_stream(sink, rows.schema) as writer:
+                writer.write_table(rows)
+            inserter.finish()
+
     def close(self) -> None:
         _LOCK.release()
+
+    @contextmanager
+    def _session(self, settings: Settings) -> Iterator[Any]:
+        import chdb
+
+        with closing(chdb.connect(self.name)) as connection:
+            connection.query(f"USE {DATABASE}")
+            connection.query("SET " + ", ".join(f"{name} = {quote(str(value))}" for name, value in settings.items()))
+            yield connection

@@ -8,7 +8,7 @@ from sidx.lake.excerpts import ExcerptReport, import_excerpts
 from sidx.lake.loading import Loading, Progress
 from sidx.lake.planning import holding, offers, plan
 from sidx.lake.tables import choose_datasets, lake_owners, tidy
-from sidx.ranges import Ownership, Spans
+from sidx.ranges import Ownership, Spans, finish_merges
 from sidx.sources.base import ALL_LEDGERS, EventSource, LedgerSource, Source
 
 CHUNK_LEDGERS = 1000
@@ -58,6 +58,8 @@ def ingest(
     event_sources = [source for source in sources if isinstance(source, EventSource)]
     excerpt = import_excerpts(db, event_sources, Spans.between(first, last))
     tidy(db)
+    if report.loaded or excerpt.added:
+        finish_merges(db)
     return replace(report, excerpt=excerpt)
 
 

@@ -46,7 +46,7 @@ class Loading:
     def run(self, stored: Spans, threads: int | None) -> None:
         if len(self._chunks) > 1:
             self._load_seams(stored)
-        count = threads or min(os.cpu_count() or 1, MAX_THREADS)
+        count = threads or min(_usable_cores(), MAX_THREADS)
         with ThreadPoolExecutor(count, "sidx-ingest") as pool:
             try:
                 for worker in [pool.submit(self._work) for _ in range(count)]:
@@ -126,6 +126,10 @@ class _Meter:
             self._done += ledgers
             if self._progress:
                 self._progress(self._done, self._total)
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _next(queue: deque[Chunk]) -> Chunk | None:

@@ -1,7 +1,7 @@
 """Numbered ranges, and the commit log that decides which rows of them are visible."""
 
 from sidx.ranges.attempts import Attempt
-from sidx.ranges.cleanup import GRACE_SECONDS, collect_garbage
+from sidx.ranges.cleanup import GRACE_SECONDS, collect_garbage, finish_merges
 from sidx.ranges.commits import Commit, Status
 from sidx.ranges.log import CommitLog, owners_among
 from sidx.ranges.ownership import Ownership
@@ -21,6 +21,7 @@ __all__ = [
     "collect_garbage",
     "count_rows",
     "create_storage",
+    "finish_merges",
     "owner_view_sql",
     "owners_among",
     "require_rows",

@@ -1,5 +1,7 @@
 """Frees the space of rows that no reader can see any more. None of it needs a lock."""
 
+import logging
+import time
 from collections.abc import Sequence
 
 from sidx.database import Database, quote, quote_all
@@ -13,6 +15,21 @@ GRACE_SECONDS = 600.0
 
 SPENT_ENTRIES_KEPT = 100
 """Rewriting the log for fewer would cost more than reading them does."""
+
+MERGE_PATIENCE_SECONDS = 120.0
+_MERGE_POLL_SECONDS = 0.05
+
+logger = logging.getLogger(__name__)
+
+
+def finish_merges(db: Database, patience: float = MERGE_PATIENCE_SECONDS) -> None:
+    """Wait for the merges under way. The embedded engine drops them on exit, so short jobs would never end one."""
+    deadline = time.monotonic() + patience
+    while not db.engine.is_shared and db.rows("SELECT 1 FROM system.merges LIMIT 1"):
+        if time.monotonic() > deadline:
+            logger.info("a merge of stored parts is left to a later run")
+            return
+        time.sleep(_MERGE_POLL_SECONDS)
 
 
 def collect_garbage(
