@@ -4,7 +4,7 @@ import pytest
 
 from sidx.database import Database
 
-pytest_plugins = ["tests.support.clickhouse", "tests.support.minio"]
+pytest_plugins = ["tests.support.cli", "tests.support.clickhouse", "tests.support.minio"]
 
 
 @pytest.fixture

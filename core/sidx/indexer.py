@@ -1,23 +1,32 @@
 """The public API: everything that the command line does."""
 
+import logging
 import os
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import fields
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
-from sidx.bounds import Bound, bounds_in_sources
+from sidx.bounds import Bound, bounds_in_lake, bounds_in_sources
+from sidx.errors import DatabaseMissingError, PluginError
+from sidx.networks import PUBNET, network_name
 from sidx.settings import Settings
 
 if TYPE_CHECKING:
     from sidx.database import Database
     from sidx.lake import IngestReport
+    from sidx.language import Protocol
+    from sidx.projector import BackfillReport
+    from sidx.registry import Registry
     from sidx.results.result import Result
     from sidx.sources import Source
 
 PathText = str | os.PathLike[str]
 Progress = Callable[[int, int], None]
+
+log = logging.getLogger(__name__)
 
 
 class Indexer:
@@ -34,6 +43,7 @@ class Indexer:
         self.stop = threading.Event()
         """Set it from another thread to end whatever waits for a source."""
         self._opened = ExitStack()
+        self._closing = threading.Lock()
         self._reader: Database | None = None
         self._writer: Database | None = None
 
@@ -44,8 +54,17 @@ class Indexer:
         self.close()
 
     def close(self) -> None:
-        self._reader = self._writer = None
-        self._opened.close()
+        with self._closing:
+            self._reader = self._writer = None
+            self._opened.close()
+
+    def cancel(self) -> None:
+        """From another thread, end what waits for a source and what the embedded engine is running."""
+        self.stop.set()
+        with self._closing:
+            if (db := self._writer or self._reader) and not db.engine.is_shared:
+                with closing(db.engine.connect()) as client:
+                    client.command("KILL QUERY WHERE 1")
 
     def ingest(
         self,
@@ -64,12 +83,62 @@ class Indexer:
         bounds = bounds_in_sources(opened, db.passphrase, first, last)
         return ingest(db, opened, bounds.first, bounds.last, force, datasets, progress)
 
+    def backfill(
+        self,
+        plugin: str,
+        first: Bound = None,
+        last: Bound = None,
+        *,
+        force: bool = False,
+        progress: Progress | None = None,
+    ) -> "BackfillReport":
+        """Create or migrate a plugin's tables, and decode what is missing or stale."""
+        from sidx.projector import Projector
+
+        protocol, db = self.protocol(plugin), self.writer()
+        self.require_members(plugin)
+        return Projector(db, protocol).backfill(bounds_in_lake(db, first, last).span, force, progress)
+
     def query(self, sql: str, parameters: Mapping[str, Any] | None = None) -> "Result":
         """One statement that reads. Each `{name:Type}` in it takes its value from `parameters`."""
         from sidx.results.result import Result
         from sidx.results.statement import Statement
 
         return Result(Statement.prepare(self.reader(), sql, parameters or {}))
+
+    def plugin_sql(self, plugin: str) -> str:
+        """The statements that a plugin compiles to."""
+        from sidx.compiler import script
+
+        return script(self.protocol(plugin), self.passphrase)
+
+    @cached_property
+    def registry(self) -> "Registry":
+        """The installed plugins, with the contracts and hashes that the settings add."""
+        from sidx.registry import Registry
+
+        registry = Registry.load(self.settings.model_dump(include={"plugins"})["plugins"])
+        for name, reason in registry.broken.items():
+            log.warning("the plugin %s is broken, and left out: %s", name, reason)
+        return registry
+
+    def protocol(self, plugin: str) -> "Protocol":
+        return self.registry.get(plugin)
+
+    def require_members(self, plugin: str) -> None:
+        if not (protocol := self.protocol(plugin)).has_members(self.passphrase):
+            raise PluginError(
+                f"the plugin {plugin} has no contract on {network_name(self.passphrase)}. "
+                f"Add yours to sidx.toml, under [plugins.{plugin}.ROLE]. Its roles: {', '.join(protocol.roles)}"
+            )
+
+    @property
+    def passphrase(self) -> str:
+        """That of the chosen network, or else of the database, or else of pubnet."""
+        try:
+            return self.settings.network or self.reader().passphrase
+        except DatabaseMissingError:
+            return PUBNET
 
     def reader(self) -> "Database":
         """The database, for reading. It may be held by another process."""

@@ -82,7 +82,7 @@ class Token(BaseModel):
 
     contract: Contract
     symbol: str
-    decimals: int | None = Field(None, ge=0, le=76, strict=True)
+    decimals: int | None = Field(None, ge=0, le=76)
 
 
 class Settings(pydantic_settings.BaseSettings):

@@ -1,5 +1,6 @@
 """The commands put together, and what holds for all of them: shared options, errors and exit codes."""
 
+import io
 import logging
 import os
 import sys
@@ -8,11 +9,12 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from sidx.cli import ingest, query
+from sidx.cli import demo, ingest, plugin, query
 from sidx.cli.context import SHARED_OPTIONS, ConfigOption, DbOption, LogFormatOption, NetworkOption
 from sidx.cli.interrupts import exit_soon_after_interrupt
 from sidx.cli.logs import configure_logging
 from sidx.errors import SidxError
+from sidx.terminal import printable_lines, without_secrets
 
 EXIT_FAILURE = 1
 EXIT_CLOSED_PIPE = 141
@@ -35,6 +37,9 @@ class Root(TyperGroup):
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it exits.
             raise typer.Exit(EXIT_CLOSED_PIPE) from None
+        except typer.TyperException as error:  # Bad usage repeats the argument, which may be a URL.
+            error.message = printable_lines(without_secrets(error.message))
+            raise
         except (SidxError, OSError) as error:
             log.error("%s", error)
             raise typer.Exit(EXIT_FAILURE) from None
@@ -78,10 +83,14 @@ def root(
     """Turn Stellar ledgers into typed ClickHouse tables, one set for each protocol. Start with `sidx demo`."""
 
 
+app.command()(demo.demo)
 app.command()(ingest.ingest)
 app.command()(query.query)
+app.add_typer(plugin.commands)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     exit_soon_after_interrupt()
     app()

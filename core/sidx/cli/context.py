@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sidx.bounds import parse_bound
+from sidx.cli.interrupts import open_indexers
 from sidx.cli.logs import configure_logging
 from sidx.errors import BoundsError
 
@@ -30,6 +31,7 @@ def open_indexer(ctx: typer.Context, **options: Any) -> "Indexer":
         configure_logging(given["log_format"])
     indexer = Indexer(**given)
     configure_logging(indexer.settings.log_format)
+    open_indexers.add(indexer)
     return indexer
 
 

@@ -6,7 +6,7 @@ import typer
 
 from sidx.cli.context import FromOption, SourcesArgument, ToOption, open_indexer
 from sidx.cli.progress import progress_bar
-from sidx.cli.words import counted, ledger_ranges
+from sidx.cli.words import counted, ledger_ranges, say
 from sidx.errors import SourceError
 
 if TYPE_CHECKING:
@@ -28,8 +28,7 @@ def ingest(
     with open_indexer(ctx) as indexer, progress_bar("ingest") as progress:
         report = indexer.ingest(sources, first, last, force=force, datasets=chosen, progress=progress)
     summary = ingest_summary(report)
-    for line in summary:
-        typer.echo(line)
+    say(summary)
     if report.unavailable:
         raise SourceError(f"no source holds {ledger_ranges(report.unavailable)}")
     if not summary:

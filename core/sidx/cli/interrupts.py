@@ -4,13 +4,21 @@ import os
 import signal
 import threading
 import time
+from typing import TYPE_CHECKING
+from weakref import WeakSet
+
+if TYPE_CHECKING:
+    from sidx.indexer import Indexer
 
 EXIT_INTERRUPTED = 130
-GRACE_SECONDS = 3
+CANCEL_AFTER_SECONDS = 0.5
+EXIT_AFTER_SECONDS = 3
+
+open_indexers: "WeakSet[Indexer]" = WeakSet()
 
 
 def exit_soon_after_interrupt() -> None:
-    """Ends the process if it has not ended by itself soon after SIGINT. Only committed work is ever visible."""
+    """After SIGINT, cancels what runs and then ends the process, unless it has ended. That loses nothing committed."""
     signals, wakeup = os.pipe()
     os.set_blocking(wakeup, False)
     signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
@@ -20,5 +28,8 @@ def exit_soon_after_interrupt() -> None:
 def _watch(signals: int) -> None:
     while signal.SIGINT not in os.read(signals, 64):
         pass
-    time.sleep(GRACE_SECONDS)
+    time.sleep(CANCEL_AFTER_SECONDS)
+    for indexer in list(open_indexers):
+        threading.Thread(target=indexer.cancel, daemon=True).start()
+    time.sleep(EXIT_AFTER_SECONDS - CANCEL_AFTER_SECONDS)
     os._exit(EXIT_INTERRUPTED)

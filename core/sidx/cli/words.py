@@ -1,10 +1,27 @@
-"""Counts and ranges, as they are put in a sentence."""
+"""Counts, ranges and short tables, as commands print them."""
 
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
+import typer
+
 from sidx.ranges.spans import Spans
+from sidx.terminal import printable
 
 MOST_RANGES = 3
+
+
+def say(lines: Iterable[str]) -> None:
+    for line in lines:
+        typer.echo(printable(line))
+
+
+def aligned(rows: Iterable[Sequence[str]]) -> list[str]:
+    table = list(rows)
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return [
+        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True) if width).rstrip() for row in table
+    ]
 
 
 def counted(count: int, noun: str) -> str:

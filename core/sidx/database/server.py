@@ -39,9 +39,9 @@ class Server(Engine):
 
     def stream(self, sql: str, fmt: str, parameters: Mapping[str, str], settings: Settings) -> Iterator[bytes]:
         with closing(self.connect()) as client:
-            given = accepted_by(client, settings) | {"default_format": fmt}
+            given = accepted_by(client, settings)
             client.params.update({f"param_{name}": value for name, value in parameters.items()})  # type: ignore[attr-defined]
-            with client.raw_stream(sql, settings=given) as reply:
+            with client.raw_stream(sql, settings=given, fmt=fmt) as reply:
                 yield from iter(lambda: reply.read(STREAM_PIECE_BYTES), b"")
 
     def close(self) -> None:

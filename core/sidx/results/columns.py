@@ -7,7 +7,7 @@ from typing import NamedTuple
 from clickhouse_connect.datatypes.base import ClickHouseType
 from clickhouse_connect.datatypes.container import Array, Map, Nested, Tuple
 from clickhouse_connect.datatypes.registry import get_from_name
-from clickhouse_connect.driver.binding import escape_str, format_str
+from clickhouse_connect.driver.binding import escape_bytes, escape_str, format_str
 
 INTEGERS_128 = ("Int128", "UInt128")
 INTEGERS_256 = ("Int256", "UInt256")
@@ -28,8 +28,13 @@ ConvertValue = Callable[[str, ClickHouseType], Expression | None]
 
 @dataclass(frozen=True)
 class Column:
-    name: str
+    stored_name: bytes
+    """A column with no alias is named by its expression, which may hold any bytes."""
     type: ClickHouseType
+
+    @property
+    def name(self) -> str:
+        return self.stored_name.decode(errors="backslashreplace")
 
     @property
     def holds_bytes(self) -> bool:
@@ -41,7 +46,9 @@ class Column:
         return isinstance(unwrapped(self.type), Array | Map | Tuple)
 
     def converted(self, convert: ConvertValue) -> Expression:
-        name = quote_name(self.name)
+        name = (
+            quote_name(self.name) if self.name.encode() == self.stored_name else f"`{escape_bytes(self.stored_name)}`"
+        )
         expression = _convert(name, self.type, convert)
         return expression if expression.sql == name else cast(*expression)
 

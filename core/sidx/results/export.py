@@ -60,6 +60,7 @@ def _write_text(statement: Statement, stream: BinaryIO, output_format: Format) -
         chunks = csv_lines(statement) if output_format is Format.CSV else json_lines(statement)
     for chunk in _for_terminal(chunks) if stream.isatty() else chunks:
         stream.write(chunk)
+        stream.flush()
 
 
 def _for_terminal(chunks: Iterator[bytes]) -> Iterator[bytes]:

@@ -16,6 +16,8 @@ from sidx.database.reading import LISTINGS, reading_statement
 from sidx.errors import QueryError
 from sidx.results.columns import Column, Expression, quote_name
 
+QUOTED = r"'(?:[^'\\]|\\.)*'|`(?:[^`\\]|\\.)*`"
+PLACEHOLDER = re.compile(QUOTED + r"|\{(\w+):([^{}]+)\}")
 LISTING_FORMAT = "JSONCompactEachRowWithNamesAndTypes"
 
 
@@ -34,8 +36,8 @@ class Statement:
     @cached_property
     def columns(self) -> list[Column]:
         described = b"".join(self._run(f"DESCRIBE ({self.select})", "JSONCompactEachRow"))
-        rows = (json.loads(line.decode(errors="replace")) for line in described.splitlines())
-        return [Column(name, get_from_name(type_name)) for name, type_name, *_ in rows]
+        rows = (json.loads(line.decode(errors="surrogateescape")) for line in described.splitlines())
+        return [Column(name.encode(errors="surrogateescape"), get_from_name(type_name)) for name, type_name, *_ in rows]
 
     def stream(self, converted: Sequence[Expression], wire_format: str, **settings: Any) -> Iterator[bytes]:
         """The result with one expression in place of each column."""
@@ -61,7 +63,9 @@ class Statement:
 
 def _bind(sql: str, parameters: Mapping[str, Any]) -> dict[str, str]:
     """Each value in the text form that the engine parses by its placeholder's type, so that none becomes SQL."""
-    placeholders = dict(re.findall(r"\{(\w+):([^{}]+)\}", sql))
+    placeholders = {name: type_name for name, type_name in PLACEHOLDER.findall(sql) if name}
+    if missing := sorted(placeholders.keys() - parameters.keys()):
+        raise QueryError(f"the query's parameter {missing[0]!r} has no value. Give one with --param {missing[0]}=VALUE")
     if unused := sorted(parameters.keys() - placeholders.keys()):
         raise QueryError(f"the query has no parameter {unused[0]!r}. Write one as {{{unused[0]}:Type}}")
     bound = {name.removeprefix("param_"): text for name, text in bind_query(sql, dict(parameters), UTC)[1].items()}

@@ -1,0 +1,62 @@
+"""Plugins described for a terminal."""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from sidx.cli.words import aligned, counted
+from sidx.networks import network_name
+
+if TYPE_CHECKING:
+    from sidx.language import Contracts, Protocol
+    from sidx.language.rows import Table
+
+MOST_LISTED = 10
+
+
+def overview(protocols: Iterable["Protocol"]) -> list[str]:
+    rows = [
+        (each.name, str(len(each.tables)), ", ".join(map(network_name, each.networks)) or "-", _summary(each.doc))
+        for each in protocols
+    ]
+    return aligned([("name", "tables", "networks", "description"), *rows])
+
+
+def outline(protocol: "Protocol", passphrase: str) -> Iterator[str]:
+    from sidx.language import View
+    from sidx.language.rows import CORE_COLUMNS
+
+    yield f"{protocol.name}: {_summary(protocol.doc)}"
+    yield from ("", f"Contracts on {network_name(passphrase)}")
+    for role in protocol.roles.values():
+        yield from _role(role, protocol.listed(role, passphrase))
+    for table in protocol.tables:
+        yield from ("", *_table(table))
+    for view in protocol.views:
+        yield ""
+        if isinstance(view, View):
+            yield f"{view.name} (view): {_summary(view.doc)}"
+        else:
+            yield f"{view.row.__table__.name} (view, shared with other plugins): {_summary(view.row.__table__.doc)}"
+    yield from ("", f"Every table also has {', '.join(name for name in CORE_COLUMNS if name != 'item_index')}.")
+
+
+def _role(role: "Contracts", listed: dict[str, str]) -> Iterator[str]:
+    from sidx.language.rows import table_of
+
+    members = [counted(len(listed), "listed contract")]
+    members += [f"those in {table_of(column).name}.{column.name}" for column in role.discovered_by]
+    members += ["any that runs its code"] * role.members_by_wasm + ["any other contract"] * role.any_contract
+    yield f"  {role.name}: {', and '.join(members)}"
+    rows = [(version, contract) for contract, version in listed.items()][:MOST_LISTED]
+    rows += [("", f"and {len(listed) - MOST_LISTED:,} more")] * (len(listed) > MOST_LISTED)
+    rows += [(version, f"wasm {digest}") for digest, version in role.wasm.items()]
+    yield from (f"    {line}" for line in aligned(rows))
+
+
+def _table(table: "Table") -> Iterator[str]:
+    yield f"{table.name}: {_summary(table.doc)}"
+    yield from (f"  {line}" for line in aligned((column.name, column.sql_type, column.doc) for column in table.stored))
+
+
+def _summary(doc: str) -> str:
+    return " ".join(doc.strip().split("\n\n")[0].split())

@@ -1,0 +1,102 @@
+"""`sidx plugin`: what is installed, and decoding with it."""
+
+import logging
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sidx.cli.context import FromOption, ToOption, open_indexer
+from sidx.cli.outline import outline, overview
+from sidx.cli.progress import progress_bar
+from sidx.cli.words import aligned, counted, ledger_ranges, say
+from sidx.errors import PluginError
+from sidx.networks import network_name
+
+if TYPE_CHECKING:
+    from sidx.indexer import Indexer
+    from sidx.projector import BackfillReport
+
+NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="A plugin, as `sidx plugin list` names it.")]
+
+log = logging.getLogger(__name__)
+commands = typer.Typer(name="plugin", no_args_is_help=True, help="Look at the protocol plugins, and decode with them.")
+
+
+@commands.command("list")
+def list_plugins(ctx: typer.Context) -> None:
+    """List the installed plugins."""
+    registry = open_indexer(ctx).registry
+    say(overview(registry.protocols.values()))
+
+
+@commands.command()
+def show(ctx: typer.Context, name: NameArgument) -> None:
+    """Show a plugin's contracts, tables and columns."""
+    with open_indexer(ctx) as indexer:
+        protocol = indexer.protocol(name)
+        say(outline(protocol, indexer.passphrase))
+        _warn_if_memberless(indexer, name)
+
+
+@commands.command()
+def sql(ctx: typer.Context, name: NameArgument) -> None:
+    """Print the ClickHouse statements that a plugin compiles to."""
+    with open_indexer(ctx) as indexer:
+        typer.echo(indexer.plugin_sql(name), nl=False)
+        _warn_if_memberless(indexer, name)
+
+
+@commands.command()
+def backfill(
+    ctx: typer.Context,
+    names: Annotated[list[str] | None, typer.Argument(metavar="NAME...", help="The plugins to decode with.")] = None,
+    every: Annotated[bool, typer.Option("--all", help="Every plugin that has contracts on this network.")] = False,
+    first: FromOption = None,
+    last: ToOption = None,
+    force: Annotated[bool, typer.Option("--force", help="Decode again what is decoded already.")] = False,
+) -> None:
+    """Create or migrate a plugin's tables, and decode what is missing or stale."""
+    if bool(names) == every:
+        ctx.fail("Give either the names of plugins or --all.")
+    with open_indexer(ctx) as indexer:
+        chosen = [indexer.protocol(name).name for name in dict.fromkeys(names)] if names else _with_members(indexer)
+        failed = [name for name in chosen if not _backfill_one(indexer, name, first, last, force)]
+        if every:
+            failed += indexer.registry.broken
+    if failed:
+        raise PluginError(f"not backfilled: {', '.join(failed)}")
+
+
+def backfill_summary(name: str, report: "BackfillReport") -> list[str]:
+    if not report.ledgers:
+        return [f"{name}: nothing to decode."]
+    rows = {table: count for table, count in report.rows.items() if count}
+    totals = f"{counted(sum(rows.values()), 'row')} and {counted(report.failures, 'failure')}"
+    tables = aligned((table, f"{count:,}") for table, count in rows.items())
+    return [f"{name}: decoded {ledger_ranges(report.ledgers)} into {totals}.", *(f"  {line}" for line in tables)]
+
+
+def _backfill_one(indexer: "Indexer", name: str, first: str | None, last: str | None, force: bool) -> bool:
+    """Tells whether it succeeded. One plugin's fault does not stop the others."""
+    try:
+        with progress_bar(name) as progress:
+            report = indexer.backfill(name, first, last, force=force, progress=progress)
+    except PluginError as error:
+        log.error("%s", error)
+        return False
+    say(backfill_summary(name, report))
+    return True
+
+
+def _with_members(indexer: "Indexer") -> list[str]:
+    protocols, passphrase = indexer.registry.protocols, indexer.writer().passphrase
+    if absent := [name for name, protocol in protocols.items() if not protocol.has_members(passphrase)]:
+        log.info("skipping those with no contract on %s: %s", network_name(passphrase), ", ".join(absent))
+    return [name for name in protocols if name not in absent]
+
+
+def _warn_if_memberless(indexer: "Indexer", name: str) -> None:
+    try:
+        indexer.require_members(name)
+    except PluginError as error:
+        log.warning("%s", error)

@@ -1,0 +1,65 @@
+"""Ledgers 1000 to 1015 close four to a day from 2026-01-01 on, and 1003 to 1005 are missing."""
+
+from datetime import date, datetime, timedelta
+
+import pytest
+
+from sidx import Indexer
+from sidx.bounds import bounds_in_lake, bounds_in_sources
+from sidx.errors import BoundsError
+from sidx.testing import builders as b
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    chain = b.Chain(interval=timedelta(hours=6))
+    for _ in range(16):
+        chain.add(b.event(b.contract(1), "tick"))
+    folder = tmp_path_factory.mktemp("bounds")
+    b.write_lake(folder / "lake", chain[:3] + chain[6:])
+    (folder / "events.jsonl").write_text("".join(b.event_lines(chain[:3] + chain[6:])))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def indexer(folder):
+    with Indexer(folder / "db") as opened:
+        opened.ingest(folder / "lake")
+        yield opened
+
+
+@pytest.fixture(params=["lake", "events.jsonl", None], ids=["ledgers", "events", "database"])
+def resolve(request, indexer, folder):
+    if request.param is None:
+        return lambda first, last: bounds_in_lake(indexer.reader(), first, last)
+    return lambda first, last: bounds_in_sources(indexer.sources(folder / request.param), b.PUBNET, first, last)
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "expected"),
+    [
+        (None, None, (None, None)),
+        (" 1_000 ", 2000, (1000, 2000)),
+        ("2026-01-03", "2026-01-03", (1008, 1011)),
+        (date(1960, 1, 1), date(2200, 1, 1), (1000, 1015)),
+        ("2026-01-03T00:00:01Z", "2026-01-03 12:00", (1009, 1010)),
+        ("2026-01-03T07:00+01:00", datetime(2026, 1, 3, 11, 59, 59), (1009, 1009)),
+    ],
+)
+def test_both_ends_are_included(resolve, first, last, expected):
+    assert resolve(first, last) == expected
+
+
+@pytest.mark.parametrize(
+    ("first", "last"), [("2026-01-05", None), (None, "2025-12-31"), (7, 6), ("2026-01-04", "2026-01-03")]
+)
+def test_bounds_that_hold_nothing_are_refused(resolve, first, last):
+    with pytest.raises(BoundsError, match="no ledger"):
+        resolve(first, last)
+
+
+def test_a_gap_at_a_date_is_left_out_of_a_source_and_kept_in_the_lake(indexer, folder):
+    assert bounds_in_sources(indexer.sources(folder / "lake"), b.PUBNET, "2026-01-02", None) == (1006, None)
+    assert bounds_in_sources(indexer.sources(folder / "lake"), b.PUBNET, None, "2026-01-01") == (None, 1002)
+    assert bounds_in_lake(indexer.reader(), "2026-01-02", None) == (1003, None)
+    assert bounds_in_lake(indexer.reader(), None, "2026-01-01") == (None, 1005)
