@@ -42,6 +42,8 @@ def test_a_plugins_source_is_asked_before_the_built_in_ones(tmp_path):
         ("no/such/lake", "no/such/lake: No such file or directory"),
         ("", "not a path"),
         ("ftp://me:s3cr3t@127.0.0.1/s3cr3t", "ftp://127.0.0.1: not a path"),
+        ("ftp://me:s3cr3t/s3cr3t@127.0.0.1", "not a path"),
+        ("ftp://127.0.0.1/?user=a@b&key=s3cr3t", "not a path"),
         ("s3://key:s3cr3t@bucket/lake", "Credentials go in the AWS variables"),
         ("s3://bucket/lake?X-Amz-Signature=s3cr3t", "Credentials go in the AWS variables"),
     ],

@@ -30,7 +30,7 @@ def ingest(
     summary = ingest_summary(report)
     say(summary)
     if report.unavailable:
-        raise SourceError(f"no source holds {ledger_ranges(report.unavailable)}")
+        raise SourceError(". ".join([f"no source holds {ledger_ranges(report.unavailable)}", *report.reasons]))
     if not summary:
         raise SourceError("the sources hold no ledger or event" + (" within the bounds" if first or last else ""))
 

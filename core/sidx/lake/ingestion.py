@@ -25,6 +25,8 @@ class IngestReport:
     events: int = 0
     """How many events the loaded ledgers hold."""
     excerpt: ExcerptReport = field(default_factory=ExcerptReport)
+    reasons: tuple[str, ...] = ()
+    """What the sources have to say about the unavailable ledgers."""
 
 
 @dataclass(frozen=True)
@@ -76,9 +78,9 @@ def _ingest_ledgers(db: Database, sources: list[LedgerSource], job: _Job) -> Ing
     loading.run(lake.complete - offered if job.force else lake.complete, job.threads)
     loaded = Spans(span for writer in loading.writers.values() for span in writer.committed)
     unavailable = _asked_for(job.first, job.last, offered) - offered - present
-    return IngestReport(
-        loaded, offered - loaded, unavailable, sum(writer.events for writer in loading.writers.values())
-    )
+    reasons = tuple(why for span in list(unavailable)[:1] for source in sources if (why := source.why_missing(span)))
+    events = sum(writer.events for writer in loading.writers.values())
+    return IngestReport(loaded, offered - loaded, unavailable, events, reasons=reasons)
 
 
 def _asked_for(first: int | None, last: int | None, offered: Spans) -> Spans:

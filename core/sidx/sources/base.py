@@ -67,9 +67,9 @@ class LedgerSource(ABC):
         """The newest ledger, if there is one. Polled several times a second."""
         return max((span.last for span in self.available()), default=None)
 
-    def why_missing(self, span: Span) -> str:
-        """The message for ledgers that were asked for and are not available."""
-        return f"{self.name} does not hold ledgers {span}"
+    def why_missing(self, span: Span) -> str | None:
+        """For ledgers that were asked for and are not available, if there is more to say than that."""
+        return None
 
 
 class EventSource(ABC):

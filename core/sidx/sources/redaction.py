@@ -5,14 +5,17 @@ import re
 from collections.abc import Iterable
 from urllib.parse import unquote
 
-_URL = re.compile(r"(?P<scheme>[a-z][\w+.-]*://)(?P<userinfo>.*@)?(?P<host>[^/?#]*)(?P<rest>.*)", re.I | re.S)
+_URL = re.compile(r"(?P<scheme>[a-z][\w+.-]*://)(?P<userinfo>[^/?#]*@)?(?P<host>[^/?#]*)(?P<rest>.*)", re.I | re.S)
 _SHORTEST_SECRET = 4
 
 
 def public_name(text: str) -> str:
     """A URL's scheme, host and port. Other text is left as it is."""
     url = _URL.fullmatch(text)
-    return url["scheme"] + url["host"] if url else text
+    if url is None:
+        return text
+    # An @ further on may end a password with a slash in it, and then what looks like the host is a part of that.
+    return url["scheme"] + ("***" if "@" in url["rest"] else url["host"])
 
 
 def secrets_in(text: str) -> set[str]:
