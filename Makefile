@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: demo test lint minio
+.PHONY: demo test lint minio bench
 
 demo: $(INSTALLED)
 	$(BIN)/sidx demo
@@ -17,6 +17,10 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# For some of them, on smaller inputs: make bench BENCH="ingest blend --scale 0.1"
+bench: $(INSTALLED)
+	$(BIN)/python -m tests.benchmarks $(BENCH)
 
 minio: .tools/minio/bin/minio
 

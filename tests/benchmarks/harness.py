@@ -1,0 +1,150 @@
+"""Times commands as processes of their own, and keeps the inputs that are slow to make."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from tests.shared import EVENTS, SHARED
+
+ROOT = Path(__file__).resolve().parents[2]
+CACHE = ROOT / ".bench"
+SIDX = Path(sys.executable).with_name("sidx")
+FIRST_LEDGER = 63_100_000
+ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("SIDX_", "AWS_"))}
+
+
+class BenchmarkError(Exception):
+    """A command failed, or its result is wrong."""
+
+
+class Run(NamedTuple):
+    seconds: float
+    megabytes: float
+    output: str
+
+
+class Line(NamedTuple):
+    job: str
+    value: float
+    unit: str
+    at_least: float | None = None
+    at_most: float | None = None
+    baseline: str = ""
+
+    def cells(self):
+        if self.at_least is not None:
+            target, is_met = f"≥ {figure(self.at_least)}", self.value >= self.at_least
+        elif self.at_most is not None:
+            target, is_met = f"≤ {figure(self.at_most)}", self.value <= self.at_most
+        else:
+            target, is_met = "", None
+        verdict = {True: "met", False: "MISSED", None: ""}[is_met]
+        return [self.job, f"{figure(self.value)} {self.unit}", target, verdict, self.baseline]
+
+
+def figure(value):
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def memory(run, at_most=None):
+    return Line("… peak memory", run.megabytes, "MB", at_most=at_most)
+
+
+def require(what, found, expected):
+    if found != expected:
+        raise BenchmarkError(f"wrong {what}: {found}, not {expected}")
+
+
+def timed(*command, variables=None):
+    """Wall time from the start of the process to its end, and its peak resident memory."""
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        started = time.perf_counter()
+        process = subprocess.Popen(
+            list(map(str, command)), stdout=output, stderr=errors, cwd=CACHE, env=ENVIRONMENT | (variables or {})
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds, process.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
+        output.seek(0), errors.seek(0)
+        if process.returncode:
+            raise BenchmarkError(f"`{' '.join(process.args)}` ended with {process.returncode}: {errors.read()[-2000:]}")
+        peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        return Run(seconds, peak_bytes / 1e6, output.read())
+
+
+def baseline(name, *arguments, variables=None):
+    return timed(sys.executable, "-P", Path(__file__).with_name("baselines.py"), name, *arguments, variables=variables)
+
+
+class Bench:
+    """What one benchmark works with: a scale, and a folder that is removed after it."""
+
+    def __init__(self, scale, scratch):
+        self.scale, self.scratch = scale, scratch
+        self.db = scratch / "db"
+
+    def scaled(self, count):
+        return max(10, round(count * self.scale))
+
+    def sidx(self, *arguments, variables=None):
+        return timed(SIDX, "--db", self.db, *arguments, variables=variables)
+
+    def rows(self, sql):
+        lines = self.sidx("query", sql, "--format", "jsonl").output.splitlines()
+        return [tuple(json.loads(line).values()) for line in lines]
+
+    def count(self, table):
+        return int(self.rows(f"SELECT count() FROM {table}")[0][0])
+
+    def ingest_afresh(self, *arguments, variables=None):
+        shutil.rmtree(self.db, ignore_errors=True)
+        return self.sidx("ingest", *arguments, variables=variables)
+
+
+def cached(name, make):
+    path = CACHE / re.sub(r"[^\w.]+", "-", name)
+    if not path.exists():
+        print(f"making {path.name}", file=sys.stderr)
+        with tempfile.TemporaryDirectory(dir=CACHE) as folder:
+            make(Path(folder) / "unfinished")
+            (Path(folder) / "unfinished").rename(path)
+    return path
+
+
+def _lake(mode, files, **options):
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items() if value]
+    command = [sys.executable, SHARED / "tools" / "make_lake.py", mode]
+    name = " ".join([mode, *(file.stem for file in files), *flags])
+    return cached(name, lambda path: timed(*command, path, *files, *flags))
+
+
+def replayed_lake(ledgers):
+    """Real pubnet ledgers, renumbered and repeated."""
+    return _lake("replay", [], ledgers=ledgers, first=FIRST_LEDGER)
+
+
+def synthetic_lake(protocol, events, only=None, first=FIRST_LEDGER, per_ledger=None):
+    """Ledgers full of one protocol's sample events, with fresh amounts and accounts."""
+    return _lake("events", [EVENTS / f"{protocol}.jsonl"], events=events, only=only, first=first, per_ledger=per_ledger)
+
+
+def truth(lake):
+    """For each event name, the count and the sum of the first amount."""
+    return {
+        name: (each["count"], int(each["sum"])) for name, each in json.loads((lake / "truth.json").read_text()).items()
+    }
+
+
+def event_count(lake):
+    return sum(count for count, _ in truth(lake).values())
+
+
+def ledger_files(lake):
+    """Oldest first."""
+    return sorted(lake.rglob("*.xdr.zst"), reverse=True)

@@ -1,0 +1,125 @@
+"""`follow` on a directory that grows, watched as a second terminal would watch it."""
+
+import random
+import statistics
+import subprocess
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+from sidx import Indexer
+from sidx.errors import DatabaseError
+from tests.benchmarks.decoding import MONEY_MARKET, check_totals
+from tests.benchmarks.harness import (
+    CACHE,
+    ENVIRONMENT,
+    FIRST_LEDGER,
+    SIDX,
+    BenchmarkError,
+    Line,
+    figure,
+    ledger_files,
+    require,
+    synthetic_lake,
+)
+
+EVENTS_PER_LEDGER = 100
+HURRIED_LEDGERS_PER_SECOND = 100
+PATIENCE_SECONDS = 300
+
+
+class Sample(NamedTuple):
+    delays: list[float]
+    query_seconds: float
+    megabytes: float
+
+
+class Feed:
+    """Makes a lake's ledgers arrive in a folder, and sees when their decoded rows can be read."""
+
+    def __init__(self, lake, folder, indexer, process):
+        self._waiting = iter(ledger_files(lake))
+        self._folder, self._indexer, self._process = folder, indexer, process
+        self._newest = FIRST_LEDGER - 1
+
+    def arrive(self):
+        path = next(self._waiting)
+        (self._folder / path.name).hardlink_to(path)
+        self._newest += 1
+
+    def is_visible(self):
+        with suppress(DatabaseError):
+            return bool(
+                self._indexer.reader().rows(f"SELECT 1 FROM blend_actions WHERE ledger = {self._newest} LIMIT 1")
+            )
+        return False
+
+    def wait(self):
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not self.is_visible():
+            if self._process.poll() is not None or time.monotonic() > deadline:
+                raise BenchmarkError(f"follow never decoded ledger {self._newest}")
+            time.sleep(0.03)
+
+    def hurry(self, count):
+        for _ in range(count):
+            self.arrive()
+            time.sleep(1 / HURRIED_LEDGERS_PER_SECOND)
+        self.wait()
+
+    def sample(self, count):
+        delays, queries = [], []
+        for _ in range(count):
+            # Out of step with the polling, as real ledgers are.
+            time.sleep(random.uniform(0, 0.3))
+            self.arrive()
+            delays.append(_seconds(self.wait))
+            queries.append(_seconds(self.is_visible))
+        kilobytes = subprocess.check_output(["ps", "-o", "rss=", "-p", str(self._process.pid)])
+        return Sample(delays, statistics.median(queries), int(kilobytes) * 1024 / 1e6)
+
+
+def _seconds(action):
+    started = time.perf_counter()
+    action()
+    return time.perf_counter() - started
+
+
+def live(bench):
+    """Ledgers come one at a time at the start and at the end, and in a hurry in between."""
+    samples, warming = bench.scaled(100), bench.scaled(1000)
+    events = (warming + bench.scaled(20_000) + 2 * samples) * EVENTS_PER_LEDGER
+    lake = synthetic_lake("blend", events, MONEY_MARKET, per_ledger=EVENTS_PER_LEDGER)
+    hurried = len(ledger_files(lake)) - warming - 2 * samples
+    (folder := bench.scratch / "arriving").mkdir()
+    command = [SIDX, "--db", bench.db, "follow", folder, "--from", str(FIRST_LEDGER), "--plugins", "blend"]
+    with subprocess.Popen(command, cwd=CACHE, env=ENVIRONMENT, stderr=subprocess.DEVNULL) as process:
+        try:
+            with Indexer(db=str(bench.db)) as indexer:
+                feed = Feed(lake, folder, indexer, process)
+                feed.hurry(warming)
+                early = feed.sample(samples)
+                feed.hurry(hurried)
+                late = feed.sample(samples)
+        finally:
+            process.terminate()
+            stopping = _seconds(process.wait)
+    require("exit code after SIGTERM", process.returncode, 0)
+    check_totals(bench, "blend", lake)
+    yield from _lines(early, late, hurried)
+    yield Line("… from SIGTERM to its end", stopping, "s", at_most=5)
+
+
+def _lines(early, late, hurried):
+    delays = early.delays + late.delays
+    one_query = f"the query that sees them: {figure(early.query_seconds)} s"
+    job = f"From arrival to decoded rows, median of {len(delays)}"
+    yield Line(job, statistics.median(delays), "s", at_most=0.5, baseline=one_query)
+    yield Line("… p99", statistics.quantiles(delays, n=100, method="inclusive")[98], "s", at_most=1.5)
+    for name, unit, before, after in (
+        ("memory", "MB", early.megabytes, late.megabytes),
+        ("delay", "s", statistics.median(early.delays), statistics.median(late.delays)),
+        ("query time", "s", early.query_seconds, late.query_seconds),
+    ):
+        job = f"… {name} after {hurried:,} more ledgers"
+        yield Line(job, after / before, "x", at_most=1.5, baseline=f"before them: {figure(before)} {unit}")

@@ -1,0 +1,102 @@
+"""Start-up, and the ways into the lake."""
+
+import json
+import statistics
+import sys
+from itertools import cycle, islice
+
+from tests.benchmarks.harness import (
+    FIRST_LEDGER,
+    SIDX,
+    Line,
+    baseline,
+    cached,
+    figure,
+    ledger_files,
+    memory,
+    replayed_lake,
+    require,
+    timed,
+)
+from tests.shared import EVENTS, LEDGERS
+from tests.support import minio
+
+
+def startup(bench):
+    def median_seconds(*command):
+        return statistics.median(timed(*command).seconds for _ in range(5))
+
+    bare = f"bare Python: {figure(median_seconds(sys.executable, '-c', 'pass'))} s"
+    for command in ("--help", "plugin list"):
+        yield Line(f"sidx {command}", median_seconds(SIDX, *command.split()), "s", at_most=0.5, baseline=bare)
+
+
+def tenfold(small, large):
+    yield Line("… time for ten times the work", large.seconds / small.seconds, "x", at_most=11)
+    yield Line("… memory for ten times the work", large.megabytes / small.megabytes, "x", at_most=1.5)
+
+
+def ingest(bench):
+    lake = replayed_lake(count := bench.scaled(10_000))
+    sample = ledger_files(lake)[:10]
+    zstd, sdk = count / baseline("zstd_alone", lake).seconds, len(sample) / baseline("stellar_sdk", *sample).seconds
+    tenth = bench.ingest_afresh(lake, "--to", FIRST_LEDGER + count // 10 - 1)
+    run = bench.ingest_afresh(lake)
+    require("count of ledgers", bench.count("ledgers"), count)
+    others = f"zstd alone: {figure(zstd)}; stellar-sdk, on one core: {figure(sdk)}"
+    yield Line(f"Ingest of {count:,} real ledgers", count / run.seconds, "ledgers/s", at_least=1000, baseline=others)
+    yield memory(run, at_most=1500)
+    yield from tenfold(tenth, run)
+
+
+def s3(bench):
+    if not minio.PROGRAM.exists():
+        print(minio.ABSENT, file=sys.stderr)
+        return
+    lake = replayed_lake(bench.scaled(10_000))
+    paths = ledger_files(lake)[: (count := bench.scaled(5000))]
+    with minio.running_minio(bench.scratch) as server:
+        bucket = server.new_bucket()
+        server.put(bucket, {str(path.relative_to(lake)): path for path in [*paths, lake / ".config.json"]})
+        bare = (
+            f"bare boto3 reads: {figure(count / baseline('boto3_reads', bucket, variables=server.variables).seconds)}"
+        )
+        run = bench.ingest_afresh(f"s3://{bucket}", variables=server.variables)
+    require("count of ledgers", bench.count("ledgers"), count)
+    yield Line(f"Ingest of {count:,} real ledgers from MinIO", count / run.seconds, "ledgers/s", 300, baseline=bare)
+    yield memory(run)
+
+
+def event_file(bench):
+    path = _event_file(count := bench.scaled(1_000_000))
+    tenth, run = bench.ingest_afresh(_event_file(count // 10)), bench.ingest_afresh(path)
+    require("count of events", bench.count("soroban_events"), count)
+    bare = f"json.loads alone: {figure(count / baseline('json_loads', path).seconds)}"
+    yield Line(f"Import of {count:,} events from a file", count / run.seconds, "events/s", 100_000, baseline=bare)
+    yield memory(run)
+    yield from tenfold(tenth, run)
+
+
+def _event_file(count):
+    """Blend's sample events, repeated at new positions."""
+
+    def write(path):
+        samples = [json.loads(line) for line in (EVENTS / "blend.jsonl").read_text().splitlines()]
+        plain = [{key: value for key, value in sample.items() if not key.startswith("_")} for sample in samples]
+        with path.open("w") as file:
+            for number, event in enumerate(islice(cycle(plain), count)):
+                ledger, tx = FIRST_LEDGER + number // 100, number % 100 + 1
+                position = {"ledger": ledger, "transactionIndex": tx, "operationIndex": 0, "txHash": f"{number:064x}"}
+                print(json.dumps(event | position | {"id": f"{ledger << 32 | tx << 12:019}-{0:010}"}), file=file)
+
+    return cached(f"blend-{count}.jsonl", write)
+
+
+def storage(bench):
+    bench.ingest_afresh(LEDGERS / "pubnet")
+    events = bench.count("soroban_events")
+    sizes = dict(bench.rows("SELECT table, sum(bytes_on_disk) FROM system.parts WHERE active GROUP BY table"))
+    source_bytes = sum(path.stat().st_size for path in ledger_files(LEDGERS / "pubnet"))
+    files = f"the zstd ledger files: {figure(source_bytes / events)}"
+    yield Line(f"Storage of {events:,} real events", int(sizes["_soroban_events"]) / events, "B/event", at_most=40)
+    yield Line("… with all other tables", sum(map(int, sizes.values())) / events, "B/event", baseline=files)
