@@ -108,6 +108,17 @@ def test_the_socket_of_a_killed_writer_is_replaced(tmp_path):
         assert indexer.reader().rows("SELECT count() FROM notes") == [(1,)]
 
 
+def test_a_writer_waits_for_a_reader_to_end(tmp_path, monkeypatch):
+    with Indexer(tmp_path) as indexer:
+        indexer.writer()
+    with subprocess.Popen([SIDX, "query", ENDLESS, "--db", tmp_path, "-f", "csv"], stdout=subprocess.PIPE) as reader:
+        assert reader.stdout.readline() == b"number\n"
+        monkeypatch.setattr("sidx.database.relay.writers.time.sleep", lambda _: (reader.kill(), reader.wait()))
+        with Indexer(tmp_path) as indexer:
+            assert not indexer.writer().read_only
+            assert reader.returncode is not None
+
+
 def wait_until(condition):
     deadline = time.monotonic() + 60
     while not condition():

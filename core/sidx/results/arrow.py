@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import pyarrow as pa
 from clickhouse_connect.datatypes.base import ClickHouseType
 
-from sidx.errors import QueryError
+from sidx.errors import DatabaseError, QueryError
 from sidx.results.columns import INTEGERS_128, INTEGERS_256, LABELS, UNIONS, Expression, cast, nullable_like
 from sidx.results.statement import Statement
 
@@ -63,7 +63,10 @@ def read_batches(chunks: Iterator[bytes]) -> Iterator[pa.RecordBatch]:
     """A server sends one Arrow stream, and the embedded engine one for each block."""
     with closing(_Chunks(chunks)) as raw, io.BufferedReader(raw) as file:
         while file.peek(1):
-            yield from pa.ipc.open_stream(file)
+            try:
+                yield from pa.ipc.open_stream(file)
+            except (pa.ArrowInvalid, OSError) as error:
+                raise DatabaseError(f"the result was cut short, as by an error on the server: {error}") from None
 
 
 def gathered(small: Iterator[pa.RecordBatch], rows: int) -> Iterator[pa.RecordBatch]:

@@ -13,16 +13,12 @@ from typing import TYPE_CHECKING, Any, Self
 from sidx.database.connection import Database
 from sidx.database.embedded import Embedded
 from sidx.database.engine import Engine, Settings
-from sidx.database.relay.wire import Frame, address_of, receive, send, socket_path
+from sidx.database.relay.wire import PATIENCE_SECONDS, RETRY_SECONDS, Frame, address_of, receive, send, socket_path
 from sidx.database.schema import bind
 from sidx.errors import DatabaseError, DatabaseLockedError, DatabaseUnavailableError
 
 if TYPE_CHECKING:
     from clickhouse_connect.driver.client import Client
-
-PATIENCE_SECONDS = 10.0
-"""A host does not answer while it starts or ends."""
-RETRY_SECONDS = 0.05
 
 
 class Relay(Engine):

@@ -10,6 +10,9 @@ from pathlib import Path
 from socket import socket
 from typing import BinaryIO
 
+PATIENCE_SECONDS = 10.0
+"""How long to wait for a holder of the directory that does not answer yet, or that only reads."""
+RETRY_SECONDS = 0.05
 LONGEST_ADDRESS = 100
 """A socket's address holds about 104 bytes on macOS and 108 on Linux."""
 

@@ -1,0 +1,40 @@
+"""Tells a writer from a reader, so that a passing `sidx status` does not keep `sidx follow` from starting."""
+
+import fcntl
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sidx.database.connection import Database
+from sidx.database.relay.wire import PATIENCE_SECONDS, RETRY_SECONDS
+from sidx.errors import DatabaseLockedError
+
+FLAG = "writer.lock"
+
+
+@contextmanager
+def flagged_as_writer(directory: Path) -> Iterator[None]:
+    with (directory / FLAG).open("ab") as flag:
+        fcntl.flock(flag, fcntl.LOCK_SH)
+        yield
+
+
+def open_after_readers(location: str, network: str | None) -> Database:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while True:
+        try:
+            return Database.open(location, network)
+        except DatabaseLockedError:
+            if _has_writer(Path(location).expanduser()) or time.monotonic() > deadline:
+                raise
+        time.sleep(RETRY_SECONDS)
+
+
+def _has_writer(directory: Path) -> bool:
+    with (directory / FLAG).open("ab") as flag:
+        try:
+            fcntl.flock(flag, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
