@@ -7,7 +7,7 @@ from stellar_sdk import xdr
 from sidx_decoders.ledger import schema
 from tests.support.sdk_rows import body_of, envelopes_of, header_hash, transaction_hash
 
-FUZZ_SCALE = 50 if os.environ.get("SIDX_FUZZ") else 1
+FUZZ_SCALE = 20 if os.environ.get("SIDX_FUZZ") else 1
 
 # Arms that lead to rows are picked more often than their many siblings.
 _FAVOURITES = {

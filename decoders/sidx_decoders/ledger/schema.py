@@ -1,6 +1,6 @@
 """The XDR definitions that stellar-sdk carries in its docstrings, parsed into types.
 
-They are read from the SDK's files, because importing it takes longer than scanning a thousand ledgers.
+They are read from the SDK's files, which is several times quicker than importing it.
 """
 
 import functools

@@ -22,20 +22,24 @@ def sha256(prefix: Words, message: Words, digest: Words, block: Words) -> None:
     padded = (size + 3 + 15) & ~15
     for index in range(DIGEST_WORDS):
         digest[index] = _INITIAL[index]
-    for at in range(padded):
-        if at < len(prefix):
-            word = read(prefix, at)
-        elif at < size:
-            word = read(message, at - len(prefix))
-        elif at < padded - 2:
-            word = (at == size) << 31
+    for start in range(0, padded, 16):
+        if len(prefix) <= start <= size - 16:
+            for index in range(16):
+                block[index] = read(message, start - len(prefix) + index)
         else:
-            word = size * 32 >> 32 * (padded - 1 - at)
-        block[at & 15] = word
-        if at & 15 == 15:
-            _compress(digest, block)
+            for index in range(16):
+                block[index] = _padded_word(prefix, message, start + index, padded)
+        _compress(digest, block)
     for index in range(DIGEST_WORDS):
         digest[index] = swapped(digest[index])
+
+
+@inlined
+def _padded_word(prefix: Words, message: Words, at: int, padded: int) -> Any:
+    size = len(prefix) + len(message)
+    if at < size:
+        return read(prefix, at) if at < len(prefix) else read(message, at - len(prefix))
+    return (at == size) << 31 if at < padded - 2 else size * 32 >> 32 * (padded - 1 - at)
 
 
 @inlined

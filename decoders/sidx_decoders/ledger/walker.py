@@ -35,7 +35,7 @@ def walk(
         at += edge >> SKIP_SHIFT
         step = steps[edge & STEP_MASK]
         op, edge = step.op, widened(step.next)
-        if at + (op <= Op.ARRAY) > end:
+        if at >= end and (at > end or op <= Op.ARRAY):
             return Fault.TRUNCATED, end
         if op == Op.SWITCH:
             arm = np.uint32(read(words, at) - step.low)
