@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from sidx.database.engine import Engine, Settings, accepted_by
@@ -12,18 +12,20 @@ if TYPE_CHECKING:
     from clickhouse_connect.driver.client import Client
 
 UNKNOWN_DATABASE = 81
+URL_OPTIONS = ("user", "password", "database", "verify", "ca_cert", "client_cert", "client_cert_key")
 STREAM_PIECE_BYTES = 1 << 20
 
 
 class Server(Engine):
     def __init__(self, url: str, read_only: bool) -> None:
         parts = _split(url)
-        self._url = url
+        self._address = parts._replace(query="").geturl()
+        self._options = _options(parts.query)
         self._read_only = read_only
-        self._database = unquote(parts.path.strip("/"))
-        self.name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-        hidden = [value for key, value in parse_qsl(parts.query) if key in ("password", "access_token")]
-        self.secrets = tuple(filter(None, [parts.password, unquote(parts.password or ""), *hidden]))
+        self._database = self._options.pop("database", unquote(parts.path.strip("/")))
+        self.name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}/{self._database}"
+        passwords = [parts.password, unquote(parts.password or ""), self._options.get("password")]
+        self.secrets = tuple(filter(None, passwords))
         self.is_shared = True
 
     def connect(self) -> "Client":
@@ -59,13 +61,21 @@ class Server(Engine):
         import clickhouse_connect
 
         return clickhouse_connect.get_client(
-            dsn=self._url,
+            dsn=self._address,
             database=database or self._database or None,
             autogenerate_session_id=False,
             query_retries=0,
             show_clickhouse_errors=True,
             tz_mode="aware",
+            **self._options,
         )
+
+
+def _options(query: str) -> dict[str, Any]:
+    options = dict(parse_qsl(query))
+    if not options.keys() <= set(URL_OPTIONS):
+        raise DatabaseError(f"the database URL may have only these options: {', '.join(URL_OPTIONS)}")
+    return {"username" if name == "user" else name: value for name, value in options.items()}
 
 
 def _split(url: str) -> SplitResult:

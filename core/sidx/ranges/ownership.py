@@ -75,15 +75,19 @@ def owner_sql(segments: list[Segment]) -> str:
     return f"transform(roundDown(ledger, {starts}), {starts}, {list(changes.values())}::Array(UInt64), toUInt64(0))"
 
 
+def _precedence(commit: Commit) -> tuple[int, ...]:
+    """Lowest first. In one attempt, an outcome follows `processing`, and a wider commit grew over a narrower."""
+    return -commit.attempt, commit.status == Status.PROCESSING, commit.span.first, -commit.span.last
+
+
 def _sweep(commits: list[Commit]) -> Iterator[Segment]:
-    """Of two commits of one attempt, the one that starts earlier or ends later has grown over the other."""
     waiting = sorted(commits, key=lambda commit: commit.span.first, reverse=True)
     edges = sorted({edge for commit in commits for edge in (commit.span.first, commit.span.last + 1)})
-    open_: list[tuple[int, int, int, int, Commit]] = []
+    open_: list[tuple[tuple[int, ...], int, Commit]] = []
     for start, end in pairwise(edges):
         while waiting and waiting[-1].span.first == start:
             commit = waiting.pop()
-            heappush(open_, (-commit.attempt, start, -commit.span.last, len(waiting), commit))
+            heappush(open_, (_precedence(commit), len(waiting), commit))
         while open_ and open_[0][-1].span.last < start:
             heappop(open_)
         if open_:

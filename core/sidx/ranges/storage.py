@@ -23,7 +23,8 @@ def owner_view_sql(dataset: str, storage_name: str, select_list: str, where: str
 
 def count_rows(db: Database, storage_names: Sequence[str], condition: str) -> dict[str, int]:
     counts = [f"SELECT {quote(name)}, count() FROM {name} WHERE {condition}" for name in storage_names]
-    return dict(db.rows(" UNION ALL ".join(counts)))
+    found = dict(db.rows(" UNION ALL ".join(counts)))
+    return {name: found[name] for name in storage_names}
 
 
 def require_rows(db: Database, expected: Mapping[str, int], condition: str) -> None:

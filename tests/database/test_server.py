@@ -1,0 +1,85 @@
+import traceback
+from urllib.parse import quote
+
+import pyarrow as pa
+import pytest
+
+from sidx.database import Database
+from sidx.errors import DatabaseError, DatabaseMissingError, DatabaseUnavailableError
+from sidx.networks import PUBNET, TESTNET
+
+PASSWORD = "s3cr3t/p@ss"
+
+
+def table_names(db):
+    return db.rows("SELECT name FROM system.tables WHERE database = currentDatabase() ORDER BY name")
+
+
+def test_a_server_database_is_created_bound_and_streamed(server_database):
+    with pytest.raises(DatabaseMissingError):
+        Database.open(server_database, None, read_only=True)
+    with Database.open(server_database, TESTNET) as db:
+        db.insert("_ledgers", pa.table({"ledger": [1, 2]}))
+        assert b"".join(db.stream("SELECT sum(ledger), {x:String} FROM _ledgers", "CSV", {"x": "y"})) == b'3,"y"\n'
+    with pytest.raises(DatabaseError, match="bound to another network"):
+        Database.open(server_database, PUBNET)
+
+
+def test_only_a_writer_creates_a_missing_database(front):
+    with pytest.raises(DatabaseMissingError):
+        Database.open(f"{front.url}/made-here", None, read_only=True)
+    with Database.open(f"{front.url}/made-here", None) as db:
+        assert db.rows("SELECT currentDatabase(), count() FROM ledgers") == [("made-here", 0)]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("CREATE OR REPLACE VIEW _sidx AS SELECT 2 AS format", "stored in format 2"),
+        ("DROP VIEW _sidx", "not a sidx database"),
+    ],
+)
+def test_a_newer_or_foreign_database_is_left_untouched(server_database, change, message):
+    with Database.open(server_database, None) as db:
+        db.command("DROP VIEW ledgers")
+        db.command(change)
+        before = table_names(db)
+        with pytest.raises(DatabaseError, match=message):
+            Database.open(server_database, None)
+        assert table_names(db) == before
+
+
+def test_an_outage_is_told_from_a_refusal(front, front_database):
+    with Database.open(front_database, None) as db:
+        with front.faults(down=True), pytest.raises(DatabaseUnavailableError):
+            db.rows("SELECT 1")
+        with pytest.raises(DatabaseError, match="UNKNOWN_TABLE") as refusal:
+            db.rows("SELECT * FROM absent")
+        assert not isinstance(refusal.value, DatabaseUnavailableError)
+
+
+def test_an_insert_whose_reply_is_lost_is_not_sent_again(front, front_database):
+    with Database.open(front_database, None) as db:
+        with front.faults(drop_reply_to="INSERT", times=1), pytest.raises(DatabaseUnavailableError):
+            db.insert("_ledgers", pa.table({"ledger": [1]}))
+        with front.faults(drop_reply_to="INSERT", times=1), pytest.raises(DatabaseUnavailableError):
+            db.command("INSERT INTO _ledgers (ledger) SELECT 2")
+        assert db.rows("SELECT ledger FROM _ledgers ORDER BY ledger") == [(1,), (2,)]
+
+
+@pytest.mark.parametrize(
+    ("url", "faults"),
+    [
+        ("http://me:{encoded}@{host}/db", {"password": "another"}),
+        ("http://me:{encoded}@{host}/db", {"down": True}),
+        ("http://{host}/db?user=me&password={encoded}", {"password": "another"}),
+        ("http://me:{raw}@{host}/db", {}),
+        ("http://{host}/db?pasword={encoded}", {}),
+        ("clickhouse://me:{encoded}@{host}/db", {}),
+    ],
+)
+def test_no_error_shows_the_password(front, caplog, url, faults):
+    location = url.format(encoded=quote(PASSWORD, safe=""), raw=PASSWORD, host=f"127.0.0.1:{front.port}")
+    with front.faults(**faults), pytest.raises(DatabaseError) as error:
+        Database.open(location, None)
+    assert "s3cr3t" not in "".join(traceback.format_exception(error.value)) + caplog.text
