@@ -1,3 +1,4 @@
+import re
 import traceback
 from urllib.parse import quote
 
@@ -5,8 +6,10 @@ import pyarrow as pa
 import pytest
 
 from sidx.database import Database
+from sidx.database.schema import bind
 from sidx.errors import DatabaseError, DatabaseMissingError, DatabaseUnavailableError
 from sidx.networks import PUBNET, TESTNET
+from sidx.ranges import create_storage
 
 PASSWORD = "s3cr3t/p@ss"
 
@@ -47,6 +50,19 @@ def test_a_newer_or_foreign_database_is_left_untouched(server_database, change, 
         with pytest.raises(DatabaseError, match=message):
             Database.open(server_database, None)
         assert table_names(db) == before
+
+
+def test_a_replicated_database_is_given_replicated_tables(db, monkeypatch):
+    db.command("DROP VIEW ledgers")
+    rows, statements = db.rows, []
+    monkeypatch.setattr(db, "rows", lambda sql: [("Replicated",)] if "system.databases" in sql else rows(sql))
+    monkeypatch.setattr(db, "command", statements.append)
+    del db.engine_prefix
+    bind(db, None, may_rebind=False)
+    create_storage(db, "_numbers", "ledger UInt32", "ledger")
+    parsed = [rows("SELECT formatQuery({sql:String})", {"sql": sql})[0][0] for sql in statements]
+    engines = {engine for sql in parsed for engine in re.findall(r"ENGINE = (.*)", sql)}
+    assert engines == {"ReplicatedMergeTree", "ReplicatedReplacingMergeTree(revision)"}
 
 
 def test_an_outage_is_told_from_a_refusal(front, front_database):

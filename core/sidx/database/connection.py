@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from queue import Empty, LifoQueue
 from typing import TYPE_CHECKING, Any, Self
 
@@ -62,6 +63,12 @@ class Database:
     @property
     def name(self) -> str:
         return self.engine.name
+
+    @cached_property
+    def engine_prefix(self) -> str:
+        """What goes before `MergeTree`. A Replicated database copies the rows of Replicated tables only."""
+        [(engine,)] = self.rows("SELECT engine FROM system.databases WHERE name = currentDatabase()")
+        return "Replicated" if engine == "Replicated" else ""
 
     def command(self, sql: str, settings: Settings | None = None) -> None:
         with self._client() as client:

@@ -35,7 +35,7 @@ def bind(db: "Database", network: str | None, may_rebind: bool) -> str:
         _write_binding(db, "CREATE VIEW IF NOT EXISTS", network or PUBNET)
     bound = _read_binding(db)
     if LAST_CREATED not in tables:
-        for statement in render("ddl/schema.sql.j2").split(";\n")[:-1]:
+        for statement in render("ddl/schema.sql.j2", engine_prefix=db.engine_prefix).split(";\n")[:-1]:
             db.command(statement)
     if network is None or network == bound:
         return bound

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from sidx.database.engine import Engine, Settings, accepted_by
@@ -43,7 +43,7 @@ class Server(Engine):
         with closing(self.connect()) as client:
             given = accepted_by(client, settings)
             client.params.update({f"param_{name}": value for name, value in parameters.items()})  # type: ignore[attr-defined]
-            with client.raw_stream(sql, settings=given, fmt=fmt) as reply:
+            with cast("BinaryIO", client.raw_stream(sql, settings=given, fmt=fmt)) as reply:
                 yield from iter(lambda: reply.read(STREAM_PIECE_BYTES), b"")
 
     def close(self) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sidx.database import Database
 from sidx.errors import DatabaseError, SourceError
@@ -11,13 +12,21 @@ from sidx.ranges import Commit, CommitLog, Span, Spans, Status, owners_among, re
 from sidx.sources.base import EventSource
 
 INCOMING = "_incoming_events"
+WINDOW_EVENTS = 250_000
 
 _ID = "ledger, tx_index, op_index, event_index"
 _CONTENT = "contract_id, topic_0_xdr, topic_1_xdr, topic_2_xdr, topic_3_xdr, later_topics_xdr, body_xdr"
 _COLUMNS = (
     f"{_ID}, {_CONTENT}, ledger_close_time, tx_hash_bytes, is_system, topic_count, later_topic_sizes, op_args_xdr"
 )
-_BOUNDED_MEMORY = "SETTINGS max_bytes_before_external_group_by = 200000000"
+
+
+class _News(NamedTuple):
+    """The events that no earlier import holds, and their first and last ledger."""
+
+    events: int
+    first: int
+    last: int
 
 
 @dataclass(frozen=True)
@@ -72,14 +81,14 @@ class _Import:
         owners = owners_among(self._log.entries([LAKE], Span(first, last)))
         open_ = (Spans.between(first, last) & self._bounds) - owners.complete - owners.dropped
         self._carry(open_)
-        added, first, last = self._compare(open_)
-        if added:
-            open_ &= Spans.between(first, last)
+        news = [found for found in map(self._compare, self._windows(open_)) if found.events]
+        if news:
+            open_ &= Spans.between(news[0].first, news[-1].last)
             self._write(open_)
             # Another import may have committed meanwhile, and one of the two would hide the other's events.
             while self._carry(open_):
                 self._write(open_)
-        return added
+        return sum(found.events for found in news)
 
     def discard(self) -> None:
         # What cannot be dropped now expires by itself.
@@ -108,37 +117,46 @@ class _Import:
             )
         return bool(unmet)
 
-    def _compare(self, spans: Spans) -> tuple[int, int, int]:
-        """How many events are new, and their first and last ledger. Refuses an id that names two different events."""
+    def _windows(self, spans: Spans) -> list[Spans]:
+        """Cuts the spans so that a statement over one piece needs little memory, however large the files are."""
+        running = f"SELECT ledger, sum(count()) OVER (ORDER BY ledger) AS n FROM {self._staged(spans)} GROUP BY ledger"
+        pieces = self._db.rows(f"SELECT min(ledger), max(ledger) FROM ({running}) GROUP BY intDiv(n, {WINDOW_EVENTS})")
+        return [spans & Spans.between(first, last) for first, last in sorted(pieces)]
+
+    def _compare(self, window: Spans) -> _News:
+        """Refuses an id that names two different events."""
         by_id = (
             f"SELECT {_ID}, min(_attempt) AS one, max(_attempt) AS other, "
             f"NOT max(_attempt IN {self._carried}) AS is_new, "
-            f"min(cityHash64({_CONTENT}) AS digest) != max(digest) AS differs FROM {self._staged(spans)} GROUP BY {_ID}"
+            f"min(cityHash64({_CONTENT}) AS digest) != max(digest) AS differs "
+            f"FROM {self._staged(window)} GROUP BY {_ID}"
         )
-        [(added, first, last, conflicts)] = self._db.rows(
+        [(*news, conflicts)] = self._db.rows(
             "SELECT countIf(is_new), minIf(ledger, is_new), maxIf(ledger, is_new), "
-            f"groupArrayIf(1)(({_ID}, one, other), differs) FROM ({by_id}) {_BOUNDED_MEMORY}"
+            f"groupArrayIf(1)(({_ID}, one, other), differs) FROM ({by_id})"
         )
         for ledger, tx, op, index, one, other in conflicts:
             raise SourceError(
                 f"{self._names[one]}: event {ledger << 32 | tx << 12 | op:019}-{index:010} differs from the event "
-                f"with the same id in {self._names[other]}. Nothing of this import was stored"
+                f"with the same id in {self._names[other]}. No event file of this run was imported"
             )
-        return added, first, last
+        return _News(*news)
 
     def _write(self, spans: Spans) -> None:
-        attempt, staged = self._log.new_attempt(excerpt=True), self._staged(spans)
+        attempt = self._log.new_attempt(excerpt=True)
         self._earlier.add(attempt)
+        rows = sum(self._write_window(window, attempt) for window in self._windows(spans))
+        self._log.record([Commit(LAKE, attempt, Span(spans.first, spans.last), rows=rows)])
+
+    def _write_window(self, window: Spans, attempt: int) -> int:
+        staged = self._staged(window)
         self._db.command(
             f"INSERT INTO {LEDGERS} (ledger, ledger_close_time, event_count, _attempt) "
-            f"SELECT ledger, min(ledger_close_time), uniqExact({_ID}), {attempt} "
-            f"FROM {staged} GROUP BY ledger {_BOUNDED_MEMORY}"
+            f"SELECT ledger, min(ledger_close_time), uniqExact({_ID}), {attempt} FROM {staged} GROUP BY ledger"
         )
         self._db.command(
-            f"INSERT INTO {EVENTS} ({_COLUMNS}, _attempt) "
-            f"SELECT {_COLUMNS}, {attempt} FROM {staged} ORDER BY {_ID} LIMIT 1 BY {_ID}"
+            f"INSERT INTO {EVENTS} ({_COLUMNS}, _attempt) SELECT {_COLUMNS}, {attempt} FROM {staged} LIMIT 1 BY {_ID}"
         )
-        per_ledger = f"SELECT uniqExact({_ID}) AS events FROM {staged} GROUP BY ledger"
-        [(ledgers, events)] = self._db.rows(f"SELECT count(), sum(events) FROM ({per_ledger}) {_BOUNDED_MEMORY}")
-        require_rows(self._db, {LEDGERS: ledgers, EVENTS: events}, f"{spans.sql_filter()} AND _attempt = {attempt}")
-        self._log.record([Commit(LAKE, attempt, Span(spans.first, spans.last), rows=ledgers + events)])
+        [(ledgers, events)] = self._db.rows(f"SELECT uniqExact(ledger), uniqExact({_ID}) FROM {staged}")
+        require_rows(self._db, {LEDGERS: ledgers, EVENTS: events}, f"{window.sql_filter()} AND _attempt = {attempt}")
+        return int(ledgers + events)

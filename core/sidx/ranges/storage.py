@@ -7,13 +7,15 @@ from sidx.errors import DatabaseUnavailableError
 from sidx_templates import render
 
 
-def storage_sql(storage_name: str, columns_ddl: str, order_by: str) -> str:
+def storage_sql(storage_name: str, columns_ddl: str, order_by: str, engine_prefix: str = "") -> str:
     """The DDL of a storage table. The columns include `ledger`, and `_attempt` is added to them."""
-    return render("ddl/storage.sql.j2", name=storage_name, columns=columns_ddl, order_by=order_by)
+    return render(
+        "ddl/storage.sql.j2", name=storage_name, columns=columns_ddl, order_by=order_by, engine_prefix=engine_prefix
+    )
 
 
 def create_storage(db: Database, storage_name: str, columns_ddl: str, order_by: str) -> None:
-    db.command(storage_sql(storage_name, columns_ddl, order_by))
+    db.command(storage_sql(storage_name, columns_ddl, order_by, db.engine_prefix))
 
 
 def owner_view_sql(dataset: str, storage_name: str, select_list: str, where: str | None = None) -> str:
