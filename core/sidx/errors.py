@@ -43,3 +43,7 @@ class QueryError(SidxError):
 
 class BoundsError(SidxError):
     """A bound is neither a ledger nor a date, or no ledger lies within the bounds."""
+
+
+class PluginPausedError(PluginError):
+    """Another writer has switched the plugin's tables to another definition."""

@@ -14,32 +14,31 @@ class Attempt:
     def __init__(self, log: CommitLog) -> None:
         self._log = log
         self.id = log.new_attempt()
-        self._claimed = Spans()
+        self._claimed: dict[str, Spans] = {}
         self._commits: list[Commit] = []
 
-    def claim(self, spans: Spans, owners: Ownership) -> bool:
+    def claim(self, spans: Spans, owners: Ownership, dataset: str = "") -> bool:
         """An attempt writes a ledger at most once, and only where it would outrank the owner."""
-        if self._claimed & spans or any(commit.attempt > self.id for _, commit in owners.within(spans).with_tombstones):
+        claimed = self._claimed.get(dataset, Spans())
+        if claimed & spans or any(commit.attempt > self.id for _, commit in owners.within(spans).with_tombstones):
             return False
-        self._claimed |= spans
+        self._claimed[dataset] = claimed | spans
         return True
 
     def commit(self, commits: list[Commit]) -> None:
         """Record the commits in one insert, each joined to those that it touches."""
-        kept = self._commits
-        for commit in commits:
-            touching = [other for other in kept if _joins(commit, other)]
-            kept = [other for other in kept if not _joins(commit, other)] + [_joined(commit, touching)]
+        kept: list[Commit] = []
+        for commit in sorted([*self._commits, *commits], key=lambda commit: (commit.dataset, commit.span)):
+            kept.append(_joined(kept.pop(), commit) if kept and _continues(kept[-1], commit) else commit)
         self._log.record(set(kept) - set(self._commits))
         self._commits = kept
 
 
-def _joins(commit: Commit, other: Commit) -> bool:
-    touches = other.span.last + 1 == commit.span.first or commit.span.last + 1 == other.span.first
-    return touches and replace(other, span=commit.span, rows=commit.rows, tries=commit.tries) == commit
+def _continues(before: Commit, commit: Commit) -> bool:
+    is_alike = replace(before, span=commit.span, rows=commit.rows, tries=commit.tries) == commit
+    return is_alike and before.span.last + 1 == commit.span.first
 
 
-def _joined(commit: Commit, others: list[Commit]) -> Commit:
-    group = [commit, *others]
-    span = Span(min(each.span.first for each in group), max(each.span.last for each in group))
-    return replace(commit, span=span, rows=sum(each.rows for each in group), tries=max(each.tries for each in group))
+def _joined(before: Commit, commit: Commit) -> Commit:
+    span = Span(before.span.first, commit.span.last)
+    return replace(commit, span=span, rows=before.rows + commit.rows, tries=max(before.tries, commit.tries))

@@ -2,5 +2,6 @@
 
 from sidx.registry.hooks import hookimpl
 from sidx.registry.manager import PluginManager, plugin_manager
+from sidx.registry.protocols import Registry
 
-__all__ = ["PluginManager", "hookimpl", "plugin_manager"]
+__all__ = ["PluginManager", "Registry", "hookimpl", "plugin_manager"]

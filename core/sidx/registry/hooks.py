@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import pluggy
 
 if TYPE_CHECKING:
+    from sidx.indexer import Indexer
     from sidx.language import Protocol
     from sidx.sources.base import SourceOpener
 
@@ -23,3 +24,8 @@ def register_protocols() -> "Iterable[Protocol]":
 def register_sources() -> "Iterable[SourceOpener]":
     """Return functions that each open one kind of SOURCE argument."""
     raise NotImplementedError
+
+
+@hookspec
+def after_commit(indexer: "Indexer", plugin: str | None, first: int, last: int) -> None:
+    """Called by `follow` once ledgers are visible in a plugin's tables, or in the lake if `plugin` is None."""

@@ -5,6 +5,7 @@ from importlib.metadata import entry_points
 
 import pluggy
 
+from sidx.errors import SidxError
 from sidx.registry import hooks
 
 
@@ -21,7 +22,11 @@ class PluginManager(pluggy.PluginManager):
             try:
                 self.register(entry_point.load(), entry_point.name)
             except Exception as error:
-                self.broken[entry_point.name] = f"{type(error).__name__}: {error}"
+                self.broken[entry_point.name] = explain(error)
+
+
+def explain(error: Exception) -> str:
+    return str(error) if isinstance(error, SidxError) else f"{type(error).__name__}: {error}"
 
 
 @cache

@@ -231,7 +231,9 @@ class Symbol(String):
     def encode(self, value: object) -> bytes:
         text = self._checked(value)
         if len(text) > 32 or not all(letter.isascii() and (letter.isalnum() or letter == "_") for letter in text):
-            raise PatternError(f"expected a Symbol of up to 32 letters, digits and _, found {text!r}; Str(…) is a String")
+            raise PatternError(
+                f"expected a Symbol of up to 32 letters, digits and _, found {text!r}; Str(…) is a String"
+            )
         return super().encode(text)
 
 

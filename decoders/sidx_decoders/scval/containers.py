@@ -36,7 +36,7 @@ class Rest:
         self.index, self.count = index, count
 
     def __repr__(self) -> str:
-        return f"Rest({self.spell_arguments()})"
+        return "..." if self is ANY_REST else f"Rest({self.spell_arguments()})"
 
     def spell_arguments(self) -> str:
         options = [f"{key}={column}" for key, column in [("index", self.index), ("count", self.count)] if column]
@@ -101,17 +101,18 @@ def match_in_turn(patterns: Sequence[Pattern], at: Cursor, is_followed: bool = F
 
 
 class Items:
-    """The positional items of a Vec or of an event's topics: fixed ones, then `Maybe`s or one `Rest`."""
+    """The positional items of a Vec or of an event's topics: fixed ones, then `Maybe`s, then `Rest` or `...`."""
 
     def __init__(self, shapes: Sequence[object]) -> None:
         self.fixed: list[Pattern] = []
         self.optional: list[Pattern] = []
         self.rest: Rest | None = None
         for number, shape in enumerate(shapes):
-            if self.rest or (self.optional and not isinstance(shape, Maybe)):
-                raise PatternError(f"expected only Maybe(…) after Maybe(…), and nothing after Rest(…), found {shape!r}", f"[{number}]")
-            if isinstance(shape, Rest):
-                self.rest = shape
+            is_rest = shape is ... or isinstance(shape, Rest)
+            if self.rest or (self.optional and not is_rest and not isinstance(shape, Maybe)):
+                raise PatternError(f"expected Maybe(…) and Rest(…) last, found {shape!r} after one", f"[{number}]")
+            if is_rest:
+                self.rest = shape if isinstance(shape, Rest) else ANY_REST
             elif isinstance(shape, Maybe):
                 self.optional.append(as_pattern(shape.inner, f"[{number}]"))
             else:
@@ -119,6 +120,19 @@ class Items:
 
     def __repr__(self) -> str:
         return ", ".join(map(repr, [*self.fixed, *map(Maybe, self.optional), *filter(None, [self.rest])]))
+
+    def match(self, at: Cursor, count: Expr, first: int = 0) -> Match:
+        """Match the items from the `first`, which stands at the cursor."""
+        found = match_in_turn(self.fixed[first:], at, is_followed=bool(self.optional or self.rest))
+        for number, pattern in enumerate(self.optional, len(self.fixed)):
+            if number >= first:
+                here = found.end.followed()
+                found = found.then(if_present(count > number, pattern.match(here.only_if(count > number)), here))
+        if self.rest:
+            remaining = count - (len(self.fixed) + len(self.optional))
+            remaining = call("greatest", remaining, 0) if self.optional else remaining
+            found = found.then(self.rest.match(replace(found.end, is_last=at.is_last), remaining))
+        return found
 
     @property
     def counts(self) -> range:
@@ -150,16 +164,9 @@ class Vec(Pattern):
         return prefixed(self._header, self.items.fixed if len(self._header) == 12 else [])
 
     def match(self, at: Cursor) -> Match:
-        items, count = self.items, (at + 8).word()
-        header = Match(at + 12, [Expect(at, self._header)] + [items.allows(count)] * (len(self._header) < 12))
-        start = header.end.only_if(header.fits)
-        found = header.then(match_in_turn(items.fixed, start, is_followed=bool(items.optional or items.rest)))
-        for number, pattern in enumerate(items.optional, len(items.fixed)):
-            here = found.end.followed()
-            found = found.then(if_present(count > number, pattern.match(here.only_if(count > number)), here))
-        if items.rest:
-            found = found.then(items.rest.match(replace(found.end, is_last=at.is_last), count - len(items.fixed)))
-        return found
+        count = (at + 8).word()
+        header = Match(at + 12, [Expect(at, self._header)] + [self.items.allows(count)] * (len(self._header) < 12))
+        return header.then(self.items.match(header.end.only_if(header.fits), count))
 
 
 class Each(Vec):
@@ -272,3 +279,7 @@ class Instance(Pattern):
 def fields(*columns: Column) -> dict[Any, Any]:
     """A Map whose keys are the columns' own names."""
     return {column.name: column for column in columns}
+
+
+ANY_REST = Rest(Xdr)
+"""What `...` means at the end of a list."""

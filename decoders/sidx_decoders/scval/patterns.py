@@ -92,7 +92,9 @@ class OneOf(Pattern):
             raise PatternError(f"expected a column and its values, found {self}")
 
     def __repr__(self) -> str:
-        options = (f"{key}" if key.rank[1] == stored else f"{{{key}: {stored!r}}}" for key, stored in self.options.items())
+        options = (
+            f"{key}" if key.rank[1] == stored else f"{{{key}: {stored!r}}}" for key, stored in self.options.items()
+        )
         return f"OneOf({self.column!r}, {', '.join(options)})"
 
     @property
@@ -106,7 +108,9 @@ class OneOf(Pattern):
         stored = [self.column.item.constant(value) for value in self.options.values()]
         if not at.is_whole_buffer:
             arms = [option.match(at) for option in self.options]
-            return first_fit([replace(arm, values=self.column.bind(value)) for arm, value in zip(arms, stored, strict=True)])
+            return first_fit(
+                [replace(arm, values=self.column.bind(value)) for arm, value in zip(arms, stored, strict=True)]
+            )
         # On a dictionary-encoded topic, these run once for each distinct value and not for each row.
         value = call("transform", at.buffer, self.literals, call("array", *stored), stored[0])
         return Match(at.buffer_end, [at.buffer.is_in(self.literals)], self.column.bind(value))
@@ -154,7 +158,11 @@ class OrVoid(Either):
 def first_fit(arms: Sequence[Match]) -> Match:
     conditions = [arm.fits for arm in arms]
     ends = [call("toInt64", arm.end.offset) for arm in arms]
-    end = arms[0].end if len(set(ends)) == 1 else arms[0].end.moved_to(choose(zip(conditions[:-1], ends, strict=False), ends[-1]))
+    end = (
+        arms[0].end
+        if len(set(ends)) == 1
+        else arms[0].end.moved_to(choose(zip(conditions[:-1], ends, strict=False), ends[-1]))
+    )
     return Match(end, [any_of(*conditions)], choose_values(conditions, [arm.values for arm in arms]))
 
 
@@ -164,7 +172,9 @@ def choose_values(conditions: Sequence[Expr], arms: Sequence[Values]) -> Values:
     for column in dict.fromkeys(column for arm in arms for column in arm):
         found = [arm[column] for arm in arms if column in arm]
         if len({len(value.lists) for value in found}) > 1:
-            raise PatternError(f"expected {column} inside as many lists in each alternative, found it at different depths")
+            raise PatternError(
+                f"expected {column} inside as many lists in each alternative, found it at different depths"
+            )
         absent = EMPTY if found[0].lists else NULL
         options = [arm[column].expr if column in arm else absent for arm in arms]
         is_missing = any(value.may_be_missing for value in found) or (len(found) < len(arms) and absent is NULL)

@@ -148,7 +148,9 @@ class _Renderer:
         if isinstance(node, Name):
             return _column(node.name)
         if isinstance(node, Lambda):
-            names = ", ".join(self.names.setdefault(parameter, f"_{len(self.names) + 1}") for parameter in node.declared)
+            names = ", ".join(
+                self.names.setdefault(parameter, f"_{len(self.names) + 1}") for parameter in node.declared
+            )
             return f"({names}) -> {self.scoped(node.body, frozenset(node.declared))}"
         assert isinstance(node, Call)
         arguments = [self.text(argument) for argument in node.children]

@@ -1,0 +1,148 @@
+"""The `INSERT … SELECT` that fills a table. Backfill and live decoding both run it."""
+
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from textwrap import indent
+
+from sidx.compiler.helpers import with_helpers
+from sidx.compiler.inputs import POSITION, Scope
+from sidx.compiler.items import unroll
+from sidx.compiler.lookups import lookup_sql
+from sidx.compiler.plan import Group, Plan, Target
+from sidx.compiler.reading import Outcome, decide, read_alone, step_fits
+from sidx.compiler.sequences import Operations, breaks_runs
+from sidx.language.rows import Lookup, is_computed
+from sidx.language.steps import Input, Select
+from sidx_decoders.scval.columns import Column, finished
+from sidx_decoders.sql.expr import NULL, Expr, any_of, call, cast, choose, identifier, name, quote
+from sidx_decoders.sql.render import select
+from sidx_templates import render
+
+_SOURCE = "{source}"
+"""Stands for a subquery in text that is compiled once and used for many ranges. `quote` escapes braces."""
+
+
+def _fill(query: str, source: str) -> str:
+    return re.sub(r"(?m)^( *)\{source\}$", lambda found: indent(source, found[1]), query, count=1)
+
+
+def _raw(column: Column) -> str:
+    return f"_raw_{column.name}"
+
+
+class Decoder:
+    """Compiles one table."""
+
+    def __init__(self, plan: Plan, target: Target) -> None:
+        self.plan, self.target = plan, target
+        self._branches: dict[Group, str] = {}
+
+    def insert(self, scope: Scope, attempt: int, groups: Iterable[Group]) -> str:
+        """`groups` may leave out those that are known to find nothing."""
+        branches = [_fill(self._branch(group), self._inputs(scope, group)) for group in groups]
+        rows = _fill(self._finish, "\nUNION ALL\n".join(branches))
+        for column in filter(is_computed, self.target.table.columns):
+            rows = self._computed(
+                rows, column, lookup_sql(column, scope.context) if isinstance(column, Lookup) else column.sql or ""
+            )
+        return render(
+            "statements/insert.sql.j2", storage=self.target.storage, attempt=attempt, rows=rows, **self._ending
+        )
+
+    def _inputs(self, scope: Scope, group: Group) -> str:
+        conditions = scope.may_fit(group.steps)
+        for parser in filter(breaks_runs, group.parsers):
+            conditions[Input.EVENT] = any_of(
+                scope.emitted_by(parser.anchor.emitters.role_names), conditions[Input.EVENT]
+            )
+        return scope.source(conditions, keeps_topics=isinstance(group.parsers[0], Select))
+
+    def _branch(self, group: Group) -> str:
+        if group not in self._branches:
+            first = group.parsers[0]
+            self._branches[group] = self._selected(first) if isinstance(first, Select) else self._parsed(group)
+        return self._branches[group]
+
+    def _parsed(self, group: Group) -> str:
+        operations = Operations(self.plan, group) if group.spans_inputs else None
+        reading = operations.read() if operations else read_alone(self.plan, group)
+        verdict = decide(reading)
+        items = unroll(verdict.values)
+        outcome = choose([(verdict.is_ambiguous, Outcome.AMBIGUOUS_VERSION.value), *items.outcomes], Outcome.ROW.value)
+        columns = reading.position | {"_versions": verdict.versions, "_outcome": outcome}
+        columns |= {"item_index": items.item_index} if self.target.has_items else {}
+        columns |= {"_claims": verdict.claims} if self.target.has_claims else {}
+        for column in self.target.table.parsed:
+            value = items.values[column].expr if column in items.values else column.absent
+            columns[_raw(column)] = cast(value, column.sql_type) if value is column.absent else value
+        return select(columns, operations.source(_SOURCE) if operations else _SOURCE, verdict.fits)
+
+    def _selected(self, parser: Select) -> str:
+        shown = [*POSITION, "topic_count", "topics_xdr", "body_xdr"]
+        position = call("tuple", *map(name, POSITION), name("_possible"))
+        columns = {column: name(column) for column in shown} | {
+            "position": position,
+            "version": self._version(name("_possible")),
+        }
+        return render(
+            "statements/select.sql.j2",
+            helpers=with_helpers(parser.sql, self.plan.passphrase),
+            events=select(columns, _SOURCE, step_fits(self.plan, parser.anchor)),
+            position=[*POSITION, "_versions"],
+            columns={
+                _raw(column): _checked_cast(identifier(column.name), column) for column in self.target.table.parsed
+            },
+            sql=parser.sql,
+        ).strip()
+
+    def _version(self, bits: Expr) -> Expr:
+        names = self.plan.version_names
+        return (
+            call("transform", bits, list(names), list(names.values()), NULL)
+            if names
+            else cast(NULL, "Nullable(String)")
+        )
+
+    @cached_property
+    def _finish(self) -> str:
+        """Strkeys and hex are made here, after the branches are united, so that each is planned once."""
+        carried = (
+            [*POSITION, "_outcome"] + ["item_index"] * self.target.has_items + ["_claims"] * self.target.has_claims
+        )
+        columns = {column: name(column) for column in carried} | {"version": self._version(name("_versions"))}
+        for column in self.target.table.parsed:
+            columns[column.name] = name(_raw(column)) if self._is_selected else finished(column, name(_raw(column)))
+        return select(columns, _SOURCE)
+
+    @property
+    def _is_selected(self) -> bool:
+        return isinstance(self.target.parsers[0], Select)
+
+    def _computed(self, rows: str, column: Column, sql: str) -> str:
+        return render(
+            "statements/computed.sql.j2",
+            helpers=with_helpers(column.sql or "", self.plan.passphrase),
+            value=_checked_cast(f"if(_outcome = 0, (\n{sql}\n), {'[]' if column.depth else 'NULL'})", column),
+            name=identifier(column.name),
+            rows=rows,
+        ).strip()
+
+    @cached_property
+    def _ending(self) -> dict[str, object]:
+        table = self.target.table
+        unchecked = [column for column in table.columns if is_computed(column) or self._is_selected]
+        required = [identifier(column.name) for column in unchecked if not column.optional and not column.depth]
+        columns = [*POSITION, "version"] + ["item_index"] * self.target.has_items + ["_claims"] * self.target.has_claims
+        return {
+            "columns": columns + [identifier(column.name) for column in table.stored],
+            "required": required,
+            "where": table.where,
+            "helpers": with_helpers(table.where or "", self.plan.passphrase),
+            "Outcome": Outcome,
+        }
+
+
+def _checked_cast(value: str, column: Column) -> str:
+    """NULL, and never an error or a wrapped number, where the value does not fit."""
+    return f"{'CAST' if column.depth else 'accurateCastOrNull'}({value}, {quote(column.base_type)})"

@@ -1,0 +1,175 @@
+"""A protocol laid out for one network: its versions as bits, and the storage table behind each of its tables."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from operator import or_
+
+from sidx.language.contracts import UNNAMED, Emitters
+from sidx.language.protocol import Protocol
+from sidx.language.rows import CORE_COLUMNS, Ignored, Table, table_of
+from sidx.language.steps import Input, Parser, Select, Step
+
+REVISION = 1
+"""Raise it when the same declaration compiles to different rows: every table is then rebuilt."""
+
+_DATASETS = {Input.EVENT: "soroban", Input.CALL: "calls", Input.STORAGE: "storage"}
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    """A table that a plugin writes, under the fingerprint of all that decides its rows."""
+
+    name: str
+    fingerprint: str
+    roles: frozenset[str]
+
+    @property
+    def storage(self) -> str:
+        return f"_{self.name}_{self.fingerprint}"
+
+    @property
+    def dataset(self) -> str:
+        return f"{self.name}@{self.fingerprint}"
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """Parsers of one table that may fit the same input, and so are tried together, in order."""
+
+    parsers: tuple[Parser, ...]
+    rivals: tuple[Step, ...]
+    """What other tables would make of that input, were it of another version."""
+
+    @property
+    def anchors(self) -> list[Step]:
+        return [parser.anchor for parser in self.parsers]
+
+    @property
+    def steps(self) -> list[Step]:
+        return [step for parser in self.parsers for step in parser.steps]
+
+    @property
+    def spans_inputs(self) -> bool:
+        return any(len(parser.slots) > 1 for parser in self.parsers)
+
+
+@dataclass(frozen=True, eq=False)
+class Target(Output):
+    """An output that parsers fill."""
+
+    table: Table
+    groups: tuple[Group, ...]
+
+    @property
+    def parsers(self) -> list[Parser]:
+        return [parser for group in self.groups for parser in group.parsers]
+
+    @cached_property
+    def has_items(self) -> bool:
+        """Whether one input can give several rows."""
+        return isinstance(self.parsers[0], Select) or any(
+            len(value.lists) + slot.is_repeated > column.depth
+            for parser in self.parsers
+            for slot in parser.slots
+            for step in slot.steps
+            for column, value in step.values().items()
+        )
+
+    @cached_property
+    def has_claims(self) -> bool:
+        """Whether a row stands for anything but the one event at its position."""
+        return any(len(parser.slots) > 1 or parser.anchor.input is not Input.EVENT for parser in self.parsers)
+
+    @property
+    def core_columns(self) -> list[str]:
+        return [name for name in CORE_COLUMNS if name != "item_index" or self.has_items]
+
+
+class Plan:
+    def __init__(self, protocol: Protocol, passphrase: str) -> None:
+        self.protocol, self.passphrase = protocol, passphrase
+        versions = [(role.name, version) for role in protocol.roles.values() for version in role.versions]
+        self.bits = {version: 1 << number for number, version in enumerate(versions)}
+        self.targets = [self._target(table) for table in dict.fromkeys(parser.table for parser in protocol.parsers)]
+        fingerprint = _digest(sorted(target.fingerprint for target in self.targets))
+        self.failures = Output(f"{protocol.name}_failures", fingerprint, frozenset(protocol.roles))
+
+    @property
+    def outputs(self) -> list[Output]:
+        return [*self.targets, self.failures]
+
+    def target(self, table: Table) -> Target:
+        return next(target for target in self.targets if target.table is table)
+
+    @cached_property
+    def context_targets(self) -> list[Target]:
+        """The tables that the others depend on: those that discover contracts, and those that are looked up in."""
+        columns = [column for role in self.protocol.roles.values() for column in role.discovered_by]
+        columns += [lookup.source for table in self.protocol.tables for lookup in table.lookups]
+        return [target for target in self.targets if target.table in map(table_of, columns)]
+
+    @cached_property
+    def inputs(self) -> set[Input]:
+        return {Input.EVENT} | {step.input for parser in self.protocol.parsers for step in parser.steps}
+
+    @cached_property
+    def datasets(self) -> frozenset[str]:
+        """The parts of the lake without which rows would be lost. An optional step only gives NULL."""
+        slots = [slot for parser in self.protocol.parsers for slot in parser.slots if not slot.is_optional]
+        return self.protocol.needs | {_DATASETS[step.input] for slot in slots for step in slot.steps}
+
+    @cached_property
+    def strangers(self) -> int:
+        """The bit of a contract that has no role of its own."""
+        return next((self.role_mask(role.name) for role in self.protocol.roles.values() if role.any_contract), 0)
+
+    def role_mask(self, role: str, only: tuple[str, ...] = ()) -> int:
+        return sum(bit for (name, version), bit in self.bits.items() if name == role and (version in only or not only))
+
+    def mask(self, emitters: Emitters) -> int:
+        return reduce(or_, (self.role_mask(role.name, only) for role, only in emitters.choices))
+
+    @property
+    def version_names(self) -> dict[int, str]:
+        return {bit: version for (_, version), bit in self.bits.items() if version != UNNAMED}
+
+    def _target(self, table: Table) -> Target:
+        groups = self._groups(table)
+        name = f"{self.protocol.name}_ignored" if table is Ignored.__table__ else table.name
+        roles = frozenset().union(*(step.emitters.role_names for group in groups for step in group.steps))
+        return Target(name, self._fingerprint(table), roles, table, groups)
+
+    def _groups(self, table: Table) -> tuple[Group, ...]:
+        parsers = [parser for parser in self.protocol.parsers if parser.table is table]
+        united: list[list[Parser]] = []
+        for parser in parsers:
+            touching = [group for group in united if any(parser.anchor.may_overlap(each.anchor) for each in group)]
+            united = [group for group in united if group not in touching]
+            united.append([each for each in parsers if each is parser or any(each in group for group in touching)])
+        return tuple(Group(tuple(group), self._rivals(group)) for group in united)
+
+    def _rivals(self, group: list[Parser]) -> tuple[Step, ...]:
+        def contends(other: Step, own: Step) -> bool:
+            roles = sum(map(self.role_mask, own.emitters.role_names))
+            return bool(self.mask(other.emitters) & roles & ~self.mask(own.emitters)) and other.may_overlap(own)
+
+        others = [parser.anchor for parser in self.protocol.parsers if parser.table is not group[0].table]
+        return tuple(other for other in others if any(contends(other, own.anchor) for own in group))
+
+    def _fingerprint(self, table: Table) -> str:
+        """IDs, hashes and comments are left out: the context covers the first two, and views hold the last."""
+        groups = self._groups(table)
+        roles = sorted({name for group in groups for step in group.steps for name in step.emitters.role_names})
+        return _digest(
+            REVISION,
+            table.where,
+            [(column.name, column.wire_type, column.sql_type, column.sql) for column in table.columns],
+            [(group.parsers, group.rivals) for group in groups],
+            [(name, self.protocol.roles[name].versions, self.protocol.roles[name].any_contract) for name in roles],
+            [self._fingerprint(table_of(lookup.source)) for lookup in table.lookups],
+        )
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]

@@ -1,0 +1,110 @@
+"""What the parsers of a group make of one input, and how their answers become one."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import reduce
+
+from sidx.compiler.inputs import POSITION, POSSIBLE
+from sidx.compiler.plan import Group, Plan
+from sidx.language.steps import Step
+from sidx_decoders.scval.patterns import choose_values
+from sidx_decoders.scval.wire import Value, Values
+from sidx_decoders.sql.expr import NULL, Expr, all_of, any_of, call, choose, name, when
+
+
+class Outcome(IntEnum):
+    """Every input that a parser recognises is stored with one. Views show the first; the last three are failures."""
+
+    ROW = 0
+    NO_ROW = 1
+    AMBIGUOUS_VERSION = 2
+    UNEQUAL_LISTS = 3
+    NULL_IN_REQUIRED_COLUMN = 4
+
+
+@dataclass(frozen=True)
+class Attempted:
+    """One parser's answer."""
+
+    fits: Expr
+    mask: int
+    values: Values
+    claims: Expr
+    """The `_index` of every input that went into the row."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A group's parsers, applied to an input or to the inputs around an anchor."""
+
+    position: dict[str, Expr]
+    possible: Expr
+    answers: list[Attempted]
+    rivals: list[tuple[Expr, int]]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    fits: Expr
+    versions: Expr
+    is_ambiguous: Expr
+    values: Values
+    claims: Expr
+
+
+def step_fits(plan: Plan, step: Step) -> Expr:
+    return all_of(POSSIBLE.shares_bits(plan.mask(step.emitters)), step.fits)
+
+
+def read_alone(plan: Plan, group: Group) -> Reading:
+    claims = call("array", name("_index"))
+    answers = [
+        Attempted(step_fits(plan, step), plan.mask(step.emitters), step.values(plan.passphrase), claims)
+        for step in group.anchors
+    ]
+    rivals = [(step_fits(plan, rival), plan.mask(rival.emitters)) for rival in group.rivals]
+    return Reading({column: name(column) for column in POSITION}, POSSIBLE, answers, rivals)
+
+
+def decide(reading: Reading) -> Verdict:
+    """The first parser that fits wins, unless one of another possible version fits too and disagrees."""
+
+    def covered(fits: Expr, mask: int) -> Expr:
+        return when(fits, call("bitAnd", reading.possible, mask), 0)
+
+    answers = reading.answers
+    conditions = [answer.fits for answer in answers]
+    versions, contenders = covered(answers[0].fits, answers[0].mask), []
+    for number, answer in enumerate(answers[1:], 1):
+        widened = call("bitOr", versions, covered(answer.fits, answer.mask))
+        if any(answer.mask & ~earlier.mask for earlier in answers[:number]):
+            contenders.append((widened.ne(versions), answer.values))
+        versions = widened
+    values, is_disputed = _reconcile(choose_values(conditions, [answer.values for answer in answers]), contenders)
+    with_rivals = reduce(lambda bits, rival: call("bitOr", bits, covered(*rival)), reading.rivals, versions)
+    is_ambiguous = any_of(is_disputed, *[with_rivals.ne(versions)] * bool(reading.rivals))
+    claims = choose([(answer.fits, answer.claims) for answer in answers[:-1]], answers[-1].claims)
+    return Verdict(any_of(*conditions), versions, is_ambiguous, values, claims)
+
+
+def _reconcile(values: Values, contenders: list[tuple[Expr, Values]]) -> tuple[Values, Expr]:
+    """NULL where versions differ on a column that allows it, and whether they differ on one that does not."""
+    reconciled, disputes = {}, []
+    for column, value in values.items():
+        others = [
+            (contends, theirs[column].expr if column in theirs else column.absent) for contends, theirs in contenders
+        ]
+        differs = any_of(
+            *(all_of(contends, _differ(value.expr, other)) for contends, other in others if other is not value.expr)
+        )
+        if column.optional and not value.lists:
+            reconciled[column] = Value(when(differs, NULL, value.expr))
+        else:
+            reconciled[column] = value
+            disputes.append(differs)
+    return reconciled, any_of(*disputes)
+
+
+def _differ(first: Expr, second: Expr) -> Expr:
+    """As text, so that NULL differs from a value, also inside an array."""
+    return call("toString", call("tuple", first)).ne(call("toString", call("tuple", second)))

@@ -1,0 +1,96 @@
+"""A protocol: the whole of what a plugin declares."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, InstanceOf
+
+from sidx.errors import SettingsError
+from sidx.language.contracts import UNNAMED, Contracts, versions_of
+from sidx.language.rows import Ignored, Seeds, Table
+from sidx.language.steps import Parser, Step
+from sidx.language.views import Contribution, View
+from sidx.networks import PUBNET, TESTNET
+
+ANY_NETWORK = "*"
+"""Where an operator's IDs are listed, since `sidx.toml` goes with one database."""
+
+
+class Protocol(BaseModel):
+    """`needs` names lake datasets that the parsers do not imply: `classic` and `fees`."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    name: str
+    doc: str
+    parsers: tuple[InstanceOf[Parser], ...]
+    views: tuple[InstanceOf[View] | InstanceOf[Contribution], ...]
+    seeds: tuple[InstanceOf[Seeds], ...]
+    needs: frozenset[str]
+    queries: dict[str, str]
+    """Examples for the protocol's page, by title."""
+    roles: dict[str, InstanceOf[Contracts]]
+
+    def __init__(
+        self,
+        name: str,
+        doc: str | None = "",
+        *,
+        parsers: Iterable[Step | Parser],
+        views: Iterable[View | Contribution] = (),
+        seeds: Iterable[Seeds] = (),
+        needs: Iterable[str] = (),
+        queries: Mapping[str, str] | None = None,
+    ) -> None:
+        parsers = [Parser(parser) if isinstance(parser, Step) else parser for parser in parsers]
+        steps = [step for parser in parsers if isinstance(parser, Parser) for step in parser.steps]
+        roles = {role.name: role for step in steps for role, _ in step.emitters.choices}
+        super().__init__(
+            name=name,
+            doc=doc or "",
+            parsers=parsers,
+            views=views,
+            seeds=seeds,
+            needs=needs,
+            queries=queries or {},
+            roles=roles,
+        )
+
+    @cached_property
+    def tables(self) -> list[Table]:
+        """The tables that users see, in the order of their first parsers."""
+        return [
+            table for table in dict.fromkeys(parser.table for parser in self.parsers) if table is not Ignored.__table__
+        ]
+
+    def listed(self, role: Contracts, passphrase: str) -> dict[str, str]:
+        return role.listed.get(passphrase, {}) | role.listed.get(ANY_NETWORK, {})
+
+    def has_members(self, passphrase: str) -> bool:
+        """Whether it can decode anything on the network."""
+        return any(
+            role.any_contract or role.members_by_wasm or self.listed(role, passphrase) for role in self.roles.values()
+        )
+
+    @property
+    def networks(self) -> list[str]:
+        return [passphrase for passphrase in (PUBNET, TESTNET) if self.has_members(passphrase)]
+
+    def extended(self, additions: Mapping[str, Mapping[str, Any]]) -> Self:
+        """The protocol with an operator's `contracts` and `wasm` added, by role."""
+        roles = dict(self.roles)
+        for name, added in additions.items():
+            if name not in roles:
+                raise SettingsError(f"[plugins.{self.name}.{name}]: expected a role among {', '.join(roles)}")
+            roles[name] = self._extended_role(roles[name], added)
+        return self.model_copy(update={"roles": roles})
+
+    def _extended_role(self, role: Contracts, added: Mapping[str, Any]) -> Contracts:
+        contracts, wasm = (versions_of(added.get(key) or ()) for key in ("contracts", "wasm"))
+        if len(role.versions) == 1:
+            wasm = {digest: version or role.versions[0] for digest, version in wasm.items()}
+        for version in ({*contracts.values()} - {UNNAMED} | {*wasm.values()}) - {*role.versions}:
+            expected = f"a version among {', '.join(role.versions)}" if any(role.versions) else "a plain list"
+            raise SettingsError(f"[plugins.{self.name}.{role.name}]: expected {expected}, found {version or 'none'}")
+        return role.model_copy(update={"listed": role.listed | {ANY_NETWORK: contracts}, "wasm": role.wasm | wasm})

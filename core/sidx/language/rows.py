@@ -1,0 +1,117 @@
+"""Tables: classes whose attributes are columns."""
+
+import inspect
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from sidx.errors import PluginError
+from sidx.networks import PUBNET, TESTNET
+from sidx_decoders.scval.columns import Column
+from sidx_decoders.scval.wire import Cursor, Match, PatternError
+from sidx_decoders.sql.expr import Expr, quote
+
+CORE_COLUMNS = {
+    "ledger": ("UInt32", "The ledger's sequence number."),
+    "ledger_close_time": ("DateTime('UTC')", "When the ledger closed."),
+    "tx_hash": ("String", "The transaction's hash, in lower-case hex."),
+    "tx_index": ("UInt32", "The transaction's place in the ledger, from 1."),
+    "op_index": ("UInt32", "The operation's place in the transaction, from 0."),
+    "event_index": ("UInt32", "The event's place in the operation, from 0. It is 0 for a call."),
+    "contract_id": ("LowCardinality(String)", "The contract that emitted the event."),
+    "version": ("LowCardinality(Nullable(String))", "The version of the contract's code, if it is known."),
+    "item_index": ("UInt32", "The row's place among those of its event, from 0."),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str
+    doc: str
+    columns: tuple[Column, ...]
+    where: str | None = None
+
+    @property
+    def stored(self) -> list[Column]:
+        """A column whose name starts with `_` only feeds computed ones."""
+        return [column for column in self.columns if not column.name.startswith("_")]
+
+    @property
+    def parsed(self) -> list[Column]:
+        return [column for column in self.columns if not is_computed(column)]
+
+    @property
+    def lookups(self) -> list["Lookup"]:
+        return [column for column in self.columns if isinstance(column, Lookup)]
+
+
+class Row:
+    """The base of a table's declaration. Rows for which the SQL condition `where` is false are left out."""
+
+    __table__: Table
+
+    def __init_subclass__(cls, *, table: str = "", where: str | None = None) -> None:
+        if not table or Row not in cls.__bases__:
+            raise PluginError(f'{cls.__name__}: expected `class {cls.__name__}(Row, table="…")`')
+        for attribute, value in vars(cls).items():
+            if isinstance(value, type) and issubclass(value, Column):
+                raise PluginError(f"{cls.__name__}.{attribute}: expected {value.__name__}(), found the class itself")
+        columns = tuple(value for value in vars(cls).values() if isinstance(value, Column))
+        cls.__table__ = Table(table, inspect.cleandoc(cls.__doc__ or ""), columns, where)
+
+
+class Ignored(Row, table="ignored"):
+    """What is recognised, and gives no row."""
+
+
+def table_of(column: Column) -> Table:
+    if column.owner is None or not issubclass(column.owner, Row):
+        raise PatternError(f"expected a column of a table, found {column}")
+    return column.owner.__table__
+
+
+def is_computed(column: Column) -> bool:
+    return column.sql is not None or isinstance(column, Lookup)
+
+
+class Lookup(Column):
+    """A column of the latest matching row of another table, else NULL.
+
+    `Lookup(Pair.token_0, pair="contract_id")` finds the row whose `pair` equals this row's `contract_id`.
+    """
+
+    def __init__(self, source: Column, doc: str = "", /, **keys: str) -> None:
+        super().__init__(doc or source.doc, optional=not source.depth)
+        self.source, self.keys = source, keys
+        self.base_type, self.depth = source.base_type, source.depth
+
+    @property
+    def wire_type(self) -> str:
+        return f"Lookup({self.source}, {self.keys})"
+
+    def read(self, at: Cursor) -> tuple[Match, Expr]:
+        return self.read_payload(at)
+
+    def read_payload(self, at: Cursor) -> tuple[Match, Expr]:
+        raise PatternError(f"expected a column to read, found the lookup {self}")
+
+
+class Seeds:
+    """Rows that a table ships, for lakes that start after they were emitted. Their `ledger` is 0.
+
+    A seed shows until a decoded row has the same value in the first of its columns.
+    """
+
+    def __init__(
+        self, *columns: Column, pubnet: Iterable[Sequence[object]] = (), testnet: Iterable[Sequence[object]] = ()
+    ) -> None:
+        self.columns = columns
+        self.rows = {PUBNET: list(pubnet), TESTNET: list(testnet)}
+
+    @property
+    def table(self) -> Table:
+        return table_of(self.columns[0])
+
+
+def sql_case(subject: str, values: Mapping[str, str | int] | Mapping[int, str | int]) -> str:
+    """SQL that maps `subject` through a dict, and gives NULL for any other value."""
+    return f"transform({subject}, {quote(list(values))}, {quote(list(values.values()))}, NULL)"

@@ -1,0 +1,194 @@
+"""Finds the mistakes in a declaration, when its plugin registers."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import product
+
+from sidx.errors import PluginError
+from sidx.language.contracts import Contracts
+from sidx.language.protocol import Protocol
+from sidx.language.rows import CORE_COLUMNS, Ignored, Lookup, Seeds, Table, is_computed, table_of
+from sidx.language.steps import Input, Parser, Select, Slot
+from sidx.language.views import SHARED_ROWS, Contribution
+from sidx_decoders import strkey
+from sidx_decoders.errors import WireError
+from sidx_decoders.scval.columns import Address, Column
+from sidx_decoders.scval.wire import PatternError, Value, Values, join_values
+
+MAX_VERSIONS = 64
+"""Of all roles together: each is a bit of one integer."""
+
+_NAME = "[a-z][a-z0-9_]*"
+_RESERVED_PREFIXES = ("contract", "decode", "dex", "incoming", "indexing", "oracle", "sidx", "soroban", "tokens")
+
+
+def validate(protocol: Protocol) -> None:
+    with _about(f"plugin {protocol.name}"):
+        is_free = protocol.name not in _RESERVED_PREFIXES
+        _require(
+            re.fullmatch(_NAME, protocol.name) and is_free, "a lower-case name that sidx does not use", protocol.name
+        )
+        _require(protocol.parsers, "a parser", "none")
+        _require(protocol.needs <= {"classic", "fees"}, "`needs` among classic and fees", sorted(protocol.needs))
+        for parser in protocol.parsers:
+            with _about(parser.steps[0].label):
+                _check_parser(protocol, parser)
+        for role in protocol.roles.values():
+            with _about(f"role {role.name}"):
+                _check_role(protocol, role)
+        for table in protocol.tables:
+            with _about(f"table {table.name}"):
+                _check_table(protocol, table)
+        for seeds in protocol.seeds:
+            with _about("seeds"):
+                _check_seeds(protocol, seeds)
+        _check_names(protocol)
+        versions = sum(len(role.versions) for role in protocol.roles.values())
+        _require(versions <= MAX_VERSIONS, f"at most {MAX_VERSIONS} versions in all roles", versions)
+
+
+@contextmanager
+def _about(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except (PatternError, PluginError, WireError) as error:
+        raise PluginError(f"{subject}: {error}") from None
+
+
+def _require(holds: object, expected: str, found: object) -> None:
+    if not holds:
+        raise PluginError(f"expected {expected}, found {found}")
+
+
+def _require_distinct(names: Iterable[str]) -> None:
+    for name, count in Counter(names).items():
+        _require(count == 1, "each name once", f"{name} {count} times")
+
+
+def _check_names(protocol: Protocol) -> None:
+    names = [table.name for table in protocol.tables]
+    for view in protocol.views:
+        if isinstance(view, Contribution):
+            _require(view.row in SHARED_ROWS, "a contribution to DexTrade, OraclePrice or Token", view.row)
+        else:
+            names.append(view.name)
+    _require_distinct([*names, f"{protocol.name}_ignored", f"{protocol.name}_failures"])
+    for name in names:
+        _require(
+            re.fullmatch(f"{protocol.name}_[a-z0-9_]+", name), f"a lower-case name that starts {protocol.name}_", name
+        )
+
+
+def _check_role(protocol: Protocol, role: Contracts) -> None:
+    for contract in (contract for listed in role.listed.values() for contract in listed):
+        strkey.decode_contract(contract)
+    for digest in role.wasm:
+        _require(re.fullmatch("[0-9a-f]{64}", digest), "a WASM hash of 64 lower-case hex digits", repr(digest))
+    for column in role.discovered_by:
+        is_address = isinstance(column.item, Address) and column in table_of(column).stored
+        _require(is_address and table_of(column) in protocol.tables, "an Address column that a parser fills", column)
+    _require(role.wasm or not role.members_by_wasm, "hashes for members_by_wasm", "none")
+    _require(
+        not (role.any_contract and (role.wasm or role.discovered_by)), "any_contract alone", "wasm or discovered_by"
+    )
+
+
+def _check_table(protocol: Protocol, table: Table) -> None:
+    _require_distinct(column.name for column in table.columns)
+    for column in table.columns:
+        is_free = column.name not in (*CORE_COLUMNS, "position", "_attempt", "_claims", "_outcome", "_possible")
+        _require(
+            re.fullmatch("_?[A-Za-z][A-Za-z0-9_]*", column.name) and is_free, "a name that sidx does not use", column
+        )
+    for lookup in table.lookups:
+        with _about(f"{lookup}"):
+            _check_lookup(protocol, table, lookup)
+    parsers = [parser for parser in protocol.parsers if parser.table is table]
+    _require(
+        len(parsers) == 1 or not any(isinstance(each, Select) for each in parsers), "a select alone", "other parsers"
+    )
+
+
+def _check_lookup(protocol: Protocol, table: Table, lookup: Lookup) -> None:
+    source = table_of(lookup.source)
+    _require(source in protocol.tables and source is not table, "another table of the plugin", source.name)
+    _require(lookup.keys, "a key, such as pair='contract_id'", "none")
+    for theirs, ours in [*lookup.keys.items(), (lookup.source.name, "ledger")]:
+        for name, side in [(theirs, source), (ours, table)]:
+            names = [*CORE_COLUMNS, *(column.name for column in side.stored)]
+            _require(name in names, f"a stored column of {side.name}", repr(name))
+    pending = [source]
+    while pending:
+        pending = [table_of(each.source) for reader in pending for each in reader.lookups]
+        _require(table not in pending and source not in pending, "lookups that form no circle", "one")
+
+
+def _check_seeds(protocol: Protocol, seeds: Seeds) -> None:
+    _require(seeds.columns and seeds.table in protocol.tables, "columns of a table that a parser fills", seeds.columns)
+    _require(set(seeds.columns) <= set(seeds.table.stored), "stored columns of one table", seeds.columns)
+    for row in (row for rows in seeds.rows.values() for row in rows):
+        _require(len(row) == len(seeds.columns), f"{len(seeds.columns)} values", row)
+        for column, value in zip(seeds.columns, row, strict=True):
+            if isinstance(column, Address) and value is not None:
+                strkey.decode(str(value))
+            _require(value is not None or column.optional, f"a value for {column}", "None")
+
+
+def _check_parser(protocol: Protocol, parser: Parser) -> None:
+    for role, versions in (choice for step in parser.steps for choice in step.emitters.choices):
+        _require(role is protocol.roles[role.name], "one role of each name", f"two called {role.name}")
+        for version in versions:
+            _require(version in role.versions, f"a version among {role.versions}", repr(version))
+    _check_order(parser)
+    if isinstance(parser, Select):
+        _require(parser.table is not Ignored.__table__, "a table", "Ignored")
+        return
+    values = _all_values(parser)
+    for column, value in values.items():
+        with _about(f"{column}"):
+            _check_value(column, value)
+    for column in parser.table.parsed:
+        _require(
+            column in values or column.optional or column.depth, f"{column} read, set or optional", "none of these"
+        )
+
+
+def _all_values(parser: Parser) -> Values:
+    values: Values = {}
+    for slot in parser.slots:
+        for step in slot.steps:
+            values = join_values(values, {column: _in_slot(slot, value) for column, value in step.values().items()})
+    return values
+
+
+def _in_slot(slot: Slot, value: Value) -> Value:
+    if slot.is_repeated:
+        return Value(value.expr, (slot, *value.lists), value.may_be_missing)
+    return Value(value.expr, value.lists, value.may_be_missing or (slot.is_optional and not value.lists))
+
+
+def _check_value(column: Column, value: Value) -> None:
+    _require(not is_computed(column), "a column to read", "a computed one")
+    _require(len(value.lists) >= column.depth, "an Array inside as many lists, such as Each(…)", f"{len(value.lists)}")
+    _require(
+        column.item.optional or not value.may_be_missing, "optional=True, as it can be absent", "a required column"
+    )
+
+
+def _check_order(parser: Parser) -> None:
+    """No event may be able to serve two rows as a consecutive step."""
+    place = parser.slots.index(parser.anchor_slot)
+    before, after = (
+        [step for slot in slots if parser.is_consecutive(slot) for step in slot.steps]
+        for slots in (parser.slots[:place], parser.slots[place + 1 :])
+    )
+    for first, second in [*product(before, after), *product([parser.anchor], before + after)]:
+        _require(not first.may_overlap(second), "steps that tell a sequence from the next", f"{first.label} twice")
+    for slot in parser.slots:
+        _require(len({step.input for step in slot.steps}) == 1, "one kind of input in Repeated", "several")
+        is_event = slot.steps[0].input is Input.EVENT
+        _require(
+            not is_event or parser.anchor.input is Input.EVENT, "an event as the first plain step", parser.anchor.label
+        )

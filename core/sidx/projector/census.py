@@ -1,0 +1,80 @@
+"""A count of the inputs to decode. It sizes the chunks, and spares the statements that would find nothing."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from sidx.compiler.inputs import Scope, mapped
+from sidx.compiler.plan import Group, Plan, Target
+from sidx.database import Database
+from sidx.language.steps import Input, Step
+from sidx.ranges import Spans
+from sidx_decoders.sql.expr import any_of, name
+from sidx_decoders.sql.render import expression
+
+CHUNK_INPUTS = 2_000_000
+"""A commit for about so many inputs. Finding the failures among them takes memory for each."""
+
+_MAX_BUCKETS = 2000
+
+
+class Kind(NamedTuple):
+    input: int
+    possible: int
+    heads: tuple[bytes | None, ...]
+    """The first two topics, where a parser lists them."""
+
+
+class Chunk(NamedTuple):
+    spans: Spans
+    counts: Counter[Kind]
+
+    def feeding(self, plan: Plan, target: Target) -> list[Group]:
+        """The table's groups that may find something."""
+        return [
+            group
+            for group in target.groups
+            if any(_may_fit(plan, step, kind) for step in group.anchors for kind in self.counts)
+        ]
+
+    def has_watched(self, plan: Plan) -> bool:
+        return any(not (kind.possible & plan.strangers) for kind in self.counts)
+
+
+def _may_fit(plan: Plan, step: Step, kind: Kind) -> bool:
+    has_heads = all(head in (step.heads(position) or [head]) for position, head in enumerate(kind.heads))
+    return has_heads and step.input == kind.input and bool(plan.mask(step.emitters) & kind.possible)
+
+
+def take_census(db: Database, scope: Scope, spans: Spans, anchors: list[Step], with_watched: bool) -> Iterator[Chunk]:
+    """Cuts `spans` into chunks. Counts what the anchors may fit and, if asked, every event of a member."""
+    heads = [
+        [None, *dict.fromkeys(head for step in anchors for head in step.heads(position) or ())] for position in (0, 1)
+    ]
+    numbers = [
+        expression(mapped(name(f"topic_{position}_xdr"), {head: number for number, head in enumerate(listed) if head}))
+        for position, listed in enumerate(heads)
+    ]
+    conditions = scope.may_fit(anchors, leading=1)
+    if with_watched:
+        for kind in {Input.EVENT, *conditions} - {Input.STORAGE}:
+            strangers = [conditions[kind]] if scope.plan.strangers and kind in conditions else []
+            conditions[kind] = any_of(scope.watched(scope.plan.protocol.roles), *strangers)
+    size = max(1, (spans.last - spans.first) // _MAX_BUCKETS)
+    buckets: dict[int, Counter[Kind]] = {}
+    for bucket, kind, possible, first, second, count in db.rows(
+        f"SELECT intDiv(ledger, {size}) AS _bucket, _input, _possible, {numbers[0]} AS _first, {numbers[1]} AS _second, count() "
+        f"FROM ({scope.source(conditions)}) GROUP BY ALL ORDER BY _bucket"
+    ):
+        buckets.setdefault(bucket * size, Counter())[Kind(kind, possible, (heads[0][first], heads[1][second]))] += count
+    return _cut(spans, buckets.items())
+
+
+def _cut(spans: Spans, buckets: Iterable[tuple[int, Counter[Kind]]]) -> Iterator[Chunk]:
+    start, counts = spans.first, Counter[Kind]()
+    for first, more in buckets:
+        if counts and counts.total() + more.total() > CHUNK_INPUTS:
+            yield Chunk(spans & Spans.between(start, first - 1), counts)
+            start, counts = first, Counter()
+        counts += more
+    yield Chunk(spans & Spans.between(start), counts)

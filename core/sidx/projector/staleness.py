@@ -1,0 +1,153 @@
+"""Which decoded ledgers no longer follow from the lake and the context as they are now."""
+
+from collections.abc import Iterable, Mapping
+from itertools import pairwise
+
+from sidx.compiler.context import Context, Member, lookup_name
+from sidx.compiler.lookups import key_text
+from sidx.compiler.plan import Output, Plan, Target
+from sidx.database import Database, quote, quote_all
+from sidx.errors import DatabaseUnavailableError
+from sidx.language.steps import Input
+from sidx.ranges import LAST_LEDGER, Ownership, Span, Spans
+from sidx_decoders.sql.render import expression
+
+_LAKE_TABLES = {Input.EVENT: "_soroban_events", Input.CALL: "_contract_calls", Input.STORAGE: "_contract_storage"}
+_BUCKET = 1000
+"""Within so many ledgers, all between a contract's first and last event count as touched."""
+
+
+class Contexts:
+    """The contexts that commits name. Each is stored once, before the first commit that names it."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._known: dict[str, Context] = {}
+
+    def save(self, context: Context) -> None:
+        if context.digest not in self._known:
+            self._db.command(f"INSERT INTO _contexts VALUES ({quote(context.digest)}, {quote(context.as_json)})")
+            self._known[context.digest] = context
+
+    def load(self, digest: str) -> Context:
+        if digest not in self._known:
+            rows = self._db.rows(f"SELECT body FROM _contexts WHERE digest = {quote(digest)} LIMIT 1")
+            if not rows:
+                raise DatabaseUnavailableError(
+                    f"{self._db.name}: a commit names the context {digest}, which is not there"
+                )
+            self._known[digest] = Context.from_json(rows[0][0])
+        return self._known[digest]
+
+
+class Staleness:
+    def __init__(self, db: Database, plan: Plan, contexts: Contexts) -> None:
+        self._db, self._plan, self._contexts = db, plan, contexts
+        self._cleared: set[tuple[str, int, Span]] = set()
+        self._cleared_for = ""
+
+    def find(self, lake: Ownership, context: Context, owners: Mapping[Output, Ownership]) -> dict[Output, Spans]:
+        if self._cleared_for != context.digest:
+            self._cleared, self._cleared_for = set(), context.digest
+        stale = {output: _replaced(owned, lake) for output, owned in owners.items()}
+        doubted: dict[str, dict[Output, Ownership]] = {}
+        for output, owned in owners.items():
+            for digest, segments in self._doubted(output, owned.within(lake.spans - stale[output]), context).items():
+                doubted.setdefault(digest, {})[output] = segments
+        for digest, tables in doubted.items():
+            for output, spans in self._affected(self._contexts.load(digest), context, lake, tables).items():
+                stale[output] |= spans
+                if not spans:
+                    self._cleared |= {(output.dataset, commit.attempt, span) for span, commit in tables[output]}
+        return stale
+
+    def _doubted(self, output: Output, owned: Ownership, context: Context) -> dict[str, Ownership]:
+        """The spans decoded under another context, by its digest, less those found unaffected before."""
+        segments = [
+            (span, commit)
+            for span, commit in owned
+            if commit.context != context.digest and (output.dataset, commit.attempt, span) not in self._cleared
+        ]
+        digests = {commit.context for _, commit in segments}
+        return {digest: Ownership(each for each in segments if each[1].context == digest) for digest in digests}
+
+    def _affected(
+        self, old: Context, new: Context, lake: Ownership, tables: Mapping[Output, Ownership]
+    ) -> dict[Output, Spans]:
+        changes = {
+            contract: _changed_ledgers(old.members.get(contract), new.members.get(contract))
+            for contract in old.members.keys() | new.members.keys()
+            if old.members.get(contract) != new.members.get(contract)
+        }
+        decoded = Spans(span for owned in tables.values() for span in owned.spans)
+        active = self._activity(
+            [contract for contract, spans in changes.items() if spans & decoded], lake.within(decoded)
+        )
+        strangers = {role.name for role in self._plan.protocol.roles.values() if role.any_contract}
+        affected = {}
+        for output, owned in tables.items():
+            touched = [
+                span
+                for contract, spans in active.items()
+                if output.roles
+                & (strangers | {each.members[contract].role for each in (old, new) if contract in each.members})
+                for span in spans & changes[contract]
+            ]
+            affected[output] = (Spans(touched) | self._looked_up(output, old, new, tables)) & owned.spans
+        return affected
+
+    def _activity(self, contracts: list[str], lake: Ownership) -> dict[str, Spans]:
+        """Where each contract has inputs."""
+        if not contracts or not lake:
+            return {}
+        rows = " UNION ALL ".join(
+            f"SELECT contract_id, ledger FROM {_LAKE_TABLES[kind]} WHERE contract_id IN {quote_all(contracts)} AND {lake.sql_filter()}"
+            for kind in self._plan.inputs
+        )
+        found: dict[str, list[Span]] = {}
+        for contract, first, last in self._db.rows(
+            f"SELECT contract_id, min(ledger), max(ledger) FROM ({rows}) GROUP BY contract_id, intDiv(ledger, {_BUCKET})"
+        ):
+            found.setdefault(contract, []).append(Span(first, last))
+        return {contract: Spans(spans) for contract, spans in found.items()}
+
+    def _looked_up(self, output: Output, old: Context, new: Context, tables: Mapping[Output, Ownership]) -> Spans:
+        """Where rows asked for a key whose answer has changed. What a table refuses may change with it."""
+        readers: Iterable[Output] = [output] if isinstance(output, Target) else self._plan.targets
+        spans: list[Span] = []
+        for reader in (reader for reader in readers if isinstance(reader, Target)):
+            for lookup in reader.table.lookups:
+                before, after = (context.lookups.get(lookup_name(lookup), {}) for context in (old, new))
+                if keys := {key.encode("latin-1") for key, _ in before.items() ^ after.items()}:
+                    asked = expression(key_text(lookup.keys.values()).is_in(sorted(keys)))
+                    rows = self._db.rows(
+                        f"SELECT min(ledger), max(ledger) FROM {reader.storage} "
+                        f"WHERE {tables[output].spans.sql_filter()} AND {asked} GROUP BY intDiv(ledger, {_BUCKET})"
+                    )
+                    spans += [Span(*row) for row in rows]
+        return Spans(spans)
+
+
+def _replaced(owned: Ownership, lake: Ownership) -> Spans:
+    """The ledgers whose owner in the lake is not the one that they were decoded from."""
+    by_owner: dict[int, list[Span]] = {}
+    for span, commit in lake:
+        by_owner.setdefault(commit.attempt, []).append(span)
+    sources = {attempt: Spans(spans) for attempt, spans in by_owner.items()}
+    current = Spans(part for span, commit in owned for part in sources.get(commit.source_attempt, Spans()).clip(span))
+    return (owned.spans & lake.spans) - current
+
+
+def _changed_ledgers(old: Member | None, new: Member | None) -> Spans:
+    if old is None or new is None or old.role != new.role:
+        return Spans.between()
+
+    def version_at(member: Member, toid: int) -> str:
+        return next(version for since, version in reversed(member.timeline) if since <= toid)
+
+    edges = sorted({since for member in (old, new) for since, _ in member.timeline} | {(LAST_LEDGER + 1) << 32})
+    return Spans(
+        Span(start >> 32, (end - 1) >> 32)
+        for start, end in pairwise(edges)
+        if version_at(old, start) != version_at(new, start)
+    )

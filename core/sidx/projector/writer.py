@@ -1,0 +1,148 @@
+"""Runs a chunk's statements, counts what they wrote, and commits it."""
+
+import os
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from sidx.compiler.context import Context
+from sidx.compiler.decoding import Decoder
+from sidx.compiler.failures import failures_insert
+from sidx.compiler.inputs import Scope
+from sidx.compiler.plan import Output, Plan, Target
+from sidx.database import Database, quote
+from sidx.errors import DatabaseError, DatabaseUnavailableError
+from sidx.projector.census import Chunk
+from sidx.projector.staleness import Contexts
+from sidx.ranges import Attempt, Commit, CommitLog, Ownership, Spans, Status
+
+_CORES = os.cpu_count() or 1
+_SETTINGS = {
+    "max_insert_threads": min(_CORES, 8),
+    # Blocks this small keep memory flat, and are still large enough to make few parts.
+    "min_insert_block_size_bytes": 64 << 20,
+    # Compiling an expression takes longer than a whole live statement does.
+    "compile_expressions": 0,
+}
+
+
+@dataclass(frozen=True)
+class Basis:
+    """What decoded rows follow from, read once before their statements start."""
+
+    lake: Ownership
+    context: Context
+    owners: Mapping[Output, Ownership]
+
+
+class ChunkWriter:
+    def __init__(self, db: Database, plan: Plan, contexts: Contexts) -> None:
+        self._db, self._plan, self._contexts = db, plan, contexts
+        self._log = CommitLog(db)
+        self._decoders = {target: Decoder(plan, target) for target in plan.targets}
+        self._attempt: Attempt | None = None
+
+    def write(self, basis: Basis, chunk: Chunk, work: Mapping[Output, Spans]) -> dict[Output, int]:
+        """Decode each output's spans. Returns the number of rows that each shows for them."""
+        attempt = self._claim(basis, work)
+        job = _Job(self._db, self._plan, basis, work, attempt.id)
+        try:
+            counts = job.run(chunk, self._decoders)
+            self._contexts.save(basis.context)
+            attempt.commit(job.commits(counts))
+        except DatabaseError as error:
+            self._attempt = None
+            with suppress(DatabaseError):
+                self._log.record(replace(commit, status=Status.FAILED, error=str(error)) for commit in job.commits({}))
+            raise
+        return {
+            output: sum(count.shown for key, count in counts.items() if key[0] == output.dataset) for output in work
+        }
+
+    def _claim(self, basis: Basis, work: Mapping[Output, Spans]) -> Attempt:
+        """An attempt is kept for as long as it can be, so that a live run makes one growing commit."""
+
+        def claims(attempt: Attempt) -> bool:
+            return all(attempt.claim(spans, basis.owners[output], output.dataset) for output, spans in work.items())
+
+        while not (self._attempt and claims(self._attempt)):
+            self._attempt = Attempt(self._log)
+        return self._attempt
+
+
+class _Count(NamedTuple):
+    stored: int = 0
+    shown: int = 0
+
+
+_Counts = dict[tuple[str, int], _Count]
+"""By dataset, and first ledger of the lake's segment."""
+
+
+@dataclass(frozen=True)
+class _Job:
+    db: Database
+    plan: Plan
+    basis: Basis
+    work: Mapping[Output, Spans]
+    attempt: int
+
+    def run(self, chunk: Chunk, decoders: Mapping[Target, Decoder]) -> _Counts:
+        fed = {target: groups for target in self.plan.targets if (groups := chunk.feeding(self.plan, target))}
+        due = [target for target in fed if target in self.work]
+        statements = (decoders[target].insert(self._scope(target), self.attempt, fed[target]) for target in due)
+        with ThreadPoolExecutor(min(_CORES, 4)) as pool:
+            list(pool.map(lambda statement: self.db.command(statement, _SETTINGS), statements))
+        # A lagging replica would hide rows from the next statement, which would then list their events as failures.
+        early = self._count(due) if self.db.engine.is_shared else None
+        if has_failures := self.plan.failures in self.work and chunk.has_watched(self.plan):
+            decoded = {target: self._decoded(target) for target in fed}
+            self.db.command(failures_insert(self._scope(self.plan.failures), self.attempt, decoded), _SETTINGS)
+        counts = self._count([*due, *[self.plan.failures] * has_failures])
+        if early is not None and early != {
+            key: each for key, each in counts.items() if key[0] != self.plan.failures.dataset
+        }:
+            raise DatabaseUnavailableError(f"{self.db.name} does not show all the rows that were just written")
+        return counts
+
+    def commits(self, counts: _Counts) -> list[Commit]:
+        """One for each output and each owner in the lake."""
+        return [
+            Commit(
+                output.dataset,
+                self.attempt,
+                span,
+                rows=counts.get((output.dataset, span.first), _Count()).stored,
+                source_attempt=source.attempt,
+                context=self.basis.context.digest,
+            )
+            for output in self.work
+            for span, source in self._lake(output)
+        ]
+
+    def _lake(self, output: Output) -> Ownership:
+        return self.basis.lake.within(self.work[output])
+
+    def _scope(self, output: Output) -> Scope:
+        return Scope(self.plan, self.basis.context, self._lake(output).sql_filter())
+
+    def _decoded(self, target: Target) -> str:
+        """The rows just written, and elsewhere the owners', which were found to follow from the same basis."""
+        wanted, redone = self.work[self.plan.failures], self.work.get(target, Spans())
+        kept = self.basis.owners[target].within(wanted - redone)
+        return " OR ".join([self._own(wanted & redone)] + [kept.sql_filter()] * bool(kept))
+
+    def _own(self, spans: Spans) -> str:
+        return f"(_attempt = {self.attempt} AND {spans.sql_filter()})"
+
+    def _count(self, outputs: Iterable[Output]) -> _Counts:
+        queries = [
+            f"SELECT {quote(output.dataset)}, roundDown(ledger, {[span.first for span, _ in self._lake(output)]}) AS _first, "
+            f"count(), countIf({'_outcome = 0' if isinstance(output, Target) else 1}) "
+            f"FROM {output.storage} WHERE {self._own(self.work[output])} GROUP BY _first"
+            for output in outputs
+        ]
+        rows = self.db.rows(" UNION ALL ".join(queries)) if queries else []
+        return {(dataset, first): _Count(*counts) for dataset, first, *counts in rows}
