@@ -58,7 +58,8 @@ def _reason(scope: Scope) -> Expr:
             )
         )
 
-    alone, in_sequences = [], []
+    alone: list[Step] = []
+    in_sequences: list[Step] = []
     for parser in scope.plan.protocol.parsers:
         is_fragile = sum(not slot.is_optional for slot in parser.slots) > 1
         for slot in parser.slots:

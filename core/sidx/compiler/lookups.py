@@ -28,7 +28,8 @@ def answers_sql(lookup: Lookup, rows: str) -> str:
     """The latest value for each key among `rows`, as text that parses back exactly."""
     value = f"toString(tuple({identifier(lookup.source.name)}))"
     return (
-        f"SELECT {expression(key_text(lookup.keys))} AS _key, argMax({value}, (ledger, tx_index, op_index, event_index, {value})) "
+        f"SELECT {expression(key_text(lookup.keys))} AS _key, "
+        f"argMax({value}, (ledger, tx_index, op_index, event_index, {value})) "
         f"FROM ({rows}) WHERE _key IS NOT NULL GROUP BY _key ORDER BY _key"
     )
 

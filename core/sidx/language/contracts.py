@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from types import EllipsisType
 from typing import Any, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, InstanceOf
@@ -12,14 +11,16 @@ from sidx.language.rows import Ignored, Row
 from sidx.language.steps import Input, Select, Step
 from sidx.networks import PUBNET, TESTNET
 from sidx_decoders.scval.columns import Column, Xdr
-from sidx_decoders.scval.containers import Instance, Items, Rest
-from sidx_decoders.scval.patterns import INSTANCE_KEY, Maybe, Shape, as_pattern
+from sidx_decoders.scval.containers import Instance, Items
+from sidx_decoders.scval.patterns import INSTANCE_KEY, Shape, as_pattern
 from sidx_decoders.scval.wire import PatternError
 
 ByVersion: TypeAlias = Mapping[str, Iterable[str]] | Iterable[str]
 """Contract IDs or WASM hashes: by version, or in a plain list."""
 
-Item: TypeAlias = Shape | Maybe | Rest | EllipsisType
+Item: TypeAlias = object
+"""A shape, a `Maybe`, a `Rest` or `...`. mypy sees a list that mixes them as one of objects."""
+
 Constants: TypeAlias = Mapping[Any, object] | None
 
 UNNAMED = ""

@@ -18,7 +18,10 @@ ANY_NETWORK = "*"
 
 
 class Protocol(BaseModel):
-    """`needs` names lake datasets that the parsers do not imply: `classic` and `fees`."""
+    """`parsers` holds steps and `Sequence`s, and `views` holds `View`s and `Contribution`s.
+
+    `needs` names the lake's datasets that the parsers do not imply: `classic` and `fees`.
+    """
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -37,8 +40,8 @@ class Protocol(BaseModel):
         name: str,
         doc: str | None = "",
         *,
-        parsers: Iterable[Step | Parser],
-        views: Iterable[View | Contribution] = (),
+        parsers: Iterable[object],
+        views: Iterable[object] = (),
         seeds: Iterable[Seeds] = (),
         needs: Iterable[str] = (),
         queries: Mapping[str, str] | None = None,

@@ -63,7 +63,8 @@ def take_census(db: Database, scope: Scope, spans: Spans, anchors: list[Step], w
     size = max(1, (spans.last - spans.first) // _MAX_BUCKETS)
     buckets: dict[int, Counter[Kind]] = {}
     for bucket, kind, possible, first, second, count in db.rows(
-        f"SELECT intDiv(ledger, {size}) AS _bucket, _input, _possible, {numbers[0]} AS _first, {numbers[1]} AS _second, count() "
+        f"SELECT intDiv(ledger, {size}) AS _bucket, _input, _possible, "
+        f"{numbers[0]} AS _first, {numbers[1]} AS _second, count() "
         f"FROM ({scope.source(conditions)}) GROUP BY ALL ORDER BY _bucket"
     ):
         buckets.setdefault(bucket * size, Counter())[Kind(kind, possible, (heads[0][first], heads[1][second]))] += count

@@ -132,8 +132,8 @@ class Projector:
             releases.create_storages(self.db, self.plan)
         elif active and active.storages not in (self._shown.storages, self._release.storages):
             raise PluginPausedError(
-                f"the plugin {self.plan.protocol.name} is paused: the database has switched to another definition of its "
-                "tables. Install the same version of the plugin here, and restart"
+                f"the plugin {self.plan.protocol.name} is paused: the database has switched to another definition "
+                "of its tables. Install the same version of the plugin here, and restart"
             )
         elif active and active.storages == self._release.storages:
             active = self._release  # Other views over the same tables are no reason to switch back and forth.

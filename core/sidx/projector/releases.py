@@ -135,7 +135,8 @@ def set_operator_tokens(db: Database, tokens: Iterable[tuple[str, str | None, in
 def drop_retired(db: Database, plan: Plan, grace: float) -> None:
     """Drop the tables that no view has shown for `grace` seconds."""
     rows = db.rows(
-        f"SELECT release, switched_at > now() - {grace} FROM _plugins WHERE plugin = {quote(plan.protocol.name)} ORDER BY attempt"
+        f"SELECT release, switched_at > now() - {grace} FROM _plugins "
+        f"WHERE plugin = {quote(plan.protocol.name)} ORDER BY attempt"
     )
     releases = [Release.from_json(text) for text, _ in rows]
     settled = sum(not is_recent for _, is_recent in rows)

@@ -101,12 +101,14 @@ class Staleness:
         if not contracts or not lake:
             return {}
         rows = " UNION ALL ".join(
-            f"SELECT contract_id, ledger FROM {_LAKE_TABLES[kind]} WHERE contract_id IN {quote_all(contracts)} AND {lake.sql_filter()}"
+            f"SELECT contract_id, ledger FROM {_LAKE_TABLES[kind]} "
+            f"WHERE contract_id IN {quote_all(contracts)} AND {lake.sql_filter()}"
             for kind in self._plan.inputs
         )
         found: dict[str, list[Span]] = {}
         for contract, first, last in self._db.rows(
-            f"SELECT contract_id, min(ledger), max(ledger) FROM ({rows}) GROUP BY contract_id, intDiv(ledger, {_BUCKET})"
+            f"SELECT contract_id, min(ledger), max(ledger) FROM ({rows}) "
+            f"GROUP BY contract_id, intDiv(ledger, {_BUCKET})"
         ):
             found.setdefault(contract, []).append(Span(first, last))
         return {contract: Spans(spans) for contract, spans in found.items()}

@@ -139,7 +139,8 @@ class _Job:
 
     def _count(self, outputs: Iterable[Output]) -> _Counts:
         queries = [
-            f"SELECT {quote(output.dataset)}, roundDown(ledger, {[span.first for span, _ in self._lake(output)]}) AS _first, "
+            f"SELECT {quote(output.dataset)}, "
+            f"roundDown(ledger, {[span.first for span, _ in self._lake(output)]}) AS _first, "
             f"count(), countIf({'_outcome = 0' if isinstance(output, Target) else 1}) "
             f"FROM {output.storage} WHERE {self._own(self.work[output])} GROUP BY _first"
             for output in outputs
