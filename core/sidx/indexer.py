@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from sidx.bounds import Bound, bounds_in_lake, bounds_in_sources
-from sidx.errors import DatabaseMissingError, PluginError
+from sidx.errors import DatabaseMissingError, PluginError, SourceError
 from sidx.networks import PUBNET, network_name
 from sidx.settings import Settings
 
@@ -18,10 +18,14 @@ if TYPE_CHECKING:
     from sidx.database import Database
     from sidx.lake import IngestReport
     from sidx.language import Protocol
+    from sidx.operations.live import AfterCommit, Monitor
+    from sidx.operations.repair import RepairReport
+    from sidx.operations.status import Status
+    from sidx.operations.validation import Validation
     from sidx.projector import BackfillReport
     from sidx.registry import Registry
     from sidx.results.result import Result
-    from sidx.sources import Source
+    from sidx.sources import LedgerSource, Source
 
 PathText = str | os.PathLike[str]
 Progress = Callable[[int, int], None]
@@ -99,6 +103,55 @@ class Indexer:
         self.require_members(plugin)
         return Projector(db, protocol).backfill(bounds_in_lake(db, first, last).span, force, progress)
 
+    def follow(
+        self,
+        source: PathText,
+        first: Bound = None,
+        last: Bound = None,
+        *,
+        plugins: Iterable[str] | None = None,
+        keep: int | None = None,
+        datasets: Iterable[str] | None = None,
+        after_commit: "AfterCommit | None" = None,
+        monitor: "Monitor | None" = None,
+    ) -> None:
+        """Load and decode each new ledger, and heal what lies behind, until `last` is reached or `stop` is set.
+
+        With `keep`, only so many of the latest ledgers stay. `after_commit` is given the plugin, or None for the lake,
+        and the first and last ledger that became visible.
+        """
+        from sidx.operations.live import Request, follow
+
+        follow(self, Request(source, first, last, plugins, keep, datasets, after_commit), monitor)
+
+    def status(self) -> "Status":
+        """Coverage, lag and failures, from the commit log."""
+        from sidx.operations.status import status
+
+        return status(self.reader(), self.registry)
+
+    def validate(self, first: Bound = None, last: Bound = None) -> "Validation":
+        """Check the lake and the active plugins' tables. It writes nothing."""
+        from sidx.operations.validation import validate
+
+        return validate(self.reader(), self.registry, *bounds_in_lake(self.reader(), first, last))
+
+    def repair(
+        self,
+        sources: PathText | Iterable[PathText],
+        first: Bound = None,
+        last: Bound = None,
+        *,
+        force: bool = False,
+        progress: Progress | None = None,
+    ) -> "RepairReport":
+        """Load and decode again what `validate` finds, or with `force` everything within the bounds."""
+        from sidx.operations.repair import Repair
+
+        db, opened = self.writer(), self.ledger_sources(sources)
+        bounds = bounds_in_sources(opened, db.passphrase, first, last)
+        return Repair(db, self.registry, opened, progress).run(bounds.first, bounds.last, force)
+
     def query(self, sql: str, parameters: Mapping[str, Any] | None = None) -> "Result":
         """One statement that reads. Each `{name:Type}` in it takes its value from `parameters`."""
         from sidx.results.result import Result
@@ -148,7 +201,11 @@ class Indexer:
     def writer(self) -> "Database":
         """The database, for writing. It is created if need be."""
         if self._writer is None:
+            from sidx.projector import set_operator_tokens
+
             self._writer = self._open(read_only=False)
+            tokens = [(token.contract, token.symbol, token.decimals) for token in self.settings.tokens]
+            set_operator_tokens(self._writer, tokens)
         return self._writer
 
     def sources(self, texts: PathText | Iterable[PathText]) -> "list[Source]":
@@ -158,6 +215,14 @@ class Indexer:
         chosen = self.settings.model_dump(include={field.name for field in fields(SourceOptions)}, exclude_none=True)
         texts = [texts] if isinstance(texts, str | os.PathLike) else texts
         return open_sources(texts, self.writer().passphrase, SourceOptions(**chosen, stop=self.stop))
+
+    def ledger_sources(self, texts: PathText | Iterable[PathText]) -> "list[LedgerSource]":
+        from sidx.sources import LedgerSource
+
+        opened = self.sources(texts)
+        for excerpt in (source for source in opened if not isinstance(source, LedgerSource)):
+            raise SourceError(f"{excerpt.name} holds events, and this job needs whole ledgers. Use `sidx ingest`")
+        return [source for source in opened if isinstance(source, LedgerSource)]
 
     def _open(self, read_only: bool) -> "Database":
         from sidx.database.relay import open_shared

@@ -1,6 +1,7 @@
 """What a follower tells the outside: Prometheus metrics at /metrics, and its health at /health."""
 
 import json
+import logging
 import socket
 import threading
 import time
@@ -21,8 +22,11 @@ from prometheus_client import (
 )
 
 from sidx.errors import SettingsError
+from sidx.terminal import without_secrets
 
 STALLED_AFTER_SECONDS = 120
+
+log = logging.getLogger(__name__)
 
 
 class Monitor:
@@ -51,11 +55,15 @@ class Monitor:
         self._last_round = time.monotonic()
 
     def failed(self, job: str, cause: str) -> None:
+        """A cause is logged once, however often it recurs."""
         self.errors.labels(job).inc()
+        if self._problems.get(job) != (cause := without_secrets(cause)):
+            log.warning("%s: %s", job, cause)
         self._problems[job] = cause
 
     def succeeded(self, job: str) -> None:
-        self._problems.pop(job, None)
+        if self._problems.pop(job, None):
+            log.info("%s: working again", job)
 
     def problems(self) -> dict[str, str]:
         """The cause for each job whose latest try failed. Empty when all is well."""

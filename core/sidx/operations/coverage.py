@@ -1,0 +1,131 @@
+"""What the commit log says of the lake and of each plugin. It counts no rows, so it is quick on any lake."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import and_
+from typing import Self
+
+from sidx.database import Database
+from sidx.errors import PluginError
+from sidx.lake import LAKE, lake_owners, partial_ledgers
+from sidx.operations.problems import Kind, Problem, problems_in
+from sidx.projector import Projector, TableState
+from sidx.ranges import CommitLog, Ownership, Span, Spans, Status
+from sidx.registry import Registry
+from sidx.sources.base import ALL_LEDGERS
+
+
+@dataclass(frozen=True)
+class LakeCoverage:
+    owners: Ownership
+    window: Spans
+    """The ledgers that ought to be complete."""
+    partial: Spans
+    failures: Ownership
+
+    @classmethod
+    def read(cls, db: Database, first: int | None = None, last: int | None = None) -> Self:
+        """An open end reaches to the furthest ledger that any job has begun."""
+        log, owners = CommitLog(db), lake_owners(db)
+        failures = log.unfinished(LAKE, Status.FAILED)
+        begun = owners.spans | failures.spans | log.unfinished(LAKE, Status.PROCESSING).spans
+        window = _window(begun, first, last) - owners.dropped
+        return cls(owners, window, partial_ledgers(db, owners.within(window)), failures.within(window))
+
+    @property
+    def complete(self) -> Spans:
+        return self.owners.complete & self.window
+
+    @property
+    def held(self) -> Spans:
+        """The ledgers of which anything is stored."""
+        return self.complete | self.partial
+
+    @property
+    def missing(self) -> Spans:
+        return self.window - self.owners.complete - self.partial - self.failures.spans
+
+    def gaps(self) -> list[Problem]:
+        return [
+            *problems_in(self.missing, Kind.MISSING, LAKE),
+            *problems_in(self.partial, Kind.PARTIAL, LAKE, "only events from an event file are stored"),
+            *failure_problems(self.failures, LAKE),
+        ]
+
+
+@dataclass(frozen=True)
+class PluginCoverage:
+    """A ledger is done when all of the plugin's tables have it, as it now follows from the lake."""
+
+    name: str
+    done: Spans
+    problems: list[Problem]
+
+    @classmethod
+    def read(cls, db: Database, registry: Registry, name: str, window: Spans) -> Self:
+        try:
+            tables = Projector(db, registry.get(name)).audit()
+        except PluginError as error:
+            return cls(
+                name, Spans(), [Problem(Kind.PLUGIN, name, detail=f"it is active in this database, but {error}")]
+            )
+        failures = _decoding_failures(db, tables, window)
+        problems = [
+            *_by_span(
+                name, Kind.MISSING, {each.table.name: each.missing & (window - failures.spans) for each in tables}
+            ),
+            *_by_span(name, Kind.STALE, {each.table.name: each.stale & (window - failures.spans) for each in tables}),
+            *failure_problems(failures, name),
+        ]
+        if changed := [each.table.name for each in tables if not each.is_shown]:
+            detail = f"the installed version defines {', '.join(changed)} otherwise than the views show them"
+            problems.append(Problem(Kind.PLUGIN, name, detail=detail))
+        return cls(name, reduce(and_, (each.done for each in tables), window), problems)
+
+
+def _decoding_failures(db: Database, tables: list[TableState], window: Spans) -> Ownership:
+    """The latest failure of each ledger that a table still lacks."""
+    lacking = {each.table.dataset: (each.missing | each.stale) & window for each in tables}
+    entries = CommitLog(db).entries(lacking) if any(lacking.values()) else []
+    return Ownership.of(
+        replace(entry, span=span)
+        for entry in entries
+        if entry.status == Status.FAILED
+        for span in lacking[entry.dataset].clip(entry.span)
+    )
+
+
+def _by_span(plugin: str, kind: Kind, tables: dict[str, Spans]) -> list[Problem]:
+    """One problem for a span, however many tables have it."""
+    affected: dict[Span, list[str]] = defaultdict(list)
+    for table, spans in tables.items():
+        for span in spans:
+            affected[span].append(table)
+    return [
+        Problem(kind, plugin, span, "" if len(names) == len(tables) else f"in {', '.join(names)}")
+        for span, names in sorted(affected.items())
+    ]
+
+
+def failure_problems(failures: Ownership, subject: str) -> list[Problem]:
+    return [
+        Problem(Kind.FAILED, subject, span, f"{entry.error} (try {entry.tries}, by {entry.worker})")
+        for span, entry in failures
+    ]
+
+
+def extent(spans: Spans) -> Span | None:
+    return Span(spans.first, spans.last) if spans else None
+
+
+def stored_datasets(lake: Ownership) -> frozenset[str] | None:
+    """What new ledgers need in order to match the old ones. None, for all datasets, where there are no old ones."""
+    return frozenset(part for _, commit in lake for part in commit.parts) or None
+
+
+def _window(begun: Spans, first: int | None, last: int | None) -> Spans:
+    ends = [bound for bound in (first, last) if bound is not None] + ([begun.first, begun.last] if begun else [])
+    if not ends:
+        return Spans()
+    return Spans.between(min(ends), max(ends)) & Spans.between(first, last) & Spans([ALL_LEDGERS])

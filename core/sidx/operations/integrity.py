@@ -1,0 +1,149 @@
+"""Compares the stored rows with what was committed. Owners are passed as literals, so writers may go on meanwhile."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from sidx.database import Database, quote
+from sidx.lake import COUNT_COLUMNS, LAKE
+from sidx.lake.chain import with_neighbours
+from sidx.lake.tables import EVENTS, LEDGERS
+from sidx.operations.problems import Kind, Problem, problems_in
+from sidx.projector import StoredTable
+from sidx.ranges import Commit, Ownership, Spans
+
+CHUNK_LEDGERS = 50_000
+_BOUNDED_MEMORY = "SETTINGS max_bytes_before_external_group_by = 300000000"
+
+_LAKE_KEYS = {
+    LEDGERS: "ledger",
+    EVENTS: "tx_index, op_index, event_index",
+    "_contract_calls": "tx_index, op_index",
+    "_contract_versions": "tx_index, op_index, contract_id, tag, previous_executable, executable",
+    "_contract_storage": "tx_index, op_index, change_index",
+}
+"""What tells apart the rows of one ledger."""
+
+
+@dataclass
+class Tally:
+    """The rows of one table, by ledger."""
+
+    rows: Counter[int] = field(default_factory=Counter)
+    repeated: set[int] = field(default_factory=set)
+
+
+def lake_damage(db: Database, lake: Ownership, window: Spans) -> list[Problem]:
+    found: dict[tuple[Kind, str], Spans] = {}
+    totals: Counter[Commit] = Counter()
+    for owners in _chunks(lake.within(window), (lake.complete & window) | _occupied(db, LEDGERS, lake.within(window))):
+        tallies = {table: _tally(db, table, key, owners) for table, key in _LAKE_KEYS.items()}
+        for cause, ledgers in _lake_faults(db, owners, tallies):
+            found[cause] = found.get(cause, Spans()) | ledgers
+        for tally in tallies.values():
+            totals += _by_commit(tally, owners)
+    problems = [each for (kind, detail), spans in found.items() for each in problems_in(spans, kind, LAKE, detail)]
+    # Where single ledgers are to blame, naming their whole commit would only make the repair longer.
+    blamed = Spans(span for spans in found.values() for span in spans)
+    unexplained = lake.within(window).where(lambda commit: not any(blamed.clip(commit.span)))
+    return problems + _wrong_totals(LAKE, "the lake", unexplained, totals)
+
+
+def table_damage(db: Database, table: StoredTable, owners: Ownership) -> list[Problem]:
+    repeated: set[int] = set()
+    totals: Counter[Commit] = Counter()
+    for chunk in _chunks(owners, _occupied(db, table.storage, owners)):
+        tally = _tally(db, table.storage, table.key, chunk)
+        repeated |= tally.repeated
+        totals += _by_commit(tally, chunk)
+    duplicates = problems_in(Spans.of(repeated), Kind.DUPLICATES, table.plugin, f"in {table.name}")
+    return duplicates + _wrong_totals(table.plugin, table.name, owners, totals)
+
+
+def broken_links(db: Database, lake: Ownership, window: Spans) -> list[Problem]:
+    """Names both ledgers of a link, since either may be the stranger."""
+    later: list[int] = []
+    for chunk in _chunks(lake.within(lake.complete & window), lake.complete & window):
+        later += _contradicting(db, lake.within(lake.complete & with_neighbours(chunk.spans)))
+    pairs = Spans.of([*later, *(ledger - 1 for ledger in later)])
+    return problems_in(pairs, Kind.BROKEN_CHAIN, LAKE, "a ledger does not name the hash of the one before it")
+
+
+def detached_parts(db: Database) -> list[tuple[str, str, str]]:
+    """Table, part and reason. A replica sets aside as `ignored` or `clone` what it holds elsewhere too."""
+    return db.rows(
+        "SELECT table, name, ifNull(reason, '') AS why FROM system.detached_parts "
+        "WHERE database = currentDatabase() AND why NOT IN ('ignored', 'clone') ORDER BY table, name"
+    )
+
+
+def drop_detached_part(db: Database, table: str, part: str) -> None:
+    from clickhouse_connect.driver.binding import quote_identifier
+
+    db.command(f"ALTER TABLE {quote_identifier(table)} DROP DETACHED PART {quote(part)}", {"allow_drop_detached": 1})
+
+
+def _chunks(owners: Ownership, occupied: Spans) -> Iterator[Ownership]:
+    """Scattered ledgers share a chunk with their neighbours, since each chunk costs a query of every table."""
+    for start in sorted({span.first - span.first % CHUNK_LEDGERS for span in occupied.chunks(CHUNK_LEDGERS)}):
+        yield owners.within(Spans.between(start, start + CHUNK_LEDGERS - 1))
+
+
+def _occupied(db: Database, storage: str, owners: Ownership) -> Spans:
+    """A ledger of each chunk that has rows. An excerpt may own millions of ledgers, and have rows in a few."""
+    rows = db.rows(
+        f"SELECT min(ledger) FROM {storage} WHERE {owners.sql_filter()} GROUP BY intDiv(ledger, {CHUNK_LEDGERS})"
+    )
+    return Spans.of(ledger for (ledger,) in rows)
+
+
+def _tally(db: Database, storage: str, key: str, owners: Ownership) -> Tally:
+    rows = db.rows(
+        f"SELECT ledger, count(), uniqExact(tuple({key})) FROM {storage} WHERE {owners.sql_filter()} "
+        f"GROUP BY ledger {_BOUNDED_MEMORY}"
+    )
+    counts = Counter({ledger: count for ledger, count, _ in rows})
+    return Tally(counts, {ledger for ledger, count, distinct in rows if distinct < count})
+
+
+def _by_commit(tally: Tally, owners: Ownership) -> Counter[Commit]:
+    totals: Counter[Commit] = Counter()
+    ledgers = sorted(tally.rows)
+    for span, commit in owners:
+        owned = ledgers[bisect_left(ledgers, span.first) : bisect_right(ledgers, span.last)]
+        totals[commit] += sum(tally.rows[ledger] for ledger in owned)
+    return totals
+
+
+def _lake_faults(
+    db: Database, owners: Ownership, tallies: Mapping[str, Tally]
+) -> Iterator[tuple[tuple[Kind, str], Spans]]:
+    """Each ledger's own row says how many rows it has in the other tables."""
+    headers = db.rows(f"SELECT ledger, {', '.join(COUNT_COLUMNS.values())} FROM {LEDGERS} WHERE {owners.sql_filter()}")
+    yield (Kind.WRONG_COUNT, "committed, but absent from ledgers"), owners.complete - Spans.of(tallies[LEDGERS].rows)
+    for table, tally in tallies.items():
+        yield (Kind.DUPLICATES, f"in {table.lstrip('_')}"), Spans.of(tally.repeated)
+    for column, table in enumerate(COUNT_COLUMNS, start=1):
+        wrong = {header[0] for header in headers if header[column] != tallies[table].rows[header[0]]}
+        detail = f"{table.lstrip('_')} does not hold as many rows as were written"
+        yield (Kind.WRONG_COUNT, detail), Spans.of(wrong - tallies[table].repeated)
+
+
+def _wrong_totals(subject: str, place: str, owners: Ownership, totals: Counter[Commit]) -> list[Problem]:
+    """Of a commit that is seen only in part, all that is known is that it cannot have more rows than it wrote."""
+    return [
+        Problem(Kind.WRONG_COUNT, subject, span, f"{commit.rows} rows were committed, and {place} has {totals[commit]}")
+        for span, commit in owners
+        if totals[commit] > commit.rows or (span == commit.span and totals[commit] < commit.rows)
+    ]
+
+
+def _contradicting(db: Database, owners: Ownership) -> list[int]:
+    rows = db.rows(
+        "SELECT ledger FROM (SELECT ledger, previous_hash_bytes, lagInFrame(ledger) OVER chain AS before, "
+        f"lagInFrame(hash_bytes) OVER chain AS hash_before FROM {LEDGERS} WHERE {owners.sql_filter()} "
+        "WINDOW chain AS (ORDER BY ledger ROWS 1 PRECEDING)) "
+        "WHERE before + 1 = ledger AND hash_before != previous_hash_bytes"
+    )
+    return [ledger for (ledger,) in rows]

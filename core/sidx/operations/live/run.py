@@ -1,0 +1,88 @@
+"""What the two threads of a follower share, and the two steps that both take: loading and decoding."""
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from sidx.database import Database
+from sidx.errors import DatabaseError, PluginError, SidxError
+from sidx.lake import LakeWriter
+from sidx.language import Protocol
+from sidx.operations.live.monitoring import Monitor
+from sidx.operations.live.outages import is_outage
+from sidx.projector import Projector
+from sidx.ranges import GRACE_SECONDS, Span, Spans
+from sidx.sources.base import LedgerSource
+
+POLL_SECONDS = 0.15
+ROUND_LEDGERS = 100
+
+AfterCommit = Callable[[str | None, int, int], object]
+"""Takes the plugin, or None for the lake, and the first and last ledger that became visible."""
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Run:
+    db: Database
+    source: LedgerSource
+    protocols: Sequence[Protocol] = ()
+    first: int | None = None
+    last: int | None = None
+    keep: int | None = None
+    datasets: frozenset[str] | None = None
+    poll_seconds: float = POLL_SECONDS
+    grace_seconds: float = GRACE_SECONDS
+    listeners: Sequence[AfterCommit] = ()
+    monitor: Monitor = field(default_factory=Monitor)
+    stop: threading.Event = field(default_factory=threading.Event)
+    faults: dict[str, SidxError] = field(default_factory=dict)
+    """The plugins whose latest try failed. The tip leaves them out until one behind it succeeds."""
+    _announcing: threading.Lock = field(default_factory=threading.Lock)
+
+    def announce(self, plugin: str | None, ledgers: Spans) -> None:
+        """Listeners are called one at a time, and none can stop the run."""
+        with self._announcing:
+            for span, listener in ((span, listener) for span in ledgers for listener in self.listeners):
+                try:
+                    listener(plugin, span.first, span.last)
+                except Exception as error:
+                    self.monitor.errors.labels("hook").inc()
+                    log.warning("an after_commit hook failed on ledgers %s: %r", span, error)
+
+
+class Worker:
+    """A thread's own writers, so that each thread keeps one attempt and one growing commit."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._writer = LakeWriter(run.db, run.datasets, run.stop)
+        self.projectors = {protocol.name: Projector(run.db, protocol) for protocol in run.protocols}
+
+    def load(self, ledgers: Spans) -> None:
+        before = self._writer.committed
+        try:
+            if ledgers:
+                self._writer.write(self._run.source, ledgers)
+        finally:
+            committed = self._writer.committed - before
+            self._run.monitor.ingested_ledgers.inc(committed.count)
+            self._run.announce(None, committed)
+
+    def decode(self, plugin: str, within: Span) -> Spans:
+        """What it decoded. A plugin's own fault is recorded, and stops neither the lake nor the other plugins."""
+        run = self._run
+        try:
+            decoded = self.projectors[plugin].catch_up(within).ledgers
+        except (PluginError, DatabaseError) as error:
+            if is_outage(error) or run.stop.is_set():
+                raise
+            run.faults[plugin] = error
+            run.monitor.failed(f"plugin {plugin}", str(error))
+            return Spans()
+        run.faults.pop(plugin, None)
+        run.monitor.succeeded(f"plugin {plugin}")
+        run.announce(plugin, decoded)
+        return decoded
