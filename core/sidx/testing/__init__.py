@@ -1,5 +1,5 @@
-"""The test kit for plugin authors."""
+"""The test kit for plugin authors: builders of synthetic ledgers, and `decode`, which runs them through a plugin."""
 
-from sidx.testing import builders
+from sidx.testing.decoding import Decoded, decode
 
-__all__ = ["builders"]
+__all__ = ["Decoded", "decode"]
