@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def demo(ctx: typer.Context) -> None:
-    """Build a small synthetic lake in a scratch folder, ingest it, decode it and query it."""
+    """Try sidx on a small synthetic lake, in a scratch folder."""
     from importlib.metadata import entry_points
 
     from sidx.testing.builders import write_lake

@@ -9,7 +9,7 @@ from sidx.cli.context import FromOption, ToOption, open_indexer
 from sidx.cli.outline import outline, overview
 from sidx.cli.progress import progress_bar
 from sidx.cli.words import aligned, counted, ledger_ranges, say
-from sidx.errors import PluginError
+from sidx.errors import DatabaseError, DatabaseUnavailableError, PluginError
 from sidx.networks import network_name
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ def backfill(
     last: ToOption = None,
     force: Annotated[bool, typer.Option("--force", help="Decode again what is decoded already.")] = False,
 ) -> None:
-    """Create or migrate a plugin's tables, and decode what is missing or stale."""
+    """Decode what is missing or stale. Tables are created or migrated first."""
     if bool(names) == every:
         ctx.fail("Give either the names of plugins or --all.")
     with open_indexer(ctx) as indexer:
@@ -78,13 +78,23 @@ def backfill_summary(name: str, report: "BackfillReport") -> list[str]:
 
 def _backfill_one(indexer: "Indexer", name: str, first: str | None, last: str | None, force: bool) -> bool:
     """Tells whether it succeeded. One plugin's fault does not stop the others."""
+    indexer.writer()
     try:
         with progress_bar(name) as progress:
             report = indexer.backfill(name, first, last, force=force, progress=progress)
     except PluginError as error:
         log.error("%s", error)
         return False
+    except DatabaseUnavailableError:
+        raise
+    except DatabaseError as error:
+        log.error("the plugin %s failed: %s", name, error)
+        return False
     say(backfill_summary(name, report))
+    if report.failures:
+        log.warning("%s could not decode %s: see the view decode_failures", name, counted(report.failures, "event"))
+    if not report.is_shown:
+        log.warning("%s has changed, and its views show the old tables until a backfill has covered all of them", name)
     return True
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from clickhouse_connect.datatypes.base import ClickHouseType
 from clickhouse_connect.datatypes.container import Array, Map, Nested, Tuple
 from clickhouse_connect.datatypes.registry import get_from_name
-from clickhouse_connect.driver.binding import escape_bytes, escape_str, format_str
+from clickhouse_connect.driver.binding import escape_str, format_str
 
 INTEGERS_128 = ("Int128", "UInt128")
 INTEGERS_256 = ("Int256", "UInt256")
@@ -45,10 +45,14 @@ class Column:
     def is_container(self) -> bool:
         return isinstance(unwrapped(self.type), Array | Map | Tuple)
 
+    @property
+    def _reference(self) -> str:
+        if self.name.encode() == self.stored_name:
+            return quote_name(self.name)
+        return "`" + "".join(f"\\x{byte:02x}" for byte in self.stored_name) + "`"
+
     def converted(self, convert: ConvertValue) -> Expression:
-        name = (
-            quote_name(self.name) if self.name.encode() == self.stored_name else f"`{escape_bytes(self.stored_name)}`"
-        )
+        name = self._reference
         expression = _convert(name, self.type, convert)
         return expression if expression.sql == name else cast(*expression)
 
