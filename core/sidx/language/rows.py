@@ -21,6 +21,7 @@ CORE_COLUMNS = {
     "version": ("LowCardinality(Nullable(String))", "The version of the contract's code, if it is known."),
     "item_index": ("UInt32", "The row's place among those of its event, from 0."),
 }
+RESERVED_COLUMNS = {*CORE_COLUMNS, "tx_hash_bytes", "position", "_attempt", "_claims", "_outcome", "_possible"}
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from itertools import product
 from sidx.errors import PluginError
 from sidx.language.contracts import Contracts
 from sidx.language.protocol import Protocol
-from sidx.language.rows import CORE_COLUMNS, Ignored, Lookup, Seeds, Table, is_computed, table_of
+from sidx.language.rows import CORE_COLUMNS, RESERVED_COLUMNS, Ignored, Lookup, Seeds, Table, is_computed, table_of
 from sidx.language.steps import Input, Parser, Select, Slot
 from sidx.language.views import SHARED_ROWS, Contribution
 from sidx_decoders import strkey
@@ -24,12 +24,13 @@ _NAME = "[a-z][a-z0-9_]*"
 _RESERVED_PREFIXES = ("contract", "decode", "dex", "incoming", "indexing", "oracle", "sidx", "soroban", "tokens")
 
 
+def is_plugin_name(name: str) -> bool:
+    return bool(re.fullmatch(_NAME, name)) and name not in _RESERVED_PREFIXES
+
+
 def validate(protocol: Protocol) -> None:
     with _about(f"plugin {protocol.name}"):
-        is_free = protocol.name not in _RESERVED_PREFIXES
-        _require(
-            re.fullmatch(_NAME, protocol.name) and is_free, "a lower-case name that sidx does not use", protocol.name
-        )
+        _require(is_plugin_name(protocol.name), "a lower-case name that sidx does not use", protocol.name)
         _require(protocol.parsers, "a parser", "none")
         _require(protocol.needs <= {"classic", "fees"}, "`needs` among classic and fees", sorted(protocol.needs))
         for parser in protocol.parsers:
@@ -98,7 +99,7 @@ def _check_role(protocol: Protocol, role: Contracts) -> None:
 def _check_table(protocol: Protocol, table: Table) -> None:
     _require_distinct(column.name for column in table.columns)
     for column in table.columns:
-        is_free = column.name not in (*CORE_COLUMNS, "position", "_attempt", "_claims", "_outcome", "_possible")
+        is_free = column.name not in RESERVED_COLUMNS
         _require(
             re.fullmatch("_?[A-Za-z][A-Za-z0-9_]*", column.name) and is_free, "a name that sidx does not use", column
         )
