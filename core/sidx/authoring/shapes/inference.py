@@ -1,0 +1,88 @@
+"""The shapes of a contract's events, inferred from the lake."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from sidx.authoring.shapes.layouts import Event, Layout, layouts
+from sidx.authoring.shapes.tree import Node, node_of, parse, text_of, unite_each
+from sidx.database import Database, quote
+from sidx.lake import lake_owners
+
+MAX_SECOND_NAMES = 40
+"""A second topic that takes more texts than this after one first topic is a value, such as a ticker."""
+
+
+@dataclass(frozen=True)
+class EventShape:
+    topics: tuple[Node, ...]
+    data: Node
+    layouts: tuple[Layout, ...]
+
+    def __str__(self) -> str:
+        return f"event({', '.join([*map(str, self.topics), f'data={self.data}'])})"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The text of the constant topics, which lead."""
+        return tuple(topic.text for topic in self.topics if topic.text is not None)
+
+    @property
+    def count(self) -> int:
+        return sum(layout.count for layout in self.layouts)
+
+    @property
+    def examples(self) -> list[Event]:
+        """The first and the last event of each layout, in the order of the chain."""
+        return sorted({event for layout in self.layouts for event in (layout.first, layout.last)})
+
+
+def contract_shapes(db: Database, contract: str) -> list[EventShape]:
+    """The most frequent first. System events are left out, as parsers never see them."""
+    return shapes_of(layouts(db, contract_events(db, contract)))
+
+
+def contract_events(db: Database, contract: str) -> str:
+    return (
+        "SELECT *, topics_xdr, event_index AS _index, 0 AS _possible FROM _soroban_events "
+        f"WHERE contract_id = {quote(contract)} AND NOT is_system AND {lake_owners(db).sql_filter()}"
+    )
+
+
+def shapes_of(found: Iterable[Layout]) -> list[EventShape]:
+    united: dict[tuple[Node, ...], list[EventShape]] = defaultdict(list)
+    for shape in _without_value_names([_shape(layout) for layout in found]):
+        _join(united[shape.topics[: len(shape.names)]], shape)
+    return sorted((shape for alike in united.values() for shape in alike), key=lambda shape: (-shape.count, str(shape)))
+
+
+def _shape(layout: Layout) -> EventShape:
+    values = [parse(topic) for topic in layout.first.topics]
+    topics = [node_of(value) for value in values]
+    for place, value in enumerate(values[:2]):
+        # After a Symbol, a String is a value: an asset's name, say.
+        is_value = place and (topics[0].kind, topics[1].kind) == ("Symbol", "String")
+        if is_value or (text := text_of(value)) is None:
+            break
+        topics[place] = replace(topics[place], text=text)
+    return EventShape(tuple(topics), node_of(parse(layout.first.body)), (layout,))
+
+
+def _without_value_names(shapes: list[EventShape]) -> Iterable[EventShape]:
+    seconds: dict[Node, set[Node]] = defaultdict(set)
+    for shape in (shape for shape in shapes if len(shape.names) == 2):
+        seconds[shape.topics[0]].add(shape.topics[1])
+    for shape in shapes:
+        if len(shape.names) == 2 and len(seconds[shape.topics[0]]) > MAX_SECOND_NAMES:
+            first, second, *others = shape.topics
+            yield replace(shape, topics=(first, Node(second.kind), *others))
+        else:
+            yield shape
+
+
+def _join(shapes: list[EventShape], new: EventShape) -> None:
+    for place, known in enumerate(shapes):
+        if united := unite_each((*known.topics, known.data), (*new.topics, new.data)):
+            shapes[place] = EventShape(united[:-1], united[-1], known.layouts + new.layouts)
+            return
+    shapes.append(new)

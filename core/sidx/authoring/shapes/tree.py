@@ -1,0 +1,107 @@
+"""The types of SCVals as trees, in the words of the plugin language."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cache
+
+from stellar_sdk import xdr
+
+from sidx_decoders.scval import columns
+
+_KINDS = {
+    int(column.tag): name
+    for name, column in vars(columns).items()
+    if isinstance(column, type) and "tag" in vars(column)
+} | {int(xdr.SCValType.SCV_VOID): "Void"}
+_DEEPEST = 12
+
+
+@dataclass(frozen=True)
+class Node:
+    """`kind` is a column class (`I128`, `Address`, `Xdr`, …), `Void`, or one of these:
+
+    `Vec` has an item for each position, and `Map` one for each of its Symbol `keys`. `Each` has the one shape of its
+    items, and `Entries` those of its keys and its values. `OrVoid` has the shape that it is when it is not Void.
+    A Symbol or String with `text` is a constant: one of the topics that name an event.
+    """
+
+    kind: str
+    items: tuple["Node", ...] = ()
+    keys: tuple[str, ...] = ()
+    text: str | None = None
+
+    def __str__(self) -> str:
+        items = ", ".join(map(str, self.items))
+        if self.text is not None:
+            return repr(self.text) if self.kind == "Symbol" else f"Str({self.text!r})"
+        if self.kind == "Map":
+            return "{" + ", ".join(f"{key!r}: {item}" for key, item in zip(self.keys, self.items, strict=True)) + "}"
+        return {"Vec": f"[{items}]", "Void": "None"}.get(self.kind, f"{self.kind}({items})" if items else self.kind)
+
+
+VOID, XDR = Node("Void"), Node("Xdr")
+
+
+@cache
+def parse(data: bytes) -> xdr.SCVal | None:
+    """None for what the SDK cannot read, such as a value nested beyond its limit."""
+    try:
+        return xdr.SCVal.from_xdr_bytes(data)
+    except (ValueError, EOFError, RecursionError):
+        return None
+
+
+def text_of(value: xdr.SCVal | None) -> str | None:
+    """That of a Symbol or a String, if it is UTF-8."""
+    data = value and (value.sym.sc_symbol if value.sym else value.str.sc_string if value.str else None)
+    try:
+        return None if data is None else data.decode()
+    except UnicodeDecodeError:
+        return None
+
+
+def node_of(value: xdr.SCVal | None, depth: int = 0) -> Node:
+    if value is None or depth > _DEEPEST:
+        return XDR
+    if value.vec is not None:
+        return Node("Vec", tuple(node_of(item, depth + 1) for item in value.vec.sc_vec))
+    if value.map is None:
+        return Node(_KINDS.get(int(value.type), "Xdr"))
+    entries = value.map.sc_map
+    values = tuple(node_of(entry.val, depth + 1) for entry in entries)
+    names = [name for entry in entries if entry.key.sym and (name := text_of(entry.key))]
+    if len(set(names)) == len(entries):
+        return Node("Map", values, tuple(names))
+    keys = [node_of(entry.key, depth + 1) for entry in entries]
+    return Node("Entries", (_common(keys) or XDR, _common(values) or XDR))
+
+
+def unite(one: Node, other: Node) -> Node | None:
+    """The shape of both, where they differ only in the lengths of lists or by Void."""
+    if one == other:
+        return one
+    if VOID in (one, other) or "OrVoid" in (one.kind, other.kind):
+        inner = _common(node.items[0] if node.kind == "OrVoid" else node for node in (one, other) if node != VOID)
+        return inner and Node("OrVoid", (inner,))
+    if one.items and (one.kind, one.keys, len(one.items)) == (other.kind, other.keys, len(other.items)):
+        items = unite_each(one.items, other.items)
+        return None if items is None else replace(one, items=items)
+    if {one.kind, other.kind} <= {"Vec", "Each"}:
+        item = _common(one.items + other.items)
+        return item and Node("Each", (item,))
+    if {one.kind, other.kind} == {"Map", "Entries"} and not (one.keys or other.keys):
+        return one if one.items else other
+    return None
+
+
+def unite_each(ones: tuple[Node, ...], others: tuple[Node, ...]) -> tuple[Node, ...] | None:
+    united = tuple(node for pair in zip(ones, others, strict=False) if (node := unite(*pair)))
+    return united if len(united) == len(ones) == len(others) else None
+
+
+def _common(nodes: Iterable[Node]) -> Node | None:
+    first, *others = nodes
+    united: Node | None = first
+    for other in others:
+        united = united and unite(united, other)
+    return united
