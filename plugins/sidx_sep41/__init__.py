@@ -1,0 +1,81 @@
+"""Token events of any contract, by SEP-41 and CAP-67. Classic payments, trades and fees appear as such events too."""
+
+from sidx import (
+    U64,
+    Bytes,
+    Contracts,
+    Contribution,
+    Either,
+    Maybe,
+    OneOf,
+    Protocol,
+    Token,
+    With,
+    Xdr,
+    fields,
+    hookimpl,
+)
+from sidx_sep41.deployments import ASSETS
+from sidx_sep41.tables import Admin, Approval, Fee, Movement
+
+token = Contracts("token", "Any contract. Events of other shapes are simply not token events.", any_contract=True)
+
+MUXED_ID = Either(
+    With(Movement.to_muxed_id, {Movement.to_muxed_id_type: "string"}),
+    With(Movement.to_muxed_id.sent_as(U64), {Movement.to_muxed_id_type: "u64"}),
+    With(Movement.to_muxed_id.sent_as(Bytes), {Movement.to_muxed_id_type: "bytes"}),
+    Xdr,  # Void. An ID of some other type must not lose the payment either.
+)
+AMOUNT = Either(Movement.amount, {"amount": Movement.amount, "to_muxed_id": Maybe(MUXED_ID), ...: ...})
+ALLOWANCE = [Approval.amount, Approval.live_until_ledger]
+ASSET = Maybe(Movement._asset)
+MINT, AUTHORIZE = OneOf(Movement.kind, "mint"), OneOf(Admin.kind, "set_authorized")
+
+TOKENS = f"""
+SELECT contract_id, if(asset = 'native', 'XLM', substringIndex(asset, ':', 1)) AS symbol,
+    if(is_classic, 7, NULL) AS decimals, asset, asset IS NOT NULL AS is_classic
+FROM (
+    SELECT contract_id, asset FROM sep41_movements GROUP BY ALL
+    UNION ALL SELECT contract_id, asset FROM sep41_approvals GROUP BY ALL
+    UNION ALL SELECT contract_id, asset FROM sep41_admin_events WHERE is_sac GROUP BY ALL
+    UNION ALL SELECT assumeNotNull(asset_contract('native')), 'native'
+    UNION ALL SELECT known.1, known.2 FROM (SELECT arrayJoin({list(ASSETS.items())}) AS known)
+    WHERE asset_contract(known.2) = known.1
+)
+"""
+
+sep41 = Protocol(
+    "sep41",
+    __doc__,
+    parsers=[
+        token.event(OneOf(Movement.kind, "transfer"), Movement.from_, Movement.to, ASSET, data=AMOUNT),
+        token.event(MINT, Movement.to, ASSET, data=AMOUNT),
+        token.event(OneOf(Movement.kind, "burn", "clawback"), Movement.from_, ASSET, data=AMOUNT),
+        token.event(
+            "approve",
+            Approval.from_,
+            Approval.spender,
+            Maybe(Approval._asset),
+            data=Either(ALLOWANCE, {**fields(*ALLOWANCE), ...: ...}),
+        ),
+        token.event(AUTHORIZE, Admin.id, Admin._asset, data=Admin.authorized),
+        token.event(OneOf(Admin.kind, "set_admin"), Admin.admin, Admin._asset, data=Admin.new_admin),
+        token.event("fee", Fee.from_, data=Fee.amount),
+        # Before CAP-67 the admin came first. Replayed history mixes both forms, so the ledger decides nothing.
+        token.event(MINT, Movement.admin, Movement.to, ASSET, data=AMOUNT),
+        token.event(OneOf(Movement.kind, "clawback"), Movement.admin, Movement.from_, ASSET, data=AMOUNT),
+        token.event(AUTHORIZE, Admin.admin, Admin.id, Admin._asset, data=Admin.authorized),
+    ],
+    views=[Contribution(Token, TOKENS)],
+    needs=["classic", "fees"],
+    queries={
+        "Most transferred classic assets": "SELECT asset, count() AS transfers, sum(amount) / 1e7 AS volume "
+        "FROM sep41_movements WHERE is_sac AND kind = 'transfer' GROUP BY asset ORDER BY transfers DESC LIMIT 10",
+        "Net fees by ledger": "SELECT ledger, sum(amount) / 1e7 AS xlm FROM sep41_tx_fees GROUP BY ALL ORDER BY ledger",
+    },
+)
+
+
+@hookimpl
+def register_protocols() -> list[Protocol]:
+    return [sep41]

@@ -1,0 +1,64 @@
+"""Token events. In every table `contract_id` is the token."""
+
+from sidx import I128, U32, Address, Bool, Row, String, Symbol
+
+
+def asset_columns() -> tuple[String, Bool, Symbol, String]:
+    """Any contract can put any text in its last topic, so `asset` holds it only once the address has proven it."""
+    return (
+        String(optional=True),
+        Bool(
+            "Whether the emitter is proven to be a classic asset's own contract.",
+            sql="ifNull(asset_contract(_asset) = contract_id, false)",
+        ),
+        Symbol("`native` or `CODE:ISSUER`, where is_sac.", optional=True, sql="if(is_sac, _asset, NULL)"),
+        String("An asset that the emitter named, and is not.", optional=True, sql="if(is_sac, NULL, _asset)"),
+    )
+
+
+class Movement(Row, table="sep41_movements"):
+    """Tokens moved, made or destroyed. Supply is mint less burn and clawback. Classic trades are pairs of transfers."""
+
+    kind = Symbol("transfer, mint, burn or clawback.")
+    from_ = Address("NULL for a mint.", optional=True)
+    to = Address("NULL for a burn or a clawback.", optional=True)
+    admin = Address("In the older form of mint and clawback.", optional=True)
+    amount = I128("7 decimals where is_sac. From another contract it may be an NFT's ID: the shape cannot tell.")
+    to_muxed_id = String("A muxed recipient's ID or the memo: in decimal, as text, or in hex.", optional=True)
+    to_muxed_id_type = Symbol("u64, string or bytes.", optional=True)
+    _asset, is_sac, asset, claimed_asset = asset_columns()
+
+
+class Approval(Row, table="sep41_approvals"):
+    """An allowance, which replaces the one before. Spending it is a plain transfer that does not name the spender."""
+
+    from_ = Address()
+    spender = Address()
+    amount = I128("In the token's base units.")
+    live_until_ledger = U32()
+    _asset, is_sac, asset, claimed_asset = asset_columns()
+
+
+class Admin(Row, table="sep41_admin_events"):
+    """A change to a classic asset's admin, or to a holder's authorisation."""
+
+    kind = Symbol("set_admin or set_authorized.")
+    admin = Address("Who made the change, where the event says.", optional=True)
+    id = Address("The holder.", optional=True)
+    authorized = Bool(optional=True)
+    new_admin = Address(optional=True)
+    _asset, is_sac, asset, claimed_asset = asset_columns()
+
+
+class Fee(Row, table="sep41_tx_fees", where="is_sac"):
+    """A transaction's fee or its refund, also where it failed. The sum for a `tx_hash` is the net fee."""
+
+    from_ = Address("Who paid.")
+    amount = I128("In stroops. A refund is negative.")
+    stage = Symbol(
+        "before_all_txs for the charge; after_tx, or from protocol 23 after_all_txs, for a refund.",
+        sql="multiIf(tx_index = 0, 'before_all_txs', op_index = 4095, 'after_tx', 'after_all_txs')",
+    )
+    is_sac = Bool(
+        "Always true: only the native asset's contract reports fees.", sql="contract_id = asset_contract('native')"
+    )
