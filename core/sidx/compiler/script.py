@@ -9,7 +9,7 @@ from sidx.compiler.schema import storage_ddl, view_ddl
 from sidx.language.protocol import Protocol
 
 _NOTE = """\
--- These statements read the whole lake, know only the listed contracts, and write attempt 0, which no view shows.
+-- These statements read the whole lake, know only the listed contracts, and write attempt 1, which no view shows.
 -- A backfill runs the same ones with a range, the discovered contracts, their versions and an attempt of its own.
 """
 
@@ -18,6 +18,6 @@ def script(protocol: Protocol, passphrase: str) -> str:
     plan = Plan(protocol, passphrase)
     scope = Scope(plan, Context.declared(protocol, passphrase), owners="ledger >= 0")
     statements = [*map(storage_ddl, plan.outputs), *view_ddl(plan).values()]
-    statements += [Decoder(plan, target).insert(scope, 0, target.groups) for target in plan.targets]
-    statements.append(failures_insert(scope, 0, dict.fromkeys(plan.targets, "_attempt = 0")))
+    statements += [Decoder(plan, target).insert(scope, 1, target.groups) for target in plan.targets]
+    statements.append(failures_insert(scope, 1, dict.fromkeys(plan.targets, "_attempt = 1")))
     return _NOTE + "".join(f"\n{statement.strip()};\n" for statement in statements)

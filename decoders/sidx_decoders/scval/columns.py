@@ -190,7 +190,9 @@ class Error(Column):
     tag, base_type = Tag.ERROR, "String"
 
     def read_payload(self, at: Cursor) -> tuple[Match, Expr]:
-        return Match(at + 8), call("concat", call("toString", at.word()), ":", call("toString", (at + 4).word()))
+        kind, code = at.word(), (at + 4).word()
+        is_known = any_of(kind.eq(0), all_of(kind <= 9, code <= 9))
+        return Match(at + 8, [is_known]), call("concat", call("toString", kind), ":", call("toString", code))
 
 
 class String(Column):

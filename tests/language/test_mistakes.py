@@ -1,0 +1,100 @@
+"""A mistake in a declaration fails at registration, and says where it is."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from sidx import I128, Address, Array, Contracts, Maybe, OrVoid, Protocol, Rest, Row, Sequence, Str, hookimpl
+from sidx.errors import PluginError, SettingsError
+from sidx.registry import PluginManager, Registry
+from sidx.testing import builders as b
+
+pool = Contracts("pool", pubnet={"v1": [b.contract(1)]})
+
+
+class Swap(Row, table="dex2_swaps"):
+    amount = I128()
+    fee = I128(optional=True)
+    path = Array(Address())
+    double = I128(sql="amount * 2")
+
+
+class Other(Row, table="other_rows"):
+    amount = I128()
+
+
+def load(overrides=None, **plugins):
+    manager = PluginManager()
+    for name, declare in plugins.items():
+
+        def register_protocols(declare=declare, name=name):
+            return [Protocol(name, parsers=[declare()])]
+
+        manager.register(SimpleNamespace(register_protocols=hookimpl(register_protocols)), name)
+    return Registry.load(overrides, manager)
+
+
+def sound():
+    return pool.event("swap", data=Other.amount)
+
+
+MISTAKES = [
+    (
+        lambda: pool.event("swap", data={"a": [Swap.amount, 5]}),
+        "pool.event('swap'): data['a'][1]: expected a column, text",
+    ),
+    (lambda: pool.event("not a symbol", data=Swap.amount), "topics[0]: expected a Symbol"),
+    (lambda: pool.event("swap", data=[Rest(Swap.path), Swap.amount]), "data[1]: expected Maybe(…) and Rest(…) last"),
+    (
+        lambda: pool.event("swap", data=Swap.fee),
+        "plugin dex2: pool.event('swap'): expected Swap.amount read, set or optional",
+    ),
+    (lambda: pool.event("swap", data=OrVoid(Swap.amount)), "Swap.amount: expected optional=True"),
+    (lambda: pool.event("swap", Swap.amount, data=Swap.amount), "found Swap.amount twice"),
+    (lambda: pool.event("swap", Swap.amount, data=Swap.path), "Swap.path: expected an Array inside as many lists"),
+    (lambda: pool.event("swap", Swap.amount, data=Swap.double), "Swap.double: expected a column to read"),
+    (lambda: pool.event("swap", Swap.amount, data=Other.amount), "one table, found dex2_swaps and other_rows"),
+    (lambda: pool.event(Str("swap")), "found no column and no `into=`"),
+    (
+        lambda: pool.event("swap", set={Swap.amount: "1"}),
+        "expected an integer that fits Int128 for Swap.amount, found '1'",
+    ),
+    (lambda: pool.version("v3").event("swap", data=Swap.amount), "expected a version among ['v1'], found 'v3'"),
+    (lambda: Contracts("p", pubnet=[b.account(1)]).event("a", data=Swap.amount), "role p: 'G"),
+    (lambda: Contracts("p", wasm=["abc"]).event("a", data=Swap.amount), "expected a WASM hash"),
+    (lambda: Contracts("p", discovered_by=Swap.amount).event("a", data=Swap.amount), "expected an Address column"),
+    (sound, "expected a lower-case name that starts dex2_, found other_rows"),
+    (
+        lambda: Sequence(pool.event("a", data=Swap.amount), Maybe(pool.event("a", data=Swap.fee))),
+        "tell a sequence from the next",
+    ),
+    (lambda: Sequence(Maybe(pool.event("a", data=Swap.amount))), "expected a step outside Maybe"),
+    (lambda: 1 / 0, "ZeroDivisionError"),
+]
+
+
+@pytest.mark.parametrize(("declare", "message"), MISTAKES)
+def test_a_mistake_is_named_and_stops_no_other_plugin(declare, message):
+    registry = load(dex2=declare, other=sound)
+    assert list(registry.protocols) == ["other"]
+    with pytest.raises(PluginError, match="the plugin dex2 is broken") as raised:
+        registry.get("dex2")
+    assert message in str(raised.value)
+
+
+def test_the_nearest_name_is_suggested():
+    with pytest.raises(PluginError, match="did you mean other"):
+        load(other=sound).get("othr")
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ({"othr": {}}, "did you mean other"),
+        ({"other": {"pol": {}}}, "expected a role among pool"),
+        ({"other": {"pool": {"wasm": {"v9": [b.wasm_hash(1)]}}}}, "expected a version among v1, found v9"),
+    ],
+)
+def test_an_operators_mistake_is_named(overrides, message):
+    with pytest.raises(SettingsError, match=message):
+        load(overrides, other=sound)

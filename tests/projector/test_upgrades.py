@@ -1,0 +1,95 @@
+"""A changed table is rebuilt beside the old one, and readers see no gap."""
+
+import pytest
+
+from sidx import I128, Contracts, Protocol, Row, View
+from sidx.compiler import script
+from sidx.errors import PluginPausedError
+from sidx.projector import stored_tables
+from sidx.projector.releases import existing_tables
+from sidx.ranges import Span
+from sidx.testing import builders as b
+from tests.projector.market import NEW_FACTORY, POOL, market, swap
+
+
+def shop(factor, comment="", views=()):
+    class Sale(Row, table="shop_sales"):
+        amount = I128(comment)
+        scaled = I128(sql=f"amount * {factor}")
+
+    class Visit(Row, table="shop_visits"):
+        guests = I128()
+
+    till = Contracts("till", pubnet=[POOL])
+    return Protocol(
+        "shop", parsers=[till.event("swap", data=Sale.amount), till.event("visit", data=Visit.guests)], views=views
+    )
+
+
+@pytest.fixture
+def stocked(lake):
+    for amount in (1, 2):
+        lake.chain.add(swap(amount, POOL), b.event(POOL, "visit", data=7), b.event(POOL, "odd"))
+    lake.load()
+    lake.backfill(shop(10))
+    return lake
+
+
+def test_the_view_switches_once_the_new_table_has_caught_up(stocked):
+    report = stocked.backfill(shop(100), Span(100, 100))
+    assert (report.is_shown, report.rows) == (False, {"shop_sales": 1})
+    assert stocked.rows("shop_sales", "scaled") == [10, 20]
+
+    assert stocked.backfill(shop(100)).is_shown
+    assert stocked.rows("shop_sales", "scaled") == [100, 200]
+    assert stocked.rows("shop_visits", "guests") == [7, 7]
+    assert stocked.reasons() == ["unknown_event"] * 2
+
+
+def test_comments_and_views_change_without_a_rebuild(stocked):
+    total = View("shop_total", "SELECT sum(amount) AS total FROM shop_sales -- of all time")
+    assert not stocked.backfill(shop(10, "It's in cents.", [total])).ledgers
+    assert stocked.db.rows("SELECT * FROM shop_total") == [(3,)]
+    comments = stocked.db.rows("SELECT comment FROM system.columns WHERE table = 'shop_sales' AND name = 'amount'")
+    assert comments == [("It's in cents.",)]
+
+    stocked.backfill(shop(10))
+    assert "shop_total" not in existing_tables(stocked.db)
+
+
+def test_a_writer_that_is_overtaken_pauses(stocked):
+    old = stocked.projector(shop(10))
+    old.catch_up()
+    stocked.backfill(shop(100))
+    with pytest.raises(PluginPausedError, match="shop is paused"):
+        old.catch_up()
+
+
+def test_a_retired_table_is_dropped_and_can_come_back(stocked):
+    before = {table.storage for table in stored_tables(stocked.db)}
+    new = stocked.projector(shop(100))
+    new.backfill()
+    assert before <= existing_tables(stocked.db)
+
+    new.tidy(grace=0)
+    assert [name.rpartition("_")[0] for name in before & existing_tables(stocked.db)] == ["_shop_visits"]
+    stocked.backfill(shop(10))
+    assert stocked.rows("shop_sales", "scaled") == [10, 20]
+
+
+def test_force_redoes_a_range_without_duplicates(stocked):
+    projector = stocked.projector(shop(10))
+    assert projector.backfill(Span(101, 101), force=True).rows == {"shop_sales": 1, "shop_visits": 1}
+    projector.tidy(grace=0)
+    assert stocked.rows("shop_sales", "amount") == [1, 2]
+    assert stocked.db.rows(f"SELECT count() FROM {projector.plan.targets[0].storage}") == [(2,)]
+
+
+def test_the_printed_statements_run_as_they_are_and_change_no_view(lake):
+    lake.chain.add(NEW_FACTORY, swap(5))
+    lake.load()
+    for statement in script(market(), lake.db.passphrase).split(";\n")[:-1]:
+        lake.db.command(statement)
+    swaps = next(target for target in lake.projector(market()).plan.targets if target.name == "market_swaps")
+    assert lake.db.rows(f"SELECT amount FROM {swaps.storage}") == [(5,)]
+    assert lake.rows("market_swaps", "amount") == []
