@@ -7,14 +7,16 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import fields
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from sidx.bounds import Bound, bounds_in_lake, bounds_in_sources
 from sidx.errors import DatabaseMissingError, PluginError, SourceError
 from sidx.networks import PUBNET, network_name
-from sidx.settings import Settings
+from sidx.settings import Settings, parse_contract
 
 if TYPE_CHECKING:
+    from sidx.authoring.scaffold import NewPlugin
     from sidx.database import Database
     from sidx.lake import IngestReport
     from sidx.language import Protocol
@@ -164,6 +166,38 @@ class Indexer:
         from sidx.compiler import script
 
         return script(self.protocol(plugin), self.passphrase)
+
+    def new_plugin(
+        self,
+        name: str,
+        directory: PathText | None = None,
+        *,
+        wasm: PathText | None = None,
+        contracts: Iterable[str] = (),
+    ) -> "NewPlugin":
+        """Write a plugin's project, from the event specs in `wasm`, the lake's events of `contracts`, or a starter.
+
+        The database is closed first, since the fixtures are decoded in one of their own. It reopens when next used.
+        """
+        from sidx.authoring.scaffold import Blueprint, check_destination, write_project
+
+        folder = Path(directory or f"sidx-{name.replace('_', '-')}").expanduser()
+        check_destination(name, folder)
+        chosen = list(dict.fromkeys(map(parse_contract, [contracts] if isinstance(contracts, str) else contracts)))
+        blueprint = Blueprint() if wasm or chosen else Blueprint.starter()
+        if wasm:
+            blueprint.read_spec(Path(wasm).expanduser(), is_required=not chosen)
+        if chosen:
+            blueprint.read_lake(self.reader(), chosen)
+        self.close()
+        return write_project(name, folder, blueprint)
+
+    def plugin_docs(self, out: PathText, plugins: Iterable[str] = ()) -> list[Path]:
+        """Write `NAME.md` in `out` for the plugins, or for all. The database is closed first, as by `new_plugin`."""
+        from sidx.authoring.pages import write_pages
+
+        self.close()
+        return write_pages([plugins] if isinstance(plugins, str) else plugins, Path(out).expanduser())
 
     @cached_property
     def registry(self) -> "Registry":

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from sidx.cli import demo, ingest, operations, plugin, query
+from sidx.cli import demo, ingest, operations, plugin, query, scaffold
 from sidx.cli.context import SHARED_OPTIONS, ConfigOption, DbOption, LogFormatOption, NetworkOption
 from sidx.cli.interrupts import exit_soon_after_interrupt
 from sidx.cli.logs import configure_logging
@@ -90,6 +90,8 @@ app.command()(operations.status)
 app.command()(operations.validate)
 app.command()(operations.repair)
 app.command()(query.query)
+plugin.commands.command()(scaffold.new)
+plugin.commands.command()(scaffold.docs)
 app.add_typer(plugin.commands)
 
 

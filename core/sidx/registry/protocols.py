@@ -17,6 +17,8 @@ class Registry:
     protocols: dict[str, "Protocol"] = field(default_factory=dict)
     broken: dict[str, str] = field(default_factory=dict)
     """Why each plugin that cannot be used cannot be."""
+    modules: dict[str, Any] = field(default_factory=dict)
+    """What registered each protocol: as a rule, its package."""
 
     @classmethod
     def load(
@@ -30,6 +32,7 @@ class Registry:
             try:
                 for protocol in cast("Iterable[Protocol]", implementation.function()):
                     registry.add(protocol)
+                    registry.modules[protocol.name] = implementation.plugin
             except Exception as error:
                 registry.broken[implementation.plugin_name] = explain(error)
         for name, additions in (overrides or {}).items():

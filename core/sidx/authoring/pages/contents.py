@@ -1,0 +1,144 @@
+"""What a page says about a protocol's roles, events, tables and views."""
+
+import inspect
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from stellar_sdk import scval, xdr
+
+from sidx.compiler.plan import Plan
+from sidx.language import Contracts, Contribution, Protocol, View
+from sidx.language.rows import CORE_COLUMNS, Table, table_of
+from sidx.language.steps import Input, Parser, Select, Step
+from sidx.networks import PUBNET, TESTNET, network_name
+from sidx.testing.snapshots import snapshot_text
+
+Rows = Mapping[str, list[dict[str, Any]]]
+
+
+class RoleEntry(NamedTuple):
+    name: str
+    doc: str
+    rules: list[str]
+    """Sentences of Markdown."""
+    listed: dict[str, list[str]]
+    wasm: Mapping[str, str]
+
+
+class EventEntry(NamedTuple):
+    name: str
+    roles: str
+    versions: str
+    table: str
+
+
+class TableEntry(NamedTuple):
+    name: str
+    doc: str
+    columns: list[tuple[str, str, str]]
+    example: str
+    source: str
+
+
+def contents(protocol: Protocol, examples: Rows) -> dict[str, Any]:
+    plan = Plan(protocol, PUBNET)
+    failures = f"SELECT reason, count() FROM decode_failures WHERE plugin = '{protocol.name}' GROUP BY reason"
+    return {
+        "protocol": protocol,
+        "datasets": sorted(plan.datasets),
+        "roles": map(_role, protocol.roles.values()),
+        "events": dict.fromkeys(_event(protocol, parser, step) for parser in protocol.parsers for step in parser.steps),
+        "core_columns": [f"`{name}`" for name in CORE_COLUMNS if name != "item_index"],
+        "tables": [_table(plan, table, examples) for table in protocol.tables],
+        "views": list(_views(protocol, examples)),
+        "queries": {title: inspect.cleandoc(sql) for title, sql in protocol.queries.items()}
+        | {"Events that were not decoded": failures},
+    }
+
+
+def _role(role: Contracts) -> RoleEntry:
+    listed = {
+        network_name(passphrase): [f"{contract}  {version}".strip() for contract, version in contracts.items()]
+        for passphrase in (PUBNET, TESTNET)
+        if (contracts := role.listed[passphrase])
+    }
+    members = ["those listed here"] * bool(listed)
+    members += [f"those in `{table_of(column).name}.{column.name}`" for column in role.discovered_by]
+    members += ["any contract that runs this code"] * role.members_by_wasm
+    members += ["any contract with no other role"] * role.any_contract
+    rules = [f"Its members are {', and '.join(members or ['those that `sidx.toml` adds'])}."]
+    return RoleEntry(role.name, role.doc, [*rules, *_version_rules(role)], listed, role.wasm)
+
+
+def _version_rules(role: Contracts) -> Iterator[str]:
+    if role.first_ledger:
+        yield f"It starts at ledger {role.first_ledger:,} of pubnet."
+    if role.immutable:
+        yield "They cannot be upgraded."
+    if role.wasm:
+        fate = "decoded by their shape" if role.by_shape else "failures, with the reason `unknown_wasm`"
+        yield f"Events of code that is not listed are {fate}."
+
+
+def _event(protocol: Protocol, parser: Parser, step: Step) -> EventEntry:
+    topics = step.topics.fixed[: next(place for place in range(len(step.topics.fixed) + 1) if not step.heads(place))]
+    name = " / ".join(", ".join(dict.fromkeys(map(_spelled, topic.literals or ()))) for topic in topics) or "any"
+    versions = dict.fromkeys(version for _, only in step.emitters.choices for version in only or ["all"])
+    return EventEntry(
+        name if step.input is Input.EVENT else f"{name} ({step.input.name.lower()})",
+        ", ".join(dict.fromkeys(role.name for role, _ in step.emitters.choices)),
+        ", ".join(versions),
+        parser.table.name if parser.table in protocol.tables else "",
+    )
+
+
+def _spelled(literal: bytes) -> str:
+    value = xdr.SCVal.from_xdr_bytes(literal)
+    if value.type == xdr.SCValType.SCV_LEDGER_KEY_CONTRACT_INSTANCE:
+        return "instance"
+    return scval.from_address(value).address if value.address else str(scval.to_native(value))
+
+
+def _table(plan: Plan, table: Table, examples: Rows) -> TableEntry:
+    target = plan.target(table)
+    columns = [("item_index", *CORE_COLUMNS["item_index"])] * target.has_items + _columns(table)
+    pictures = "\n".join(_picture(parser) for parser in plan.protocol.parsers if parser.table is table)
+    return TableEntry(table.name, table.doc, columns, _example(table.name, examples), pictures)
+
+
+def _columns(table: Table) -> list[tuple[str, str, str]]:
+    return [(column.name, column.sql_type, column.doc) for column in table.stored]
+
+
+def _views(protocol: Protocol, examples: Rows) -> Iterator[TableEntry]:
+    shared: dict[Table, list[str]] = {}
+    for view in protocol.views:
+        if isinstance(view, View):
+            yield TableEntry(view.name, view.doc, [], _example(view.name, examples), inspect.cleandoc(view.sql))
+        elif isinstance(view, Contribution):
+            shared.setdefault(view.row.__table__, []).append(inspect.cleandoc(view.sql))
+    for table, parts in shared.items():
+        doc, example = f"{table.doc}\n\nOther plugins add rows to this view too.", _example(table.name, examples)
+        yield TableEntry(table.name, doc, _columns(table), example, "\nUNION ALL\n".join(parts))
+
+
+def _example(name: str, examples: Rows) -> str:
+    """The row with the most to show. A seed is no decoded row."""
+    rows = [row for row in examples.get(name, ()) if row.get("ledger") != 0]
+    fullest = max(rows, key=lambda row: sum(value not in (None, []) for value in row.values()), default=None)
+    return textwrap.dedent(snapshot_text({name: [fullest]}).split("\n", 2)[2]).strip() if fullest else ""
+
+
+def _picture(parser: Parser) -> str:
+    if isinstance(parser, Select):
+        return f'Select({parser.anchor}, """\n{inspect.cleandoc(parser.sql)}\n""")'
+    if len(parser.slots) == 1:
+        return _wrapped([repr(parser)], "")
+    parts = [f"{slot.spell()}," for slot in parser.slots] + ["adjacent=True,"] * parser.is_adjacent
+    return f"Sequence(\n{_wrapped(parts, '    ')}\n)"
+
+
+def _wrapped(lines: Iterable[str], indent: str) -> str:
+    wrapper = textwrap.TextWrapper(88, indent, indent + "    ", break_long_words=False, break_on_hyphens=False)
+    return "\n".join(map(wrapper.fill, lines))

@@ -1,0 +1,100 @@
+"""Synthetic events of a declared kind. No two fields of an event hold the same value, so that a swap shows."""
+
+from itertools import count
+
+from stellar_sdk import xdr
+
+from sidx.authoring.scaffold.kinds import (
+    Choice,
+    Collection,
+    Event,
+    Field,
+    Keyed,
+    Kind,
+    Positional,
+    Scalar,
+    Tagged,
+    is_symbol,
+    members,
+)
+from sidx.testing import builders as b
+from sidx.testing.builders.values import seeded_bytes
+
+_MOST_VARIANTS = 16
+
+
+def example_events(event: Event, emitter: str) -> list[xdr.ContractEvent]:
+    """One for each alternative of the event's widest choice."""
+    variants = max(_variants(field.kind) for field in (*event.topics, event.data))
+    return [_Example(variant).event(event, emitter) for variant in range(min(variants, _MOST_VARIANTS))]
+
+
+def _variants(kind: Kind) -> int:
+    inner = [_variants(field.kind) for field in members(kind)]
+    return sum(inner) if isinstance(kind, Choice | Tagged) else max(inner, default=1)
+
+
+class _Example:
+    def __init__(self, variant: int) -> None:
+        self._variant = variant
+        self._numbers = count(100 * variant + 1)
+
+    def event(self, event: Event, emitter: str) -> xdr.ContractEvent:
+        prefix = [(b.sym if name.is_symbol else b.string)(name.text) for name in event.prefix]
+        *topics, data = self._values((*event.topics, event.data), self._variant)
+        return b.event(emitter, *prefix, *topics, data=data)
+
+    def _values(self, fields: tuple[Field, ...], variant: int) -> list[xdr.SCVal]:
+        return [self._value(field.kind, variant) for field in fields]
+
+    def _value(self, kind: Kind, variant: int) -> xdr.SCVal:
+        match kind:
+            case Scalar():
+                return _scalar(kind, next(self._numbers))
+            case Positional(fields):
+                return b.val(self._values(fields, variant))
+            case Keyed(fields):
+                return b.val({_name(field.name): self._value(field.kind, variant) for field in fields})
+            case Collection((item,)):
+                return b.val(self._values((item, item), variant))
+            case Collection(entry):
+                key, value = self._values(entry, variant)
+                return b.val({key: value})
+            case Choice(arms):
+                arm, inner = _pick(arms, variant % _variants(kind))
+                return self._value(arm.kind, inner)
+            case Tagged(cases):
+                case, inner = _pick(cases, variant % _variants(kind))
+                return b.val([_name(case.name), *self._values(members(case.kind), inner)])
+        return b.void()
+
+
+def _pick(arms: tuple[Field, ...], variant: int) -> tuple[Field, int]:
+    """The arm that a variant falls in, and its number there."""
+    own = _variants(arms[0].kind)
+    return (arms[0], variant) if variant < own else _pick(arms[1:], variant - own)
+
+
+def _name(text: str) -> xdr.SCVal:
+    return b.sym(text) if is_symbol(text) else b.string(text)
+
+
+def _scalar(kind: Scalar, number: int) -> xdr.SCVal:
+    number = number if kind.example is None else kind.example
+    match kind.column:
+        case "Address":
+            return b.address(b.account(number))
+        case "Bool":
+            return b.val(number % 2 == 1)
+        case "Bytes":
+            size = 4 if kind.size is None else kind.size
+            return b.val((seeded_bytes(number) * (size // 32 + 1))[:size])
+        case "Error":
+            error = xdr.SCError(xdr.SCErrorType.SCE_CONTRACT, contract_code=xdr.Uint32(number))
+            return xdr.SCVal(xdr.SCValType.SCV_ERROR, error=error)
+        case "String":
+            return b.string(f"text {number}")
+        case "Symbol" | "Xdr":
+            return b.sym(f"symbol_{number}")
+    integer: xdr.SCVal = getattr(b, kind.column.lower())(number)
+    return integer

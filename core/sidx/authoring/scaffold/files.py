@@ -1,0 +1,102 @@
+"""The text of each file of a new project."""
+
+from collections.abc import Iterable, Sequence
+
+from sidx.authoring.scaffold.blueprint import STAND_IN, Blueprint
+from sidx.authoring.scaffold.declarations import ROLE, Declaration
+from sidx.authoring.scaffold.python_text import (
+    INDENT,
+    Brackets,
+    Code,
+    Text,
+    call,
+    docstring,
+    import_line,
+    labelled,
+    laid_out,
+    listing,
+)
+from sidx_templates import render
+
+
+def package_of(name: str) -> str:
+    return f"sidx_{name}"
+
+
+def project_files(name: str, blueprint: Blueprint, declarations: Sequence[Declaration]) -> dict[str, str]:
+    """By path. The snapshot is not among them, as it comes from running them."""
+    package = package_of(name)
+    templates = {
+        "pyproject.toml": "pyproject.toml",
+        "README.md": "README.md",
+        ".gitignore": "gitignore",
+        f"{package}/__init__.py": "init.py",
+        f"{package}/tables.py": "tables.py",
+        f"{package}/test_{name}.py": "test.py",
+    } | ({"sidx.toml": "sidx.toml"} if blueprint.contracts and not blueprint.network else {})
+    values = _values(name, blueprint, declarations)
+    files = {path: render(f"project/{template}.j2", **values) for path, template in templates.items()}
+    return files | {f"{package}/fixtures/{file}": "".join(lines) for file, lines in blueprint.fixtures.items() if lines}
+
+
+def stand_ins(blueprint: Blueprint) -> dict[str, list[str]]:
+    """The emitters of the fixtures that the plugin does not list."""
+    unlisted = [STAND_IN] * bool(blueprint.declared) + blueprint.contracts * (not blueprint.network)
+    return {ROLE: unlisted} if unlisted else {}
+
+
+def _values(name: str, blueprint: Blueprint, declarations: Sequence[Declaration]) -> dict[str, object]:
+    parser_imports = {"Contracts", "Protocol", "hookimpl"}.union(*(each.parser_imports for each in declarations))
+    unlisted = tuple(labelled(f'"{role}": ', _texts(ids)) for role, ids in stand_ins(blueprint).items())
+    return {
+        "name": name,
+        "package": package_of(name),
+        "distribution": package_of(name).replace("_", "-"),
+        "role": ROLE,
+        "contracts": blueprint.contracts,
+        "network": blueprint.network,
+        "advice": _advice(blueprint),
+        "table_imports": import_line("sidx", set().union(*(each.table_imports for each in declarations))),
+        "parser_imports": import_line("sidx", parser_imports),
+        "own_imports": import_line(f"{package_of(name)}.tables", (each.class_name for each in declarations)),
+        "tables": map(_table, declarations),
+        "role_declaration": laid_out(labelled(f"{ROLE} = ", _role(blueprint))),
+        "protocol_declaration": laid_out(labelled("protocol = ", _protocol(name, declarations))),
+        "stand_ins": unlisted and laid_out(Brackets("CONTRACTS = {", unlisted, "}")),
+    }
+
+
+def _table(declaration: Declaration) -> str:
+    header = Brackets(f"class {declaration.class_name}(", ("Row", labelled("table=", Text(declaration.table))), "):")
+    columns = [laid_out(column, INDENT) for column in declaration.columns]
+    return "\n".join([laid_out(header), docstring(declaration.doc), *[""] * bool(columns), *columns])
+
+
+def _role(blueprint: Blueprint) -> Code:
+    options = [labelled(f"{blueprint.network}=", _texts(blueprint.contracts))] * bool(blueprint.network)
+    options += [labelled("wasm=", _texts(blueprint.hashes))] * bool(blueprint.hashes)
+    options += ["members_by_wasm=True"] * (bool(blueprint.hashes) and not blueprint.contracts)
+    return call("Contracts", Text(ROLE), *options)
+
+
+def _advice(blueprint: Blueprint) -> str:
+    if blueprint.contracts:
+        return "" if blueprint.network else "Its members on this network are in sidx.toml."
+    if blueprint.hashes:
+        return "Anyone can deploy this code. To decode only your own contracts, list them and drop `members_by_wasm`."
+    return "Only the events of these contracts are decoded. List your IDs here."
+
+
+def _protocol(name: str, declarations: Sequence[Declaration]) -> Code:
+    query = Text(f"SELECT * FROM {declarations[0].table} ORDER BY ledger DESC LIMIT 10")
+    return call(
+        "Protocol",
+        Text(name),
+        Text(f"The events of the {name} contracts."),
+        Brackets("parsers=[", tuple(each.parser for each in declarations), "]", is_exploded=True),
+        Brackets("queries={", (labelled('"The latest rows": ', query),), "}"),
+    )
+
+
+def _texts(values: Iterable[str]) -> Code:
+    return listing(map(Text, values))
