@@ -37,8 +37,8 @@ class Chunk(NamedTuple):
             if any(_may_fit(plan, step, kind) for step in group.anchors for kind in self.counts)
         ]
 
-    def has_watched(self, plan: Plan) -> bool:
-        return any(not (kind.possible & plan.strangers) for kind in self.counts)
+    def watched(self, plan: Plan) -> int:
+        return sum(count for kind, count in self.counts.items() if not kind.possible & plan.strangers)
 
 
 def _may_fit(plan: Plan, step: Step, kind: Kind) -> bool:

@@ -5,15 +5,18 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import NamedTuple
 
 from sidx.compiler.context import Context
 from sidx.compiler.decoding import Decoder
 from sidx.compiler.failures import failures_insert
 from sidx.compiler.inputs import Scope
-from sidx.compiler.plan import Output, Plan, Target
+from sidx.compiler.plan import Group, Output, Plan, Target
+from sidx.compiler.reading import Outcome
 from sidx.database import Database, quote
 from sidx.errors import DatabaseError, DatabaseUnavailableError
+from sidx.language.steps import Input
 from sidx.projector.census import Chunk
 from sidx.projector.staleness import Contexts
 from sidx.ranges import Attempt, Commit, CommitLog, Ownership, Spans, Status
@@ -97,7 +100,7 @@ class _Job:
             list(pool.map(lambda statement: self.db.command(statement, _SETTINGS), statements))
         # A lagging replica would hide rows from the next statement, which would then list their events as failures.
         early = self._count(due) if self.db.engine.is_shared else None
-        if has_failures := self.plan.failures in self.work and chunk.has_watched(self.plan):
+        if has_failures := self.plan.failures in self.work and not self._is_accounted_for(chunk, fed):
             decoded = {target: self._decoded(target) for target in fed}
             self.db.command(failures_insert(self._scope(self.plan.failures), self.attempt, decoded), _SETTINGS)
         counts = self._count([*due, *[self.plan.failures] * has_failures])
@@ -121,6 +124,28 @@ class _Job:
             for output in self.work
             for span, source in self._lake(output)
         ]
+
+    def _is_accounted_for(self, chunk: Chunk, fed: Mapping[Target, list[Group]]) -> bool:
+        """Whether a count proves that nothing failed, which is far cheaper than looking for what did.
+
+        It does when each decoded event is counted once, and there are as many as the chunk has watched ones.
+        """
+        if not (watched := chunk.watched(self.plan)):
+            return True
+        anchors = [(target, step) for target, groups in fed.items() for group in groups for step in group.anchors]
+        is_counted_once = not any(a is not b and x.may_overlap(y) for (a, x), (b, y) in combinations(anchors, 2))
+        is_comparable = chunk.spans == self.work[self.plan.failures] and not self.plan.strangers
+        if not (
+            anchors and is_counted_once and is_comparable and all(step.input is Input.EVENT for _, step in anchors)
+        ):
+            return False
+        queries = [
+            f"SELECT countIf({'item_index = 0' if target.has_items else 1}), max(_outcome) "
+            f"FROM {target.storage} WHERE {self._decoded(target)}"
+            for target in fed
+        ]
+        counts, outcomes = zip(*self.db.rows(" UNION ALL ".join(queries)), strict=True)
+        return bool(sum(counts) == watched and max(outcomes) <= Outcome.NO_ROW)
 
     def _lake(self, output: Output) -> Ownership:
         return self.basis.lake.within(self.work[output])

@@ -9,7 +9,7 @@ from sidx_decoders.scval.base import Pattern
 from sidx_decoders.scval.skip import address_size, value_size
 from sidx_decoders.scval.wire import Cursor, Expect, Match, PatternError, Tag, Value, padded, words
 from sidx_decoders.sql.addresses import encode_strkey
-from sidx_decoders.sql.expr import EMPTY, NULL, Expr, all_of, any_of, array_map, call, cast, lift, when
+from sidx_decoders.sql.expr import EMPTY, NULL, Expr, all_of, any_of, array_map, call, cast, lift
 from sidx_decoders.strkey import ADDRESS_KINDS
 
 
@@ -274,6 +274,11 @@ class Bytes(Column):
             raise self.refusal(value, "bytes")
         return lift(value)
 
+    def encode(self, value: object) -> bytes:
+        if not isinstance(value, bytes):
+            raise self.refusal(value, "bytes")
+        return words(self.tag, len(value)) + value + bytes(-len(value) % 4)
+
 
 class Address(Column):
     """An address of any kind, as a strkey."""
@@ -354,7 +359,9 @@ def finished(column: Column, raw: Expr) -> Expr:
     """The column's final value, from what was read for it."""
     if not column.optional or column.finish(raw) is raw:
         return column.finish(raw)
-    return when(call("isNull", raw), NULL, column.finish(call("assumeNotNull", raw)))
+    # Over an array of one or no element, because the named parts of an `if`'s arm are computed for every row.
+    present = call("arrayResize", call("array", call("assumeNotNull", raw)), call("isNotNull", raw))
+    return call("arrayElementOrNull", array_map(column.finish, present), 1)
 
 
 class _SentAs(Pattern):

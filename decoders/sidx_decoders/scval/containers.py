@@ -173,28 +173,28 @@ class Each(Vec):
     """A Vec of any length, whose items have one shape. See `Rest` for what its columns receive."""
 
     def __init__(self, shape: Shape, *, index: U32 | None = None, count: U32 | None = None) -> None:
-        self._rest = Rest(shape, index=index, count=count)
-        super().__init__([self._rest])
+        self.rest = Rest(shape, index=index, count=count)
+        super().__init__([self.rest])
 
     def __repr__(self) -> str:
-        return f"Each({self._rest.spell_arguments()})"
+        return f"Each({self.rest.spell_arguments()})"
 
 
 class Entries(Pattern):
     """A Map of any length, whose keys have one shape and whose values another."""
 
     def __init__(self, key: Shape, value: Shape, *, index: U32 | None = None, count: U32 | None = None) -> None:
-        self._rest = Rest(key, value, index=index, count=count)
+        self.rest = Rest(key, value, index=index, count=count)
 
     def __repr__(self) -> str:
-        return f"Entries({self._rest.spell_arguments()})"
+        return f"Entries({self.rest.spell_arguments()})"
 
     def prefixes(self) -> frozenset[bytes]:
         return frozenset([words(Tag.MAP, 1)])
 
     def match(self, at: Cursor) -> Match:
         header = Match(at).expecting(words(Tag.MAP, 1))
-        return header.then(self._rest.match((at + 12).only_if(header.fits), (at + 8).word()))
+        return header.then(self.rest.match((at + 12).only_if(header.fits), (at + 8).word()))
 
 
 class Map(Pattern):

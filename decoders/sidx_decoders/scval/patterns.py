@@ -59,7 +59,8 @@ class Exactly(Pattern):
 class Const(Exactly):
     """One value of a type: `Const(U32, 0)`."""
 
-    def __init__(self, wire_type: type[Column], value: int | str) -> None:
+    def __init__(self, wire_type: type[Column], value: int | str | bytes) -> None:
+        self.value = value
         spelling = repr(value) if wire_type is Symbol else f"Const({wire_type.__name__}, {value!r})"
         super().__init__(wire_type().encode(value), spelling)
         # The order in which the host sorts a Map's keys.
@@ -261,7 +262,7 @@ class Packed(_InsideBytes):
     """Bytes that hold big-endian fields, back to back.
 
     A `String` has a 4-byte length before it. `Bytes` with no size take the rest, and so does a `Packed` field,
-    alone or in an `Either` or `Both`.
+    alone or in an `Either` or `Both`. `Const(Bytes, …)` is a field that must hold those bytes.
     """
 
     def __init__(self, *fields: Shape) -> None:
@@ -282,6 +283,8 @@ def _match_packed(field: Pattern, at: Cursor, limit: Cursor) -> Match:
         case Column():
             found, raw = field.read_packed(at, limit)
             return replace(found, values=field.bind(raw))
+        case Const(value=bytes() as data):
+            return Match(at).expecting(data)
         case Packed():
             return field.match_content(at, limit)
         case Either():
