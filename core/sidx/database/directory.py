@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import resource
 import threading
 from pathlib import Path
 
@@ -26,6 +27,7 @@ class DirectoryLock:
     def acquire(self, path: Path, read_only: bool) -> None:
         with self._guard:
             if not self.holders:
+                _require_no_file_size_limit(path)
                 _prepare(path, read_only)
                 self._path, self._descriptor = path, _lock(path)
             elif path != self._path:
@@ -39,6 +41,15 @@ class DirectoryLock:
             self.holders -= 1
             if not self.holders:
                 os.close(self._descriptor)
+
+
+def _require_no_file_size_limit(path: Path) -> None:
+    """The engine takes a write that the limit cuts short for a success, in an insert and in a merge alike."""
+    if (limit := resource.getrlimit(resource.RLIMIT_FSIZE)[0]) != resource.RLIM_INFINITY:
+        raise DatabaseError(
+            f"cannot use {path} under a file size limit of {limit:,} bytes, which would damage it. "
+            "Lift the limit with `ulimit -f unlimited`"
+        )
 
 
 def _prepare(path: Path, read_only: bool) -> None:
