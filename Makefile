@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: demo test lint minio bench
+.PHONY: demo test lint minio bench soak
 
 demo: $(INSTALLED)
 	$(BIN)/sidx demo
@@ -17,6 +17,10 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The kill -9, many-worker and any-road tests, with many more rounds than `make test` gives them.
+soak: $(INSTALLED)
+	SIDX_SOAK=1 $(BIN)/pytest -n 2 tests/operations/test_kills.py tests/operations/test_any_road.py
 
 # For some of them, on smaller inputs: make bench BENCH="ingest blend --scale 0.1"
 bench: $(INSTALLED)

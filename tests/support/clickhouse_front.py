@@ -104,7 +104,7 @@ class Front(ThreadingHTTPServer):
     def answer_as_lagging_replica(self, statement):
         if self.faults.honour_consistency and statement.options.get("select_sequential_consistency") == "1":
             self.replicate()
-        if statement.is_insert and INSERT_OF_DATA.match(statement.text):
+        if statement.is_insert:
             self.faults.unreplicated.append(statement)
             return b""
         try:

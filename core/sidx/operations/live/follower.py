@@ -11,6 +11,7 @@ from sidx.operations.live.upkeep import Upkeep
 from sidx.ranges import Span, Spans
 from sidx.sources.base import ALL_LEDGERS
 
+POLL_SECONDS = 0.15
 LONGEST_CATCH_UP = 500
 """Further behind than this, the follower jumps to the tip and leaves a gap to be healed."""
 TRIES = 4
@@ -30,7 +31,7 @@ class Follower:
         run = self._run
         while (first := outlast("tip", self._start, run.monitor, run.stop)) is None:
             run.monitor.round_ended()
-            if run.stop.wait(run.poll_seconds):
+            if run.stop.wait(POLL_SECONDS):
                 return
         # This makes the plugins' tables, which readers may ask for before any ledger has come.
         outlast("tip", lambda: self._decode(Span(self._next, self._next)), run.monitor, run.stop)
@@ -39,7 +40,7 @@ class Follower:
                 has_moved = self._round()
                 run.monitor.round_ended()
                 upkeep.advance(self._next - 1)
-                run.stop.wait(0 if has_moved else run.poll_seconds)
+                run.stop.wait(0 if has_moved else POLL_SECONDS)
         if not run.stop.is_set():
             upkeep.finish()
 

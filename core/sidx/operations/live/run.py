@@ -12,10 +12,9 @@ from sidx.language import Protocol
 from sidx.operations.live.monitoring import Monitor
 from sidx.operations.live.outages import is_outage
 from sidx.projector import Projector
-from sidx.ranges import GRACE_SECONDS, Span, Spans
+from sidx.ranges import Span, Spans
 from sidx.sources.base import LedgerSource
 
-POLL_SECONDS = 0.15
 ROUND_LEDGERS = 100
 
 AfterCommit = Callable[[str | None, int, int], object]
@@ -33,8 +32,6 @@ class Run:
     last: int | None = None
     keep: int | None = None
     datasets: frozenset[str] | None = None
-    poll_seconds: float = POLL_SECONDS
-    grace_seconds: float = GRACE_SECONDS
     listeners: Sequence[AfterCommit] = ()
     monitor: Monitor = field(default_factory=Monitor)
     stop: threading.Event = field(default_factory=threading.Event)

@@ -11,7 +11,7 @@ from sidx.lake import LAKE, lake_owners, tidy
 from sidx.operations.live.outages import is_outage, outlast
 from sidx.operations.live.run import ROUND_LEDGERS, Run, Worker
 from sidx.projector import stored_tables
-from sidx.ranges import CommitLog, Span, Spans
+from sidx.ranges import GRACE_SECONDS, CommitLog, Span, Spans
 
 SLICE_LEDGERS = 1000
 REST_SECONDS = 5.0
@@ -90,7 +90,7 @@ class Upkeep:
         if self._reached >= (first := self._run.first or 0):
             for plugin in self._worker.projectors:
                 self._worker.decode(plugin, Span(first, self._reached))
-        if time.monotonic() - self._tidied_at > self._run.grace_seconds / 10:
+        if time.monotonic() - self._tidied_at > GRACE_SECONDS / 10:
             self._tidied_at = time.monotonic()
             self._tidy()
         return has_loaded
@@ -154,7 +154,7 @@ class Upkeep:
             CommitLog(db).drop(datasets, Span(0, last))
 
     def _tidy(self) -> None:
-        tidy(self._run.db, self._run.grace_seconds)
+        tidy(self._run.db, GRACE_SECONDS)
         for plugin, projector in self._worker.projectors.items():
             if plugin not in self._run.faults:
-                projector.tidy(self._run.grace_seconds)
+                projector.tidy(GRACE_SECONDS)

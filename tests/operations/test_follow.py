@@ -1,0 +1,178 @@
+import json
+import signal
+
+import pytest
+import urllib3
+
+from sidx import Indexer, hookimpl
+from sidx.errors import PluginPausedError
+from sidx.lake import lake_owners
+from sidx.operations.live import follower, upkeep
+from sidx.operations.live.follower import Follower
+from sidx.operations.live.run import Run
+from sidx.projector import Projector, stored_tables
+from sidx.registry import plugin_manager
+from sidx.testing import builders as b
+from tests.operations.histories import PATIENCE_SECONDS, eventually, steady_history, swaps
+from tests.support.lake import MemorySource
+from tests.support.market import market
+from tests.support.rpc_server import HANG, Http, RpcServer
+
+CHAIN = steady_history(30)
+
+
+def ledgers(first, last):
+    return list(range(first, last + 1))
+
+
+def metas(chain):
+    return {ledger.sequence: ledger.meta.to_xdr_bytes() for ledger in chain}
+
+
+@pytest.fixture
+def source(workdir):
+    return b.write_lake(workdir / "source", CHAIN[:3])
+
+
+def test_a_live_run_keeps_one_commit_for_each_table(indexer, following, source):
+    db = indexer.writer()
+    with following(indexer, source, 100) as live:
+        for ledger in CHAIN[3:7]:
+            b.write_lake(source, [ledger])
+            live.until(lambda ledger=ledger: swaps(db) == ledgers(100, ledger.sequence))
+    assert len(list(lake_owners(db))) == 1
+    assert indexer.validate().ok
+
+
+def test_an_empty_lake_starts_at_the_tip_and_a_restart_goes_on_from_there(sidx, market_installed, source):
+    assert "Give --from" in sidx("follow", source, "--to", 101, code=1).stderr
+    sidx("follow", source, "--to", 102, "--plugins", "market", "--datasets", "soroban")
+    sidx("follow", b.write_lake(source, CHAIN[:6]), "--to", 105)
+    assert sidx.rows("SELECT min(ledger), max(ledger), count() FROM ledgers") == [(102, 105, 4)]
+    assert sidx.rows("SELECT DISTINCT parts FROM indexing_state WHERE dataset = 'lake'") == [(["soroban"],)]
+    assert "Checked: the lake, market" in sidx("validate").stdout
+
+
+def test_the_tip_goes_on_while_a_gap_is_being_filled(indexer, monkeypatch):
+    """The gap holds the pool's creation, so filling it makes the tip's ledgers stale."""
+    monkeypatch.setattr(follower, "LONGEST_CATCH_UP", 5)
+    db, source, later = indexer.writer(), MemorySource(CHAIN[:20]), MemorySource(CHAIN[20:21])
+
+    def read(ledger):
+        if ledger == 100 and 120 not in source.batches:
+            source.batches = source.batches | later.batches
+            eventually(lambda: 120 in lake_owners(db).complete)
+        return source.batches[ledger]
+
+    source.read = read
+    Follower(Run(db, source, [market()], first=100, last=120)).follow()
+    assert swaps(db) == ledgers(100, 120)
+
+
+def test_holes_and_damaged_ledgers_are_passed_by_and_healed_later(indexer, following, source):
+    db = indexer.writer()
+    with following(indexer, source, 100) as live:
+        staged = b.write_lake(source.with_name("staged"), CHAIN[4:5])
+        [path] = staged.glob("*/*.zst")
+        (source / path.relative_to(staged)).write_bytes(b"not a ledger")
+        b.write_lake(source, CHAIN[5:8])
+        live.until(lambda: swaps(db) == [100, 101, 102, 105, 106, 107] and "gaps" in live.monitor.problems())
+        assert path.name in live.monitor.problems()["gaps"]
+        b.write_lake(source, CHAIN[3:5])
+        live.until(lambda: swaps(db) == ledgers(100, 107) and not live.monitor.problems())
+
+
+def test_a_bounded_run_fails_if_a_ledger_is_not_to_be_had(sidx, source):
+    b.write_lake(source, CHAIN[5:7])
+    assert "does not hold ledgers 103-104" in sidx("follow", source, "--from", 100, "--to", 106, code=1).stderr
+    assert sidx.rows("SELECT count() FROM ledgers") == [(5,)]
+
+
+def test_a_network_reset_ends_the_run(sidx, source, monkeypatch):
+    monkeypatch.setattr(follower, "TRIES", 1)
+    sidx("ingest", source)
+    b.write_lake(source, b.Chain(first=103, seed=1).add_empty(1))
+    assert "the hash chain is broken" in sidx("follow", source, code=1).stderr
+
+
+def test_it_outlasts_an_outage_of_the_source(market_installed, following):
+    with (
+        RpcServer(metas(CHAIN[:3])) as node,
+        Indexer(source_retries=0) as indexer,
+        following(indexer, node.url, 100) as live,
+    ):
+        node.outage, node.ledgers = Http(503), metas(CHAIN[:6])
+        live.until(lambda: "503" in live.monitor.problems().get("tip", ""))
+        node.outage = None
+        live.until(lambda: swaps(indexer.writer()) == ledgers(100, 105) and not live.monitor.problems())
+
+
+def test_a_ledger_outside_the_retention_window_is_named(sidx):
+    with RpcServer(metas(CHAIN[10:13])) as node:
+        refusal = sidx("follow", node.url, "--from", 100, code=1).stderr
+    assert "ledger 100 is outside the RPC's retention window; it holds 110-112" in refusal
+
+
+def test_only_the_latest_ledgers_are_kept_but_what_they_depend_on_stays(indexer, source):
+    db = indexer.writer()
+    for last in (102, 108):
+        indexer.follow(b.write_lake(source, CHAIN[: last - 99]), 100, last, plugins=["market"], keep=4)
+    assert swaps(db) == ledgers(105, 108)
+    assert db.rows("SELECT DISTINCT token FROM market_swaps") == [("xlm",)]
+    assert indexer.validate().ok
+
+
+def test_a_long_run_frees_the_space_of_dropped_ledgers(indexer, following, source, monkeypatch):
+    monkeypatch.setattr(upkeep, "GRACE_SECONDS", 0)
+    indexer.ingest(b.write_lake(source, CHAIN[:9]))
+    indexer.backfill("market")
+    db = indexer.writer()
+    tables = ["_soroban_events", *(table.storage for table in stored_tables(db) if table.name == "market_swaps")]
+    with following(indexer, source, keep=3) as live:
+        live.until(lambda: all(db.rows(f"SELECT min(ledger) FROM {table}") == [(106,)] for table in tables))
+    assert swaps(db) == ledgers(106, 108)
+
+
+def test_hooks_see_each_commit_and_cannot_stop_the_run(indexer, source, caplog):
+    seen = []
+
+    class Listener:
+        @hookimpl
+        def after_commit(self, indexer, plugin, first, last):
+            table = "market_swaps" if plugin else "ledgers"
+            seen.append((plugin, first, last, indexer.reader().rows(f"SELECT max(ledger) FROM {table}")[0][0]))
+            raise RuntimeError("a bug in the hook")
+
+    name = plugin_manager().register(Listener())
+    try:
+        indexer.follow(source, 100, 102, plugins=["market"])
+    finally:
+        plugin_manager().unregister(name=name)
+    assert seen == [(None, 100, 102, 102), ("market", 100, 102, 102)]
+    assert "a bug in the hook" in caplog.text
+
+
+def test_a_plugin_that_another_version_overtakes_is_paused_and_the_lake_goes_on(indexer, following, source, caplog):
+    db = indexer.writer()
+    with pytest.raises(PluginPausedError), following(indexer, source, 100, 104) as live:  # noqa: PT012
+        Projector(db, market(swap_topic="trade")).backfill()
+        b.write_lake(source, CHAIN[3:4])
+        live.until(lambda: "paused" in live.monitor.problems().get("plugin market", ""))
+        b.write_lake(source, CHAIN[4:5])
+        live.outcome.result(PATIENCE_SECONDS)
+    assert lake_owners(db).complete.last == 104
+    assert caplog.text.count("is paused") == 1
+
+
+def test_sigterm_gives_exit_0_even_while_the_source_hangs(spawn, sidx):
+    with RpcServer(metas(CHAIN[:3])) as node:
+        child = spawn("follow", node.url, "--from", 100, "--metrics-port", 0, "--log-format", "json")
+        port = json.loads(child.stderr.readline())["message"].split()[-1]
+        eventually(lambda: urllib3.request("GET", f"http://127.0.0.1:{port}/health", retries=False).status == 200)
+        assert b"sidx_lake_ledger 102.0" in urllib3.request("GET", f"http://127.0.0.1:{port}/metrics").data
+        assert "No gaps" in sidx("validate").stdout
+        node.outage, asked = HANG, len(node.requests)
+        eventually(lambda: len(node.requests) > asked)
+        child.send_signal(signal.SIGTERM)
+        assert child.wait(PATIENCE_SECONDS) == 0
+    assert {json.loads(line)["level"] for line in child.stderr} == {"info"}

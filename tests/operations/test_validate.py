@@ -1,0 +1,153 @@
+"""Each kind of problem is made on purpose, found by `validate`, and mended by `repair`."""
+
+import json
+
+import pytest
+
+from sidx import Indexer
+from sidx.errors import SourceError
+from sidx.projector import Projector, stored_tables
+from sidx.registry import plugin_manager
+from sidx.testing import builders as b
+from tests.operations.histories import steady_history, swaps
+from tests.support import market
+
+CHAIN = steady_history(10)
+EVERY_SWAP = list(range(100, 110))
+
+
+@pytest.fixture
+def source(workdir):
+    return b.write_lake(workdir / "source", CHAIN)
+
+
+@pytest.fixture
+def loaded(indexer, source):
+    indexer.ingest(source)
+    indexer.backfill("market")
+    return indexer
+
+
+def problems(indexer, *bounds):
+    found = indexer.validate(*bounds).problems
+    return [(each.kind, each.subject, each.span and (each.span.first, each.span.last)) for each in found]
+
+
+def storage_of(indexer, name):
+    return next((table.storage for table in stored_tables(indexer.writer()) if table.name == name), name)
+
+
+def test_gaps_are_named_by_their_first_and_last_ledger(sidx, indexer, source, workdir):
+    (workdir / "events.jsonl").write_text("".join(b.event_lines([CHAIN[4], CHAIN[6]])))
+    indexer.ingest(source, 100, 101)
+    indexer.ingest([source, "events.jsonl"], 109, 109)
+    indexer.ingest("events.jsonl")
+    report = json.loads(sidx("validate", "--json", code=1).stdout)
+    assert (report["ok"], report["first"], report["last"]) == (False, 100, 109)
+    assert [(each["kind"], each["first"], each["last"]) for each in report["problems"]] == [
+        ("missing", 102, 103),
+        ("missing", 105, 105),
+        ("missing", 107, 108),
+        ("partial", 104, 104),
+        ("partial", 106, 106),
+    ]
+    assert "lake: missing 110-120" in sidx("validate", "--from", 109, "--to", 120, code=1).stdout
+    assert "No gaps" in sidx("validate", "--to", 101).stdout
+
+    assert "Loaded 7 ledgers (102-108)" in sidx("repair", source).stdout
+    assert "No gaps" in sidx("validate").stdout
+
+
+def test_a_failed_range_keeps_its_cause_until_it_is_repaired(sidx, indexer, source):
+    [path] = source.glob("*/*--107.xdr.zst")
+    path.write_bytes(b"not a ledger")
+    with pytest.raises(SourceError):
+        indexer.ingest(source)
+    assert problems(indexer) == [("failed", "lake", (107, 109))]
+    assert path.name in sidx("status").stdout
+    assert path.name in sidx("repair", source, code=1).stderr
+
+    b.write_lake(source, CHAIN)
+    assert indexer.repair(source).remaining.ok
+
+
+def test_undecoded_and_stale_ledgers_are_decoded_without_reading_the_source(indexer, source):
+    indexer.ingest(source)
+    indexer.backfill("market", last=107)
+    indexer.ingest(source, 102, 103, force=True)
+    assert {("missing", "market", (108, 109)), ("stale", "market", (102, 103))} <= set(problems(indexer))
+    report = indexer.repair(source)
+    assert (report.reloaded.count, report.remaining.ok, swaps(indexer.writer())) == (0, True, EVERY_SWAP)
+
+
+DELETE = "ALTER TABLE {0} DELETE WHERE ledger = 104 SETTINGS mutations_sync = 1"
+REPEAT = "INSERT INTO {0} SELECT * FROM {0} WHERE ledger = 104"
+FORGE = "ALTER TABLE {0} UPDATE hash_bytes = previous_hash_bytes WHERE ledger = 104 SETTINGS mutations_sync = 1"
+
+
+@pytest.mark.parametrize(
+    ("table", "statement", "expected"),
+    [
+        ("_soroban_events", DELETE, [("wrong_count", "lake", (104, 104))]),
+        ("_ledgers", DELETE, [("wrong_count", "lake", (104, 104))]),
+        ("_soroban_events", REPEAT, [("duplicates", "lake", (104, 104))]),
+        ("_ledgers", FORGE, [("broken_chain", "lake", (104, 105))]),
+        ("market_swaps", DELETE, [("wrong_count", "market", (100, 109))]),
+        ("market_swaps", REPEAT, [("duplicates", "market", (104, 104)), ("wrong_count", "market", (100, 109))]),
+    ],
+)
+def test_damage_behind_a_commit_is_found_and_repaired(loaded, source, table, statement, expected):
+    loaded.writer().command(statement.format(storage_of(loaded, table)))
+    assert problems(loaded) == expected
+    assert loaded.repair(source).remaining.ok
+    assert swaps(loaded.writer()) == EVERY_SWAP
+
+
+def test_a_detached_part_is_dropped_only_once_its_rows_are_back(loaded, source, workdir):
+    loaded.writer().command("ALTER TABLE _soroban_events DETACH PARTITION 0")
+    expected = [("wrong_count", "lake", (100, 109)), ("detached_part", "lake", None)]
+    assert problems(loaded) == expected
+    report = loaded.repair(b.write_lake(workdir / "short", CHAIN[:5]))
+    assert report.obstacles == ["no source holds ledgers 105-109"]
+    assert ("detached_part", "lake", None) in problems(loaded)
+
+    loaded.repair(source)
+    assert (problems(loaded), swaps(loaded.writer())) == ([], EVERY_SWAP)
+
+
+def test_a_plugin_that_is_gone_or_changed_is_a_problem(loaded, sidx):
+    Projector(loaded.writer(), market.market(swap_topic="trade")).backfill()
+    assert "the installed version defines market_swaps" in sidx("validate", code=1).stdout
+    plugin_manager().unregister(market)
+    try:
+        assert "market: plugin: it is active in this database, but there is no" in sidx("validate", code=1).stdout
+    finally:
+        plugin_manager().register(market, "market")
+
+
+def test_an_empty_or_absent_lake_is_not_sound(sidx):
+    assert "there is no database" in sidx("validate", code=1).stderr
+    with Indexer() as indexer:
+        indexer.writer()
+    assert "there is no ledger to check" in sidx("validate", code=1).stdout
+    assert "The lake is empty" in sidx("status").stdout
+
+
+def test_status_shows_gaps_lag_and_failures(sidx, indexer, workdir):
+    chain = steady_history(3, first=200)
+    chain.add(b.event(market.REGISTRY, "surprise"))
+    chain.add_empty(4)
+    indexer.ingest(b.write_lake(workdir / "source", [*chain[:4], *chain[6:]]))
+    indexer.backfill("market", last=206)
+    text, status = sidx("status").stdout, json.loads(sidx("status", "--json").stdout)
+    assert f"lake    [{'#' * 20}{'.' * 10}{'#' * 10}]   75.0%  6 ledgers" in text
+    assert "market: in decode_failures: 1 unknown_event" in text
+    assert "the lake starts at ledger 200, after its registry did at 100" in text
+    assert (status["lake"]["missing"], status["lake"]["events"]) == ([{"first": 204, "last": 205}], 6)
+    assert status["plugins"]["market"]["lag_ledgers"] == 1
+
+
+def test_event_files_cannot_repair_or_be_followed(sidx, workdir):
+    (workdir / "events.jsonl").write_text("".join(b.event_lines(CHAIN)))
+    for command in ("repair", "follow"):
+        assert "needs whole ledgers" in sidx(command, "events.jsonl", code=1).stderr
