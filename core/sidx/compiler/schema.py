@@ -80,7 +80,7 @@ def view_ddl(plan: Plan) -> dict[str, str]:
         FAILURES: [owner_view_sql(plan.failures.dataset, plan.failures.storage, select_list(plan.failures))]
     }
     for view in protocol.views:
-        query = render("statements/authored.sql.j2", helpers=with_helpers(view.sql, plan.passphrase), sql=view.sql)
+        query = _authored(plan, view.sql)
         if isinstance(view, View):
             views[view.name] = create_view(view.name, query, view.doc)
         else:
@@ -88,6 +88,15 @@ def view_ddl(plan: Plan) -> dict[str, str]:
     return views | {
         part_name(shared, protocol.name): part_ddl(shared, protocol.name, queries) for shared, queries in parts.items()
     }
+
+
+def _authored(plan: Plan, sql: str) -> str:
+    """A view's own SQL, with the helpers that it names. `TABLE_is_whole(first, last)` is one for each table."""
+    covered = {target.name: target.dataset for target in plan.targets if f"{target.name}_is_whole" in sql}
+    helpers = with_helpers(sql, plan.passphrase) + [
+        render("statements/coverage.sql.j2", table=table, dataset=quote(dataset)) for table, dataset in covered.items()
+    ]
+    return render("statements/authored.sql.j2", helpers=helpers, covered=covered, sql=sql)
 
 
 def _table_view(plan: Plan, target: Target) -> str:

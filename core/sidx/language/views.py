@@ -8,7 +8,11 @@ from sidx_decoders.scval.columns import I256, U32, U64, Address, Bool, String
 
 @dataclass(frozen=True)
 class View:
-    """A SELECT over the plugin's tables, for what needs all of history."""
+    """A SELECT over the plugin's tables, for what needs all of history.
+
+    In it, `TABLE_is_whole(first, last)` says whether that table was decoded from complete ledgers all the way from
+    `first` to `last`. Where it was not, rows may be missing, and what is added up from them should be NULL.
+    """
 
     name: str
     sql: str
