@@ -15,6 +15,7 @@ from sidx_blend.tables import (
     Reserve,
     RewardZone,
 )
+from sidx_blend.views import VIEWS
 
 factory = Contracts(
     "factory",
@@ -148,7 +149,9 @@ blend = Protocol(
     "blend",
     "Lending pools made by a factory, insured by a backstop, with BLND rewards from an emitter.",
     parsers=[*MONEY_MARKET, *AUCTIONS, *REWARDS, *ADMINISTRATION, *BACKSTOP],
+    views=VIEWS,
     queries={
-        "Volume by action": "SELECT action, asset, count(), sum(amount) FROM blend_actions GROUP BY ALL ORDER BY ALL"
+        "Volume by action": "SELECT action, asset, count(), sum(amount) FROM blend_actions GROUP BY ALL ORDER BY ALL",
+        "Fills by filler": "SELECT filler, auction_type, count() FROM blend_liquidations GROUP BY ALL ORDER BY ALL",
     },
 )
