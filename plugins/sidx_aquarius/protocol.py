@@ -111,7 +111,6 @@ REWARDS = [
 SWITCHES = [f"{verb}_{what}" for verb in ("kill", "unkill") for what in ("deposit", "swap", "claim", "gauges_claim")]
 SWITCHES += ["rewards_gauge_kill_claim", "rewards_gauge_unkill_claim"]
 ADMINS = [Privileges.rewards_admin, Privileges.operations_admin, Privileges.pause_admin]
-ADMINS += [Each(Privileges.emergency_pause_admins), Maybe(Privileges.system_fee_admin)]
 ADMINISTRATION = [
     pool.event(OneOf(Admin.action, *SWITCHES, "revert_new_parameters")),
     pool.event(OneOf(Admin.action, "commit_new_fee", "apply_new_fee"), data=[Admin.value.sent_as(U32)]),
@@ -127,7 +126,10 @@ ADMINISTRATION = [
     ),
     either.event(OneOf(Admin.action, "revert_transfer_ownership"), Admin.role),
     either.event(OneOf(Admin.action, "revert_upgrade", "enable_emergency_mode", "disable_emergency_mode")),
-    either.event("set_privileged_addrs", data=ADMINS),
+    either.event(
+        "set_privileged_addrs",
+        data=[*ADMINS, Each(Privileges.emergency_pause_admins), Maybe(Privileges.system_fee_admin)],
+    ),
 ]
 
 TERMS = [Integrator.operator, Integrator.fee_destination, Integrator.max_fee, Integrator.denominator]
