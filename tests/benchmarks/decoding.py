@@ -24,19 +24,24 @@ _CLOSE_YEAR = b"2026-"
 class Load(NamedTuple):
     events_per_second: int = 300_000
     only: str | None = None
-    totals: str | None = None
-    """A query for the event names with their counts and the sums of their first amounts."""
     events: int = 5_000_000
 
 
 LOADS = {
-    "blend": Load(
-        1_500_000, MONEY_MARKET, "SELECT 'pool.' || action, count(), sum(amount) FROM blend_actions GROUP BY 1", 10**7
-    ),
+    "blend": Load(1_500_000, MONEY_MARKET, 10_000_000),
     "soroswap": Load(650_000, "swap,sync"),
     "sep41": Load(600_000, "transfer"),
     "aquarius": Load(400_000, "trade"),
     **dict.fromkeys(["phoenix", "defindex", "sorocredit", "cctp", "rozo", "comet", "reflector", "redstone"], Load()),
+}
+# What a lake's truth.json holds: event names, with their counts and the sums of their first amounts.
+TOTALS = {
+    "blend": "SELECT 'pool.' || action, count(), sum(amount) FROM blend_actions GROUP BY action",
+    "soroswap": "SELECT 'swap' AS name, count() AS events, sum(amount_0_in) AS total FROM soroswap_swaps "
+    "UNION ALL SELECT 'sync', count(), sum(new_reserve_0) FROM soroswap_reserves",
+    "sep41": "SELECT kind, count(), sum(amount) FROM sep41_movements GROUP BY kind",
+    "aquarius": "SELECT 'trade', count(), sum(in_amount) FROM aquarius_trades",
+    "comet": "SELECT 'swap', count(), sum(amount_in) FROM comet_swaps",
 }
 
 
@@ -48,7 +53,7 @@ def _lake(bench, protocol):
 
 def check_totals(bench, protocol, lake):
     require("count of events in the lake", bench.count("soroban_events"), event_count(lake))
-    if sql := LOADS[protocol].totals:
+    if sql := TOTALS.get(protocol):
         totals = {name: (int(count), int(total)) for name, count, total in bench.rows(sql)}
         require("totals", totals, truth(lake))
 
