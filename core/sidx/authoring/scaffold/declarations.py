@@ -136,9 +136,7 @@ def declare(plugin: str, events: Iterable[Event]) -> list[Declaration]:
     tables, classes = names.Names(["ignored", "failures"]), names.Names()
     declarations = []
     for event in events:
-        table = tables.take(
-            names.snake_case(event.name, "event").removeprefix(f"{plugin}_").lstrip("0123456789_") or "event"
-        )
+        table = tables.take(names.table_name(plugin, event.name))
         declarations.append(
             Declaration(event, f"{plugin}_{table}", classes.take(names.class_name(table), separator=""))
         )

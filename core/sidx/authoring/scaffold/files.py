@@ -92,7 +92,7 @@ def _protocol(name: str, declarations: Sequence[Declaration]) -> Code:
     return call(
         "Protocol",
         Text(name),
-        Text(f"The events of the {name} contracts."),
+        Text(f"The events of {name}."),
         Brackets("parsers=[", tuple(each.parser for each in declarations), "]", is_exploded=True),
         Brackets("queries={", (labelled('"The latest rows": ', query),), "}"),
     )

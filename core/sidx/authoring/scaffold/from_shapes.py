@@ -14,7 +14,8 @@ Key = TypeVar("Key", bound=Hashable)
 
 def observed_events(shapes: Iterable[EventShape]) -> list[Event]:
     families = _grouped(shapes, lambda shape: (shape.topics[: len(shape.names)], len(shape.topics)))
-    return [kinds.as_deep_as_fits(partial(_event, alike)) for alike in families.values()]
+    by_count = sorted(families.values(), key=lambda alike: -sum(shape.count for shape in alike))
+    return [kinds.as_deep_as_fits(partial(_event, alike)) for alike in by_count]
 
 
 def _event(shapes: Sequence[EventShape], depth: int) -> Event:

@@ -34,6 +34,11 @@ def snake_case(text: str, fallback: str) -> str:
     return (name if name[:1].isalpha() else f"{fallback}_{name}")[:_LONGEST].rstrip("_")
 
 
+def table_name(plugin: str, event: str) -> str:
+    """Without the plugin's name, which will stand before it."""
+    return snake_case(snake_case(event, "event").removeprefix(f"{plugin}_"), "event")
+
+
 def class_name(table: str) -> str:
     name = "".join(word.capitalize() for word in table.split("_"))
     return f"{name}Event" if name in _TAKEN_CLASSES or name in ("I", "O") else name
@@ -41,6 +46,7 @@ def class_name(table: str) -> str:
 
 def column_name(path: Iterable[str]) -> str:
     name = snake_case(" ".join(path), "value")
+    name = f"value_{name}" if name.startswith("as_") else name
     if name.endswith(("_xdr", "_bytes")):  # Results would show such a column's text as hex.
         return f"{name}_value"
     return f"event_{name}" if name in RESERVED_COLUMNS else name
