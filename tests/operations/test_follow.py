@@ -11,6 +11,7 @@ from sidx.operations.live import follower, upkeep
 from sidx.operations.live.follower import Follower
 from sidx.operations.live.run import Run
 from sidx.projector import Projector, stored_tables
+from sidx.ranges import CommitLog, Spans
 from sidx.registry import plugin_manager
 from sidx.testing import builders as b
 from tests.operations.histories import PATIENCE_SECONDS, eventually, steady_history, swaps
@@ -40,7 +41,8 @@ def test_a_live_run_keeps_one_commit_for_each_table(indexer, following, source):
         for ledger in CHAIN[3:7]:
             b.write_lake(source, [ledger])
             live.until(lambda ledger=ledger: swaps(db) == ledgers(100, ledger.sequence))
-    assert len(list(lake_owners(db))) == 1
+    owners = CommitLog(db).owners(["lake", *(table.dataset for table in stored_tables(db))])
+    assert [len(list(owned.within(Spans.between(103)))) for owned in owners.values()] == [1] * 5
     assert indexer.validate().ok
 
 

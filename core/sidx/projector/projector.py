@@ -76,7 +76,7 @@ class Projector:
     ) -> BackfillReport:
         """Tables that others depend on are decoded over the whole lake, as a pool may be older than `within`."""
         window = Spans([within]) if within else Spans.between()
-        self._adopt()
+        self.adopt()
         report = BackfillReport(self.plan.protocol.name)
         forced = window if force else Spans()
         basis = self._settle_context(report, forced)
@@ -125,7 +125,7 @@ class Projector:
     def _active(self) -> Release | None:
         return releases.active_releases(self.db).get(self.plan.protocol.name)
 
-    def _adopt(self) -> None:
+    def adopt(self) -> None:
         """A job that starts brings the database to its own definition. One that is overtaken stands back."""
         active = self._active()
         if self._shown is None:

@@ -1,6 +1,9 @@
 """Stays at the tip: loads each new ledger and decodes it at once."""
 
 import logging
+import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from sidx.errors import BoundsError, SourceError
 from sidx.lake import lake_owners
@@ -24,6 +27,7 @@ class Follower:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._worker = Worker(run)
+        self._decoders = ThreadPoolExecutor(os.cpu_count(), "sidx-tip")
         self._next = 0
 
     def follow(self) -> None:
@@ -33,9 +37,8 @@ class Follower:
             run.monitor.round_ended()
             if run.stop.wait(POLL_SECONDS):
                 return
-        # This makes the plugins' tables, which readers may ask for before any ledger has come.
-        outlast("tip", lambda: self._decode(Span(self._next, self._next)), run.monitor, run.stop)
-        with Upkeep(run, first, self._next - 1) as upkeep:
+        outlast("tip", self._worker.adopt_plugins, run.monitor, run.stop)
+        with Upkeep(run, first, self._next - 1) as upkeep, self._decoders:
             while not run.stop.is_set() and (run.last is None or self._next <= run.last):
                 has_moved = self._round()
                 run.monitor.round_ended()
@@ -103,8 +106,7 @@ class Follower:
         self._worker.load(wanted & run.source.available(span) if span.count > 1 else wanted)
 
     def _decode(self, span: Span) -> None:
-        for plugin in self._sound_plugins():
-            self._worker.decode(plugin, span)
+        list(self._decoders.map(partial(self._worker.decode, within=span), self._sound_plugins()))
 
     def _sound_plugins(self) -> list[str]:
         return [plugin for plugin in self._worker.projectors if plugin not in self._run.faults]

@@ -2,7 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from sidx.database import Database
@@ -11,7 +12,7 @@ from sidx.lake import LakeWriter
 from sidx.language import Protocol
 from sidx.operations.live.monitoring import Monitor
 from sidx.operations.live.outages import is_outage
-from sidx.projector import Projector
+from sidx.projector import Projector, TableState
 from sidx.ranges import Span, Spans
 from sidx.sources.base import LedgerSource
 
@@ -58,6 +59,12 @@ class Worker:
         self._writer = LakeWriter(run.db, run.datasets, run.stop)
         self.projectors = {protocol.name: Projector(run.db, protocol) for protocol in run.protocols}
 
+    def adopt_plugins(self) -> None:
+        """Make the plugins' tables. From now on, a switch to another definition of one pauses it."""
+        for plugin, projector in self.projectors.items():
+            with self._isolating(plugin):
+                projector.adopt()
+
     def load(self, ledgers: Spans) -> None:
         before = self._writer.committed
         try:
@@ -68,18 +75,29 @@ class Worker:
             self._run.monitor.ingested_ledgers.inc(committed.count)
             self._run.announce(None, committed)
 
-    def decode(self, plugin: str, within: Span) -> Spans:
-        """What it decoded. A plugin's own fault is recorded, and stops neither the lake nor the other plugins."""
-        run = self._run
+    def decode(self, plugin: str, within: Span) -> None:
+        with self._isolating(plugin):
+            self._run.announce(plugin, self.projectors[plugin].catch_up(within).ledgers)
+            self._run.faults.pop(plugin, None)
+            self._run.monitor.succeeded(f"plugin {plugin}")
+
+    def mend(self, plugin: str, within: Span) -> None:
+        """Looks first: decoding regardless would race the tip for discovery tables, and break up their commits."""
+        with self._isolating(plugin):
+            if plugin in self._run.faults or any(_is_due(table, within) for table in self.projectors[plugin].audit()):
+                self.decode(plugin, within)
+
+    @contextmanager
+    def _isolating(self, plugin: str) -> Iterator[None]:
+        """A plugin's own fault is recorded, and stops neither the lake nor the other plugins."""
         try:
-            decoded = self.projectors[plugin].catch_up(within).ledgers
+            yield
         except (PluginError, DatabaseError) as error:
-            if is_outage(error) or run.stop.is_set():
+            if is_outage(error) or self._run.stop.is_set():
                 raise
-            run.faults[plugin] = error
-            run.monitor.failed(f"plugin {plugin}", str(error))
-            return Spans()
-        run.faults.pop(plugin, None)
-        run.monitor.succeeded(f"plugin {plugin}")
-        run.announce(plugin, decoded)
-        return decoded
+            self._run.faults[plugin] = error
+            self._run.monitor.failed(f"plugin {plugin}", str(error))
+
+
+def _is_due(table: TableState, within: Span) -> bool:
+    return not table.is_shown or any((table.missing | table.stale).clip(within))

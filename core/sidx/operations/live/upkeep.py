@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from functools import partial
+from itertools import product
 from typing import Self
 
 from sidx.errors import SidxError, SourceError
@@ -37,6 +38,7 @@ class Upkeep:
         self._crash: Exception | None = None
 
     def __enter__(self) -> Self:
+        outlast("upkeep", self._worker.adopt_plugins, self._run.monitor, self._run.stop)
         self._thread.start()
         return self
 
@@ -87,10 +89,9 @@ class Upkeep:
         """Whether there may be more to do at once."""
         self._drop_old_ledgers(is_final)
         has_loaded = self._fill_oldest_gap(is_final)
-        if self._reached >= (first := self._run.first or 0):
-            for plugin in self._worker.projectors:
-                self._worker.decode(plugin, Span(first, self._reached))
-        if time.monotonic() - self._tidied_at > GRACE_SECONDS / 10:
+        for span, plugin in product(Spans.between(self._run.first, self._reached), self._worker.projectors):
+            self._worker.mend(plugin, span)
+        if time.monotonic() - self._tidied_at > GRACE_SECONDS / 2:
             self._tidied_at = time.monotonic()
             self._tidy()
         return has_loaded
