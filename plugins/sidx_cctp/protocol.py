@@ -27,10 +27,19 @@ from sidx_cctp import deployments as ids
 from sidx_cctp.tables import Admin, Burn, Forward, Message, Mint
 
 transmitter = Contracts(
-    "transmitter", pubnet=[ids.TRANSMITTER], wasm={"v2": [ids.TRANSMITTER_WASM]}, first_ledger=62_146_641
+    "transmitter",
+    "Carries messages, for any contract.",
+    pubnet=[ids.TRANSMITTER],
+    wasm={"v2": [ids.TRANSMITTER_WASM]},
+    first_ledger=62_146_641,
 )
-messenger = Contracts("messenger", pubnet=[ids.MESSENGER], wasm={"v2": [ids.MESSENGER_WASM]})
-forwarder = Contracts("forwarder", pubnet=[ids.FORWARDER], wasm={"v2": [ids.FORWARDER_WASM]})
+messenger = Contracts("messenger", "Burns and mints USDC.", pubnet=[ids.MESSENGER], wasm={"v2": [ids.MESSENGER_WASM]})
+forwarder = Contracts(
+    "forwarder",
+    "Receives a mint, and pays it to an account.",
+    pubnet=[ids.FORWARDER],
+    wasm={"v2": [ids.FORWARDER_WASM]},
+)
 
 B32 = Bytes(size=32)
 

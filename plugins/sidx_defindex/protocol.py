@@ -28,7 +28,8 @@ factory = Contracts(
 )
 vault = Contracts(
     "vault",
-    "Takes deposits, and is its own share token.",
+    "Takes deposits, and is its own share token. Those past the computed list are found in the factory's storage, "
+    "from the next vault made on: a lake of events alone needs them added in `sidx.toml`.",
     pubnet=ids.VAULTS,
     discovered_by=Vault.vaults_so_far,
     wasm=ids.VAULT_WASM,

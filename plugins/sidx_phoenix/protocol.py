@@ -188,7 +188,7 @@ PAYMENTS = View(
             AND (ledger, tx_index, op_index) IN (SELECT ledger, tx_index, op_index FROM paid)
     )
     SELECT p.ledger AS ledger, ledger_close_time, tx_hash, p.tx_index AS tx_index, p.op_index AS op_index,
-        event_index, contract_id, user, reward_token, coalesce(p.amount, t.amount) AS amount
+        event_index, item_index, contract_id, user, reward_token, coalesce(p.amount, t.amount) AS amount
     FROM paid AS p ASOF LEFT JOIN transfers AS t
     ON p.ledger = t.ledger AND p.tx_index = t.tx_index AND p.op_index = t.op_index AND p.side = t.side
         AND p.reward_token = t.token AND p.contract_id = t.payer AND p.user = t.payee AND p.place < t.place

@@ -80,6 +80,7 @@ class Config(Row, table="sorocredit_config"):
 
 main = Contracts(
     "main",
+    "Emits every event. Two other contracts on pubnet use the same names, and are not watched.",
     pubnet=["CCG5EWFY2KCWWYYEIUMIRG6WSAQFLDR5QE5FMCWY25N36XA5GYTCPQWR"],
     wasm=["84a88013828d4c4f4e4f5d0fa2f686050d69889384a044eab3ec4b1169f810ea"],
     first_ledger=61_620_822,
