@@ -12,6 +12,9 @@ from textwrap import indent
 from sidx_decoders.sql.expr import TRUE, Call, Expr, Lambda, Literal, Name, Parameter, identifier
 
 _LARGEST_REPEATED = 12  # In nodes. Repeating a smaller part is cheaper to plan than naming it.
+_STAY_HERE = "ignore(rowNumberInBlock())"
+"""Always false. It keeps a filter from being pushed down to the index analysis, which would expand it exponentially."""
+
 _OPERATORS = {
     "plus": "+",
     "minus": "-",
@@ -47,7 +50,7 @@ def select(outputs: Mapping[str, Expr], source: str, where: Expr = TRUE) -> str:
     query = source
     for selection in reversed(selections):
         query = f"SELECT {', '.join(selection)}\nFROM (\n{indent(query, ' ')}\n)"
-    return query if where is TRUE else f"{query}\nWHERE {renderer.text(where)}"
+    return query if where is TRUE else f"{query}\nWHERE {renderer.text(where)} OR {_STAY_HERE}"
 
 
 def _aliased(text: str, alias: str) -> str:
