@@ -20,6 +20,7 @@ _MAX_BUCKETS = 2000
 
 class Kind(NamedTuple):
     input: int
+    is_watched: bool
     possible: int
     heads: tuple[bytes | None, ...]
     """The first two topics, where a parser lists them."""
@@ -37,8 +38,9 @@ class Chunk(NamedTuple):
             if any(_may_fit(plan, step, kind) for step in group.anchors for kind in self.counts)
         ]
 
-    def watched(self, plan: Plan) -> int:
-        return sum(count for kind, count in self.counts.items() if not kind.possible & plan.strangers)
+    @property
+    def watched(self) -> int:
+        return sum(count for kind, count in self.counts.items() if kind.is_watched)
 
 
 def _may_fit(plan: Plan, step: Step, kind: Kind) -> bool:
@@ -55,19 +57,21 @@ def take_census(db: Database, scope: Scope, spans: Spans, anchors: list[Step], w
         expression(mapped(name(f"topic_{position}_xdr"), {head: number for number, head in enumerate(listed) if head}))
         for position, listed in enumerate(heads)
     ]
-    conditions = scope.may_fit(anchors, leading=1)
+    conditions, watched = scope.may_fit(anchors, leading=1), scope.watched(scope.plan.protocol.roles)
     if with_watched:
         for kind in {Input.EVENT, *conditions} - {Input.STORAGE}:
             strangers = [conditions[kind]] if scope.plan.strangers and kind in conditions else []
-            conditions[kind] = any_of(scope.watched(scope.plan.protocol.roles), *strangers)
+            conditions[kind] = any_of(watched, *strangers)
+    is_member = expression(watched) if scope.plan.strangers else "true"
     size = max(1, (spans.last - spans.first) // _MAX_BUCKETS)
     buckets: dict[int, Counter[Kind]] = {}
-    for bucket, kind, possible, first, second, count in db.rows(
-        f"SELECT intDiv(ledger, {size}) AS _bucket, _input, _possible, "
+    for bucket, kind, is_watched, possible, first, second, count in db.rows(
+        f"SELECT intDiv(ledger, {size}) AS _bucket, _input, {is_member} AS _is_watched, _possible, "
         f"{numbers[0]} AS _first, {numbers[1]} AS _second, count() "
         f"FROM ({scope.source(conditions)}) GROUP BY ALL ORDER BY _bucket"
     ):
-        buckets.setdefault(bucket * size, Counter())[Kind(kind, possible, (heads[0][first], heads[1][second]))] += count
+        found = Kind(kind, bool(is_watched), possible, (heads[0][first], heads[1][second]))
+        buckets.setdefault(bucket * size, Counter())[found] += count
     return _cut(spans, buckets.items())
 
 
