@@ -16,6 +16,9 @@ from sidx.networks import PUBNET, network_name
 from sidx.settings import Settings, parse_contract
 
 if TYPE_CHECKING:
+    from sidx.authoring.capture import Capture
+    from sidx.authoring.checking import Check
+    from sidx.authoring.inspection import Inspection
     from sidx.authoring.scaffold import NewPlugin
     from sidx.database import Database
     from sidx.lake import IngestReport
@@ -70,7 +73,7 @@ class Indexer:
         with self._closing:
             if (db := self._writer or self._reader) and not db.engine.is_shared:
                 with closing(db.engine.connect()) as client:
-                    client.command("KILL QUERY WHERE 1")
+                    client.command("KILL QUERY WHERE 1", settings={"kill_throw_if_noop": 0})
 
     def ingest(
         self,
@@ -198,6 +201,31 @@ class Indexer:
 
         self.close()
         return write_pages([plugins] if isinstance(plugins, str) else plugins, Path(out).expanduser())
+
+    def inspect(self, contract: str) -> "Inspection":
+        """A contract's event shapes, calls and code, and what each plugin makes of its events."""
+        from sidx.authoring.inspection import inspect
+
+        contract = parse_contract(contract)
+        return inspect(self.reader(), self.registry.protocols.values(), contract)
+
+    def check_plugin(self, plugin: str) -> "Check":
+        """Parsers that overlap or have no fixture and, if there is a lake, what the plugin misses in it."""
+        from sidx.authoring.checking import check
+
+        protocol = self.protocol(plugin)
+        try:
+            return check(protocol, self.reader())
+        except DatabaseMissingError:
+            return check(protocol, None)
+
+    def capture_fixtures(self, plugin: str, folder: PathText | None = None, *, force: bool = False) -> "Capture":
+        """Write real fixtures for each parser and version, by default to `fixtures` in the plugin's package."""
+        from sidx.authoring.capture import capture, fixtures_folder
+
+        protocol = self.protocol(plugin)
+        chosen = Path(folder) if folder else fixtures_folder(self.registry.modules[plugin])
+        return capture(self.reader(), protocol, chosen, force)
 
     @cached_property
     def registry(self) -> "Registry":

@@ -1,5 +1,6 @@
 import json
 import signal
+from pathlib import Path
 
 import pytest
 import urllib3
@@ -109,6 +110,25 @@ def test_it_outlasts_an_outage_of_the_source(market_installed, following):
         live.until(lambda: swaps(indexer.writer()) == ledgers(100, 105) and not live.monitor.problems())
 
 
+def test_a_bucket_is_followed_as_it_grows(indexer, following, minio, source):
+    def upload(chain):
+        files = filter(Path.is_file, b.write_lake(source, chain).rglob("*"))
+        minio.put(bucket, {str(path.relative_to(source)): path for path in files})
+
+    bucket = minio.new_bucket()
+    upload(CHAIN[:3])
+    with following(indexer, f"s3://{bucket}", 100) as live:
+        upload(CHAIN[3:6])
+        live.until(lambda: swaps(indexer.writer()) == ledgers(100, 105))
+
+
+def test_a_missing_bucket_and_wrong_credentials_end_the_run(sidx, minio, monkeypatch):
+    assert "the bucket does not exist" in sidx("follow", "s3://absent", code=1).stderr
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong-secret")
+    refusal = sidx("follow", f"s3://{minio.new_bucket()}", code=1).output
+    assert ("credentials" in refusal, "wrong-secret" in refusal) == (True, False)
+
+
 def test_a_ledger_outside_the_retention_window_is_named(sidx):
     with RpcServer(metas(CHAIN[10:13])) as node:
         refusal = sidx("follow", node.url, "--from", 100, code=1).stderr
@@ -164,6 +184,12 @@ def test_a_plugin_that_another_version_overtakes_is_paused_and_the_lake_goes_on(
         live.outcome.result(PATIENCE_SECONDS)
     assert lake_owners(db).complete.last == 104
     assert caplog.text.count("is paused") == 1
+
+
+def test_cancelling_an_idle_follower_ends_it_quietly(indexer, source):
+    indexer.cancel()
+    indexer.follow(source, 100)
+    assert not lake_owners(indexer.writer())
 
 
 def test_sigterm_gives_exit_0_even_while_the_source_hangs(spawn, sidx):

@@ -102,7 +102,9 @@ class Host:
             if not answer.is_alive():
                 return
             with closing(self._db.engine.connect()) as client:
-                client.command(f"KILL QUERY WHERE Settings['log_comment'] = '{tag}'")
+                client.command(
+                    f"KILL QUERY WHERE Settings['log_comment'] = '{tag}'", settings={"kill_throw_if_noop": 0}
+                )
 
     def _wait_for(self, peer: socket.socket) -> bool:
         """Waits until `peer` has news or the host stops, and tells whether the host goes on."""
