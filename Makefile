@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: demo test lint minio bench soak
+.PHONY: docs demo test lint minio bench soak
 
 demo: $(INSTALLED)
 	$(BIN)/sidx demo
@@ -25,6 +25,11 @@ soak: $(INSTALLED)
 # For some of them, on smaller inputs: make bench BENCH="ingest blend --scale 0.1"
 bench: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks $(BENCH)
+
+# Writes the generated pages anew, and builds the site in site/.
+docs: $(INSTALLED)
+	$(BIN)/python -m tests.docs.generate
+	$(BIN)/mkdocs build --strict
 
 minio: .tools/minio/bin/minio
 

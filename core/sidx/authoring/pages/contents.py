@@ -2,11 +2,12 @@
 
 import inspect
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from stellar_sdk import scval, xdr
 
+from sidx.authoring.pages.folding import folded
 from sidx.compiler.plan import Plan
 from sidx.language import Contracts, Contribution, Protocol, View
 from sidx.language.rows import CORE_COLUMNS, Table, table_of
@@ -133,12 +134,4 @@ def _example(name: str, examples: Rows) -> str:
 def _picture(parser: Parser) -> str:
     if isinstance(parser, Select):
         return f'Select({parser.anchor}, """\n{inspect.cleandoc(parser.sql)}\n""")'
-    if len(parser.slots) == 1:
-        return _wrapped([repr(parser)], "")
-    parts = [f"{slot.spell()}," for slot in parser.slots] + ["adjacent=True,"] * parser.is_adjacent
-    return f"Sequence(\n{_wrapped(parts, '    ')}\n)"
-
-
-def _wrapped(lines: Iterable[str], indent: str) -> str:
-    wrapper = textwrap.TextWrapper(88, indent, indent + "    ", break_long_words=False, break_on_hyphens=False)
-    return "\n".join(map(wrapper.fill, lines))
+    return folded(repr(parser))

@@ -1,0 +1,52 @@
+site_name: sidx
+site_description: Declarative protocol decoders for Stellar and Soroban, compiled to ClickHouse SQL.
+use_directory_urls: false
+
+theme:
+  name: material
+  font: false # The theme's own would come from another host.
+  features: [content.code.copy, navigation.footer, navigation.indexes, navigation.sections]
+  palette:
+    - { media: "(prefers-color-scheme: light)", scheme: default, primary: black }
+    - { media: "(prefers-color-scheme: dark)", scheme: slate, primary: black }
+
+markdown_extensions:
+  - pymdownx.superfences
+  - toc: { permalink: true }
+
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+nav:
+  - Start: index.md
+  - Writing a plugin:
+      - Tutorial: tutorial.md
+      - Language: language.md
+      - Testing: testing.md
+      - Generated projects and pages: generating.md
+  - Running sidx:
+      - Sources: sources.md
+      - Querying: querying.md
+      - Operations: operations.md
+      - Configuration: configuration.md
+      - Command line: cli.md
+  - Protocols:
+      - protocols/index.md
+      - protocols/aquarius.md
+      - protocols/band.md
+      - protocols/blend.md
+      - protocols/cctp.md
+      - protocols/comet.md
+      - protocols/defindex.md
+      - protocols/phoenix.md
+      - protocols/redstone.md
+      - protocols/reflector.md
+      - protocols/rozo.md
+      - protocols/sep41.md
+      - protocols/sorocredit.md
+      - protocols/soroswap.md
+  - Inside:
+      - The lake: lake.md
+      - The scanner: scanner.md

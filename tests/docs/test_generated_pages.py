@@ -1,0 +1,46 @@
+"""The committed pages are those that the code gives, and the site builds from them."""
+
+import subprocess
+import sys
+
+import pytest
+
+from sidx import Indexer
+from sidx.authoring.pages import decoded_examples, page
+from sidx.registry import Registry
+from tests.docs.blocks import DOCS, blocks
+from tests.docs.generate import PAGES, built_in_plugins
+
+STALE = "the page is stale: run `make docs`"
+
+
+@pytest.fixture(scope="module")
+def registry():
+    return Registry.load()
+
+
+@pytest.mark.parametrize("path", PAGES)
+def test_a_reference_is_current(path):
+    assert (DOCS / path).read_text(encoding="utf-8") == PAGES[path](), STALE
+
+
+@pytest.mark.parametrize("name", built_in_plugins())
+def test_a_protocols_page_is_current_and_its_queries_run(registry, name):
+    examples = decoded_examples(registry.get(name), registry.modules[name])
+    text = (DOCS / f"protocols/{name}.md").read_text(encoding="utf-8")
+    assert text == page(registry.get(name), examples), STALE
+    queries = [block.text for block in blocks(f"protocols/{name}.md") if block.text in text.split("## Queries")[1]]
+    with Indexer(examples.location) as indexer:
+        assert [sql for sql in queries[:-1] if not list(indexer.query(sql))] == []
+        assert list(indexer.query(queries[-1]).columns) == ["reason", "count()"]
+
+
+def test_no_page_outlives_its_plugin():
+    assert {path.stem for path in (DOCS / "protocols").iterdir()} == {"index", *built_in_plugins()}
+
+
+def test_the_site_builds_with_every_page_in_its_navigation_and_no_broken_link(tmp_path):
+    command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
+    built = subprocess.run(command, cwd=DOCS.parent, capture_output=True, text=True)
+    assert built.returncode == 0, built.stderr
+    assert "fonts.g" not in (tmp_path / "index.html").read_text(encoding="utf-8")
