@@ -11,7 +11,7 @@ from sidx.compiler.items import unroll
 from sidx.compiler.lookups import lookup_sql
 from sidx.compiler.plan import Group, Plan, Target
 from sidx.compiler.reading import Outcome, decide, read_alone, step_fits
-from sidx.compiler.sequences import Operations, breaks_runs
+from sidx.compiler.sequences import Operations
 from sidx.language.rows import Lookup, is_computed
 from sidx.language.steps import Input, Select
 from sidx_decoders.scval.columns import Column, finished
@@ -39,7 +39,7 @@ class Decoder:
         self._branches: dict[Group, str] = {}
 
     def insert(self, scope: Scope, attempt: int, groups: Iterable[Group]) -> str:
-        """`groups` may leave out those that are known to find nothing."""
+        """`groups` are the table's own, or those narrowed to what the ledgers hold."""
         branches = [_fill(self._branch(group), self._inputs(scope, group)) for group in groups]
         rows = _fill(self._finish, "\nUNION ALL\n".join(branches))
         for column in filter(is_computed, self.target.table.columns):
@@ -52,7 +52,7 @@ class Decoder:
 
     def _inputs(self, scope: Scope, group: Group) -> str:
         conditions = scope.may_fit(group.steps)
-        for parser in filter(breaks_runs, group.parsers):
+        for parser in group.breakable:
             conditions[Input.EVENT] = any_of(
                 scope.emitted_by(parser.anchor.emitters.role_names), conditions[Input.EVENT]
             )

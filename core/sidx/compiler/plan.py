@@ -1,14 +1,15 @@
 """A protocol laid out for one network: its versions as bits, and the storage table behind each of its tables."""
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import or_
 
 from sidx.language.contracts import UNNAMED, Emitters
 from sidx.language.protocol import Protocol
 from sidx.language.rows import CORE_COLUMNS, Ignored, Table, table_of
-from sidx.language.steps import Input, Parser, Select, Step
+from sidx.language.steps import Input, Parser, Select, Slot, Step
 
 REVISION = 1
 """Raise it when the same declaration compiles to different rows: every table is then rebuilt."""
@@ -33,13 +34,25 @@ class Output:
         return f"{self.name}@{self.fingerprint}"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Group:
     """Parsers of one table that may fit the same input, and so are tried together, in order."""
 
     parsers: tuple[Parser, ...]
     rivals: tuple[Step, ...]
     """What other tables would make of that input, were it of another version."""
+    vacant: frozenset[Slot] = frozenset()
+    """Slots that nothing in the ledgers at hand can fill, so that no statement need look."""
+
+    def sought(self, parser: Parser) -> list[Slot]:
+        return [slot for slot in parser.slots if slot not in self.vacant]
+
+    def narrowed(self, is_present: Callable[[Step], bool]) -> "Group | None":
+        """The group for ledgers that hold only some kinds of input; None if it can find nothing in them."""
+        lacking = {slot for parser in self.parsers for slot in parser.slots if not any(map(is_present, slot.steps))}
+        if all(any(slot in lacking and not slot.is_optional for slot in parser.slots) for parser in self.parsers):
+            return None
+        return replace(self, vacant=frozenset(slot for slot in lacking if slot.is_optional))
 
     @property
     def anchors(self) -> list[Step]:
@@ -47,11 +60,20 @@ class Group:
 
     @property
     def steps(self) -> list[Step]:
-        return [step for parser in self.parsers for step in parser.steps]
+        return [step for parser in self.parsers for slot in self.sought(parser) for step in slot.steps]
 
     @property
     def spans_inputs(self) -> bool:
-        return any(len(parser.slots) > 1 for parser in self.parsers)
+        return any(len(self.sought(parser)) > 1 for parser in self.parsers)
+
+    @property
+    def breakable(self) -> list[Parser]:
+        """Those that must see all their emitter's events, because another between two steps ends the sequence."""
+        return [
+            parser
+            for parser in self.parsers
+            if not parser.is_adjacent and sum(map(parser.is_consecutive, self.sought(parser))) > 1
+        ]
 
 
 @dataclass(frozen=True, eq=False)

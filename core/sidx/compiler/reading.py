@@ -6,10 +6,10 @@ from functools import reduce
 
 from sidx.compiler.inputs import POSITION, POSSIBLE
 from sidx.compiler.plan import Group, Plan
-from sidx.language.steps import Step
+from sidx.language.steps import Parser, Step
 from sidx_decoders.scval.patterns import choose_values
 from sidx_decoders.scval.wire import Value, Values
-from sidx_decoders.sql.expr import NULL, Expr, all_of, any_of, call, choose, name, when
+from sidx_decoders.sql.expr import NULL, Expr, all_of, any_of, call, cast, choose, name, when
 
 
 class Outcome(IntEnum):
@@ -56,12 +56,25 @@ def step_fits(plan: Plan, step: Step) -> Expr:
     return all_of(POSSIBLE.shares_bits(plan.mask(step.emitters)), step.fits)
 
 
+def with_vacancies(parser: Parser, found: Values) -> Values:
+    """The values in the order of the steps. Those of a vacant slot are NULL, or an empty list."""
+    values: Values = {}
+    for slot in parser.slots:
+        for step in slot.steps:
+            for column, value in step.values().items():
+                lists = (step, *value.lists) if slot.is_repeated else value.lists
+                nothing = cast([] if lists else None, "Array(" * len(lists) + column.item.sql_type + ")" * len(lists))
+                values[column] = found.get(column) or Value(nothing, lists)
+    return values
+
+
 def read_alone(plan: Plan, group: Group) -> Reading:
-    claims = call("array", name("_index"))
-    answers = [
-        Attempted(step_fits(plan, step), plan.mask(step.emitters), step.values(plan.passphrase), claims)
-        for step in group.anchors
-    ]
+    def answer(parser: Parser) -> Attempted:
+        step = parser.anchor
+        values = with_vacancies(parser, step.values(plan.passphrase))
+        return Attempted(step_fits(plan, step), plan.mask(step.emitters), values, call("array", name("_index")))
+
+    answers = [answer(parser) for parser in group.parsers]
     rivals = [(step_fits(plan, rival), plan.mask(rival.emitters)) for rival in group.rivals]
     return Reading({column: name(column) for column in POSITION}, POSSIBLE, answers, rivals)
 

@@ -5,7 +5,7 @@ from functools import reduce
 
 from sidx.compiler.inputs import INDEX_BITS, POSSIBLE, TOID
 from sidx.compiler.plan import Group, Plan
-from sidx.compiler.reading import Attempted, Reading, step_fits
+from sidx.compiler.reading import Attempted, Reading, step_fits, with_vacancies
 from sidx.language.steps import Input, Parser, Slot, Step
 from sidx_decoders.scval.patterns import choose_values
 from sidx_decoders.scval.wire import Value, Values
@@ -16,11 +16,6 @@ from sidx_templates import render
 _PLACE_BITS = 24
 _NOWHERE = 1 << 62
 """A distance that no input has. Its place is 0, where arrays give their default."""
-
-
-def breaks_runs(parser: Parser) -> bool:
-    """Whether the emitter's other events must be seen, because one between two steps ends the sequence."""
-    return not parser.is_adjacent and sum(map(parser.is_consecutive, parser.slots)) > 1
 
 
 class Operations:
@@ -77,7 +72,7 @@ class Operations:
         """Call it after `read`, which decides what is gathered."""
         columns = {"_toid": TOID, "_record": call("tuple", *self._fields)}
         columns |= {column: name(column) for column in ("ledger_close_time", "tx_hash_bytes")}
-        is_kept = TRUE if any(map(breaks_runs, self.group.parsers)) else self._kind.ne(0)
+        is_kept = TRUE if self.group.breakable else self._kind.ne(0)
         return render("statements/operations.sql.j2", records=select(columns, inputs, is_kept)).strip()
 
 
@@ -92,7 +87,7 @@ class _Search:
     claims: list[Expr] = field(default_factory=list)
 
     def answer(self) -> Attempted:
-        ops, slots = self.operations, self.parser.slots
+        ops, slots = self.operations, self.operations.group.sought(self.parser)
         self._take_one(self.parser.anchor_slot, ops.anchor, ops.fits(ops.anchor, [self.parser.anchor]))
         middle = slots.index(self.parser.anchor_slot)
         for direction, side in [(-1, slots[:middle][::-1]), (1, slots[middle + 1 :])]:
@@ -103,7 +98,8 @@ class _Search:
                 else:
                     self._take_distant(slot, direction)
         mask = ops.plan.mask(self.parser.anchor.emitters)
-        return Attempted(all_of(*self.checks), mask, self.values, call("arrayConcat", *self.claims))
+        values = with_vacancies(self.parser, self.values)
+        return Attempted(all_of(*self.checks), mask, values, call("arrayConcat", *self.claims))
 
     @property
     def _emitter(self) -> Expr:

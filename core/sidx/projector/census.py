@@ -9,7 +9,7 @@ from sidx.compiler.plan import Group, Plan, Target
 from sidx.database import Database
 from sidx.language.steps import Input, Step
 from sidx.ranges import Spans
-from sidx_decoders.sql.expr import any_of, name
+from sidx_decoders.sql.expr import FALSE, any_of, name
 from sidx_decoders.sql.render import expression
 
 CHUNK_INPUTS = 2_000_000
@@ -32,15 +32,16 @@ class Chunk(NamedTuple):
 
     def feeding(self, plan: Plan, target: Target) -> list[Group]:
         """The table's groups that may find something."""
-        return [
-            group
-            for group in target.groups
-            if any(_may_fit(plan, step, kind) for step in group.anchors for kind in self.counts)
-        ]
 
-    @property
-    def watched(self) -> int:
-        return sum(count for kind, count in self.counts.items() if kind.is_watched)
+        def is_present(step: Step) -> bool:
+            return any(_may_fit(plan, step, kind) for kind in self.counts)
+
+        return [narrowed for group in target.groups if (narrowed := group.narrowed(is_present))]
+
+    def watched(self, plan: Plan) -> int:
+        """How many inputs are failures unless a table accounts for them, at most."""
+        inputs = {Input.EVENT} | ({parser.anchor.input for parser in plan.protocol.parsers} - {Input.STORAGE})
+        return sum(count for kind, count in self.counts.items() if kind.is_watched and kind.input in inputs)
 
 
 def _may_fit(plan: Plan, step: Step, kind: Kind) -> bool:
@@ -48,20 +49,19 @@ def _may_fit(plan: Plan, step: Step, kind: Kind) -> bool:
     return has_heads and step.input == kind.input and bool(plan.mask(step.emitters) & kind.possible)
 
 
-def take_census(db: Database, scope: Scope, spans: Spans, anchors: list[Step], with_watched: bool) -> Iterator[Chunk]:
-    """Cuts `spans` into chunks. Counts what the anchors may fit and, if asked, every event of a member."""
+def take_census(db: Database, scope: Scope, spans: Spans, steps: list[Step], with_watched: bool) -> Iterator[Chunk]:
+    """Cuts `spans` into chunks. Counts what the steps may fit and, if asked, every event of a member."""
     heads = [
-        [None, *dict.fromkeys(head for step in anchors for head in step.heads(position) or ())] for position in (0, 1)
+        [None, *dict.fromkeys(head for step in steps for head in step.heads(position) or ())] for position in (0, 1)
     ]
     numbers = [
         expression(mapped(name(f"topic_{position}_xdr"), {head: number for number, head in enumerate(listed) if head}))
         for position, listed in enumerate(heads)
     ]
-    conditions, watched = scope.may_fit(anchors, leading=1), scope.watched(scope.plan.protocol.roles)
+    conditions, watched = scope.may_fit(steps, leading=1), scope.watched(scope.plan.protocol.roles)
     if with_watched:
-        for kind in {Input.EVENT, *conditions} - {Input.STORAGE}:
-            strangers = [conditions[kind]] if scope.plan.strangers and kind in conditions else []
-            conditions[kind] = any_of(watched, *strangers)
+        strangers = conditions.get(Input.EVENT, FALSE) if scope.plan.strangers else FALSE
+        conditions[Input.EVENT] = any_of(watched, strangers)
     is_member = expression(watched) if scope.plan.strangers else "true"
     size = max(1, (spans.last - spans.first) // _MAX_BUCKETS)
     buckets: dict[int, Counter[Kind]] = {}

@@ -200,15 +200,15 @@ class Projector:
             return False
         spans = Spans(span for each in pending.values() for span in each)
         with_failures = self.plan.failures in pending
-        anchors = [
+        steps = [
             step
             for target in self.plan.targets
             if with_failures or target in pending
             for group in target.groups
-            for step in group.anchors
+            for step in group.steps
         ]
         scope = Scope(self.plan, basis.context, basis.lake.within(spans).sql_filter())
-        chunks = list(take_census(self.db, scope, spans, anchors, with_failures))
+        chunks = list(take_census(self.db, scope, spans, steps, with_failures))
         is_shared = self.db.engine.is_shared and len(chunks) > 1
         done = 0
         # Workers on one server each take their own order, and pass over what another has done meanwhile.

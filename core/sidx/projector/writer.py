@@ -130,7 +130,7 @@ class _Job:
 
         It does when each decoded event is counted once, and there are as many as the chunk has watched ones.
         """
-        if not (watched := chunk.watched):
+        if not (watched := chunk.watched(self.plan)):
             return True
         anchors = [(target, step) for target, groups in fed.items() for group in groups for step in group.anchors]
         is_counted_once = not any(a is not b and x.may_overlap(y) for (a, x), (b, y) in combinations(anchors, 2))

@@ -335,6 +335,10 @@ class Array(Column):
         return f"Array({self._item.wire_type})"
 
     @property
+    def stored_type(self) -> str:
+        return f"Array({self._item.stored_type})"
+
+    @property
     def item(self) -> Column:
         return self._item.item
 
@@ -359,9 +363,12 @@ def finished(column: Column, raw: Expr) -> Expr:
     """The column's final value, from what was read for it."""
     if not column.optional or column.finish(raw) is raw:
         return column.finish(raw)
-    # Over an array of one or no element, because the named parts of an `if`'s arm are computed for every row.
-    present = call("arrayResize", call("array", call("assumeNotNull", raw)), call("isNotNull", raw))
-    return call("arrayElementOrNull", array_map(column.finish, present), 1)
+    return call("arrayElementOrNull", _finished_if(call("isNotNull", raw), column, call("assumeNotNull", raw)), 1)
+
+
+def _finished_if(is_wanted: Expr, column: Column, raw: Expr) -> Expr:
+    """An array of the final value, or an empty one. In an `if`, the named parts would be computed for every row."""
+    return array_map(column.finish, call("arrayResize", call("array", raw), is_wanted))
 
 
 class _SentAs(Pattern):
@@ -382,4 +389,5 @@ class _SentAs(Pattern):
             return Match(found.end, [*found.checks, value.eq(raw)], self.column.bind(value))
         if not isinstance(target, String):
             raise PatternError(f"expected an integer sent as another, or a text column, found {self}")
-        return Match(found.end, found.checks, self.column.bind(call("toString", self.wire.finish(raw))))
+        final = raw if self.wire.finish(raw) is raw else _finished_if(found.fits, self.wire, raw).at(1)
+        return Match(found.end, found.checks, self.column.bind(call("toString", final)))

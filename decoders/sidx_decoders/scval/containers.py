@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from os.path import commonprefix
 from typing import Any
 
 from sidx_decoders.scval.base import Pattern, prefixed
@@ -10,6 +11,7 @@ from sidx_decoders.scval.patterns import Maybe, Shape, as_pattern, choose_values
 from sidx_decoders.scval.skip import after_executable
 from sidx_decoders.scval.wire import Cursor, Expect, Match, PatternError, Tag, Value, Values, join_values, words
 from sidx_decoders.sql.expr import (
+    FALSE,
     Expr,
     all_of,
     any_of,
@@ -75,10 +77,19 @@ class Rest:
         if not at.is_last:
             state = self._peel(at, safe_count)
             return Match(at.moved_to(length(at.buffer) - length(state.field(1))), [is_held]), state.field(2)
+        is_whole = any_of(count > 0, at.offset.eq(length(at.buffer)))
+        return Match(at.buffer_end, [is_held, is_whole]), self._split_to_the_end(at, safe_count)
+
+    def _split_to_the_end(self, at: Cursor, count: Expr) -> Expr:
+        """If the bytes that start every item occur once for each, they mark the items, and no loop is needed."""
+        marker = _marker(self.parts[0])
+        pieces = call("splitByString", marker, at.take(when(count > 1, length(at.buffer), 0)))
+        is_marked = all_of(length(pieces).eq(count + 1), pieces.at(1).eq("")) if marker else FALSE
         # The last item is whatever remains, which spares the loop for the many lists of one.
-        state = self._peel(at, call("greatest", safe_count - 1, 0))
-        items = call("arrayResize", call("arrayPushBack", state.field(2), state.field(1)), safe_count)
-        return Match(at.buffer_end, [is_held, any_of(count > 0, at.offset.eq(length(at.buffer)))]), items
+        state = self._peel(at, when(is_marked, 0, call("greatest", count - 1, 0)))
+        peeled = call("arrayResize", call("arrayPushBack", state.field(2), state.field(1)), count)
+        marked = array_map(lambda piece: call("concat", marker, piece), call("arrayPopFront", pieces))
+        return when(all_of(is_marked, count > 1), marked, peeled)
 
     def _peel(self, at: Cursor, count: Expr) -> Expr:
         """(the bytes after `count` items, those items). As in `skip`, the bytes travel in the state."""
@@ -90,6 +101,14 @@ class Rest:
 
         initial = call("tuple", at.followed().rest(), call("emptyArrayString"))
         return array_fold(take_item, call("range", count), initial)
+
+
+def _marker(item: Pattern) -> bytes:
+    """A start that all items share, and that cannot overlap itself: a search then finds its every occurrence."""
+    marker = commonprefix(list(item.prefixes()))  # noqa: RUF071 (these are bytes, not paths)
+    while any(marker.endswith(marker[:size]) for size in range(1, len(marker))):
+        marker = marker[:-1]
+    return marker if len(marker) >= 4 else b""
 
 
 def match_in_turn(patterns: Sequence[Pattern], at: Cursor, is_followed: bool = False) -> Match:
