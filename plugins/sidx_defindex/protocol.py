@@ -2,10 +2,13 @@
 
 from sidx import (
     U32,
+    Address,
+    Bool,
     Const,
     Contracts,
     Each,
     Either,
+    Entries,
     Maybe,
     OneOf,
     OrVoid,
@@ -16,6 +19,7 @@ from sidx import (
     Sequence,
     Shape,
     Str,
+    String,
     With,
     Xdr,
     fields,
@@ -52,17 +56,18 @@ ROLES = {Const(U32, number): holder for number, holder in enumerate(HOLDERS)}
 NAMES = {Str("name"): Vault._names, Str("symbol"): Vault._symbols, ...: ...}
 STRATEGIES = Each({"address": Strategy.strategy} | fields(Strategy.name, Strategy.paused))
 ASSETS = Each({"address": Strategy.asset, "strategies": STRATEGIES}, index=Strategy.asset_index)
+ANY_ASSETS = Each({"address": Address, "strategies": Each({"address": Address, "name": String, "paused": Bool})})
 CREATION = [
     Sequence(
         factory.event(
-            FACTORY, "create", data={"assets": Xdr, "roles": {**ROLES, ...: ...}, "vault_fee": Vault.vault_fee}
+            FACTORY, "create", data={"assets": ANY_ASSETS, "roles": {**ROLES, ...: ...}, "vault_fee": Vault.vault_fee}
         ),
         Repeated(factory.storage(["VaultAddressNIndexed", Vault._ordinals], Vault._stored)),
         # The names' place among the arguments differs between functions and between factories.
         Maybe(factory.call(Either("create_defindex_vault", "create_defindex_vault_deposit"), Rest(Either(NAMES, Xdr)))),
     ),
     Sequence(
-        factory.event(FACTORY, "create", data={"assets": ASSETS, "roles": Xdr, "vault_fee": U32}),
+        factory.event(FACTORY, "create", data={"assets": ASSETS, "roles": Entries(U32, Address), "vault_fee": U32}),
         Repeated(factory.storage(["VaultAddressNIndexed", U32], Strategy._stored)),
     ),
 ]
@@ -106,7 +111,7 @@ FLOWS = [
         FAMILY,
         OneOf(StrategyFlow.kind, "harvest"),
         data={
-            "amount": StrategyFlow.reward_amount,
+            "amount": StrategyFlow.amount,
             "from": StrategyFlow.from_,
             "price_per_share": Maybe(StrategyFlow.price_per_share),
         },

@@ -64,7 +64,7 @@ def test_another_deployments_settings_are_unknown(decoded):
 
 
 def test_an_empty_update_is_kept_but_is_no_price(decoded):
-    assert at(decoded, EMPTY, "feed", "asset", "price") == [("fx", None, None)]
+    assert at(decoded, EMPTY, "feed", "assets", "prices", table="reflector_updates") == [("fx", [], [])]
     assert at(decoded, EMPTY, "price", table="oracle_prices") == []
 
 
