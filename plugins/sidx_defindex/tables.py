@@ -78,9 +78,9 @@ class StrategyFlow(Row, table="defindex_strategy_flows"):
     kind = Symbol("deposit, withdraw or harvest.")
     family = Symbol("BlendStrategy, HodlStrategy or FixAprStrategy.")
     from_ = Address("Usually a vault. For a harvest, the keeper.")
-    asset = Lookup(Strategy.asset, "What the strategy holds.", strategy="contract_id")
-    amount = I128("Of the asset. NULL for a harvest.", optional=True)
-    reward_amount = I128("What a harvest claimed: BLND for a Blend strategy, and not the asset.", optional=True)
+    _held = Lookup(Strategy.asset, strategy="contract_id")
+    asset = Address("NULL for a harvest, or if unknown.", optional=True, sql="if(kind = 'harvest', NULL, _held)")
+    amount = I128("Of the asset. For a harvest it is the reward claimed: BLND, for a Blend strategy.")
     price_per_share = I128("Of the asset, for 10^12 shares.", optional=True)
 
 

@@ -107,7 +107,7 @@ def test_fees_of_nothing_are_kept(pick):
 
 
 def test_a_harvest_is_no_flow_of_the_asset(pick):
-    assert pick("harvest", "defindex_strategy_flows", "amount", "reward_amount") == [(None, 1)]
+    assert pick("harvest", "defindex_strategy_flows", "asset", "amount") == [(None, 1)]
 
 
 def test_what_cannot_be_read_is_a_failure(pick):

@@ -1,7 +1,5 @@
 """Phoenix on pubnet."""
 
-from hashlib import sha256
-
 from sidx import PUBNET, contract_address
 
 FACTORY = "CB4SVAWJA6TSRNOJZ7W2AWFW46D5VR4ZMFZKDIKXEINZCZEGZCJZCKMI"
@@ -34,5 +32,7 @@ OTHER_STAKES = [
     "CDOXQONPND365K6MHR3QBSVVTC3MKR44ORK6TI2GQXUXGGAS5SNDAYRI",
     "CDEQYRWFU3IHPRR6H6VOQRUU3JFS6DTUYUL4YAQSD3ALB5IPBTEOZUFM",
 ]
-STAKE_ADDRESSES = {pool: contract_address(pool, sha256().digest(), PUBNET) for pool in STAKED_POOLS + OTHER_POOLS}
+# The SHA-256 of no bytes.
+STAKE_SALT = bytes.fromhex("e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855")
+STAKE_ADDRESSES = {pool: contract_address(pool, STAKE_SALT, PUBNET) for pool in STAKED_POOLS + OTHER_POOLS}
 SEEDS = [(pool, stake, stake if pool in STAKED_POOLS else None) for pool, stake in STAKE_ADDRESSES.items()]

@@ -1,13 +1,11 @@
 """A synthetic history with one input for each parser. No two fields of an action are equal."""
 
-from hashlib import sha256
-
 from sidx import PUBNET, contract_address
 from sidx.testing import builders as b
-from sidx_phoenix.deployments import FACTORY, MULTIHOP
+from sidx_phoenix.deployments import FACTORY, MULTIHOP, STAKE_SALT
 
 POOL, XLM, USDC, LP, PHO = map(b.contract, ["pool", "xlm", "usdc", "lp", "pho"])
-STAKE = contract_address(POOL, sha256().digest(), PUBNET)
+STAKE = contract_address(POOL, STAKE_SALT, PUBNET)
 ALICE, BOB = b.account("alice"), b.account("bob")
 
 
