@@ -1,14 +1,24 @@
 """The built-in plugins have no privilege: they are held to what a third party's would be."""
 
 import ast
+import os
+from functools import cache
 from pathlib import Path
 
 import pytest
 
 import sidx
+from sidx.authoring.checking.coverage import Coverage, measure_coverage
+from sidx.authoring.checking.overlaps import find_overlaps
+from sidx.compiler import Plan
+from sidx.networks import PUBNET
+from sidx.registry import Registry
 
 PACKAGES = sorted((Path(__file__).parents[2] / "plugins").glob("sidx_*"))
+NAMES = [package.name.removeprefix("sidx_") for package in PACKAGES]
 HARMLESS = {"collections.abc", "datetime", "functools", "itertools", "typing"}
+
+installed = cache(Registry.load)
 
 
 def imports(path):
@@ -33,3 +43,15 @@ def test_a_declaration_imports_only_public_names(package):
     found = [each for path in declarations for each in imports(path)]
     assert ("sidx", "Protocol") in found
     assert [each for each in found if not is_public(*each, package.name)] == []
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_no_parsers_overlap(name):
+    overlaps = find_overlaps(Plan(installed().get(name), PUBNET))
+    assert [overlap for overlap in overlaps if overlap.is_fault] == []
+
+
+@pytest.mark.skipif(not os.environ.get("SIDX_CHECK_PLUGINS"), reason="decodes all fixtures again: `make check-plugins`")
+@pytest.mark.parametrize("name", NAMES)
+def test_every_parser_has_a_fixture(name):
+    assert measure_coverage(installed().get(name)) == Coverage(uncovered=[], tests_fail=False)

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from sidx.cli import demo, ingest, operations, plugin, query, scaffold
+from sidx.cli import demo, ingest, inspection, operations, plugin, query, scaffold
 from sidx.cli.context import SHARED_OPTIONS, ConfigOption, DbOption, LogFormatOption, NetworkOption
 from sidx.cli.interrupts import exit_soon_after_interrupt
 from sidx.cli.logs import configure_logging
@@ -92,6 +92,9 @@ app.command()(operations.repair)
 app.command()(query.query)
 plugin.commands.command()(scaffold.new)
 plugin.commands.command()(scaffold.docs)
+app.command()(inspection.inspect)
+plugin.commands.command()(inspection.capture)
+plugin.commands.command()(inspection.check)
 app.add_typer(plugin.commands)
 
 

@@ -4,9 +4,10 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
+from itertools import product
 from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -26,6 +27,9 @@ Fixture: TypeAlias = "str | os.PathLike[str] | Ledger | Transaction | Operation 
 Record: TypeAlias = dict[str, Any]
 
 FAILURES = "decode_failures"
+
+observers: "list[Callable[[Database, Protocol], None]]" = []
+"""Each is shown every database after its backfill. `sidx plugin check` learns from them what the fixtures reach."""
 
 
 class Decoded(Mapping[str, list[Record]]):
@@ -86,6 +90,8 @@ class Decoded(Mapping[str, list[Record]]):
         with self._opened(passphrase) as db:
             ingest(db, open_sources(paths, passphrase, SourceOptions()))
             reports = [Projector(db, protocol).catch_up() for protocol in self.protocols]
+            for observer, protocol in product(observers, self.protocols):
+                observer(db, protocol)
             empty = {
                 table.name
                 for protocol, report in zip(self.protocols, reports, strict=True)

@@ -11,7 +11,7 @@ from sidx.networks import PASSPHRASES, PUBNET
 def write_fixtures(fixtures: Iterable[Any], folder: Path, network: str | None) -> tuple[list[Path], str]:
     """The sources, with built ledgers written under `folder`, and the passphrase of their network."""
     parts = list(_flattened(fixtures))
-    paths = [Path(part) for part in parts if _is_path(part)]
+    paths = [path for part in parts if _is_path(part) for path in _sources(Path(part))]
     passphrase = PASSPHRASES.get(network, network) if network else PUBNET
     if built := [part for part in parts if not _is_path(part)]:
         from sidx.testing.builders import Chain, Ledger, write_lake
@@ -24,6 +24,11 @@ def write_fixtures(fixtures: Iterable[Any], folder: Path, network: str | None) -
             raise ValueError("two built ledgers have the same sequence: give each Chain its own `first`")
         paths.append(write_lake(folder / "ledgers", sorted(ledgers, key=lambda ledger: ledger.sequence)))
     return paths, passphrase
+
+
+def _sources(path: Path) -> list[Path]:
+    """`ingest` passes over the event files of a folder that holds ledgers too."""
+    return [path, *sorted(path.glob("*.jsonl"))] if any(path.glob("*.xdr*")) else [path]
 
 
 def _flattened(fixtures: Iterable[Any]) -> Iterator[Any]:

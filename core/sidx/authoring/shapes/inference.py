@@ -44,19 +44,19 @@ def contract_shapes(db: Database, contract: str) -> list[EventShape]:
 
 def contract_events(db: Database, contract: str) -> str:
     return (
-        "SELECT *, topics_xdr, event_index AS _index, 0 AS _possible FROM _soroban_events "
+        "SELECT *, topics_xdr, event_index AS _index, 0 AS _input, 0 AS _possible FROM _soroban_events "
         f"WHERE contract_id = {quote(contract)} AND NOT is_system AND {lake_owners(db).sql_filter()}"
     )
 
 
 def shapes_of(found: Iterable[Layout]) -> list[EventShape]:
     united: dict[tuple[Node, ...], list[EventShape]] = defaultdict(list)
-    for shape in _without_value_names([_shape(layout) for layout in found]):
+    for shape in _without_value_names([shape_of(layout) for layout in found]):
         _join(united[shape.topics[: len(shape.names)]], shape)
     return sorted((shape for alike in united.values() for shape in alike), key=lambda shape: (-shape.count, str(shape)))
 
 
-def _shape(layout: Layout) -> EventShape:
+def shape_of(layout: Layout) -> EventShape:
     values = [parse(topic) for topic in layout.first.topics]
     topics = [node_of(value) for value in values]
     for place, value in enumerate(values[:2]):

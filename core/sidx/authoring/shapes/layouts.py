@@ -13,6 +13,7 @@ from stellar_sdk import xdr
 from sidx.authoring.shapes.tree import parse
 from sidx.compiler.inputs import TOID
 from sidx.database import Database
+from sidx.language.steps import Input
 from sidx_decoders.sql.render import expression
 
 MAX_LAYOUTS = 2000
@@ -22,18 +23,19 @@ PLACE = f"(bitShiftLeft(toUInt128({expression(TOID)}), 32) + _index)"
 """One number that orders all inputs."""
 
 _BYTES = "concat(topic_0_xdr, topic_1_xdr, topic_2_xdr, topic_3_xdr, later_topics_xdr, body_xdr)"
-_TEXT_TAGS = r"('\0\0\0\x0e', '\0\0\0\x0f')"
+_STRING, _SYMBOL = r"'\0\0\0\x0e'", r"'\0\0\0\x0f'"
 _KEY = (
-    "cityHash64(_possible, topic_count, length(topic_1_xdr), length(topic_2_xdr), length(topic_3_xdr), "
+    "cityHash64(_input, _possible, topic_count, length(topic_1_xdr), length(topic_2_xdr), length(topic_3_xdr), "
     "length(body_xdr), length(_bytes), substring(body_xdr, 1, 4), "
-    f"if(substring(topic_0_xdr, 1, 4) IN {_TEXT_TAGS}, cityHash64(topic_0_xdr), 0), "
-    f"if(substring(topic_1_xdr, 1, 4) IN {_TEXT_TAGS}, cityHash64(topic_1_xdr), 0))"
+    f"if(substring(topic_0_xdr, 1, 4) IN ({_STRING}, {_SYMBOL}), cityHash64(topic_0_xdr), 0), "
+    f"if(startsWith(topic_1_xdr, {_SYMBOL}) OR startsWith(topic_1_xdr, {_STRING}) "
+    f"AND startsWith(topic_0_xdr, {_STRING}), cityHash64(topic_1_xdr), 0))"
 )
 
 
 @dataclass(frozen=True, order=True)
 class Event:
-    """An event of the lake. `topics` and `body` are XDR."""
+    """An event of the lake, or a call or a storage change read as one. `topics` and `body` are XDR."""
 
     ledger: int
     tx_index: int
@@ -44,8 +46,14 @@ class Event:
     contract_id: str
     topics: tuple[bytes, ...]
     body: bytes
+    input: Input = Input.EVENT
     possible: int = 0
     """The bits of the versions that its contract may be of, where it was read for a plugin."""
+
+    @property
+    def operation(self) -> int:
+        """Its TOID."""
+        return self.ledger << 32 | self.tx_index << 12 | self.op_index
 
     def line(self) -> str:
         """As a line of an event file."""
@@ -90,24 +98,24 @@ def layouts(db: Database, source: str) -> list[Layout]:
 
 
 def events_at(db: Database, source: str, places: Iterable[int]) -> dict[int, Event]:
-    wanted = sorted(set(places))
-    if not wanted:
+    if not (wanted := sorted(set(places))):
         return {}
     listed = f"SELECT toUInt128(arrayJoin({list(map(str, wanted))}))"
     return read_events(db, source, f"ledger IN {sorted({place >> 64 for place in wanted})} AND _place IN ({listed})")
 
 
-def read_events(db: Database, source: str, condition: str) -> dict[int, Event]:
+def read_events(db: Database, source: str, condition: str = "1") -> dict[int, Event]:
     """By place."""
     rows = db.rows(
-        f"SELECT {PLACE} AS _place, ledger, tx_index, op_index, event_index, ledger_close_time, "
-        f"lower(hex(tx_hash_bytes)), contract_id, topics_xdr, body_xdr, _possible FROM ({source}) "
-        f"WHERE {condition} ORDER BY _place",
+        f"SELECT {PLACE} AS _place, ledger, tx_index, op_index, event_index, ledger_close_time, tx_hash_bytes, "
+        f"contract_id, topics_xdr, body_xdr, _input, _possible FROM ({source}) WHERE {condition} ORDER BY _place",
         binary=True,
     )
     return {
-        place: Event(ledger, tx, op, index, time, tx_hash.decode(), contract.decode(), tuple(topics), body, possible)
-        for place, ledger, tx, op, index, time, tx_hash, contract, topics, body, possible in rows
+        place: Event(
+            ledger, tx, op, index, time, tx_hash.hex(), contract.decode(), tuple(topics), body, Input(kind), bits
+        )
+        for place, ledger, tx, op, index, time, tx_hash, contract, topics, body, kind, bits in rows
     }
 
 

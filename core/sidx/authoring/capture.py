@@ -1,0 +1,178 @@
+"""`sidx plugin capture`: real fixtures from the lake, for each parser and version."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from types import ModuleType
+
+from stellar_sdk import xdr
+
+from sidx.authoring.checking.coverage import complete_operations
+from sidx.authoring.matching import Matcher
+from sidx.authoring.shapes.inference import shape_of
+from sidx.authoring.shapes.layouts import Event, Layout
+from sidx.compiler.inputs import TOID
+from sidx.database import Database, quote_all
+from sidx.errors import PluginError
+from sidx.lake import wasm_history
+from sidx.language.protocol import ANY_NETWORK, Protocol
+from sidx.language.rows import Ignored, table_of
+from sidx.language.steps import Input, Parser
+from sidx.testing import builders
+from sidx_decoders.scval.columns import Address, Column
+from sidx_decoders.scval.patterns import INSTANCE_KEY
+from sidx_decoders.sql.expr import identifier
+from sidx_decoders.sql.render import expression
+
+PREFIX = "captured"
+
+
+@dataclass(frozen=True)
+class Capture:
+    files: list[Path]
+    operations: int
+    captured: list[tuple[Parser, str]]
+    """Each parser that was found, with the role and version of a contract that it was found for."""
+    absent: list[Parser]
+    added: list[str]
+    """Contracts that are members only through the settings, which tests must name in `contracts=`."""
+    may_lack_members: bool
+
+
+def fixtures_folder(module: ModuleType) -> Path:
+    folder = Path(module.__file__ or "").parent
+    if {"site-packages", "dist-packages"} & set(folder.parts):
+        raise PluginError(f"{folder} is an installed copy of the plugin. Name a folder of its project with --dir")
+    return folder / "fixtures"
+
+
+def capture(db: Database, protocol: Protocol, folder: Path, force: bool) -> Capture:
+    """Keeps whole operations, so that sequences stay whole, and those that made their contracts members."""
+    earlier = sorted([*folder.glob(f"{PREFIX}.jsonl"), *folder.glob(f"{PREFIX}-*.xdr")])
+    if earlier and not force:
+        raise PluginError(f"{earlier[0]} exists. --force replaces what was captured before")
+    matcher = Matcher(db, protocol)
+    if not (chosen := _choose(matcher)):
+        hint = " Backfill it first, so that its contracts are discovered" * matcher.may_lack_members
+        raise PluginError(f"the lake holds nothing that a parser of {matcher.protocol.name} fits.{hint}")
+    inputs = _with_origins(matcher, set(chosen.values()))
+    files = _write(dict(_files(matcher, inputs)), folder, earlier)
+    captured = list(dict.fromkeys((parser, matcher.describe(possible)) for parser, possible, _ in chosen))
+    absent = [parser for parser in _parsers(matcher) if parser not in dict(captured)]
+    added = {contract for role in protocol.roles.values() for contract in role.listed.get(ANY_NETWORK, ())}
+    unlisted = sorted({event.contract_id for event in inputs} & added)
+    operations = len({event.operation for event in inputs})
+    return Capture(files, operations, captured, absent, unlisted, matcher.may_lack_members)
+
+
+def _parsers(matcher: Matcher) -> list[Parser]:
+    return [parser for parser in matcher.protocol.parsers if parser.table is not Ignored.__table__]
+
+
+def _choose(matcher: Matcher) -> dict[tuple[Parser, int, tuple[str, ...]], int]:
+    """For each parser, version and name of its anchor, the earliest of the fullest operations."""
+    sampled = {event.operation for layout in matcher.layouts() for event in (layout.first, layout.last)}
+    fits = matcher.admitted(matcher.shaped(matcher.in_operations(sampled)))
+    chosen: dict[tuple[Parser, int, tuple[str, ...]], int] = {}
+    for parser in _parsers(matcher):
+        fullness = complete_operations(parser, fits)
+        anchors = [event for event, steps in fits.items() if parser.anchor in steps and event.operation in fullness]
+        for event in sorted(anchors, key=lambda event: -fullness[event.operation]):
+            names = shape_of(Layout(1, event, event)).names[: 1 + bool(parser.anchor.heads(1))]
+            chosen.setdefault((parser, event.possible, names), event.operation)
+    return chosen
+
+
+def _with_origins(matcher: Matcher, operations: set[int]) -> list[Event]:
+    """The inputs of the operations, and of those that discovered their contracts or that lookups find for them."""
+    inputs = matcher.in_operations(operations)
+    origins = set(_origins(matcher, {event.contract_id for event in inputs}))
+    return inputs if origins <= operations else _with_origins(matcher, operations | origins)
+
+
+def _origins(matcher: Matcher, contracts: set[str]) -> Iterator[int]:
+    for column, naming in _naming_columns(matcher):
+        target = matcher.plan.target(table_of(column))
+        if owners := matcher.owners[target]:
+            rows = matcher.db.rows(
+                f"SELECT min({expression(TOID)}) FROM {target.storage} ARRAY JOIN arrayFlatten([{naming}]) AS _named "
+                f"WHERE {owners.sql_filter()} AND _outcome = 0 AND _named IN {quote_all(contracts)} GROUP BY _named"
+            )
+            yield from (operation for (operation,) in rows)
+
+
+def _naming_columns(matcher: Matcher) -> set[tuple[Column, str]]:
+    """Some column of a table that others depend on, and the column of that table which names a contract."""
+    protocol = matcher.protocol
+    found = {(column, identifier(column.name)) for role in protocol.roles.values() for column in role.discovered_by}
+    for lookup in (lookup for table in protocol.tables for lookup in table.lookups):
+        addresses = [each.name for each in table_of(lookup.source).stored if isinstance(each, Address)]
+        found |= {(lookup.source, identifier(key)) for key in lookup.keys if key in (*addresses, "contract_id")}
+    return found
+
+
+def _files(matcher: Matcher, inputs: list[Event]) -> Iterator[tuple[str, bytes]]:
+    """An event file cannot hold calls, storage or code, so the ledgers that need these are rebuilt."""
+    fits = matcher.admitted(matcher.shaped(inputs))
+    kept = [event for event in inputs if event.input is Input.EVENT or fits[event]]
+    code = _deciding_code(matcher, kept)
+    rebuilt = {event.ledger for event in kept if event.input is not Input.EVENT or event in code}
+    if lines := "".join(event.line() for event in kept if event.ledger not in rebuilt):
+        yield f"{PREFIX}.jsonl", lines.encode()
+    for ledger in _rebuild([event for event in kept if event.ledger in rebuilt], code, matcher.db.passphrase):
+        yield f"{PREFIX}-{ledger.sequence}.xdr", builders.batch_bytes([ledger])
+
+
+def _deciding_code(matcher: Matcher, inputs: list[Event]) -> dict[Event, str]:
+    """The hash that each input's contract ran, where its membership or its version rests on that."""
+    deciding = {
+        key
+        for key, role in matcher.protocol.roles.items()
+        if role.members_by_wasm or (role.wasm and len(role.versions) > 1 and not role.immutable)
+    }
+    contracts = {key for key, member in matcher.members.items() if member.role in deciding}
+    histories = wasm_history(matcher.db, matcher.lake, contracts & {event.contract_id for event in inputs})
+    code = {}
+    for event in inputs:
+        earlier = [digest for since, digest in histories.get(event.contract_id, []) if since <= event.operation]
+        if earlier and earlier[-1]:
+            code[event] = earlier[-1]
+    return code
+
+
+def _rebuild(inputs: list[Event], code: dict[Event, str], passphrase: str) -> Iterator[builders.Ledger]:
+    """Sequence and close time are the real ones. Each operation gets a synthetic transaction."""
+    chain = builders.Chain(0)
+    for sequence, group in groupby(inputs, lambda event: event.ledger):
+        events = list(group)
+        if sequence != chain.first + len(chain):
+            chain = builders.Chain(sequence, passphrase)
+        chain.start_time = events[0].close_time - chain.interval * len(chain)
+        operations = groupby(events, lambda event: event.operation)
+        yield chain.add(*(builders.transaction(*_effects(list(each), code)) for _, each in operations))
+
+
+def _effects(inputs: list[Event], code: dict[Event, str]) -> Iterator[builders.Effect]:
+    shown = {event.contract_id for event in inputs if event.topics == (INSTANCE_KEY.xdr,)}
+    unshown = {event.contract_id: code[event] for event in inputs if event in code and event.contract_id not in shown}
+    yield from map(_effect, inputs)
+    yield from (builders.sighting(contract, digest) for contract, digest in unshown.items())
+
+
+def _effect(event: Event) -> builders.Effect:
+    if event.input is Input.EVENT:
+        return event.as_xdr()
+    key, value = map(xdr.SCVal.from_xdr_bytes, (*event.topics, event.body))
+    if event.input is Input.CALL and key.sym and value.vec:
+        return builders.call(event.contract_id, key.sym.sc_symbol.decode(), *value.vec.sc_vec)
+    return builders.storage(event.contract_id, key, after=value)
+
+
+def _write(files: dict[str, bytes], folder: Path, earlier: list[Path]) -> list[Path]:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    for path in (path for path in earlier if path.name not in files):
+        path.unlink()
+    return [folder / name for name in files]

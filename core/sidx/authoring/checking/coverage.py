@@ -1,0 +1,104 @@
+"""Which parsers a plugin's fixtures reach: those that its package ships, and those that its tests build.
+
+They are decoded in a process of their own, because this one may hold a database, and can then open no other.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+
+from sidx.authoring.matching import Fits, Matcher, required_steps
+from sidx.authoring.pages import decoded_examples
+from sidx.authoring.shapes.layouts import read_events
+from sidx.database import Database
+from sidx.errors import PluginError, SidxError
+from sidx.language.protocol import Protocol
+from sidx.language.rows import Ignored
+from sidx.language.steps import Parser, Step
+from sidx.registry import Registry
+from sidx.testing import decoding
+
+
+@dataclass(frozen=True)
+class Coverage:
+    uncovered: list[Parser]
+    """Those that no fixture reaches. Events that are ignored need none."""
+    tests_fail: bool = False
+
+
+def measure_coverage(protocol: Protocol) -> Coverage:
+    with tempfile.TemporaryDirectory() as folder:
+        answer = Path(folder) / "coverage.json"
+        command = [sys.executable, "-P", "-m", __package__, protocol.name, str(answer)]
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+        ended = subprocess.run(command, capture_output=True, text=True, errors="replace", env=environment, check=False)
+        if ended.returncode:
+            cause = ended.stderr.strip().rpartition("\n")[2]
+            raise PluginError(f"the fixtures of {protocol.name} cannot be decoded: {cause}")
+        numbers, tests_fail = json.loads(answer.read_text())
+    return Coverage([protocol.parsers[number] for number in numbers], tests_fail)
+
+
+def complete_operations(parser: Parser, fits: Fits) -> dict[int, int]:
+    """The operations that hold every step which the parser requires, each with how many of its steps it holds."""
+    held: dict[int, set[Step]] = defaultdict(set)
+    for event, steps in fits.items():
+        held[event.operation].update(steps)
+    required = set(required_steps(parser))
+    return {operation: len(steps.intersection(parser.steps)) for operation, steps in held.items() if required <= steps}
+
+
+class Tally:
+    """Watches every `decode`, and strikes off the parsers that its fixtures reach."""
+
+    def __init__(self, protocol: Protocol) -> None:
+        self.protocol = protocol
+        parsers = enumerate(protocol.parsers)
+        self.unreached = {number: repr(parser) for number, parser in parsers if parser.table is not Ignored.__table__}
+
+    def __call__(self, db: Database, protocol: Protocol) -> None:
+        if protocol.name == self.protocol.name and self.unreached:
+            matcher = Matcher(db, protocol)
+            fits = matcher.admitted(matcher.shaped(read_events(db, matcher.source).values()))
+            reached = {repr(parser) for parser in protocol.parsers if complete_operations(parser, fits)}
+            self.unreached = {number: text for number, text in self.unreached.items() if text not in reached}
+
+
+def main(plugin: str, answer: str) -> None:
+    """The tests run only if the shipped fixtures leave a parser out."""
+    registry = Registry.load()
+    tally, module = Tally(registry.get(plugin)), registry.modules[plugin]
+    decoding.observers.append(tally)
+    try:
+        decoded_examples(tally.protocol, module)
+    except SidxError as error:
+        sys.exit(str(error))
+    tests_fail = bool(tally.unreached) and not _run_tests(module)
+    Path(answer).write_text(json.dumps([list(tally.unreached), tests_fail]))
+
+
+def _run_tests(module: ModuleType) -> bool:
+    """Whether none failed."""
+    if not (tests := _test_files(module)) or not find_spec("pytest"):
+        return True
+    import pytest
+
+    return pytest.main(["-p", "no:cacheprovider", *map(str, tests)]) == pytest.ExitCode.OK
+
+
+def _test_files(module: ModuleType) -> list[Path]:
+    """Those inside the package, and in the `tests` folder of the project that holds it."""
+    folder = Path(module.__file__ or "").parent
+    above = folder.parent if module.__package__ else folder
+    project = above.parent if above.name == "src" else above
+    own = [*folder.rglob("test_*.py")] if module.__package__ else []
+    if (project / "pyproject.toml").is_file():
+        own += [*project.glob("test_*.py"), *project.glob("tests/**/test_*.py")]
+    return sorted(own)

@@ -1,0 +1,109 @@
+"""What the lake holds that a plugin misses."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from sidx.authoring.differences import Closest, closest
+from sidx.authoring.matching import Fits, Matcher
+from sidx.authoring.shapes import Event, EventShape, shapes_of
+from sidx.authoring.shapes.layouts import Layout
+from sidx.compiler.inputs import has_head
+from sidx.lake import wasm_history
+from sidx.language.rows import Ignored
+from sidx.language.steps import Input
+from sidx_decoders.sql.expr import all_of, any_of, name
+from sidx_decoders.sql.render import select
+
+
+@dataclass(frozen=True)
+class Miss:
+    """A shape that members emit, and that no parser of their version fits."""
+
+    emitter: str
+    shape: EventShape
+    example: Event
+    closest: Closest | None
+
+
+@dataclass(frozen=True)
+class UnlistedHash:
+    role: str
+    hash: str
+    contracts: list[str]
+
+
+@dataclass(frozen=True)
+class LakeFindings:
+    misses: list[Miss]
+    hashes: list[UnlistedHash]
+    failures: dict[str, int]
+    """What the last backfill refused for a reason that no single event's shape shows, by reason."""
+    lookalikes: dict[str, int]
+    """For each contract that is no member, how many of its events have a parser's shape."""
+    may_lack_members: bool
+
+
+def check_lake(matcher: Matcher) -> LakeFindings:
+    misses = _misses(matcher)
+    return LakeFindings(
+        misses, _hashes(matcher), _failures(matcher, misses), _lookalikes(matcher), matcher.may_lack_members
+    )
+
+
+def _misses(matcher: Matcher) -> list[Miss]:
+    found = [layout for layout in matcher.layouts() if _is_watched(matcher, layout.first)]
+    shaped = matcher.shaped(event for layout in found for event in (layout.first, layout.last))
+    admitted = matcher.admitted(shaped)
+    missed: dict[tuple[Input, int], list[Layout]] = defaultdict(list)
+    for layout in (layout for layout in found if not admitted[layout.first] and not admitted[layout.last]):
+        missed[layout.first.input, layout.first.possible].append(layout)
+    misses = [_miss(matcher, shape, shaped) for alike in missed.values() for shape in shapes_of(alike)]
+    return sorted(misses, key=lambda miss: -miss.shape.count)
+
+
+def _is_watched(matcher: Matcher, event: Event) -> bool:
+    """Storage holds much that a plugin has no use for, and so may a stranger's events."""
+    return event.input is not Input.STORAGE and event.contract_id in matcher.members
+
+
+def _miss(matcher: Matcher, shape: EventShape, shaped: Fits) -> Miss:
+    example = shape.examples[0]
+    return Miss(matcher.describe(example.possible), shape, example, closest(matcher, example, shaped[example]))
+
+
+def _hashes(matcher: Matcher) -> list[UnlistedHash]:
+    """A role that lists no hash, or that decodes by shape, takes any code."""
+    strict = {key: role for key, role in matcher.protocol.roles.items() if role.wasm and not role.by_shape}
+    roles = {contract: strict[member.role] for contract, member in matcher.members.items() if member.role in strict}
+    running: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for contract, history in sorted(wasm_history(matcher.db, matcher.lake, roles).items()):
+        for digest in {digest for _, digest in history if digest} - roles[contract].wasm.keys():
+            running[roles[contract].name, digest].append(contract)
+    return [UnlistedHash(role, digest, contracts) for (role, digest), contracts in sorted(running.items())]
+
+
+def _failures(matcher: Matcher, misses: list[Miss]) -> dict[str, int]:
+    output = matcher.plan.failures
+    if not (owners := matcher.owners[output]):
+        return {}
+    # With no miss to explain it, a wrong shape lies in values, which a layout's examples may not show.
+    explained = ["unknown_wasm", "unknown_event"] + ["wrong_shape"] * bool(misses)
+    return dict(
+        matcher.db.rows(
+            f"SELECT reason, count() FROM {output.storage} WHERE {owners.sql_filter()} AND reason NOT IN {explained} "
+            "GROUP BY reason ORDER BY reason"
+        )
+    )
+
+
+def _lookalikes(matcher: Matcher) -> dict[str, int]:
+    anchors = [parser.anchor for parser in matcher.protocol.parsers if parser.table is not Ignored.__table__]
+    steps = [step for step in anchors if step.input is Input.EVENT and step.heads(0)]
+    if matcher.plan.strangers or not steps:
+        return {}
+    is_stranger = all_of(name("contract_id").ne(""), ~matcher.scope.watched(matcher.protocol.roles))
+    source = matcher.scope.source({Input.EVENT: all_of(has_head(steps, 0), has_head(steps, 1), is_stranger)})
+    fitting = select({"contract_id": name("contract_id")}, source, any_of(*(step.fits for step in steps)))
+    return dict(
+        matcher.db.rows(f"SELECT contract_id, count() AS n FROM ({fitting}) GROUP BY ALL ORDER BY n DESC, contract_id")
+    )

@@ -1,0 +1,32 @@
+"""What is wrong with a plugin's parsers, its fixtures, and its fit to the lake."""
+
+from dataclasses import dataclass
+
+from sidx.authoring.checking.coverage import Coverage, measure_coverage
+from sidx.authoring.checking.lake import LakeFindings, check_lake
+from sidx.authoring.checking.overlaps import Overlap, find_overlaps
+from sidx.authoring.matching import Matcher
+from sidx.compiler.plan import Plan
+from sidx.database import Database
+from sidx.language.protocol import Protocol
+from sidx.networks import PUBNET
+
+
+@dataclass(frozen=True)
+class Check:
+    plugin: str
+    overlaps: list[Overlap]
+    coverage: Coverage
+    lake: LakeFindings | None
+    """None where there is no lake."""
+
+    @property
+    def problems(self) -> int:
+        """Look-alikes are none, and neither is an event that fills a table of items beside its own."""
+        in_lake = len(self.lake.misses) + len(self.lake.hashes) + len(self.lake.failures) if self.lake else 0
+        return sum(overlap.is_fault for overlap in self.overlaps) + len(self.coverage.uncovered) + in_lake
+
+
+def check(protocol: Protocol, db: Database | None) -> Check:
+    lake = check_lake(Matcher(db, protocol)) if db else None
+    return Check(protocol.name, find_overlaps(Plan(protocol, PUBNET)), measure_coverage(protocol), lake)

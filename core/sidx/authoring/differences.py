@@ -1,0 +1,128 @@
+"""Says why an event fits no parser. The compiled SQL has decided that it does not: this only finds the words."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from stellar_sdk import xdr
+
+from sidx.authoring.matching import Matcher
+from sidx.authoring.shapes.layouts import Event
+from sidx.authoring.shapes.tree import node_of, parse, text_of
+from sidx.authoring.shapes.values import spell
+from sidx.language.steps import Step
+from sidx_decoders.scval.base import Pattern
+from sidx_decoders.scval.columns import Column
+from sidx_decoders.scval.containers import Entries, Items, Map, Vec
+from sidx_decoders.scval.patterns import Both, Either, Nested, With
+
+_OTHER_NAME = 10
+"""How many differing fields weigh as much as a wholly different name."""
+
+
+class Difference(NamedTuple):
+    path: str
+    expected: str
+    found: str
+    weight: float = 1
+
+    def __str__(self) -> str:
+        return f"{self.path}: expected {self.expected}, found {self.found}"
+
+
+@dataclass(frozen=True)
+class Closest:
+    parser: str
+    """Enough to find it in the declaration."""
+    differences: list[str]
+
+
+def closest(matcher: Matcher, event: Event, shaped: Sequence[Step]) -> Closest | None:
+    """`shaped` are the steps that would fit, were the contract of their role and version."""
+    steps = shaped or [step for step in matcher.steps if step.input is event.input]
+    if not steps:
+        return None
+    found = {step: [*_of_emitter(matcher, step, event), *([] if shaped else _of_shape(step, event))] for step in steps}
+    step = min(found, key=lambda step: _weight(found[step]))
+    return Closest(step.label, list(map(str, found[step])))
+
+
+def _of_emitter(matcher: Matcher, step: Step, event: Event) -> Iterator[Difference]:
+    if not matcher.admits(step, event):
+        yield Difference("contract", str(step.emitters), matcher.describe(event.possible), 1.5)
+
+
+def _of_shape(step: Step, event: Event) -> list[Difference]:
+    topics = _of_items(step.topics, [parse(topic) for topic in event.topics], "topics")
+    found = [*topics, *_of_value(step.data, parse(event.body), "data")]
+    return found or [Difference("values", "those that the parser allows", "others of the same types")]
+
+
+def _of_value(pattern: Pattern, value: xdr.SCVal | None, path: str) -> Iterator[Difference]:
+    if value is None:
+        return
+    match pattern:
+        case With():
+            yield from _of_value(pattern.pattern, value, path)
+        case Either():
+            yield from min(([*_of_value(arm, value, path)] for arm in pattern.arms), key=_weight)
+        case Both():
+            yield from dict.fromkeys(each for reading in pattern.readings for each in _of_value(reading, value, path))
+        case Nested() if value.bytes:
+            yield from _of_value(pattern.pattern, parse(value.bytes.sc_bytes), path)
+        case Vec() if value.vec:
+            yield from _of_items(pattern.items, value.vec.sc_vec, path)
+        case Map() if value.map:
+            yield from _of_fields(pattern, value.map.sc_map, path)
+        case Entries() if value.map:
+            parts = [part for entry in value.map.sc_map for part in (entry.key, entry.val)]
+            yield from _of_repeated(pattern.rest.parts, parts, path)
+        case _:
+            yield from _of_leaf(pattern, value, path)
+
+
+def _of_leaf(pattern: Pattern, value: xdr.SCVal, path: str) -> Iterator[Difference]:
+    if any(value.to_xdr_bytes().startswith(prefix) for prefix in pattern.prefixes()):
+        return
+    if not pattern.literals:
+        expected = f"{pattern.item.wire_type} for {pattern}" if isinstance(pattern, Column) and pattern.owner else None
+        yield Difference(path, expected or str(pattern), str(node_of(value)))
+        return
+    options = [parse(literal) for literal in pattern.literals]
+    likeness = max(SequenceMatcher(None, text_of(each) or "", text_of(value) or "?").ratio() for each in options)
+    weight = 2 + _OTHER_NAME * (1 - likeness) if path in ("topics[0]", "topics[1]") else 1
+    yield Difference(path, " or ".join(map(spell, options)), spell(value), weight)
+
+
+def _of_items(items: Items, values: Sequence[xdr.SCVal | None], path: str) -> Iterator[Difference]:
+    declared = items.fixed + items.optional
+    for place, (pattern, value) in enumerate(zip(declared, values, strict=False)):
+        yield from _of_value(pattern, value, f"{path}[{place}]")
+    for place in range(len(values), len(items.fixed)):
+        yield Difference(f"{path}[{place}]", str(declared[place]), "nothing")
+    if items.rest:
+        yield from _of_repeated(items.rest.parts, values[len(declared) :], path)
+    else:
+        for place in range(len(declared), len(values)):
+            yield Difference(f"{path}[{place}]", "nothing", str(node_of(values[place])))
+
+
+def _of_repeated(parts: Sequence[Pattern], values: Sequence[xdr.SCVal | None], path: str) -> Iterator[Difference]:
+    found = (_of_value(parts[place % len(parts)], value, f"{path}[*]") for place, value in enumerate(values))
+    yield from dict.fromkeys(difference for each in found for difference in each)
+
+
+def _of_fields(pattern: Map, entries: Sequence[xdr.SCMapEntry], path: str) -> Iterator[Difference]:
+    unread = {entry.key.to_xdr_bytes(): entry for entry in entries}
+    for key, field in pattern.entries.items():
+        if entry := unread.pop(key.xdr, None):
+            yield from _of_value(field, entry.val, f"{path}[{key}]")
+        elif key not in pattern.optional:
+            yield Difference(f"{path}[{key}]", str(field), "nothing")
+    for entry in () if pattern.is_open else unread.values():
+        yield Difference(f"{path}[{spell(entry.key)}]", "nothing", str(node_of(entry.val)))
+
+
+def _weight(differences: list[Difference]) -> float:
+    return sum(difference.weight for difference in differences)

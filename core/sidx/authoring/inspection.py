@@ -1,0 +1,110 @@
+"""`sidx inspect`: what the lake holds of one contract, and what the plugins make of it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from sidx.authoring.differences import Closest, closest
+from sidx.authoring.matching import Fits, Matcher
+from sidx.authoring.shapes import Event, EventShape, contract_shapes
+from sidx.authoring.shapes.inference import contract_events
+from sidx.authoring.shapes.layouts import events_at
+from sidx.database import Database, quote
+from sidx.errors import SidxError
+from sidx.lake import lake_owners, wasm_history
+from sidx.language.protocol import Protocol
+from sidx.language.rows import Ignored
+from sidx.language.steps import Input
+from sidx_decoders.sql.expr import name
+
+
+class Verdict(StrEnum):
+    DECODED = "decoded"
+    IGNORED = "ignored"
+    MISSED = "missed"
+    """The contract is a member, and no parser fits."""
+    LOOKALIKE = "lookalike"
+    """A parser would fit, were the contract a member."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    plugin: str
+    verdict: Verdict
+    tables: tuple[str, ...] = ()
+    closest: Closest | None = None
+
+
+@dataclass(frozen=True)
+class Inspection:
+    contract: str
+    events: int
+    """Those of the rarest layouts may be in no shape."""
+    shapes: dict[EventShape, list[Claim]]
+    calls: dict[str, int]
+    """Successful top-level calls, by function."""
+    wasm: list[tuple[int, str | None]]
+    """The ledger from which each hash holds. None is code that the lake does not know, or that is no WASM."""
+    roles: dict[str, str]
+    """By plugin."""
+    behind: list[str]
+    """The plugins that would fit, and that a backfill may show to have discovered the contract."""
+
+
+def inspect(db: Database, protocols: Iterable[Protocol], contract: str) -> Inspection:
+    shapes, calls, wasm = contract_shapes(db, contract), _calls(db, contract), _wasm(db, contract)
+    if not (shapes or calls or wasm is not None):
+        raise SidxError(f"the lake holds nothing of {contract}. Ingest ledgers in which it was active")
+    [(events,)] = db.rows(f"SELECT count() FROM ({contract_events(db, contract)})")
+    found = Inspection(contract, events, {shape: [] for shape in shapes}, calls, wasm or [], {}, [])
+    for protocol in protocols:
+        _add_claims(found, Matcher(db, protocol))
+    return found
+
+
+def _calls(db: Database, contract: str) -> dict[str, int]:
+    return dict(
+        db.rows(
+            f"SELECT function, count() AS n FROM contract_calls WHERE contract_id = {quote(contract)} AND successful "
+            "GROUP BY function ORDER BY n DESC, function"
+        )
+    )
+
+
+def _wasm(db: Database, contract: str) -> list[tuple[int, str | None]] | None:
+    history = wasm_history(db, lake_owners(db), [contract]).get(contract)
+    return history and [(since >> 32, digest) for since, digest in history]
+
+
+def _add_claims(found: Inspection, matcher: Matcher) -> None:
+    plugin, member = matcher.protocol.name, matcher.members.get(found.contract)
+    examples = _with_versions(matcher, found.contract, [event for shape in found.shapes for event in shape.examples])
+    shaped = matcher.shaped(examples.values())
+    for shape, claims in found.shapes.items():
+        for claim in _claims(matcher, {examples[each]: shaped[examples[each]] for each in shape.examples}):
+            claims += [claim] * (claim not in claims)
+    if member:
+        found.roles[plugin] = member.role
+    elif any(shaped.values()) and matcher.may_lack_members:
+        found.behind.append(plugin)
+
+
+def _with_versions(matcher: Matcher, contract: str, events: list[Event]) -> dict[Event, Event]:
+    if contract not in matcher.members:
+        return {event: replace(event, possible=matcher.plan.strangers) for event in events}
+    source = matcher.inputs({Input.EVENT: name("contract_id").eq(contract)})
+    read = events_at(matcher.db, source, (event.operation << 32 | event.event_index for event in events))
+    return {replace(event, possible=0): event for event in read.values()}
+
+
+def _claims(matcher: Matcher, shaped: Fits) -> Iterator[Claim]:
+    plugin = matcher.protocol.name
+    for event, steps in matcher.admitted(shaped).items():
+        if steps:
+            tables = [parser.table for parser in matcher.parsers_of(steps) if parser.table is not Ignored.__table__]
+            names = tuple(dict.fromkeys(table.name for table in tables))
+            yield Claim(plugin, Verdict.DECODED if names else Verdict.IGNORED, names)
+        elif event.contract_id in matcher.members:
+            yield Claim(plugin, Verdict.MISSED, closest=closest(matcher, event, shaped[event]))
+        elif any(step.into is not Ignored for step in shaped[event]):
+            yield Claim(plugin, Verdict.LOOKALIKE)

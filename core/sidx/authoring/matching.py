@@ -1,0 +1,105 @@
+"""A plugin held against the lake without writing anything: who its members are, and what its compiled SQL fits."""
+
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+
+from sidx.authoring.shapes.layouts import Event, Layout, layouts, read_events
+from sidx.compiler.inputs import TOID, Scope
+from sidx.compiler.plan import Plan
+from sidx.database import Database
+from sidx.lake import LAKE
+from sidx.language.protocol import Protocol
+from sidx.language.steps import TOPIC_COLUMNS, Input, Parser, Step
+from sidx.projector.resolver import Resolver
+from sidx.ranges import CommitLog
+from sidx_decoders.sql.expr import Expr, any_of, call, name, quote
+from sidx_decoders.sql.render import expression, select
+
+Fits = dict[Event, list[Step]]
+
+
+class Matcher:
+    def __init__(self, db: Database, protocol: Protocol) -> None:
+        self.db, self.protocol, self.plan = db, protocol, Plan(protocol, db.passphrase)
+        owners = CommitLog(db).owners([LAKE, *(output.dataset for output in self.plan.outputs)])
+        self.lake = owners[LAKE]
+        self.owners = {output: owners[output.dataset] for output in self.plan.outputs}
+        self.scope = Scope(self.plan, Resolver(db, self.plan).resolve(self.lake, self.owners), self.lake.sql_filter())
+        self.members = self.scope.context.members
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        return list(dict.fromkeys(step for parser in self.protocol.parsers for step in parser.steps))
+
+    @property
+    def may_lack_members(self) -> bool:
+        """Whether contracts are discovered by tables that have not caught up with the lake."""
+        discovers = any(role.discovered_by for role in self.protocol.roles.values())
+        return discovers and any(self.lake.spans - self.owners[table].spans for table in self.plan.context_targets)
+
+    @cached_property
+    def source(self) -> str:
+        """Every event of a member, and whatever else a step may fit."""
+        conditions = self.scope.may_fit(self.steps, leading=1)
+        others = [conditions[Input.EVENT]] if Input.EVENT in conditions else []
+        return self.inputs(conditions | {Input.EVENT: any_of(self.scope.watched(self.protocol.roles), *others)})
+
+    def inputs(self, conditions: dict[Input, Expr]) -> str:
+        return self.scope.source(conditions, keeps_topics=True)
+
+    def layouts(self) -> list[Layout]:
+        return layouts(self.db, self.source)
+
+    def in_operations(self, operations: Collection[int]) -> list[Event]:
+        if not operations:
+            return []
+        ledgers = sorted({operation >> 32 for operation in operations})
+        condition = f"ledger IN {ledgers} AND {expression(TOID)} IN {sorted(operations)}"
+        return list(read_events(self.db, self.source, condition).values())
+
+    def shaped(self, events: Iterable[Event]) -> Fits:
+        """The steps whose shape each event has, whoever emitted it."""
+        listed = list(dict.fromkeys(events))
+        steps = [step for step in self.steps if any(_has_heads(step, event) for event in listed)]
+        found: Fits = {event: [] for event in listed}
+        if steps:
+            columns = {"_number": name("_number"), "_fits": call("array", *(step.fits for step in steps))}
+            for number, answers in self.db.rows(select(columns, _literal_source(listed))):
+                pairs = zip(steps, answers, strict=True)
+                found[listed[number]] = [step for step, fits in pairs if fits and step.input is listed[number].input]
+        return found
+
+    def admitted(self, shaped: Fits) -> Fits:
+        """Leaves the steps that are meant for the role and the version of each event's contract."""
+        return {event: [step for step in steps if self.admits(step, event)] for event, steps in shaped.items()}
+
+    def admits(self, step: Step, event: Event) -> bool:
+        return bool(self.plan.mask(step.emitters) & event.possible)
+
+    def parsers_of(self, steps: Collection[Step]) -> list[Parser]:
+        return [parser for parser in self.protocol.parsers if any(step in steps for step in parser.steps)]
+
+    def describe(self, possible: int) -> str:
+        """A role, with its version where that is known: `pool v2`."""
+        found = [key for key, bit in self.plan.bits.items() if bit & possible]
+        return " ".join(found[0] if len(found) == 1 else found[0][:1]).strip() if found else "unlisted code"
+
+
+def required_steps(parser: Parser) -> list[Step]:
+    return [slot.steps[0] for slot in parser.slots if not slot.is_optional]
+
+
+def _has_heads(step: Step, event: Event) -> bool:
+    heads = [(step.heads(position), topic) for position, topic in enumerate(event.topics[:2])]
+    return step.input is event.input and all(listed is None or topic in listed for listed, topic in heads)
+
+
+def _literal_source(events: Sequence[Event]) -> str:
+    def row(number: int, event: Event) -> str:
+        topics = [*(*event.topics, b"", b"", b"", b"")[:4], b"".join(event.topics[4:])]
+        return f"({number}, toUInt32({len(event.topics)}), {', '.join(map(quote, [*topics, event.body]))})"
+
+    names = ["_number", "topic_count", *TOPIC_COLUMNS, "body_xdr"]
+    columns = ", ".join(f"_row.{place} AS {column}" for place, column in enumerate(names, 1))
+    rows = ", ".join(row(number, event) for number, event in enumerate(events))
+    return f"SELECT {columns} FROM (SELECT arrayJoin([{rows}]) AS _row)"

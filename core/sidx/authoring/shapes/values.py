@@ -1,0 +1,46 @@
+"""SCVals as short text for people."""
+
+from stellar_sdk import Address, scval, xdr
+
+from sidx.authoring.shapes.layouts import Event
+from sidx.authoring.shapes.tree import node_of, parse, text_of
+
+MOST_ITEMS = 12
+MOST_CHARACTERS = 140
+
+
+def spell_event(event: Event) -> str:
+    topics = [spell(parse(topic)) for topic in event.topics]
+    return f"{event.input.name.lower()}({', '.join([*topics, f'data={spell(parse(event.body))}'])})"
+
+
+def spell(value: xdr.SCVal | None) -> str:
+    if value is None or (kind := node_of(value).kind) == "Xdr":
+        return "Xdr"
+    if value.vec is not None:
+        return f"[{_listed([spell(item) for item in value.vec.sc_vec[: MOST_ITEMS + 1]])}]"
+    if value.map is not None:
+        entries = value.map.sc_map[: MOST_ITEMS + 1]
+        return "{" + _listed([f"{spell(entry.key)}: {spell(entry.val)}" for entry in entries]) + "}"
+    if (text := text_of(value)) is not None:
+        return repr(_cut(text)) if kind == "Symbol" else f"Str({_cut(text)!r})"
+    return _spell_plain(value, kind)
+
+
+def _spell_plain(value: xdr.SCVal, kind: str) -> str:
+    match scval.to_native(value):
+        case Address() as address:
+            return address.address
+        case bytes() as data:
+            return _cut(f"0x{data.hex()}")
+        case int() | None as plain:
+            return str(plain)
+    return kind
+
+
+def _listed(items: list[str]) -> str:
+    return ", ".join(items[:MOST_ITEMS] + ["…"] * (len(items) > MOST_ITEMS))
+
+
+def _cut(text: str) -> str:
+    return text[:MOST_CHARACTERS] + "…" * (len(text) > MOST_CHARACTERS)

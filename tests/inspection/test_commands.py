@@ -1,0 +1,77 @@
+"""The commands, as the author of an installed plugin runs them."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from sidx import Indexer
+from sidx.testing import builders as b
+from sidx.testing import decode
+from tests.support import bazaar
+from tests.support.cli import SIDX
+
+CLOSING_TEST = """
+from sidx.testing import builders as b, decode
+
+def test_closing():
+    stall = b.contract(1)
+    events = b.event(stall, "closing"), b.event(stall, "refunded", data=1)
+    assert decode("bazaar", b.transaction(*events), contracts={"stall": [stall]})["bazaar_closings"]
+"""
+
+
+@pytest.fixture
+def installed(workdir):
+    """Runs sidx in a process that finds the plugin in `workdir`."""
+    (workdir / "sidx_bazaar").mkdir()
+    shutil.copy(bazaar.__file__, workdir / "sidx_bazaar" / "__init__.py")
+    (metadata := workdir / "sidx_bazaar-1.dist-info").mkdir()
+    (metadata / "METADATA").write_text("Name: sidx-bazaar\nVersion: 1\n")
+    (metadata / "entry_points.txt").write_text("[sidx]\nbazaar = sidx_bazaar\n")
+
+    def run(*arguments, code=0):
+        environment = os.environ | {"PYTHONPATH": str(workdir)}
+        ended = subprocess.run([SIDX, *arguments], capture_output=True, text=True, env=environment)
+        assert ended.returncode == code, ended.stderr
+        return ended.stdout
+
+    return run
+
+
+def test_from_a_second_terminal_capture_and_a_test_leave_check_nothing_to_find(installed):
+    decoded = decode(bazaar.bazaar, bazaar.history())
+    with Indexer(decoded.location) as holder:
+        holder.writer()
+        assert "Not in the lake\n  stall.event('closing')" in installed(
+            "plugin", "capture", "bazaar", "--db", decoded.location
+        )
+        report = installed("plugin", "check", "bazaar", "--db", decoded.location, code=1)
+    assert report == "Parsers with no fixture\n  stall.event('closing') -> bazaar_closings\n\n"
+
+    Path("sidx_bazaar/test_closing.py").write_text(CLOSING_TEST)
+    report = installed("plugin", "check", "bazaar")
+    assert "no lake" in report
+    assert report.endswith("bazaar: no problem found.\n")
+
+
+def test_inspect_keeps_the_chain_s_text_as_text(sidx):
+    contract, hostile = b.contract("hostile"), "\x1b[2J'); DROP TABLE ledgers; {x}\n"
+    Path("events.jsonl").write_text(
+        b.event_line(b.event(contract, b.string(hostile), data={"note": b.string(hostile)}))
+    )
+    sidx("ingest", "events.jsonl")
+
+    shown = sidx("inspect", f" {contract.lower()}").stdout
+    assert f"event(Str({hostile!r}), data={{'note': String}})\n  1 event" in shown
+    assert f"data={{'note': Str({hostile!r})}})" in shown
+    assert "claimed by no plugin" in shown
+    assert "\x1b" not in shown
+    assert "holds nothing of" in sidx("inspect", b.contract("absent"), code=1).stderr
+    assert (
+        "holds nothing that a parser of blend fits" in sidx("plugin", "capture", "blend", "--dir", "f", code=1).stderr
+    )
+    assert not Path("f").exists()
+    sidx("inspect", "CNOTANADDRESS", code=1)
