@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: docs demo test lint minio bench soak
+.PHONY: docs demo test lint minio bench fuzz soak
 
 demo: $(INSTALLED)
 	$(BIN)/sidx demo
@@ -17,6 +17,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+fuzz: $(INSTALLED)
+	SIDX_FUZZ=1 $(BIN)/pytest -n 2 tests/scanner/test_fuzz.py tests/scanner/test_wasm_spec.py tests/patterns
 
 # The kill -9, many-worker and any-road tests, with many more rounds than `make test` gives them.
 soak: $(INSTALLED)

@@ -48,5 +48,6 @@ nav:
       - protocols/sorocredit.md
       - protocols/soroswap.md
   - Inside:
+      - Architecture: architecture.md
       - The lake: lake.md
       - The scanner: scanner.md

@@ -62,7 +62,7 @@ def test_a_replicated_database_is_given_replicated_tables(db, monkeypatch):
     create_storage(db, "_numbers", "ledger UInt32", "ledger")
     parsed = [rows("SELECT formatQuery({sql:String})", {"sql": sql})[0][0] for sql in statements]
     engines = {engine for sql in parsed for engine in re.findall(r"ENGINE = (.*)", sql)}
-    assert engines == {"ReplicatedMergeTree", "ReplicatedReplacingMergeTree(revision)"}
+    assert engines == {"ReplicatedMergeTree", "ReplicatedReplacingMergeTree", "ReplicatedReplacingMergeTree(revision)"}
 
 
 def test_an_outage_is_told_from_a_refusal(front, front_database):
