@@ -11,6 +11,7 @@ from sidx.cli.context import SHARED_OPTIONS
 from sidx.registry import Registry
 from tests.docs.blocks import DOCS
 
+ROOT = typer.main.get_command(app)
 NOTICE = "<!-- Written by `make docs`. -->\n"
 
 
@@ -19,31 +20,49 @@ def built_in_plugins():
 
 
 def command_line_page():
-    root = typer.main.get_command(app)
-    context = typer.Context(root, info_name="sidx")
     introduction = (
-        "These options may stand before or after a command's name. "
+        "The first four may stand before or after a command's name. "
         "[Configuration](configuration.md) has their variables, the forms of a bound, and the exit codes.\n"
     )
-    return "\n".join([NOTICE, "# Command line\n", introduction, _parameters(context, root.params), *_commands(context)])
+    return "\n".join([NOTICE, "# Command line\n", introduction, _table(ROOT.params), *_commands(ROOT, "sidx")])
 
 
-def _commands(parent):
-    for name, command in parent.command.commands.items():
-        context = typer.Context(command, parent, name)
+def _commands(group, prefix):
+    for name, command in group.commands.items():
+        path = f"{prefix} {name}"
         if hasattr(command, "commands"):
-            yield from _commands(context)
+            yield from _commands(command, path)
             continue
-        usage = " ".join([context.command_path, *command.collect_usage_pieces(context)])
-        yield f"## {context.command_path}\n\n{paragraphs(inspect.cleandoc(command.help))}\n\n```text\n{usage}\n```\n"
-        if own := [parameter for parameter in command.params if parameter.name not in SHARED_OPTIONS]:
-            yield _parameters(context, own)
+        own = [parameter for parameter in command.params if parameter.name not in SHARED_OPTIONS]
+        yield f"## {path}\n\n{paragraphs(inspect.cleandoc(command.help))}\n\n```text\n{_usage(path, own)}\n```\n"
+        yield from [_table(own)] * bool(own)
 
 
-def _parameters(context, parameters):
-    records = filter(None, (parameter.get_help_record(context) for parameter in parameters))
-    rows = [f"| <code>{line(name)}</code> | {line(meaning)} |\n" for name, meaning in records]
+def _usage(path, parameters):
+    arguments = [each.metavar if each.required else f"[{each.metavar}]" for each in parameters if not _is_option(each)]
+    required = [_spelled(each) for each in parameters if _is_option(each) and each.required]
+    return " ".join([path, *arguments, *required, "[OPTIONS]"])
+
+
+def _is_option(parameter):
+    return parameter.param_type_name == "option"
+
+
+def _spelled(parameter):
+    return parameter.get_help_record(typer.Context(ROOT))[0] if _is_option(parameter) else parameter.metavar
+
+
+def _table(parameters):
+    rows = [f"| {_cell(_spelled(each))} | {line(_meaning(each))} |\n" for each in sorted(parameters, key=_is_option)]
     return "| Parameter | Meaning |\n|---|---|\n" + "".join(rows)
+
+
+def _cell(spelled):
+    return "`" + spelled.replace("<", "").replace(">", "").replace("|", "`\\|`") + "`"
+
+
+def _meaning(parameter):
+    return parameter.help + (f" Default: {parameter.default}" if parameter.default else "")
 
 
 def protocols_page():

@@ -18,8 +18,8 @@ class Score(Row, table="game_scores", where="ifNull(points, 1) != 0"):
 SCORES = """
     SELECT
         position, scval_address(topics_xdr[2]) AS player, scval_i128(scval_field(turn, 'points')) AS points,
-        points AS small, arrayMap(tag -> ifNull(scval_symbol(tag), '?'), scval_items(scval_field(turn, 'tags'))) AS tags,
-        version AS seen_as
+        points AS small, version AS seen_as,
+        arrayMap(tag -> ifNull(scval_symbol(tag), '?'), scval_items(scval_field(turn, 'tags'))) AS tags
     FROM events ARRAY JOIN scval_items(body_xdr) AS turn
 """
 game = Contracts("game", pubnet={"v1": [GAME]}, wasm={"v1": [V1]}, immutable=True)

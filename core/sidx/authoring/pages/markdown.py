@@ -5,8 +5,8 @@ import re
 
 from sidx.terminal import printable, printable_lines
 
-_CODE_SPAN = re.compile(r"(`[^`|\\<]+`)(?!`)")
-_MARKUP = re.compile(r"[\\`*\[\]{}|#]|(?<![^\W_])_|_(?![^\W_])|^[-+!]|(?<=^\d)[.)]")
+_CODE_SPAN = re.compile(r"(?<![`\\])(`[^`|\\<]+`)(?!`)")
+_MARKUP = re.compile(r"[\\`*\[\]{}|#]|(?<![^\W_])_|_(?![^\W_])|^[-+!]")
 
 
 def line(text: str) -> str:
@@ -25,4 +25,5 @@ def fenced(code: str, language: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    return html.escape(_MARKUP.sub(r"\\\g<0>", text), quote=False).replace("~", "&#126;")
+    marked = re.sub(r"^(\d+)([.)] )", r"\1\\\2", _MARKUP.sub(r"\\\g<0>", text))
+    return html.escape(marked, quote=False).replace("~", "&#126;")

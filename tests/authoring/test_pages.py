@@ -1,0 +1,63 @@
+"""`sidx plugin docs`, beyond the pages that are committed."""
+
+import html
+import re
+
+import markdown
+import pytest
+
+from sidx.authoring.pages.folding import folded
+from sidx.authoring.pages.markdown import fenced, line
+from sidx.registry import Registry
+from tests.support.specs import HOSTILE
+
+
+def rendered(text):
+    return markdown.markdown(text, extensions=["tables", "fenced_code"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# a",
+        "- a",
+        "12. a",
+        "> a",
+        "---",
+        "*a* __b__ a_b",
+        "![a](b) <b>&amp;",
+        "a | b",
+        "``` `",
+        "`<i>`",
+        "~~~ \\* {: a}",
+    ],
+)
+def test_text_stays_text_in_a_paragraph_and_in_a_cell(text):
+    cell = re.search("<td>(.*)</td>", rendered(f"| Meaning |\n|---|\n| {line(text)} |"))[1]
+    assert rendered(line(text)) == f"<p>{cell}</p>"
+    assert (html.unescape(cell), "<" in cell) == (text, False)
+
+
+def test_code_spans_are_kept():
+    assert rendered(line("See `a_*`.")) == "<p>See <code>a_*</code>.</p>"
+
+
+def test_code_cannot_leave_its_fence():
+    assert re.findall(r"<(\w+)", rendered(fenced(f"```\n{HOSTILE}\n````\n# a", "sql"))) == ["pre", "code"]
+
+
+def test_folding_a_parser_changes_only_its_spaces():
+    parsers = [repr(parser) for protocol in Registry.load().protocols.values() for parser in protocol.parsers]
+    assert ["".join(folded(each).split()) for each in parsers] == ["".join(each.split()) for each in parsers]
+    assert any("\n" in folded(each) for each in parsers)
+
+
+def test_an_unknown_name_writes_nothing(sidx, workdir):
+    assert "did you mean blend?" in sidx("plugin", "docs", "rozo", "blnd", "--out", "pages", code=1).stderr
+    assert list(workdir.iterdir()) == []
+
+
+def test_a_file_is_no_folder_for_pages(sidx, workdir):
+    (workdir / "pages").write_text("mine")
+    assert "pages" in sidx("plugin", "docs", "rozo", "--out", "pages", code=1).stderr
+    assert (workdir / "pages").read_text() == "mine"
