@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: docs demo test lint minio bench fuzz soak
+.PHONY: check-plugins docs demo test lint minio bench fuzz soak
 
 demo: $(INSTALLED)
 	$(BIN)/sidx demo
@@ -20,6 +20,10 @@ lint: $(INSTALLED)
 
 fuzz: $(INSTALLED)
 	SIDX_FUZZ=1 $(BIN)/pytest -n 2 tests/scanner/test_fuzz.py tests/scanner/test_wasm_spec.py tests/patterns
+
+# Every parser of the built-in plugins has a fixture. It decodes them all again, so `make test` leaves it out.
+check-plugins: $(INSTALLED)
+	SIDX_CHECK_PLUGINS=1 $(BIN)/pytest -n 2 tests/protocols/test_built_in.py
 
 # The kill -9, many-worker and any-road tests, with many more rounds than `make test` gives them.
 soak: $(INSTALLED)

@@ -1,7 +1,7 @@
 """Every built-in plugin against the real samples, whose values were decoded by another implementation."""
 
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 import pytest
 
@@ -91,8 +91,5 @@ def test_the_real_ledgers_give_every_aquarius_trade_and_no_failure(sidx):
     sidx("ingest", str(LEDGERS / "pubnet"))
     sidx("plugin", "backfill", "--all")
 
-    def column(sql):
-        return sidx("query", sql, "--format", "csv").stdout.splitlines()[1:]
-
-    assert Counter(column("SELECT protocol = 'aquarius' FROM dex_trades"))["1"] == 19
-    assert column("SELECT plugin, contract_id, reason, count() FROM decode_failures GROUP BY ALL") == []
+    assert sidx.rows("SELECT toUInt32(count()) FROM dex_trades WHERE protocol = 'aquarius'") == [(19,)]
+    assert sidx.rows("SELECT plugin, contract_id, reason, count() FROM decode_failures GROUP BY ALL") == []

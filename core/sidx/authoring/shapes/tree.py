@@ -9,7 +9,7 @@ from stellar_sdk import xdr
 from sidx_decoders.scval import columns
 
 _KINDS = {
-    int(column.tag): name
+    int(vars(column)["tag"]): name
     for name, column in vars(columns).items()
     if isinstance(column, type) and "tag" in vars(column)
 } | {int(xdr.SCValType.SCV_VOID): "Void"}
@@ -53,7 +53,9 @@ def parse(data: bytes) -> xdr.SCVal | None:
 
 def text_of(value: xdr.SCVal | None) -> str | None:
     """That of a Symbol or a String, if it is UTF-8."""
-    data = value and (value.sym.sc_symbol if value.sym else value.str.sc_string if value.str else None)
+    if value is None:
+        return None
+    data = value.sym.sc_symbol if value.sym else value.str.sc_string if value.str else None
     try:
         return None if data is None else data.decode()
     except UnicodeDecodeError:
