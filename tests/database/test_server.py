@@ -9,7 +9,7 @@ from sidx.database import Database
 from sidx.database.schema import bind
 from sidx.errors import DatabaseError, DatabaseMissingError, DatabaseUnavailableError
 from sidx.networks import PUBNET, TESTNET
-from sidx.ranges import create_storage
+from sidx.ranges import storage_sql
 
 PASSWORD = "s3cr3t/p@ss"
 
@@ -59,7 +59,7 @@ def test_a_replicated_database_is_given_replicated_tables(db, monkeypatch):
     monkeypatch.setattr(db, "command", statements.append)
     del db.engine_prefix
     bind(db, None, may_rebind=False)
-    create_storage(db, "_numbers", "ledger UInt32", "ledger")
+    db.command(storage_sql("_numbers", "ledger UInt32", "ledger", db.engine_prefix))
     parsed = [rows("SELECT formatQuery({sql:String})", {"sql": sql})[0][0] for sql in statements]
     engines = {engine for sql in parsed for engine in re.findall(r"ENGINE = (.*)", sql)}
     assert engines == {"ReplicatedMergeTree", "ReplicatedReplacingMergeTree", "ReplicatedReplacingMergeTree(revision)"}

@@ -16,9 +16,9 @@ from sidx.ranges import (
     Spans,
     Status,
     collect_garbage,
-    create_storage,
     owner_view_sql,
     require_rows,
+    storage_sql,
 )
 from sidx.ranges.commits import COMPLETE
 
@@ -28,7 +28,7 @@ class Numbers:
 
     def __init__(self, db, dataset="numbers"):
         self.db, self.log, self.dataset, self.storage = db, CommitLog(db), dataset, f"_{dataset}"
-        create_storage(db, self.storage, "ledger UInt32, value UInt64", "ledger")
+        db.command(storage_sql(self.storage, "ledger UInt32, value UInt64", "ledger", db.engine_prefix))
         db.command(f"CREATE VIEW {dataset} AS {owner_view_sql(dataset, self.storage, 'ledger, value')}")
 
     def write(self, first, last, value, attempt=None):

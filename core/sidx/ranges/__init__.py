@@ -6,7 +6,7 @@ from sidx.ranges.commits import Commit, Status
 from sidx.ranges.log import CommitLog, owners_among
 from sidx.ranges.ownership import Ownership
 from sidx.ranges.spans import LAST_LEDGER, Span, Spans
-from sidx.ranges.storage import count_rows, create_storage, owner_view_sql, require_rows, storage_sql
+from sidx.ranges.storage import count_rows, owner_view_sql, require_rows, storage_sql
 
 __all__ = [
     "GRACE_SECONDS",
@@ -20,7 +20,6 @@ __all__ = [
     "Status",
     "collect_garbage",
     "count_rows",
-    "create_storage",
     "finish_merges",
     "owner_view_sql",
     "owners_among",

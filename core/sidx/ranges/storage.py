@@ -14,10 +14,6 @@ def storage_sql(storage_name: str, columns_ddl: str, order_by: str, engine_prefi
     )
 
 
-def create_storage(db: Database, storage_name: str, columns_ddl: str, order_by: str) -> None:
-    db.command(storage_sql(storage_name, columns_ddl, order_by, db.engine_prefix))
-
-
 def owner_view_sql(dataset: str, storage_name: str, select_list: str, where: str | None = None) -> str:
     """The SELECT of a view. Put it in parentheses to unite it with another."""
     return render("ddl/owner_view.sql.j2", dataset=quote(dataset), name=storage_name, select=select_list, where=where)
