@@ -77,8 +77,8 @@ def sample_faults(sample, rows):
 @pytest.mark.parametrize("name", SAMPLED)
 def test_each_sample_gives_its_values_and_each_lookalike_nothing(name):
     decoded = decode(name, EVENTS / f"{name}.jsonl", LOOKALIKES)
-    [protocol] = decoded.protocols
-    rows = rows_by_position(row for table in protocol.tables for row in decoded[table.name])
+    own = [row for table in decoded if table.startswith(f"{name}_") for row in decoded[table]]
+    rows = rows_by_position(row for row in own if {"tx_hash", "op_index", "event_index"} <= row.keys())
     lines = samples(EVENTS / f"{name}.jsonl")
 
     found = [(number, sample["_name"], sample_faults(sample, rows)) for number, sample in enumerate(lines, 1)]
