@@ -1,6 +1,7 @@
 """A table filled by its author's own SELECT."""
 
-from sidx import I128, U32, Address, Array, Contracts, Protocol, Row, String
+from sidx import I128, PUBNET, U32, Address, Array, Contracts, Protocol, Row, String
+from sidx.compiler.helpers import with_helpers
 from sidx.testing import builders as b
 
 GAME, STRANGER, ALICE, BOB = b.contract("game"), b.contract("stranger"), b.account("alice"), b.account("bob")
@@ -60,3 +61,15 @@ def test_a_changed_select_rebuilds_the_table(lake):
     lake.backfill(PROTOCOL)
     lake.backfill(Protocol("game", parsers=[game.select(Score, "played", sql=f"{SCORES} WHERE points > 1")]))
     assert lake.rows("game_scores", "points") == [2]
+
+
+def test_each_helper_reads_its_own_type_and_no_other(db):
+    integers = ["u32", "i32", "u64", "i64", "u128", "i128", "u256", "i256", "timepoint", "duration"]
+    samples = {name: (getattr(b, name)(number), number) for number, name in enumerate(integers, 2)}
+    samples |= {"bool": (True, True), "bytes": (b"\xff", "ff"), "address": (ALICE, ALICE)}
+    samples |= {"string": (b.string("a b"), "a b"), "symbol": ("c", "c")}
+    values = [b.val(value).to_xdr_bytes().hex() for value, _ in samples.values()]
+    calls = ", ".join(f"scval_{name}(xdr)" for name in samples)
+    sql = f"SELECT {calls} FROM (SELECT unhex(arrayJoin({values})) AS xdr)"
+    rows = db.rows(f"WITH {', '.join(with_helpers(sql, PUBNET))} {sql}")
+    assert rows == [tuple(read if name == own else None for name in samples) for own, (_, read) in samples.items()]
