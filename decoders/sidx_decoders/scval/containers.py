@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any
 
 from sidx_decoders.scval.base import Pattern, prefixed
@@ -105,7 +105,8 @@ class Rest:
 
 def _marker(item: Pattern) -> bytes:
     """A start that all items share, and that cannot overlap itself: a search then finds its every occurrence."""
-    marker = commonprefix(list(item.prefixes()))  # noqa: RUF071 (these are bytes, not paths)
+    columns = zip(*item.prefixes(), strict=False)
+    marker = bytes(column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns))
     while any(marker.endswith(marker[:size]) for size in range(1, len(marker))):
         marker = marker[:-1]
     return marker if len(marker) >= 4 else b""
