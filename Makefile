@@ -20,6 +20,7 @@ lint: $(INSTALLED)
 
 fuzz: $(INSTALLED)
 	SIDX_FUZZ=1 $(BIN)/pytest -n 2 tests/scanner/test_fuzz.py tests/scanner/test_wasm_spec.py tests/patterns
+	SIDX_FUZZ=1 $(BIN)/pytest -n 2 tests/authoring/test_new.py -k random_specs
 
 # Every parser of the built-in plugins has a fixture. It decodes them all again, so `make test` leaves it out.
 check-plugins: $(INSTALLED)
