@@ -16,7 +16,7 @@ from sidx.testing import builders as b
 from tests.operations.histories import FIRST, decoded_rows, tangled_history
 from tests.support.market import market
 
-SEEDS = range(20 if os.environ.get("SIDX_SOAK") else 2)
+SEEDS = range(20) if os.environ.get("SIDX_SOAK") else (3, 11)
 LEDGERS, JOBS = 40, 12
 
 
@@ -96,6 +96,7 @@ def test_any_mix_of_jobs_ends_with_the_rows_of_a_fresh_backfill(seed, indexer, w
     for _ in range(JOBS):
         roads.take_one()
     indexer.backfill("market")
+    assert not any(table.missing or table.stale for table in Projector(db, market()).audit())
     assert decoded_rows(db) == fresh_rows(db, "over_gaps")
 
     indexer.registry.add(market("over_gaps"))

@@ -80,9 +80,9 @@ class Staleness:
             if old.members.get(contract) != new.members.get(contract)
         }
         decoded = Spans(span for owned in tables.values() for span in owned.spans)
-        active = self._activity(
-            [contract for contract, spans in changes.items() if spans & decoded], lake.within(decoded)
-        )
+        changes = {contract: spans for contract, spans in changes.items() if spans & decoded}
+        pieces = [*changes.values(), *(owned.spans for owned in tables.values())]
+        active = self._activity(list(changes), lake.within(decoded), pieces)
         strangers = {role.name for role in self._plan.protocol.roles.values() if role.any_contract}
         affected = {}
         for output, owned in tables.items():
@@ -96,10 +96,15 @@ class Staleness:
             affected[output] = (Spans(touched) | self._looked_up(output, old, new, tables)) & owned.spans
         return affected
 
-    def _activity(self, contracts: list[str], lake: Ownership) -> dict[str, Spans]:
-        """Where each contract has inputs."""
+    def _activity(self, contracts: list[str], lake: Ownership, pieces: list[Spans]) -> dict[str, Spans]:
+        """Where each contract has inputs.
+
+        No bucket reaches over the edge of a piece. Otherwise an audit of all tables could find stale what a backfill,
+        which looks at a few at a time, does not.
+        """
         if not contracts or not lake:
             return {}
+        edges = sorted({0, *(edge for spans in pieces for span in spans for edge in (span.first, span.last + 1))})
         rows = " UNION ALL ".join(
             f"SELECT contract_id, ledger FROM {_LAKE_TABLES[kind]} "
             f"WHERE contract_id IN {quote_all(contracts)} AND {lake.sql_filter()}"
@@ -108,7 +113,7 @@ class Staleness:
         found: dict[str, list[Span]] = {}
         for contract, first, last in self._db.rows(
             f"SELECT contract_id, min(ledger), max(ledger) FROM ({rows}) "
-            f"GROUP BY contract_id, intDiv(ledger, {_BUCKET})"
+            f"GROUP BY contract_id, intDiv(ledger, {_BUCKET}), roundDown(toUInt64(ledger), {edges})"
         ):
             found.setdefault(contract, []).append(Span(first, last))
         return {contract: Spans(spans) for contract, spans in found.items()}
