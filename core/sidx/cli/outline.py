@@ -45,10 +45,14 @@ def _role(role: "Contracts", listed: dict[str, str]) -> Iterator[str]:
 
     members = [counted(len(listed), "listed contract")]
     members += [f"those in {table_of(column).name}.{column.name}" for column in role.discovered_by]
-    members += ["any that runs its code"] * role.members_by_wasm + ["any other contract"] * role.any_contract
+    if role.members_by_wasm:
+        members.append("any that runs its code")
+    if role.any_contract:
+        members.append("any other contract")
     yield f"  {role.name}: {', and '.join(members)}"
     rows = [(version, contract) for contract, version in listed.items()][:MOST_LISTED]
-    rows += [("", f"and {len(listed) - MOST_LISTED:,} more")] * (len(listed) > MOST_LISTED)
+    if len(listed) > MOST_LISTED:
+        rows.append(("", f"and {len(listed) - MOST_LISTED:,} more"))
     rows += [(version, f"wasm {digest}") for digest, version in role.wasm.items()]
     yield from (f"    {line}" for line in aligned(rows))
 

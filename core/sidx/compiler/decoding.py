@@ -43,9 +43,8 @@ class Decoder:
         branches = [_fill(self._branch(group), self._inputs(scope, group)) for group in groups]
         rows = _fill(self._finish, "\nUNION ALL\n".join(branches))
         for column in filter(is_computed, self.target.table.columns):
-            rows = self._computed(
-                rows, column, lookup_sql(column, scope.context) if isinstance(column, Lookup) else column.sql or ""
-            )
+            sql = lookup_sql(column, scope.context) if isinstance(column, Lookup) else column.sql or ""
+            rows = self._computed(rows, column, sql)
         return render(
             "statements/insert.sql.j2", storage=self.target.storage, attempt=attempt, rows=rows, **self._ending
         )
@@ -71,8 +70,10 @@ class Decoder:
         items = unroll(verdict.values)
         outcome = choose([(verdict.is_ambiguous, Outcome.AMBIGUOUS_VERSION.value), *items.outcomes], Outcome.ROW.value)
         columns = reading.position | {"_versions": verdict.versions, "_outcome": outcome}
-        columns |= {"item_index": items.item_index} if self.target.has_items else {}
-        columns |= {"_claims": verdict.claims} if self.target.has_claims else {}
+        if self.target.has_items:
+            columns["item_index"] = items.item_index
+        if self.target.has_claims:
+            columns["_claims"] = verdict.claims
         for column in self.target.table.parsed:
             value = items.values[column].expr if column in items.values else column.absent
             columns[_raw(column)] = cast(value, column.sql_type) if value is column.absent else value
@@ -98,18 +99,14 @@ class Decoder:
 
     def _version(self, bits: Expr) -> Expr:
         names = self.plan.version_names
-        return (
-            call("transform", bits, list(names), list(names.values()), NULL)
-            if names
-            else cast(NULL, "Nullable(String)")
-        )
+        if not names:
+            return cast(NULL, "Nullable(String)")
+        return call("transform", bits, list(names), list(names.values()), NULL)
 
     @cached_property
     def _finish(self) -> str:
         """Strkeys and hex are made here, after the branches are united, so that each is planned once."""
-        carried = (
-            [*POSITION, "_outcome"] + ["item_index"] * self.target.has_items + ["_claims"] * self.target.has_claims
-        )
+        carried = [*POSITION, "_outcome", *self.target.distinguishers]
         columns = {column: name(column) for column in carried} | {"version": self._version(name("_versions"))}
         for column in self.target.table.parsed:
             columns[column.name] = name(_raw(column)) if self._is_selected else finished(column, name(_raw(column)))
@@ -133,7 +130,7 @@ class Decoder:
         table = self.target.table
         unchecked = [column for column in table.columns if is_computed(column) or self._is_selected]
         required = [identifier(column.name) for column in unchecked if not column.optional and not column.depth]
-        columns = [*POSITION, "version"] + ["item_index"] * self.target.has_items + ["_claims"] * self.target.has_claims
+        columns = [*POSITION, "version", *self.target.distinguishers]
         return {
             "columns": columns + [identifier(column.name) for column in table.stored],
             "required": required,

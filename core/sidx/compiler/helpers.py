@@ -65,4 +65,6 @@ def with_helpers(sql: str, passphrase: str) -> list[str]:
     """The definitions of the helpers that `sql` names."""
     words = set(re.findall(r"\w+", sql))
     definitions = [_definition(function, passphrase) for function in _functions(passphrase) if function in words]
-    return definitions + [f"{quote(strkey.network_id(passphrase))} AS network_id"] * ("network_id" in words)
+    if "network_id" in words:
+        definitions.append(f"{quote(strkey.network_id(passphrase))} AS network_id")
+    return definitions

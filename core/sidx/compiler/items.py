@@ -34,17 +34,22 @@ def unroll(values: Values) -> Unrolled:
         item_index, values, unequal = item.field(1) + item_index, dict(values), []
         for number, (column, value) in enumerate(listed.items(), 2):
             is_aligned = TRUE if value.lists[0] is lead.lists[0] else length(value.expr).eq(count)
-            can_lack = _can_lack(column) or _levels(column, value) > 1
-            absent = column.absent if _levels(column, value) == 1 else lift([])
-            element = (
-                when(all_of(count > 0, is_aligned), item.field(number), absent) if can_lack else item.field(number)
-            )
-            values[column] = Value(element, value.lists[1:])
-            unequal += [~is_aligned] * (not _can_lack(column))
+            values[column] = _element(column, value, item.field(number), all_of(count > 0, is_aligned))
+            if not _can_lack(column):
+                unequal.append(~is_aligned)
         outcomes.append((any_of(*unequal), Outcome.UNEQUAL_LISTS.value))
         if not all(map(_can_lack, listed)):
             outcomes.append((count.eq(0), Outcome.NO_ROW.value))
     return Unrolled(values, call("toUInt32", item_index), outcomes)
+
+
+def _element(column: Column, whole: Value, element: Expr, is_present: Expr) -> Value:
+    """One item of the outermost list."""
+    if _levels(column, whole) > 1:
+        element = when(is_present, element, [])
+    elif _can_lack(column):
+        element = when(is_present, element, column.absent)
+    return Value(element, whole.lists[1:])
 
 
 def _can_lack(column: Column) -> bool:

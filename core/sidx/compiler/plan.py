@@ -104,6 +104,12 @@ class Target(Output):
         return any(len(parser.slots) > 1 or parser.anchor.input is not Input.EVENT for parser in self.parsers)
 
     @property
+    def distinguishers(self) -> list[str]:
+        """The columns that tell apart the rows at one position."""
+        needed = {"item_index": self.has_items, "_claims": self.has_claims}
+        return [column for column, is_needed in needed.items() if is_needed]
+
+    @property
     def core_columns(self) -> list[str]:
         return [name for name in CORE_COLUMNS if name != "item_index" or self.has_items]
 

@@ -93,9 +93,10 @@ def decide(reading: Reading) -> Verdict:
         if any(answer.mask & ~earlier.mask for earlier in answers[:number]):
             contenders.append((widened.ne(versions), answer.values))
         versions = widened
-    values, is_disputed = _reconcile(choose_values(conditions, [answer.values for answer in answers]), contenders)
-    with_rivals = reduce(lambda bits, rival: call("bitOr", bits, covered(*rival)), reading.rivals, versions)
-    is_ambiguous = any_of(is_disputed, *[with_rivals.ne(versions)] * bool(reading.rivals))
+    values, is_ambiguous = _reconcile(choose_values(conditions, [answer.values for answer in answers]), contenders)
+    if reading.rivals:
+        with_rivals = reduce(lambda bits, rival: call("bitOr", bits, covered(*rival)), reading.rivals, versions)
+        is_ambiguous = any_of(is_ambiguous, with_rivals.ne(versions))
     claims = choose([(answer.fits, answer.claims) for answer in answers[:-1]], answers[-1].claims)
     return Verdict(any_of(*conditions), versions, is_ambiguous, values, claims)
 

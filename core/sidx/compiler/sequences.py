@@ -1,5 +1,6 @@
 """Sequences: the inputs of each operation are gathered into arrays, and each step is found from its anchor."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import reduce
 
@@ -46,7 +47,7 @@ class Operations:
         """The array of a value of each input."""
         return self._records.field(self._fields.setdefault(value, len(self._fields) + 1))
 
-    def mask(self, steps: list[Step] | tuple[Step, ...]) -> int:
+    def mask(self, steps: Iterable[Step]) -> int:
         return sum({self.bits[step] for step in steps})
 
     def read(self) -> Reading:
@@ -65,7 +66,7 @@ class Operations:
         rivals = [(self.fits(self.anchor, [rival]), self.plan.mask(rival.emitters)) for rival in self.group.rivals]
         return Reading(position, self.gathered(POSSIBLE).at(self.anchor), answers, rivals)
 
-    def fits(self, place: Expr, steps: list[Step] | tuple[Step, ...]) -> Expr:
+    def fits(self, place: Expr, steps: Iterable[Step]) -> Expr:
         return self.kinds.at(place).shares_bits(self.mask(steps))
 
     def source(self, inputs: str) -> str:
@@ -143,15 +144,24 @@ class _Search:
 
         def qualifies(kind: Expr, contract: Expr, index: Expr) -> Expr:
             checks = [kind.shares_bits(ops.mask(slot.steps))]
-            checks += [contract.eq(self._emitter)] * self.parser.is_own(slot)
-            checks += [distance(index) > 0] * is_event
-            return all_of(*checks, *[distance(index) < limit] * (is_event and not slot.is_shared))
+            if self.parser.is_own(slot):
+                checks.append(contract.eq(self._emitter))
+            if is_event:
+                checks.append(distance(index) > 0)
+            if is_event and not slot.is_shared:
+                checks.append(distance(index) < limit)
+            return all_of(*checks)
 
         limit = call("arrayMin", array_map(to_next_anchor, ops.kinds, ops.indexes))
         chosen = array_map(qualifies, ops.kinds, ops.contracts, ops.indexes)
         if slot.is_repeated:
             self._take_all(slot, chosen)
-            return
+        else:
+            self._take_nearest(slot, chosen, distance)
+
+    def _take_nearest(self, slot: Slot, chosen: Expr, distance: Callable[[Expr], Expr]) -> None:
+        """A rank holds the place below the distance, so the least rank names the nearest place."""
+        ops = self.operations
         ranks = array_map(
             lambda is_chosen, index, place: when(is_chosen, distance(index) * (1 << _PLACE_BITS) + place, _NOWHERE),
             chosen,
@@ -175,7 +185,7 @@ class _Search:
     def _take_all(self, slot: Slot, chosen: Expr) -> None:
         ops = self.operations
 
-        def among(array: Expr, steps: list[Step] | tuple[Step, ...]) -> Expr:
+        def among(array: Expr, steps: Iterable[Step]) -> Expr:
             return over(
                 "arrayFilter",
                 lambda _, is_chosen, kind: all_of(is_chosen, kind.shares_bits(ops.mask(steps))),

@@ -102,7 +102,8 @@ def _changes(steps: Iterable[tuple[int, Value]]) -> list[tuple[int, Value]]:
     """Keeps the last step at each position, and only the steps that change something. Unknown comes first unsaid."""
     kept: list[tuple[int, Value]] = []
     for since, value in dict(steps).items():
-        if value != kept[-1][1] if kept else value:
+        is_change = value != kept[-1][1] if kept else bool(value)
+        if is_change:
             kept.append((since, value))
     return kept
 

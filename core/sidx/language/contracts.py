@@ -161,7 +161,9 @@ class Contracts(BaseModel, _Emitting):
         """Where the shape decides, the code may also be of a version that has no name."""
         named = [*self.wasm.values(), *(version for ids in self.listed.values() for version in ids.values())]
         versions = [version for version in dict.fromkeys(named) if version != UNNAMED]
-        return versions + [UNNAMED] * (self.by_shape or not versions or UNNAMED in self.wasm.values())
+        if self.by_shape or not versions or UNNAMED in self.wasm.values():
+            versions.append(UNNAMED)
+        return versions
 
 
 def versions_of(listed: ByVersion) -> dict[str, str]:

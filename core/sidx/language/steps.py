@@ -123,7 +123,8 @@ class Slot:
         text = ", ".join(map(repr, self.steps))
         if self.is_repeated:
             return f"Repeated({text})"
-        text = f"Nearest({text}{', shared=True' * self.is_shared})" if self.is_distant else text
+        if self.is_distant:
+            text = f"Nearest({text}, shared=True)" if self.is_shared else f"Nearest({text})"
         return f"Maybe({text})" if self.is_optional else text
 
 
@@ -140,7 +141,9 @@ class Sequence:
         self.is_adjacent = adjacent
 
     def __repr__(self) -> str:
-        parts = [slot.spell() for slot in self.slots] + ["adjacent=True"] * self.is_adjacent
+        parts = [slot.spell() for slot in self.slots]
+        if self.is_adjacent:
+            parts.append("adjacent=True")
         return parts[0] if len(parts) == 1 else f"Sequence({', '.join(parts)})"
 
     @cached_property

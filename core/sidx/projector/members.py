@@ -29,7 +29,8 @@ def reachable(protocol: Protocol, roots: Mapping[str, Member], discoveries: Iter
         versions: dict[str, tuple[str, set[str | None]]] = {}
         for found in ready:
             role, seen = versions.setdefault(found.child, (found.role, set()))
-            seen.update([found.parent_version] * (role == found.role))
+            if role == found.role:
+                seen.add(found.parent_version)
         members |= {child: _inheriting(protocol.roles[role], seen) for child, (role, seen) in versions.items()}
     return members
 

@@ -130,11 +130,9 @@ class Resolver:
         child = f"arrayJoin(arrayFlatten({child}))" if column.depth else child
 
         def query(read: Ownership, _: bool) -> dict[Discovery, None]:
-            rows = (
-                self._db.rows(f"SELECT DISTINCT {child}, contract_id, version FROM ({_visible(target, read)})")
-                if read
-                else []
-            )
+            if not read:
+                return {}
+            rows = self._db.rows(f"SELECT DISTINCT {child}, contract_id, version FROM ({_visible(target, read)})")
             return {Discovery(role, *row): None for row in rows if (row[0] or "").startswith(strkey.CONTRACT.letter)}
 
         return list(self._discovered.setdefault((role, column), _Tailed()).read(owners[target], query))
@@ -143,9 +141,9 @@ class Resolver:
         target = self._plan.target(table_of(lookup.source))
 
         def query(read: Ownership, is_whole: bool) -> dict[str, str]:
-            sources = [_visible(target, read)] * bool(read) + [
-                sql for _, sql in seed_queries(self._plan, target) if is_whole
-            ]
+            sources = [_visible(target, read)] if read else []
+            if is_whole:
+                sources += [sql for _, sql in seed_queries(self._plan, target)]
             rows = self._db.rows(answers_sql(lookup, " UNION ALL ".join(sources)), binary=True) if sources else []
             return {key.decode("latin-1"): value.decode("latin-1") for key, value in rows}
 

@@ -63,7 +63,8 @@ class Result:
 
     def rows(self, row_type: Callable[..., Any] | None = None) -> Iterator[Any]:
         """Streams named tuples, or what `row_type` makes of the columns as keywords. `from` becomes `from_`."""
-        names = [column.name + "_" * keyword.iskeyword(column.name) for column in self._statement.columns]
+        names = [column.name for column in self._statement.columns]
+        names = [f"{name}_" if keyword.iskeyword(name) else name for name in names]
         if row_type is None:
             return map(namedtuple("Row", names, rename=True)._make, self._tuples())  # type: ignore[attr-defined]
         return (row_type(**dict(zip(names, values, strict=True))) for values in self._tuples())

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from sidx_decoders.scval.base import Pattern
 from sidx_decoders.scval.columns import Column, String, Symbol
 from sidx_decoders.scval.wire import Cursor, Match, PatternError, Tag, Value, Values, join_values, padded, words
-from sidx_decoders.sql.expr import EMPTY, NULL, Expr, any_of, call, choose
+from sidx_decoders.sql.expr import EMPTY, NULL, Expr, any_of, call, choose, when
 
 Shape: TypeAlias = Pattern | type[Column] | str | Sequence[Any] | Mapping[Any, Any] | None
 """A pattern, or its short form: text is a Symbol, None is Void, a list is a Vec and a dict is a Map."""
@@ -159,11 +159,9 @@ class OrVoid(Either):
 def first_fit(arms: Sequence[Match]) -> Match:
     conditions = [arm.fits for arm in arms]
     ends = [call("toInt64", arm.end.offset) for arm in arms]
-    end = (
-        arms[0].end
-        if len(set(ends)) == 1
-        else arms[0].end.moved_to(choose(zip(conditions[:-1], ends, strict=False), ends[-1]))
-    )
+    end = arms[0].end
+    if len(set(ends)) > 1:
+        end = end.moved_to(choose(zip(conditions[:-1], ends, strict=False), ends[-1]))
     return Match(end, [any_of(*conditions)], choose_values(conditions, [arm.values for arm in arms]))
 
 
@@ -313,5 +311,5 @@ class Maybe:
 
 def if_present(is_present: Expr, found: Match, start: Cursor) -> Match:
     """`found` where `is_present` holds. Elsewhere nothing is checked, read or passed."""
-    end = start.moved_to(choose([(is_present, call("toInt64", found.end.offset))], call("toInt64", start.offset)))
+    end = start.moved_to(when(is_present, call("toInt64", found.end.offset), call("toInt64", start.offset)))
     return Match(end, [any_of(~is_present, found.fits)], choose_values([is_present], [found.values, {}]))

@@ -113,8 +113,10 @@ def quote(value: Constant) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, int):
+        if -(2**63) <= value < 2**64:
+            return str(value)
         # Wider literals are parsed as floats.
-        return str(value) if -(2**63) <= value < 2**64 else f"to{'U' * (value > 0)}Int256('{value}')"
+        return f"toUInt256('{value}')" if value > 0 else f"toInt256('{value}')"
     if isinstance(value, str | bytes):
         data = value.encode() if isinstance(value, str) else value
         return "'" + _UNPRINTABLE.sub(lambda found: b"\\x%02x" % found[0][0], data).decode() + "'"
@@ -157,7 +159,9 @@ def _connect(function: str, conditions: Sequence[Expr], neutral: Expr, decisive:
     kept = [condition for condition in dict.fromkeys(conditions) if condition is not neutral]
     if decisive in kept:
         return decisive
-    return call(function, *kept) if len(kept) > 1 else kept[0] if kept else neutral
+    if len(kept) > 1:
+        return call(function, *kept)
+    return kept[0] if kept else neutral
 
 
 def choose(cases: Iterable[tuple[Expr, Operand]], otherwise: Operand) -> Expr:
