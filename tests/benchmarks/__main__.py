@@ -21,6 +21,7 @@ BENCHMARKS = {
     "large-lake": decoding.large_lake,
     "export": decoding.export,
     "live": live.live,
+    "live-everything": live.live_everything,
 }
 
 

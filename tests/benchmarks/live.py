@@ -4,11 +4,12 @@ import random
 import statistics
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from sidx import Indexer
 from sidx.errors import DatabaseError
+from sidx.registry import Registry
 from tests.benchmarks.decoding import MONEY_MARKET, check_totals
 from tests.benchmarks.harness import (
     CACHE,
@@ -19,6 +20,7 @@ from tests.benchmarks.harness import (
     Line,
     figure,
     ledger_files,
+    replayed_lake,
     require,
     synthetic_lake,
 )
@@ -37,10 +39,10 @@ class Sample(NamedTuple):
 class Feed:
     """Makes a lake's ledgers arrive in a folder, and sees when their decoded rows can be read."""
 
-    def __init__(self, lake, folder, indexer, process):
+    def __init__(self, lake, folder, indexer, process, shown):
         self._waiting = iter(ledger_files(lake))
         self._folder, self._indexer, self._process = folder, indexer, process
-        self._newest = FIRST_LEDGER - 1
+        self._newest, self._shown = FIRST_LEDGER - 1, shown
 
     def arrive(self):
         path = next(self._waiting)
@@ -49,9 +51,7 @@ class Feed:
 
     def is_visible(self):
         with suppress(DatabaseError):
-            return bool(
-                self._indexer.reader().rows(f"SELECT 1 FROM blend_actions WHERE ledger = {self._newest} LIMIT 1")
-            )
+            return bool(self._indexer.reader().rows(self._shown.format(ledger=self._newest)))
         return False
 
     def wait(self):
@@ -60,6 +60,10 @@ class Feed:
             if self._process.poll() is not None or time.monotonic() > deadline:
                 raise BenchmarkError(f"follow never decoded ledger {self._newest}")
             time.sleep(0.03)
+
+    def stop(self):
+        self._process.terminate()
+        self._process.wait()
 
     def hurry(self, count):
         for _ in range(count):
@@ -91,31 +95,52 @@ def live(bench):
     events = (warming + bench.scaled(20_000) + 2 * samples) * EVENTS_PER_LEDGER
     lake = synthetic_lake("blend", events, MONEY_MARKET, per_ledger=EVENTS_PER_LEDGER)
     hurried = len(ledger_files(lake)) - warming - 2 * samples
-    (folder := bench.scratch / "arriving").mkdir()
-    command = [SIDX, "--db", bench.db, "follow", folder, "--from", str(FIRST_LEDGER), "--plugins", "blend"]
-    with subprocess.Popen(command, cwd=CACHE, env=ENVIRONMENT, stderr=subprocess.DEVNULL) as process:
-        try:
-            with Indexer(db=str(bench.db)) as indexer:
-                feed = Feed(lake, folder, indexer, process)
-                feed.hurry(warming)
-                early = feed.sample(samples)
-                feed.hurry(hurried)
-                late = feed.sample(samples)
-        finally:
-            process.terminate()
-            stopping = _seconds(process.wait)
-    require("exit code after SIGTERM", process.returncode, 0)
+    with following(bench, lake, ["blend"], "SELECT 1 FROM blend_actions WHERE ledger = {ledger} LIMIT 1") as feed:
+        feed.hurry(warming)
+        early = feed.sample(samples)
+        feed.hurry(hurried)
+        late = feed.sample(samples)
+        stopping = _seconds(feed.stop)
     check_totals(bench, "blend", lake)
     yield from _lines(early, late, hurried)
     yield Line("… from SIGTERM to its end", stopping, "s", at_most=5)
 
 
-def _lines(early, late, hurried):
-    delays = early.delays + late.delays
-    one_query = f"the query that sees them: {figure(early.query_seconds)} s"
-    job = f"From arrival to decoded rows, median of {len(delays)}"
-    yield Line(job, statistics.median(delays), "s", at_most=0.5, baseline=one_query)
+def live_everything(bench):
+    """Real ledgers and every plugin. A plugin's failures are the last of its tables to be committed."""
+    plugins, samples = list(Registry.load().protocols), bench.scaled(100)
+    committed = (
+        "SELECT 1 FROM indexing_state WHERE dataset LIKE '%failures@%' AND last_ledger >= {ledger} "
+        f"HAVING uniqExact(dataset) = {len(plugins)}"
+    )
+    with following(bench, replayed_lake(bench.scaled(10_000)), plugins, committed) as feed:
+        feed.hurry(bench.scaled(20))
+        delays = feed.sample(samples).delays
+    job = f"… with all {len(plugins)} plugins on real ledgers, until the last has its rows"
+    yield from _delay_lines(job, delays)
+
+
+@contextmanager
+def following(bench, lake, plugins, shown):
+    (folder := bench.scratch / "arriving").mkdir()
+    command = [SIDX, "--db", bench.db, "follow", folder, "--from", str(FIRST_LEDGER), "--plugins", ",".join(plugins)]
+    with subprocess.Popen(command, cwd=CACHE, env=ENVIRONMENT, stderr=subprocess.DEVNULL) as process:
+        try:
+            with Indexer(db=str(bench.db)) as indexer:
+                yield Feed(lake, folder, indexer, process, shown)
+        finally:
+            process.terminate()
+    require("exit code after SIGTERM", process.returncode, 0)
+
+
+def _delay_lines(job, delays, baseline=""):
+    yield Line(f"{job}, median of {len(delays)}", statistics.median(delays), "s", at_most=0.5, baseline=baseline)
     yield Line("… p99", statistics.quantiles(delays, n=100, method="inclusive")[98], "s", at_most=1.5)
+
+
+def _lines(early, late, hurried):
+    one_query = f"the query that sees them: {figure(early.query_seconds)} s"
+    yield from _delay_lines("From arrival to Blend's rows", early.delays + late.delays, one_query)
     for name, unit, before, after in (
         ("memory", "MB", early.megabytes, late.megabytes),
         ("delay", "s", statistics.median(early.delays), statistics.median(late.delays)),

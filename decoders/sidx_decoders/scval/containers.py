@@ -21,7 +21,6 @@ from sidx_decoders.sql.expr import (
     length,
     lift,
     name,
-    over,
     when,
 )
 
@@ -251,8 +250,7 @@ class Map(Pattern):
         found = Match(at + 4) if self.optional else Match(at).expecting(words(len(self.entries)))
         count = lift(len(self.entries) - len(self.optional))
         for number, (key, pattern) in enumerate(self.entries.items(), 1):
-            is_followed = number < len(self.entries) or self.is_open or key in self.optional
-            here = replace(found.end, is_last=at.is_last, matters=at.matters).followed(is_followed)
+            here = replace(found.end, is_last=at.is_last, matters=at.matters).followed(number < len(self.entries))
             has_key = Expect(here, key.xdr)
             if key in self.optional:
                 # Counting too, since the bytes after a nested Map may begin with the same key.
@@ -265,11 +263,12 @@ class Map(Pattern):
 
     def search(self, at: Cursor) -> Match:
         """Find each key among entries of any shape. `at` is their count."""
-        found, entries = Rest(Xdr, Xdr).split((at + 4).followed(), at.word())
+        found, items = ANY_REST.split((at + 4).followed(), at.word() * 2)
+        keys = array_map(lambda item, place: when(place.shares_bits(1), item, ""), items, call("arrayEnumerate", items))
         for key, pattern in self.entries.items():
-            entry = over("arrayFirst", lambda each, xdr=key.xdr: call("startsWith", each, xdr), entries)
-            is_present = length(entry) > 0
-            value = pattern.match(Cursor(entry, constant=len(key.xdr), matters=is_present))
+            place = call("indexOf", keys, key.xdr)
+            is_present = place > 0
+            value = pattern.match(Cursor(items.at(place + is_present), matters=is_present))
             if key in self.optional:
                 check, values = any_of(~is_present, value.fills_buffer), choose_values([is_present], [value.values, {}])
             else:
