@@ -3,71 +3,15 @@
 This is the whole public API. A name's module is imported when the name is first used, so that commands start quickly.
 """
 
+# ruff: noqa: F403, F405
+
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from sidx.errors import SidxError
     from sidx.indexer import Indexer
-    from sidx.language import (
-        I32,
-        I64,
-        I128,
-        I256,
-        PUBNET,
-        TESTNET,
-        U32,
-        U64,
-        U128,
-        U256,
-        Address,
-        Array,
-        Bool,
-        Both,
-        Bytes,
-        Column,
-        Const,
-        Contracts,
-        Contribution,
-        DexTrade,
-        Duration,
-        Each,
-        Either,
-        Entries,
-        Error,
-        ExecutableTag,
-        Ignored,
-        Instance,
-        Lookup,
-        Maybe,
-        Nearest,
-        Nested,
-        Nonce,
-        OneOf,
-        OraclePrice,
-        OrVoid,
-        Packed,
-        PerNetwork,
-        Protocol,
-        Repeated,
-        Rest,
-        Row,
-        Seeds,
-        Sequence,
-        Shape,
-        Step,
-        Str,
-        String,
-        Symbol,
-        Timepoint,
-        Token,
-        View,
-        With,
-        Xdr,
-        contract_address,
-        fields,
-        sql_case,
-    )
+    from sidx.language import *
     from sidx.registry import hookimpl
     from sidx.results.result import Result
 

@@ -3,7 +3,7 @@
 import logging
 import os
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import fields
 from functools import cached_property
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 from sidx.bounds import Bound, bounds_in_lake, bounds_in_sources
 from sidx.errors import DatabaseMissingError, PluginError, SourceError
 from sidx.networks import PUBNET, network_name
+from sidx.progress import Progress
 from sidx.settings import Settings, parse_contract
 
 if TYPE_CHECKING:
@@ -33,7 +34,6 @@ if TYPE_CHECKING:
     from sidx.sources import LedgerSource, Source
 
 PathText = str | os.PathLike[str]
-Progress = Callable[[int, int], None]
 
 log = logging.getLogger(__name__)
 

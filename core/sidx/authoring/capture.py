@@ -12,13 +12,13 @@ from sidx.authoring.checking.coverage import complete_operations
 from sidx.authoring.matching import Matcher
 from sidx.authoring.shapes.inference import shape_of
 from sidx.authoring.shapes.layouts import Event, Layout
-from sidx.compiler.inputs import TOID
 from sidx.database import Database, quote_all
 from sidx.errors import PluginError
 from sidx.lake import wasm_history
 from sidx.language.protocol import ANY_NETWORK, Protocol
 from sidx.language.rows import Ignored, table_of
 from sidx.language.steps import Input, Parser
+from sidx.positions import TOID
 from sidx.testing import builders
 from sidx_decoders.scval.columns import Address, Column
 from sidx_decoders.scval.patterns import INSTANCE_KEY

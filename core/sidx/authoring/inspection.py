@@ -15,6 +15,7 @@ from sidx.lake import lake_owners, wasm_history
 from sidx.language.protocol import Protocol
 from sidx.language.rows import Ignored
 from sidx.language.steps import Input
+from sidx.positions import ledger_of
 from sidx_decoders.sql.expr import name
 
 
@@ -73,7 +74,7 @@ def _calls(db: Database, contract: str) -> dict[str, int]:
 
 def _wasm(db: Database, contract: str) -> list[tuple[int, str | None]] | None:
     history = wasm_history(db, lake_owners(db), [contract]).get(contract)
-    return history and [(since >> 32, digest) for since, digest in history]
+    return history and [(ledger_of(since), digest) for since, digest in history]
 
 
 def _add_claims(found: Inspection, matcher: Matcher) -> None:

@@ -4,12 +4,13 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 
 from sidx.authoring.shapes.layouts import Event, Layout, layouts, read_events
-from sidx.compiler.inputs import TOID, Scope
+from sidx.compiler.inputs import Scope
 from sidx.compiler.plan import Plan
 from sidx.database import Database
 from sidx.lake import LAKE
 from sidx.language.protocol import Protocol
 from sidx.language.steps import TOPIC_COLUMNS, Input, Parser, Step
+from sidx.positions import TOID, ledger_of
 from sidx.projector.resolver import Resolver
 from sidx.ranges import CommitLog
 from sidx_decoders.sql.expr import Expr, any_of, call, name, quote
@@ -53,7 +54,7 @@ class Matcher:
     def in_operations(self, operations: Collection[int]) -> list[Event]:
         if not operations:
             return []
-        ledgers = sorted({operation >> 32 for operation in operations})
+        ledgers = sorted({ledger_of(operation) for operation in operations})
         condition = f"ledger IN {ledgers} AND {expression(TOID)} IN {sorted(operations)}"
         return list(read_events(self.db, self.source, condition).values())
 

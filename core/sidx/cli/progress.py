@@ -3,13 +3,11 @@
 import logging
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from sidx.cli.logs import logs_are_json
-
-ReportProgress = Callable[[int, int], None]
-"""Takes the ledgers done and their total."""
+from sidx.progress import Progress
 
 LOG_EVERY_SECONDS = 10
 
@@ -17,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def progress_bar(label: str) -> Iterator[ReportProgress]:
+def progress_bar(label: str) -> Iterator[Progress]:
     if logs_are_json() or not sys.stderr.isatty():
         yield _logged(label)
         return
@@ -36,7 +34,7 @@ def progress_bar(label: str) -> Iterator[ReportProgress]:
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
-def _logged(label: str) -> ReportProgress:
+def _logged(label: str) -> Progress:
     logged_at = time.monotonic()
 
     def report(done: int, total: int) -> None:

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 
-from sidx.compiler.inputs import POSSIBLE, TOID, Scope, has_head
+from sidx.compiler.inputs import POSSIBLE, Scope, has_head
 from sidx.compiler.plan import Target
 from sidx.compiler.reading import Outcome
 from sidx.language.rows import is_computed
 from sidx.language.steps import Input, Select, Step
+from sidx.positions import TOID
 from sidx_decoders.sql.expr import Expr, all_of, any_of, choose
 from sidx_decoders.sql.render import expression
 from sidx_templates import render

@@ -7,6 +7,7 @@ from functools import cached_property
 from sidx.compiler.context import UNKNOWN, UNLISTED, Context
 from sidx.compiler.plan import Plan
 from sidx.language.steps import Input, Step
+from sidx.positions import TOID
 from sidx_decoders.sql.expr import TRUE, Expr, all_of, call, cast, lift, name
 from sidx_decoders.sql.render import expression
 from sidx_templates import render
@@ -17,8 +18,6 @@ POSSIBLE = name("_possible")
 
 INDEX_BITS = 30
 """An input's `_index` is unique in its operation: an event's own index, or another kind's above these bits."""
-
-TOID = call("bitShiftLeft", call("toUInt64", name("ledger")), 32) + name("tx_index") * 4096 + name("op_index")
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import reduce
 
-from sidx.compiler.inputs import INDEX_BITS, POSSIBLE, TOID
+from sidx.compiler.inputs import INDEX_BITS, POSSIBLE
 from sidx.compiler.plan import Group, Plan
 from sidx.compiler.reading import Attempted, Reading, step_fits, with_vacancies
 from sidx.language.steps import Input, Parser, Slot, Step
+from sidx.positions import TOID
 from sidx_decoders.scval.patterns import choose_values
 from sidx_decoders.scval.wire import Value, Values
 from sidx_decoders.sql.expr import TRUE, Expr, all_of, array_map, call, length, name, over, when

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from sidx.database.directory import DirectoryLock
 from sidx.database.engine import Engine, Settings
-from sidx.database.literals import quote
 from sidx.errors import DatabaseError
+from sidx_decoders.sql.expr import quote
 
 if TYPE_CHECKING:
     import pyarrow

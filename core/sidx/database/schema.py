@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from sidx.database.literals import quote
 from sidx.errors import DatabaseError, DatabaseMissingError
 from sidx.networks import PUBNET
+from sidx_decoders.sql.expr import quote
 from sidx_templates import render
 
 if TYPE_CHECKING:

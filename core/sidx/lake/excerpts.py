@@ -8,6 +8,7 @@ from typing import NamedTuple
 from sidx.database import Database
 from sidx.errors import DatabaseError, SourceError
 from sidx.lake.tables import EVENTS, LAKE, LEDGERS, insert_stamped
+from sidx.positions import event_id
 from sidx.ranges import Commit, CommitLog, Span, Spans, Status, owners_among, require_rows
 from sidx.sources.base import EventSource
 
@@ -135,9 +136,9 @@ class _Import:
             "SELECT countIf(is_new), minIf(ledger, is_new), maxIf(ledger, is_new), "
             f"groupArrayIf(1)(({_ID}, one, other), differs) FROM ({by_id})"
         )
-        for ledger, tx, op, index, one, other in conflicts:
+        for *position, one, other in conflicts:
             raise SourceError(
-                f"{self._names[one]}: event {ledger << 32 | tx << 12 | op:019}-{index:010} differs from the event "
+                f"{self._names[one]}: event {event_id(*position)} differs from the event "
                 f"with the same id in {self._names[other]}. No event file of this run was imported"
             )
         return _News(*news)

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 
 from sidx.database import Database
 from sidx.lake.excerpts import ExcerptReport, import_excerpts
-from sidx.lake.loading import Loading, Progress
+from sidx.lake.loading import Loading
 from sidx.lake.planning import holding, offers, plan
 from sidx.lake.tables import choose_datasets, lake_owners, tidy
+from sidx.progress import Progress
 from sidx.ranges import Ownership, Spans, finish_merges
 from sidx.sources.base import ALL_LEDGERS, EventSource, LedgerSource, Source
 

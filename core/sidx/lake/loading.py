@@ -4,7 +4,7 @@ import logging
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -14,11 +14,9 @@ from sidx.lake.chain import BrokenChainError, with_neighbours
 from sidx.lake.planning import Chunk, holding
 from sidx.lake.tables import LAKE
 from sidx.lake.writer import LakeWriter
+from sidx.progress import Progress
 from sidx.ranges import Commit, CommitLog, Span, Spans, Status, owners_among
 from sidx.sources.base import SourceStoppedError
-
-Progress = Callable[[int, int], None]
-"""Takes the ledgers done and their total."""
 
 TRIES = 3
 FIRST_RETRY_SECONDS = 0.5

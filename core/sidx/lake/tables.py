@@ -15,12 +15,15 @@ LAKE = "lake"
 
 LEDGERS = "_ledgers"
 EVENTS = "_soroban_events"
+CALLS = "_contract_calls"
+VERSIONS = "_contract_versions"
+CONTRACT_STORAGE = "_contract_storage"
 
 COUNT_COLUMNS = {
     EVENTS: "event_count",
-    "_contract_calls": "call_count",
-    "_contract_versions": "version_count",
-    "_contract_storage": "storage_count",
+    CALLS: "call_count",
+    VERSIONS: "version_count",
+    CONTRACT_STORAGE: "storage_count",
 }
 """For each other table, the column of `_ledgers` that says how many rows a ledger has in it."""
 

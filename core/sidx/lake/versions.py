@@ -6,8 +6,10 @@ from itertools import groupby, pairwise
 from typing import NamedTuple, TypeVar
 
 from sidx.database import Database, quote_all
+from sidx.positions import TOID, toid_of
 from sidx.ranges import Ownership, Span
 from sidx_decoders import strkey
+from sidx_decoders.sql.render import expression
 
 Value = TypeVar("Value")
 History = list[tuple[int, str | None]]
@@ -63,7 +65,7 @@ def _executables(
         return {}
     rows = db.rows(
         f"SELECT contract_id, tag, roundDown(ledger, {list(runs)}) AS run, "
-        "min(bitShiftLeft(toUInt64(ledger), 32) + tx_index * 4096 + op_index AS toid) AS since, "
+        f"min({expression(TOID)} AS toid) AS since, "
         "previous_executable, executable FROM _contract_versions "
         f"WHERE contract_id IN {quote_all(chosen)} AND isNotNull(tag) = {int(tagged)} AND {lake.sql_filter()} "
         "GROUP BY contract_id, tag, run, previous_executable, executable, "
@@ -79,13 +81,13 @@ def _executables(
 def _steps(sightings: list[_Sighting], runs: dict[int, Span], last_ledger: int) -> Iterator[tuple[int, bytes]]:
     for start, group in groupby(sightings, key=lambda sighting: sighting.run):
         in_run = list(group)
-        yield start << 32, in_run[0].before
+        yield toid_of(start), in_run[0].before
         for sighting in in_run:
             # An upgrade's own operation finishes on the old code. A constructor already runs on the new.
             is_upgrade = sighting.before not in (b"", sighting.after)
             yield sighting.toid + is_upgrade, sighting.after
         if runs[start].last < last_ledger:
-            yield (runs[start].last + 1) << 32, b""
+            yield toid_of(runs[start].last + 1), b""
 
 
 def _resolve(

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from sidx.database import Database, quote
 from sidx.lake import COUNT_COLUMNS, LAKE
 from sidx.lake.chain import with_neighbours
-from sidx.lake.tables import EVENTS, LEDGERS
+from sidx.lake.tables import CALLS, CONTRACT_STORAGE, EVENTS, LEDGERS, VERSIONS
 from sidx.operations.problems import Kind, Problem, problems_in
 from sidx.projector import StoredTable
 from sidx.ranges import Commit, Ownership, Spans
+from sidx_decoders.sql.expr import identifier
 
 CHUNK_LEDGERS = 50_000
 _BOUNDED_MEMORY = "SETTINGS max_bytes_before_external_group_by = 300000000"
@@ -19,9 +20,9 @@ _BOUNDED_MEMORY = "SETTINGS max_bytes_before_external_group_by = 300000000"
 _LAKE_KEYS = {
     LEDGERS: "ledger",
     EVENTS: "tx_index, op_index, event_index",
-    "_contract_calls": "tx_index, op_index",
-    "_contract_versions": "tx_index, op_index, contract_id, tag, previous_executable, executable",
-    "_contract_storage": "tx_index, op_index, change_index",
+    CALLS: "tx_index, op_index",
+    VERSIONS: "tx_index, op_index, contract_id, tag, previous_executable, executable",
+    CONTRACT_STORAGE: "tx_index, op_index, change_index",
 }
 """What tells apart the rows of one ledger."""
 
@@ -79,9 +80,7 @@ def detached_parts(db: Database) -> list[tuple[str, str, str]]:
 
 
 def drop_detached_part(db: Database, table: str, part: str) -> None:
-    from clickhouse_connect.driver.binding import quote_identifier
-
-    db.command(f"ALTER TABLE {quote_identifier(table)} DROP DETACHED PART {quote(part)}", {"allow_drop_detached": 1})
+    db.command(f"ALTER TABLE {identifier(table)} DROP DETACHED PART {quote(part)}", {"allow_drop_detached": 1})
 
 
 def _chunks(owners: Ownership, occupied: Spans) -> Iterator[Ownership]:

@@ -8,11 +8,13 @@ from sidx.compiler.lookups import key_text
 from sidx.compiler.plan import Output, Plan, Target
 from sidx.database import Database, quote, quote_all
 from sidx.errors import DatabaseUnavailableError
+from sidx.lake.tables import CALLS, CONTRACT_STORAGE, EVENTS
 from sidx.language.steps import Input
+from sidx.positions import ledger_of, toid_of
 from sidx.ranges import LAST_LEDGER, Ownership, Span, Spans
 from sidx_decoders.sql.render import expression
 
-_LAKE_TABLES = {Input.EVENT: "_soroban_events", Input.CALL: "_contract_calls", Input.STORAGE: "_contract_storage"}
+_LAKE_TABLES = {Input.EVENT: EVENTS, Input.CALL: CALLS, Input.STORAGE: CONTRACT_STORAGE}
 _BUCKET = 1000
 """Within so many ledgers, all between a contract's first and last event count as touched."""
 
@@ -152,9 +154,9 @@ def _changed_ledgers(old: Member | None, new: Member | None) -> Spans:
     def version_at(member: Member, toid: int) -> str:
         return next(version for since, version in reversed(member.timeline) if since <= toid)
 
-    edges = sorted({since for member in (old, new) for since, _ in member.timeline} | {(LAST_LEDGER + 1) << 32})
+    edges = sorted({since for member in (old, new) for since, _ in member.timeline} | {toid_of(LAST_LEDGER + 1)})
     return Spans(
-        Span(start >> 32, (end - 1) >> 32)
+        Span(ledger_of(start), ledger_of(end - 1))
         for start, end in pairwise(edges)
         if version_at(old, start) != version_at(new, start)
     )

@@ -120,7 +120,12 @@ def quote(value: Constant) -> str:
     if isinstance(value, str | bytes):
         data = value.encode() if isinstance(value, str) else value
         return "'" + _UNPRINTABLE.sub(lambda found: b"\\x%02x" % found[0][0], data).decode() + "'"
-    return f"[{', '.join(map(quote, value))}]"
+    return quote_all(value)
+
+
+def quote_all(values: Iterable[Constant]) -> str:
+    """An array literal, as `IN` takes it."""
+    return f"[{', '.join(map(quote, values))}]"
 
 
 def identifier(text: str) -> str:

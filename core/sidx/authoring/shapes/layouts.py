@@ -11,9 +11,9 @@ from datetime import datetime
 from stellar_sdk import xdr
 
 from sidx.authoring.shapes.tree import parse
-from sidx.compiler.inputs import TOID
 from sidx.database import Database
 from sidx.language.steps import Input
+from sidx.positions import TOID, toid_of
 from sidx_decoders.sql.render import expression
 
 MAX_LAYOUTS = 2000
@@ -53,7 +53,7 @@ class Event:
     @property
     def operation(self) -> int:
         """Its TOID."""
-        return self.ledger << 32 | self.tx_index << 12 | self.op_index
+        return toid_of(self.ledger, self.tx_index, self.op_index)
 
     def line(self) -> str:
         """As a line of an event file."""

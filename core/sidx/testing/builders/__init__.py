@@ -9,6 +9,7 @@
 `write_lake(folder, chain)` then gives a directory to ingest.
 """
 
+from sidx.networks import PUBNET, TESTNET
 from sidx.testing.builders.effects import (
     ASSET_EXECUTABLE,
     Effect,
@@ -23,7 +24,7 @@ from sidx.testing.builders.effects import (
     upgrade,
 )
 from sidx.testing.builders.files import batch_bytes, event_line, event_lines, write_lake
-from sidx.testing.builders.ledgers import PUBNET, TESTNET, Chain, Ledger
+from sidx.testing.builders.ledgers import Chain, Ledger
 from sidx.testing.builders.transactions import Operation, Transaction, operation, transaction
 from sidx.testing.builders.values import (
     Value,

@@ -9,6 +9,7 @@ from pathlib import Path
 import zstandard
 from stellar_sdk import StrKey, xdr
 
+from sidx.positions import event_id
 from sidx.testing.builders.ledgers import START_TIME, Ledger
 from sidx.testing.builders.values import seeded_bytes
 
@@ -76,7 +77,7 @@ def event_line(
         "ledger": ledger,
         "ledgerClosedAt": f"{close_time.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}",
         "contractId": StrKey.encode_contract(event.contract_id.contract_id.hash) if event.contract_id else "",
-        "id": f"{ledger << 32 | tx_index << 12 | op_index:019}-{event_index:010}",
+        "id": event_id(ledger, tx_index, op_index, event_index),
         "transactionIndex": tx_index,
         "operationIndex": op_index,
         "txHash": tx_hash or seeded_bytes("transaction", ledger, tx_index).hex(),

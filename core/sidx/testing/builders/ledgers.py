@@ -6,14 +6,12 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import overload
 
-from stellar_sdk import Keypair, Network, xdr
+from stellar_sdk import Keypair, xdr
 
+from sidx.networks import PUBNET
 from sidx.testing.builders.effects import Effect
 from sidx.testing.builders.transactions import NO_CHANGES, ZERO, Applied, Operation, Transaction, apply, transaction
 from sidx.testing.builders.values import account, seeded_bytes
-
-PUBNET = Network.PUBLIC_NETWORK_PASSPHRASE
-TESTNET = Network.TESTNET_NETWORK_PASSPHRASE
 
 START_TIME = datetime(2026, 1, 1, tzinfo=UTC)
 
