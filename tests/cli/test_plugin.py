@@ -1,4 +1,5 @@
 import os
+import re
 import shlex
 import subprocess
 
@@ -136,6 +137,25 @@ def test_a_plugin_that_fails_does_not_stop_the_others(sidx, manager):
     assert result.stderr.endswith("error: not backfilled: doors\n")
     assert len(sidx.rows(RINGS)) == 2
     assert sidx("plugin", "backfill", "--all", code=1).stderr.endswith("error: not backfilled: doors, cracked\n")
+
+
+@pytest.mark.usefixtures("loaded")
+def test_refused_sql_is_traced_to_its_table_or_view_and_repair_goes_on(sidx, manager, workdir):
+    class Echo(api.Row, table="alarms_echoes"):
+        who = api.Address()
+        times = api.I128()
+        louder = api.I128(sql="amplify(times)")
+
+    ring = api.Contracts("alarm", pubnet=[BELL]).event("ring", Echo.who, data=Echo.times)
+    wrong_view = doors(pubnet=[BELL], views=[api.View("doors_wrong", "SELECT absent")])
+    manager.register(Installed(api.Protocol("alarms", parsers=[ring]), wrong_view), "faulty")
+    table, view, _ = sidx("plugin", "backfill", "alarms", "doors", "bells", "--to", 1000, code=1).stderr.splitlines()
+    assert re.match(r"error: the plugin alarms failed: cannot fill the table alarms_echoes: .*amplify", table)
+    assert re.match(r"error: the plugin doors failed: cannot make the view doors_wrong: .*absent", view)
+    assert "SELECT" not in table + view
+
+    assert "alarms: cannot fill the table" in sidx("repair", workdir / "lake", code=1).stderr
+    assert sidx.rows(RINGS) == [(1000, "1"), (1003, "4")]
 
 
 def test_the_demo_stays_in_its_scratch_folder_and_what_it_suggests_works(workdir):

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from sidx.database import Database
-from sidx.errors import PluginError, SourceError
+from sidx.errors import DatabaseError, DatabaseUnavailableError, PluginError, SourceError
 from sidx.lake import LAKE, ingest, lake_owners
-from sidx.lake.loading import Progress
 from sidx.operations import integrity
 from sidx.operations.coverage import extent, stored_datasets
 from sidx.operations.problems import DAMAGE, Kind, Problem, spans_of
 from sidx.operations.validation import Validation, validate
+from sidx.progress import Progress
 from sidx.projector import Projector
 from sidx.ranges import Span, Spans
 from sidx.registry import Registry
@@ -74,8 +74,10 @@ class Repair:
         try:
             reports = [projector.catch_up(span, force=True) for span in damaged]
             reports.append(projector.backfill(window, progress=self._progress))
-        except PluginError as error:
-            self._obstacles.append(str(error))
+        except DatabaseUnavailableError:
+            raise
+        except (PluginError, DatabaseError) as error:
+            self._obstacles.append(f"{plugin}: {error}")
             return Spans()
         return Spans(span for report in reports for span in report.ledgers)
 

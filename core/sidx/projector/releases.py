@@ -10,6 +10,7 @@ from sidx.compiler import schema
 from sidx.compiler.plan import Output, Plan, Target
 from sidx.database import Database, quote
 from sidx.language.views import Token
+from sidx.projector.blame import run_for
 from sidx.ranges import LAST_LEDGER, CommitLog, Span
 from sidx_decoders.sql.expr import quote as literal
 
@@ -51,9 +52,7 @@ class Release:
 
 def stored_table(plan: Plan, output: Output) -> StoredTable:
     key = ["tx_index", "op_index", "event_index"]
-    key += (
-        ["item_index"] * output.has_items + ["_claims"] * output.has_claims if isinstance(output, Target) else ["input"]
-    )
+    key += output.distinguishers if isinstance(output, Target) else ["input"]
     return StoredTable(
         plan.protocol.name, output.name, output.storage, output.dataset, ", ".join(key), output in plan.context_targets
     )
@@ -91,7 +90,7 @@ def switch(db: Database, plan: Plan, views: dict[str, str], before: Release | No
     _run_all(db, [ddl for name, ddl in views.items() if name in tables])
     for name, ddl in views.items():
         if name not in tables:
-            db.command(ddl)
+            run_for(db, f"make the view {name}", ddl)
     removed = set(before.views if before else ()) - set(views)
     _unite(db, {*views, *removed}, leaving=removed)
     for name in removed:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from sidx.compiler.reading import Outcome
 from sidx.database import Database, quote
 from sidx.errors import DatabaseError, DatabaseUnavailableError
 from sidx.language.steps import Input
+from sidx.projector.blame import run_for
 from sidx.projector.census import Chunk
 from sidx.projector.staleness import Contexts
 from sidx.ranges import Attempt, Commit, CommitLog, Ownership, Spans, Status
@@ -95,9 +97,10 @@ class _Job:
     def run(self, chunk: Chunk, decoders: Mapping[Target, Decoder]) -> _Counts:
         fed = {target: groups for target in self.plan.targets if (groups := chunk.feeding(self.plan, target))}
         due = [target for target in fed if target in self.work]
+        subjects = [f"fill the table {target.name}" for target in due]
         statements = (decoders[target].insert(self._scope(target), self.attempt, fed[target]) for target in due)
         with ThreadPoolExecutor(min(_CORES, 4)) as pool:
-            list(pool.map(lambda statement: self.db.command(statement, _SETTINGS), statements))
+            list(pool.map(partial(run_for, self.db, settings=_SETTINGS), subjects, statements))
         # A lagging replica would hide rows from the next statement, which would then list their events as failures.
         early = self._count(due) if self.db.engine.is_shared else None
         if has_failures := self.plan.failures in self.work and not self._is_accounted_for(chunk, fed):
