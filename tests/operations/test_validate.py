@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sidx import Indexer
+from sidx import TESTNET, Indexer
 from sidx.errors import SourceError
 from sidx.projector import Projector, stored_tables
 from sidx.registry import plugin_manager
@@ -31,6 +31,12 @@ def loaded(indexer, source):
 def problems(indexer, *bounds):
     found = indexer.validate(*bounds).problems
     return [(each.kind, each.subject, each.span and (each.span.first, each.span.last)) for each in found]
+
+
+def foreign_chain():
+    chain = b.Chain(first=5, passphrase=TESTNET)
+    chain.add(b.event(b.contract(1), "ping"))
+    return chain
 
 
 def storage_of(indexer, name):
@@ -101,6 +107,23 @@ def test_damage_behind_a_commit_is_found_and_repaired(loaded, source, table, sta
     assert problems(loaded) == expected
     assert loaded.repair(source).remaining.ok
     assert swaps(loaded.writer()) == EVERY_SWAP
+
+
+def test_repairs_in_turn_are_not_swallowed_by_tables_that_deduplicate(loaded, source):
+    db, storages = loaded.writer(), ["_soroban_events", storage_of(loaded, "market_swaps")]
+    for storage in storages:
+        db.command(f"ALTER TABLE {storage} MODIFY SETTING non_replicated_deduplication_window = 100")
+    for _ in range(2):
+        for storage in storages:
+            db.command(DELETE.format(storage))
+        assert loaded.repair(source).remaining.ok
+        assert swaps(db) == EVERY_SWAP
+
+
+def test_ledgers_of_another_network_leave_no_gap_behind(loaded, workdir):
+    with pytest.raises(SourceError, match="another network"):
+        loaded.ingest(b.write_lake(workdir / "foreign", foreign_chain()))
+    assert problems(loaded) == []
 
 
 def test_a_detached_part_is_dropped_only_once_its_rows_are_back(loaded, source, workdir):

@@ -15,6 +15,8 @@ from sidx.ranges import CommitLog, Ownership, Span, Spans, Status
 from sidx.registry import Registry
 from sidx.sources.base import ALL_LEDGERS
 
+_FOREIGN = "is of another network"
+
 
 @dataclass(frozen=True)
 class LakeCoverage:
@@ -29,7 +31,9 @@ class LakeCoverage:
         """An open end reaches to the furthest ledger that any job has begun."""
         log, owners = CommitLog(db), lake_owners(db)
         failures = log.unfinished(LAKE, Status.FAILED)
-        begun = owners.spans | failures.spans | log.unfinished(LAKE, Status.PROCESSING).spans
+        # Nothing could clear the failure of a mistaken source, whose ledgers may lie millions away from the lake's.
+        ours = failures.where(lambda entry: _FOREIGN not in entry.error)
+        begun = owners.spans | ours.spans | log.unfinished(LAKE, Status.PROCESSING).spans
         window = _window(begun, first, last) - owners.dropped
         return cls(owners, window, partial_ledgers(db, owners.within(window)), failures.within(window))
 
