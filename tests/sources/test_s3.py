@@ -2,8 +2,11 @@ import json
 import logging
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import pytest
+from botocore.stub import Stubber
+from urllib3.exceptions import SSLError
 
 from sidx.errors import SourceError, SourceUnavailableError
 from sidx.networks import PUBNET, TESTNET
@@ -131,3 +134,28 @@ def test_a_closed_port_is_an_outage(minio, pauses):
     with pytest.raises(SourceUnavailableError, match=f"no answer from {endpoint}"):
         opened("s3://lake", s3_endpoint=endpoint, source_retries=2).latest()
     assert len(pauses) == 2
+
+
+@pytest.fixture
+def scripted():
+    """A bucket whose replies the test gives, for what MinIO never does."""
+    bucket = Bucket("lake", "", SourceOptions(s3_anonymous=True, s3_endpoint=f"http://127.0.0.1:{free_port()}"))
+    with Stubber(bucket._client) as replies:
+        yield bucket, replies
+
+
+def test_an_empty_or_short_page_of_keys_is_not_the_end(scripted):
+    bucket, replies = scripted
+    for number, keys in enumerate([[], ["a"], ["b"]]):
+        page = {"Contents": [{"Key": key} for key in keys], "IsTruncated": True, "NextContinuationToken": str(number)}
+        replies.add_response("list_objects_v2", page)
+    assert bucket.keys_after("0", 2) == (["a", "b"], True)
+
+
+def test_throttling_and_a_tls_failure_within_a_body_are_outages(scripted):
+    bucket, replies = scripted
+    replies.add_client_error("get_object", "SlowDown", http_status_code=503)
+    replies.add_response("get_object", {"Body": Mock(read=Mock(side_effect=SSLError("bad record mac")))})
+    for cause in ("SlowDown", "SSLError"):
+        with pytest.raises(SourceUnavailableError, match=cause):
+            bucket.get("key", 1)

@@ -9,6 +9,7 @@ from typing import Any
 import boto3
 from botocore import UNSIGNED, exceptions
 from botocore.config import Config
+from urllib3.exceptions import SSLError
 
 from sidx.errors import SourceError, SourceUnavailableError
 from sidx.sources.base import SourceOptions
@@ -28,7 +29,8 @@ _CAUSES = {
     "AuthorizationHeaderMalformed": _WRONG_REGION,
     "InvalidObjectState": "the object is archived, and must be restored first",
 }
-_OUTAGES = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError)
+# botocore lets urllib3's SSLError through when TLS fails in the middle of a body.
+_OUTAGES = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError, SSLError)
 
 
 class DeniedError(SourceError):
