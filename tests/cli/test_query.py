@@ -79,6 +79,12 @@ def started(directory, sql):
     return process
 
 
+def test_a_malformed_url_is_answered_with_the_whole_form(sidx):
+    message = sidx("query", "SELECT 1", "--db", "clickhouse://me:s3cr3t@127.0.0.1/lake", code=1).stderr
+    assert "[USER:PASSWORD@]HOST[:PORT][/NAME]" in message
+    assert "s3cr3t" not in message
+
+
 def test_a_closed_pipe_ends_a_query_quietly(directory):
     with started(directory, ENDLESS) as process:
         process.stdout.close()

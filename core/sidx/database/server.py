@@ -87,7 +87,7 @@ def _split(url: str) -> SplitResult:
         well_formed = False
     if not well_formed or parts.scheme not in ("http", "https"):
         raise DatabaseError(
-            "the database URL must read http(s)://[USER:PASSWORD@]HOST[:PORT][/NAME], "
+            "the database URL must be http:// or https:// followed by [USER:PASSWORD@]HOST[:PORT][/NAME], "
             "with special characters in the password percent-encoded"
         )
     return parts
