@@ -5,6 +5,10 @@
 # The password goes into a URL, so use only letters and digits.
 name: sidx
 
+# Docker keeps logs without limit by default, and a full disk stops the database.
+x-logging: &rotated
+  driver: local
+
 services:
   clickhouse:
     image: clickhouse/clickhouse-server
@@ -14,6 +18,7 @@ services:
       CLICKHOUSE_PASSWORD: ${CLICKHOUSE_PASSWORD:?choose a password}
     ports: ["127.0.0.1:8123:8123"]
     volumes: ["clickhouse:/var/lib/clickhouse"]
+    logging: *rotated
     ulimits:
       nofile: 262144
 
@@ -39,6 +44,7 @@ services:
       - --metrics-port=9464
       - --metrics-host=0.0.0.0
     depends_on: [clickhouse]
+    logging: *rotated
     restart: unless-stopped
     environment:
       SIDX_DB: http://sidx:${CLICKHOUSE_PASSWORD}@clickhouse:8123/sidx

@@ -4,11 +4,13 @@ import json
 import os
 from decimal import Decimal
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from sidx.errors import DatabaseError, QueryError
 from sidx.results.formats import Format
+from sidx_decoders.sql.expr import quote as literal
 
 AMOUNT = 2**127 - 1
 NUMERIC_HASH = "1" * 31 + "e" + "2" * 32
@@ -42,6 +44,16 @@ def test_every_format_is_exact(written):
     assert list(json.loads(written(EXACT, "jsonl")).values()) == expected
     (row,) = pq.read_table(io.BytesIO(written(EXACT, "parquet"))).to_pylist()
     assert list(row.values()) == [Decimal(AMOUNT), *expected[1:]]
+
+
+def test_wide_integers_and_numeric_hashes_survive_storage_and_export(indexer, written):
+    db, amounts = indexer.writer(), [2**64 + 1, AMOUNT]
+    db.command("CREATE TABLE wide (amount Int128, hash String) ENGINE = Memory")
+    db.insert("wide", pa.table({"amount": [str(each) for each in amounts], "hash": [NUMERIC_HASH] * 2}))
+    for amount in amounts:
+        db.command(f"INSERT INTO wide SELECT {literal(amount)}, {literal(NUMERIC_HASH)}")
+    expected = [[str(amount), NUMERIC_HASH] for amount in sorted(amounts * 2)]
+    assert cells(written("SELECT * FROM wide ORDER BY amount", "csv"))[1:] == expected
 
 
 def test_a_table_aligns_numbers_right_and_text_left(written):
