@@ -1,8 +1,10 @@
 """`status`: how much is loaded and decoded, how far behind it is, and what has failed."""
 
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 
 from sidx.database import Database
 from sidx.lake.tables import LEDGERS
@@ -12,6 +14,8 @@ from sidx.operations.problems import Kind, Problem, span_json, spans_of
 from sidx.projector import active_plugins
 from sidx.ranges import Spans
 from sidx.registry import Registry
+
+QUERIES_AT_ONCE = 3
 
 
 @dataclass(frozen=True)
@@ -77,10 +81,12 @@ def status(db: Database, registry: Registry) -> Status:
     [(events, last_close_time)] = db.rows(
         f"SELECT sum(event_count), maxOrNull(ledger_close_time) FROM {LEDGERS} WHERE {lake.owners.sql_filter()}"
     )
-    failures = _decode_failures(db) if names else {}
+    with ThreadPoolExecutor(QUERIES_AT_ONCE) as pool:
+        counting = pool.submit(_decode_failures, db) if names else None
+        coverages = list(pool.map(partial(PluginCoverage.read, db, registry, window=lake.held), names))
+    failures = counting.result() if counting else {}
     plugins = {}
-    for name in names:
-        coverage = PluginCoverage.read(db, registry, name, lake.held)
+    for name, coverage in zip(names, coverages, strict=True):
         ahead = lake.complete & Spans.between(coverage.done.last + 1 if coverage.done else None)
         plugins[name] = PluginStatus(coverage, ahead.count, failures.get(name, {}), _notices(db, registry, name, lake))
     return Status(db.name, network_name(db.passphrase), lake, events, last_close_time, plugins)
