@@ -54,7 +54,7 @@ def capture(db: Database, protocol: Protocol, folder: Path, force: bool) -> Capt
         raise PluginError(f"{earlier[0]} exists. --force replaces what was captured before")
     matcher = Matcher(db, protocol)
     if not (chosen := _choose(matcher)):
-        hint = " Backfill it first, so that its contracts are discovered" * matcher.may_lack_members
+        hint = " Backfill it first, so that its contracts are discovered" if matcher.may_lack_members else ""
         raise PluginError(f"the lake holds nothing that a parser of {matcher.protocol.name} fits.{hint}")
     inputs = _with_origins(matcher, set(chosen.values()))
     files = _write(dict(_files(matcher, inputs)), folder, earlier)

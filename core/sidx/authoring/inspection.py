@@ -83,7 +83,8 @@ def _add_claims(found: Inspection, matcher: Matcher) -> None:
     shaped = matcher.shaped(examples.values())
     for shape, claims in found.shapes.items():
         for claim in _claims(matcher, {examples[each]: shaped[examples[each]] for each in shape.examples}):
-            claims += [claim] * (claim not in claims)
+            if claim not in claims:
+                claims.append(claim)
     if member:
         found.roles[plugin] = member.role
     elif any(shaped.values()) and matcher.may_lack_members:

@@ -174,17 +174,20 @@ class Vec(Pattern):
     def __init__(self, shapes: Sequence[object]) -> None:
         self.items = Items(shapes)
         counts = self.items.counts
-        self._header = words(Tag.VEC, 1) + (words(counts.start) if counts.stop - counts.start == 1 else b"")
+        self._has_one_length = counts.stop - counts.start == 1
+        self._header = words(Tag.VEC, 1, counts.start) if self._has_one_length else words(Tag.VEC, 1)
 
     def __repr__(self) -> str:
         return f"[{self.items}]"
 
     def prefixes(self) -> frozenset[bytes]:
-        return prefixed(self._header, self.items.fixed if len(self._header) == 12 else [])
+        return prefixed(self._header, self.items.fixed if self._has_one_length else [])
 
     def match(self, at: Cursor) -> Match:
         count = (at + 8).word()
-        header = Match(at + 12, [Expect(at, self._header)] + [self.items.allows(count)] * (len(self._header) < 12))
+        header = Match(at + 12, [Expect(at, self._header)])
+        if not self._has_one_length:
+            header.checks.append(self.items.allows(count))
         return header.then(self.items.match(header.end.only_if(header.fits), count))
 
 
@@ -230,7 +233,9 @@ class Map(Pattern):
 
     def __repr__(self) -> str:
         entries = [f"{key}: {Maybe(value) if key in self.optional else value}" for key, value in self.entries.items()]
-        return "{" + ", ".join(entries + ["...: ..."] * self.is_open) + "}"
+        if self.is_open:
+            entries.append("...: ...")
+        return "{" + ", ".join(entries) + "}"
 
     def prefixes(self) -> frozenset[bytes]:
         if self.is_open or self.optional:

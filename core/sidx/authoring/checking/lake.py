@@ -86,8 +86,10 @@ def _failures(matcher: Matcher, misses: list[Miss]) -> dict[str, int]:
     output = matcher.plan.failures
     if not (owners := matcher.owners[output]):
         return {}
+    explained = ["unknown_wasm", "unknown_event"]
     # With no miss to explain it, a wrong shape lies in values, which a layout's examples may not show.
-    explained = ["unknown_wasm", "unknown_event"] + ["wrong_shape"] * bool(misses)
+    if misses:
+        explained.append("wrong_shape")
     return dict(
         matcher.db.rows(
             f"SELECT reason, count() FROM {output.storage} WHERE {owners.sql_filter()} AND reason NOT IN {explained} "

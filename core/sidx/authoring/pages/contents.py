@@ -64,10 +64,12 @@ def _role(role: Contracts) -> RoleEntry:
         for passphrase in (PUBNET, TESTNET)
         if (contracts := role.listed[passphrase])
     }
-    members = ["those listed here"] * bool(listed)
+    members = ["those listed here"] if listed else []
     members += [f"those in `{table_of(column).name}.{column.name}`" for column in role.discovered_by]
-    members += ["any contract that runs this code"] * role.members_by_wasm
-    members += ["any contract with no other role"] * role.any_contract
+    if role.members_by_wasm:
+        members.append("any contract that runs this code")
+    if role.any_contract:
+        members.append("any contract with no other role")
     rules = [f"Its members are {', and '.join(members or ['those that `sidx.toml` adds'])}."]
     return RoleEntry(role.name, role.doc, [*rules, *_version_rules(role)], listed, role.wasm)
 
@@ -103,7 +105,9 @@ def _spelled(literal: bytes) -> str:
 
 def _table(plan: Plan, table: Table, examples: Rows) -> TableEntry:
     target = plan.target(table)
-    columns = [("item_index", *CORE_COLUMNS["item_index"])] * target.has_items + _columns(table)
+    columns = _columns(table)
+    if target.has_items:
+        columns.insert(0, ("item_index", *CORE_COLUMNS["item_index"]))
     pictures = "\n".join(_picture(parser) for parser in plan.protocol.parsers if parser.table is table)
     return TableEntry(table.name, table.doc, columns, _example(table.name, examples), pictures)
 

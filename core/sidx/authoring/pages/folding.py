@@ -23,10 +23,14 @@ def _last_brackets(code: str) -> list[int]:
     depth = 0
     for token in _TOKEN.finditer(code):
         if token[0] in "([{":
-            marks, depth = marks if depth else [token.start()], depth + 1
+            if depth == 0:
+                marks = [token.start()]
+            depth += 1
         elif token[0] in ")]},":
-            marks += [token.start()] * (depth == 1)
-            depth -= token[0] != ","
+            if depth == 1:
+                marks.append(token.start())
+            if token[0] != ",":
+                depth -= 1
     return marks
 
 

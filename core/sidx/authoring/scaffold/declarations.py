@@ -57,8 +57,10 @@ class Declaration:
         prefix = [self._constant(name.text, name.is_symbol) for name in self.event.prefix]
         topics = self._patterns(self.event.topics, _Place())
         data = self._pattern(self.event.data, _Place())
-        options = [labelled("data=", data)] * (self.event.data.kind != VOID)
-        return call(f"{ROLE}.event", *prefix, *topics, *options, *[f"into={self.class_name}"] * (not self.columns))
+        options = [] if self.event.data.kind == VOID else [labelled("data=", data)]
+        if not self.columns:
+            options.append(f"into={self.class_name}")
+        return call(f"{ROLE}.event", *prefix, *topics, *options)
 
     def _patterns(self, fields: Iterable[Field], outer: _Place) -> list[Code]:
         return [self._pattern(field, outer) for field in fields]
@@ -107,15 +109,17 @@ class Declaration:
         return self._call("Either", *arms) if len(arms) > 1 else arms[0]
 
     def _column(self, scalar: Scalar, place: _Place) -> Code:
-        name = self._names.take(names.column_name(place.path), "_xdr" * (scalar == RAW))
+        name = self._names.take(names.column_name(place.path), "_xdr" if scalar == RAW else "")
         self.columns.append(labelled(f"{names.attribute(name)} = ", self._column_type(scalar, place)))
         reference = f"{self.class_name}.{names.attribute(name)}"
         self._plain[reference] = name
         return reference
 
     def _column_type(self, scalar: Scalar, place: _Place) -> Code:
-        self.table_imports |= {scalar.column, *["Array"] * place.lists}
-        options = [f"size={scalar.size}"] * (scalar.size is not None) + ["optional=True"] * place.is_optional
+        self.table_imports |= {scalar.column, "Array"} if place.lists else {scalar.column}
+        options = [] if scalar.size is None else [f"size={scalar.size}"]
+        if place.is_optional:
+            options.append("optional=True")
         doc = [Text(text)] if (text := prose(f"{place.doc} {scalar.doc}")) else []
         if not place.lists:
             return call(scalar.column, *doc, *options)

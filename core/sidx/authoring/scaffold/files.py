@@ -41,7 +41,9 @@ def project_files(name: str, blueprint: Blueprint, declarations: Sequence[Declar
 
 def stand_ins(blueprint: Blueprint) -> dict[str, list[str]]:
     """The emitters of the fixtures that the plugin does not list."""
-    unlisted = [STAND_IN] * bool(blueprint.declared) + blueprint.contracts * (not blueprint.network)
+    unlisted = [STAND_IN] if blueprint.declared else []
+    if not blueprint.network:
+        unlisted += blueprint.contracts
     return {ROLE: unlisted} if unlisted else {}
 
 
@@ -69,13 +71,18 @@ def _values(name: str, blueprint: Blueprint, declarations: Sequence[Declaration]
 def _table(declaration: Declaration) -> str:
     header = Brackets(f"class {declaration.class_name}(", ("Row", labelled("table=", Text(declaration.table))), "):")
     columns = [laid_out(column, INDENT) for column in declaration.columns]
-    return "\n".join([laid_out(header), docstring(declaration.doc), *[""] * bool(columns), *columns])
+    heading = f"{laid_out(header)}\n{docstring(declaration.doc)}"
+    return "\n".join([heading, "", *columns]) if columns else heading
 
 
 def _role(blueprint: Blueprint) -> Code:
-    options = [labelled(f"{blueprint.network}=", _texts(blueprint.contracts))] * bool(blueprint.network)
-    options += [labelled("wasm=", _texts(blueprint.hashes))] * bool(blueprint.hashes)
-    options += ["members_by_wasm=True"] * (bool(blueprint.hashes) and not blueprint.contracts)
+    options: list[Code] = []
+    if blueprint.network:
+        options.append(labelled(f"{blueprint.network}=", _texts(blueprint.contracts)))
+    if blueprint.hashes:
+        options.append(labelled("wasm=", _texts(blueprint.hashes)))
+    if blueprint.hashes and not blueprint.contracts:
+        options.append("members_by_wasm=True")
     return call("Contracts", Text(ROLE), *options)
 
 

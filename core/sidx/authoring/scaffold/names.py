@@ -5,7 +5,7 @@ import keyword
 import re
 import unicodedata
 from collections.abc import Iterable
-from itertools import count
+from itertools import chain, count
 
 import sidx
 from sidx.language.rows import RESERVED_COLUMNS
@@ -21,7 +21,7 @@ class Names:
         self._taken = set(taken)
 
     def take(self, stem: str, ending: str = "", separator: str = "_") -> str:
-        candidates = (stem + f"{separator}{number}" * (number > 1) + ending for number in count(1))
+        candidates = chain([stem + ending], (f"{stem}{separator}{number}{ending}" for number in count(2)))
         name = next(each for each in candidates if each not in self._taken)
         self._taken.add(name)
         return name

@@ -76,7 +76,9 @@ def docstring(text: str, indent: str = INDENT) -> str:
         return re.sub(r'^"|"(?="|$)', r'\\"', piece.replace("\\", "\\\\").strip())
 
     lines = [escaped(piece) for piece in _wrapped(prose(text), lambda piece: f'{indent}"""{escaped(piece)}"""')]
-    return indent + '"""' + f"\n{indent}".join(lines + [""] * (len(lines) > 1)) + '"""'
+    if len(lines) > 1:
+        lines.append("")
+    return indent + '"""' + f"\n{indent}".join(lines) + '"""'
 
 
 def import_line(module: str, names: Iterable[str]) -> str:

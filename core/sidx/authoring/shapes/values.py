@@ -39,8 +39,8 @@ def _spell_plain(value: xdr.SCVal, kind: str) -> str:
 
 
 def _listed(items: list[str]) -> str:
-    return ", ".join(items[:MOST_ITEMS] + ["…"] * (len(items) > MOST_ITEMS))
+    return ", ".join(items if len(items) <= MOST_ITEMS else [*items[:MOST_ITEMS], "…"])
 
 
 def _cut(text: str) -> str:
-    return text[:MOST_CHARACTERS] + "…" * (len(text) > MOST_CHARACTERS)
+    return text if len(text) <= MOST_CHARACTERS else f"{text[:MOST_CHARACTERS]}…"
