@@ -1,9 +1,12 @@
 """A changed table is rebuilt beside the old one, and readers see no gap."""
 
+from contextlib import closing
+
+import chdb
 import pytest
 
 from sidx import I128, Contracts, Protocol, Row, View
-from sidx.compiler import script
+from sidx.compiler import Plan, script
 from sidx.errors import PluginPausedError
 from sidx.projector import stored_tables
 from sidx.projector.releases import existing_tables
@@ -88,8 +91,12 @@ def test_force_redoes_a_range_without_duplicates(stocked):
 def test_the_printed_statements_run_as_they_are_and_change_no_view(lake):
     lake.chain.add(NEW_FACTORY, swap(5))
     lake.load()
-    for statement in script(market(), lake.db.passphrase).split(";\n")[:-1]:
-        lake.db.command(statement)
-    swaps = next(target for target in lake.projector(market()).plan.targets if target.name == "market_swaps")
+    crowded = market().extended({"pool": {"contracts": [b.contract(number) for number in range(10, 5010)]}})
+    # A session of its own has ClickHouse's default limits, which 5,000 inlined IDs exceed.
+    with closing(chdb.connect(lake.db.name)) as session:
+        session.query("USE sidx")
+        for statement in script(crowded, lake.db.passphrase).split(";\n")[:-1]:
+            session.query(statement)
+    swaps = next(target for target in Plan(crowded, lake.db.passphrase).targets if target.name == "market_swaps")
     assert lake.db.rows(f"SELECT amount FROM {swaps.storage}") == [(5,)]
     assert lake.rows("market_swaps", "amount") == []

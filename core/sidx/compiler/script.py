@@ -6,6 +6,7 @@ from sidx.compiler.failures import failures_insert
 from sidx.compiler.inputs import Scope
 from sidx.compiler.plan import Plan
 from sidx.compiler.schema import storage_ddl, view_ddl
+from sidx.database.connection import STATEMENT_LIMITS
 from sidx.language.protocol import Protocol
 
 _NOTE = """\
@@ -17,7 +18,8 @@ _NOTE = """\
 def script(protocol: Protocol, passphrase: str) -> str:
     plan = Plan(protocol, passphrase)
     scope = Scope(plan, Context.declared(protocol, passphrase), owners="ledger >= 0")
-    statements = [*map(storage_ddl, plan.outputs), *view_ddl(plan).values()]
+    limits = "SET " + ", ".join(f"{name} = {value}" for name, value in STATEMENT_LIMITS.items())
+    statements = [limits, *map(storage_ddl, plan.outputs), *view_ddl(plan).values()]
     statements += [Decoder(plan, target).insert(scope, 1, target.groups) for target in plan.targets]
     statements.append(failures_insert(scope, 1, dict.fromkeys(plan.targets, "_attempt = 1")))
     return _NOTE + "".join(f"\n{statement.strip()};\n" for statement in statements)

@@ -17,6 +17,12 @@ if TYPE_CHECKING:
     import pyarrow
     from clickhouse_connect.driver.client import Client
 
+# Statements inline lists of contracts and of owners.
+STATEMENT_LIMITS: Settings = {
+    "max_query_size": 1 << 28,
+    "max_ast_elements": 50_000_000,
+    "max_expanded_ast_elements": 50_000_000,
+}
 SESSION: Settings = {
     # An insert is on disk when it returns, and the commit log alone decides what is a duplicate.
     "async_insert": 0,
@@ -24,10 +30,7 @@ SESSION: Settings = {
     "deduplicate_insert": "disable",
     "deduplicate_insert_select": "disable",
     "select_sequential_consistency": 1,
-    # Statements inline lists of contracts and of owners.
-    "max_query_size": 1 << 28,
-    "max_ast_elements": 50_000_000,
-    "max_expanded_ast_elements": 50_000_000,
+    **STATEMENT_LIMITS,
     "max_partitions_per_insert_block": 0,
     "session_timezone": "UTC",
 }
