@@ -5,7 +5,7 @@ import pytest
 from sidx import I128, Contracts, Protocol, Row
 from sidx.errors import PluginError
 from sidx.projector import Projector
-from sidx.ranges import Span
+from sidx.ranges import Span, Spans
 from sidx.testing import builders as b
 from tests.projector.market import (
     FACTORY,
@@ -155,3 +155,8 @@ def test_a_missing_dataset_is_named(lake):
     lake.load()
     lake.backfill(market())
     assert lake.rows("market_swaps", "amount") == [1]
+
+
+def test_a_backfill_reports_only_the_ledgers_that_an_excerpt_holds(lake):
+    lake.load_excerpt(*(b.event_line(swap(1), ledger, 1, 0, 0) for ledger in (100, 9000)))
+    assert lake.backfill(market()).ledgers == Spans.of([100, 9000])

@@ -11,7 +11,7 @@ from sidx.compiler.plan import Output, Plan, Target
 from sidx.compiler.schema import view_ddl
 from sidx.database import Database
 from sidx.errors import PluginError, PluginPausedError
-from sidx.lake import LAKE
+from sidx.lake import LAKE, partial_ledgers
 from sidx.language.protocol import Protocol
 from sidx.projector import releases
 from sidx.projector.census import take_census
@@ -67,6 +67,8 @@ class Projector:
     ) -> BackfillReport:
         """Decode what is missing or stale, and clean up."""
         report = self.catch_up(span, force, progress)
+        # An excerpt's commit also spans the ledgers between its events, of which the lake holds nothing.
+        report.ledgers &= self._lake.complete | partial_ledgers(self.db, self._lake.within(report.ledgers))
         self.tidy()
         finish_merges(self.db)
         return report
