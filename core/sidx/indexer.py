@@ -282,8 +282,8 @@ class Indexer:
         from sidx.sources import LedgerSource
 
         opened = self.sources(texts)
-        for excerpt in (source for source in opened if not isinstance(source, LedgerSource)):
-            raise SourceError(f"{excerpt.name} holds events, and this job needs whole ledgers. Use `sidx ingest`")
+        if excerpts := [source for source in opened if not isinstance(source, LedgerSource)]:
+            raise SourceError(f"{excerpts[0].name} holds events, and this job needs whole ledgers. Use `sidx ingest`")
         return [source for source in opened if isinstance(source, LedgerSource)]
 
     def _open(self, read_only: bool) -> "Database":

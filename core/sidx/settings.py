@@ -54,7 +54,8 @@ def _passphrase(network: str) -> str:
 
 
 def _hint(word: str, known: Iterable[str]) -> str:
-    return "".join(f". Did you mean {match!r}?" for match in get_close_matches(word, list(known), n=1, cutoff=0.7))
+    nearest = get_close_matches(word, list(known), n=1, cutoff=0.7)
+    return f". Did you mean {nearest[0]!r}?" if nearest else ""
 
 
 Contract = Annotated[str, AfterValidator(_contract)]

@@ -46,11 +46,11 @@ def repair_lines(report: RepairReport) -> Iterator[str]:
         yield f"Loaded {ledger_ranges(report.reloaded)}."
     yield from (f"{name}: decoded {ledger_ranges(spans)}." for name, spans in report.decoded.items() if spans)
     left = report.remaining
-    yield from (
-        validation_lines(left)
-        if left.ok
-        else [*map(str, left.problems), f"{counted(len(left.problems), 'problem')} left."]
-    )
+    if left.ok:
+        yield from validation_lines(left)
+    else:
+        yield from map(str, left.problems)
+        yield f"{counted(len(left.problems), 'problem')} left."
 
 
 def _row(name: str, done: Spans, partial: Spans, window: Span) -> list[str]:

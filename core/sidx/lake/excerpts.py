@@ -136,7 +136,8 @@ class _Import:
             "SELECT countIf(is_new), minIf(ledger, is_new), maxIf(ledger, is_new), "
             f"groupArrayIf(1)(({_ID}, one, other), differs) FROM ({by_id})"
         )
-        for *position, one, other in conflicts:
+        if conflicts:
+            [(*position, one, other)] = conflicts
             raise SourceError(
                 f"{self._names[one]}: event {event_id(*position)} differs from the event "
                 f"with the same id in {self._names[other]}. No event file of this run was imported"

@@ -93,7 +93,8 @@ class Protocol(BaseModel):
         contracts, wasm = (versions_of(added.get(key) or ()) for key in ("contracts", "wasm"))
         if len(role.versions) == 1:
             wasm = {digest: version or role.versions[0] for digest, version in wasm.items()}
-        for version in ({*contracts.values()} - {UNNAMED} | {*wasm.values()}) - {*role.versions}:
+        named = [*(version for version in contracts.values() if version != UNNAMED), *wasm.values()]
+        if unknown := [version for version in named if version not in role.versions]:
             expected = f"a version among {', '.join(role.versions)}" if any(role.versions) else "a plain list"
-            raise SettingsError(f"[plugins.{self.name}.{role.name}]: expected {expected}, found {version or 'none'}")
+            raise SettingsError(f"[plugins.{self.name}.{role.name}]: expected {expected}, found {unknown[0] or 'none'}")
         return role.model_copy(update={"listed": role.listed | {ANY_NETWORK: contracts}, "wasm": role.wasm | wasm})

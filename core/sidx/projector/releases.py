@@ -12,7 +12,6 @@ from sidx.database import Database, quote
 from sidx.language.views import Token
 from sidx.projector.blame import run_for
 from sidx.ranges import LAST_LEDGER, CommitLog, Span
-from sidx_decoders.sql.expr import quote as literal
 
 
 @dataclass(frozen=True)
@@ -120,7 +119,7 @@ def set_operator_tokens(db: Database, tokens: Iterable[tuple[str, str | None, in
     names = [column.name for column in Token.__table__.stored]
     queries = [
         "SELECT "
-        + ", ".join(f"{literal(value)} AS {name}" for name, value in zip(names, [*token, None, None], strict=True))
+        + ", ".join(f"{quote(value)} AS {name}" for name, value in zip(names, [*token, None, None], strict=True))
         for token in tokens
     ]
     if queries:

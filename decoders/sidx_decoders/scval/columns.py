@@ -120,7 +120,7 @@ class Integer(Column):
 
     @property
     def bounds(self) -> range:
-        lowest = -(256**self.size // 2) * self.is_signed
+        lowest = -(256**self.size // 2) if self.is_signed else 0
         return range(lowest, lowest + 256**self.size)
 
     def read_payload(self, at: Cursor) -> tuple[Match, Expr]:

@@ -152,6 +152,6 @@ class Match:
 
 
 def join_values(first: Values, second: Values) -> Values:
-    for column in first.keys() & second.keys():
-        raise PatternError(f"expected each column once, found {column} twice")
+    if repeated := [column for column in second if column in first]:
+        raise PatternError(f"expected each column once, found {repeated[0]} twice")
     return first | second
