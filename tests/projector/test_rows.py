@@ -161,3 +161,13 @@ def test_computed_columns_and_their_helpers(lake):
     assert lake.rows("t_made", "token") == [*(asset.contract_id(PUBNET) for asset in assets), None, None]
     assert set(lake.rows("t_made", "child")) == {contract_address(POOL, hashlib.sha256(b"salt").digest(), PUBNET)}
     assert lake.reasons() == ["null_in_required_column"]
+
+
+def test_a_hidden_column_never_stands_in_for_another(lake):
+    class Pair(Row, table="t_rows"):
+        _raw_amount = I128()
+        _versions = I128()
+        amount = I128()
+
+    run(lake, pool.event("pair", data=[Pair._raw_amount, Pair._versions, Pair.amount]), [say("pair", [1, 2, 3])])
+    assert lake.db.rows("SELECT amount, version FROM t_rows") == [(3, None)]

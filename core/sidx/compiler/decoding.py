@@ -28,7 +28,8 @@ def _fill(query: str, source: str) -> str:
 
 
 def _raw(column: Column) -> str:
-    return f"_raw_{column.name}"
+    """No declared column can start with two underscores, so none hides this one."""
+    return f"__raw_{column.name}"
 
 
 class Decoder:
@@ -69,7 +70,7 @@ class Decoder:
         verdict = decide(reading)
         items = unroll(verdict.values)
         outcome = choose([(verdict.is_ambiguous, Outcome.AMBIGUOUS_VERSION.value), *items.outcomes], Outcome.ROW.value)
-        columns = reading.position | {"_versions": verdict.versions, "_outcome": outcome}
+        columns = reading.position | {"__versions": verdict.versions, "_outcome": outcome}
         if self.target.has_items:
             columns["item_index"] = items.item_index
         if self.target.has_claims:
@@ -90,7 +91,7 @@ class Decoder:
             "statements/select.sql.j2",
             helpers=with_helpers(parser.sql, self.plan.passphrase),
             events=select(columns, _SOURCE, step_fits(self.plan, parser.anchor)),
-            position=[*POSITION, "_versions"],
+            position=[*POSITION, "__versions"],
             columns={
                 _raw(column): _checked_cast(identifier(column.name), column) for column in self.target.table.parsed
             },
@@ -107,7 +108,7 @@ class Decoder:
     def _finish(self) -> str:
         """Strkeys and hex are made here, after the branches are united, so that each is planned once."""
         carried = [*POSITION, "_outcome", *self.target.distinguishers]
-        columns = {column: name(column) for column in carried} | {"version": self._version(name("_versions"))}
+        columns = {column: name(column) for column in carried} | {"version": self._version(name("__versions"))}
         for column in self.target.table.parsed:
             columns[column.name] = name(_raw(column)) if self._is_selected else finished(column, name(_raw(column)))
         return select(columns, _SOURCE)
