@@ -4,7 +4,22 @@ from types import SimpleNamespace
 
 import pytest
 
-from sidx import I128, Address, Array, Contracts, Maybe, OrVoid, Protocol, Rest, Row, Sequence, Str, hookimpl
+from sidx import (
+    I128,
+    Address,
+    Array,
+    Contracts,
+    Lookup,
+    Maybe,
+    OrVoid,
+    Protocol,
+    Rest,
+    Row,
+    Sequence,
+    Str,
+    View,
+    hookimpl,
+)
 from sidx.errors import PluginError, SettingsError
 from sidx.registry import PluginManager, Registry
 from sidx.testing import builders as b
@@ -80,6 +95,30 @@ def test_a_mistake_is_named_and_stops_no_other_plugin(declare, message):
     with pytest.raises(PluginError, match="the plugin dex2 is broken") as raised:
         registry.get("dex2")
     assert message in str(raised.value)
+
+
+def test_a_view_cannot_take_the_name_of_another_plugins_table():
+    class Nested(Row, table="other_more_rows"):
+        amount = I128()
+
+    registry = Registry()
+    registry.add(Protocol("other_more", parsers=[pool.event("swap", data=Nested.amount)]))
+    with pytest.raises(PluginError, match="the name other_more_rows belongs to the plugin other_more"):
+        registry.add(Protocol("other", parsers=[sound()], views=[View("other_more_rows", "SELECT 1")]))
+
+
+def test_a_circle_of_lookups_is_found_from_a_table_outside_it():
+    last = I128()
+
+    def looking_up(name, source, own):
+        return type(name, (Row,), {"own": own, "found": Lookup(source, ledger="ledger")}, table=f"ring_{name}").own
+
+    columns = [last]
+    for name, own in [("d", I128()), ("c", last), ("b", I128()), ("a", I128())]:
+        columns.append(looking_up(name, columns[-1], own))
+    parsers = [pool.event("swap", data=column) for column in reversed(columns[1:])]
+    with pytest.raises(PluginError, match=r"table ring_a: .*no circle"):
+        Registry().add(Protocol("ring", parsers=parsers))
 
 
 def test_the_nearest_name_is_suggested():

@@ -120,10 +120,11 @@ def _check_lookup(protocol: Protocol, table: Table, lookup: Lookup) -> None:
         for name, side in [(theirs, source), (ours, table)]:
             names = [*CORE_COLUMNS, *(column.name for column in side.stored)]
             _require(name in names, f"a stored column of {side.name}", repr(name))
-    pending = [source]
-    while pending:
-        pending = [table_of(each.source) for reader in pending for each in reader.lookups]
-        _require(table not in pending and source not in pending, "lookups that form no circle", "one")
+    # A chain of lookups that is longer than the list of tables has met one twice.
+    reached = {source}
+    for _ in protocol.tables:
+        reached = {table_of(each.source) for reader in reached for each in reader.lookups}
+    _require(not reached, "lookups that form no circle", "one")
 
 
 def _check_seeds(protocol: Protocol, seeds: Seeds) -> None:

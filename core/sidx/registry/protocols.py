@@ -69,4 +69,7 @@ class Registry:
 
 
 def _names(protocol: "Protocol") -> set[str]:
-    return {protocol.name, *(table.name for table in protocol.tables)}
+    from sidx.language import View
+
+    views = [view.name for view in protocol.views if isinstance(view, View)]
+    return {protocol.name, *(table.name for table in protocol.tables), *views}
