@@ -40,7 +40,7 @@ def _explain(engine: Engine, text: str, is_outage: bool) -> DatabaseError:
 
 
 def _redact(text: str, secrets: tuple[str, ...]) -> str:
-    for secret in secrets:
+    for secret in sorted(secrets, key=len, reverse=True):
         text = text.replace(secret, "***")
     return text
 

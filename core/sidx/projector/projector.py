@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -13,15 +13,14 @@ from sidx.database import Database
 from sidx.errors import PluginError, PluginPausedError
 from sidx.lake import LAKE, partial_ledgers
 from sidx.language.protocol import Protocol
+from sidx.progress import Progress
 from sidx.projector import releases
-from sidx.projector.census import take_census
+from sidx.projector.census import Chunk, take_census
 from sidx.projector.releases import Release, StoredTable
 from sidx.projector.resolver import Resolver
 from sidx.projector.staleness import Contexts, Staleness
 from sidx.projector.writer import Basis, ChunkWriter
 from sidx.ranges import GRACE_SECONDS, CommitLog, Ownership, Span, Spans, collect_garbage, finish_merges
-
-Progress = Callable[[int, int], None]
 
 _MAX_ROUNDS = 100
 """Discovery takes a round for each generation of factories."""
@@ -201,16 +200,7 @@ class Projector:
         if not (pending := self._pending(basis, outputs, window, forced)):
             return False
         spans = Spans(span for each in pending.values() for span in each)
-        with_failures = self.plan.failures in pending
-        steps = [
-            step
-            for target in self.plan.targets
-            if with_failures or target in pending
-            for group in target.groups
-            for step in group.steps
-        ]
-        scope = Scope(self.plan, basis.context, basis.lake.within(spans).sql_filter())
-        chunks = list(take_census(self.db, scope, spans, steps, with_failures))
+        chunks = self._chunks(basis, spans, pending)
         is_shared = self.db.engine.is_shared and len(chunks) > 1
         done = 0
         # Workers on one server each take their own order, and pass over what another has done meanwhile.
@@ -224,6 +214,13 @@ class Projector:
             if progress:
                 progress(done, spans.count)
         return True
+
+    def _chunks(self, basis: Basis, spans: Spans, due: Container[Output]) -> list[Chunk]:
+        with_failures = self.plan.failures in due
+        targets = [target for target in self.plan.targets if with_failures or target in due]
+        steps = [step for target in targets for group in target.groups for step in group.steps]
+        scope = Scope(self.plan, basis.context, basis.lake.within(spans).sql_filter())
+        return list(take_census(self.db, scope, spans, steps, with_failures))
 
     def _add(self, report: BackfillReport, work: Mapping[Output, Spans], shown: Mapping[Output, int]) -> None:
         report.ledgers |= Spans(span for spans in work.values() for span in spans)

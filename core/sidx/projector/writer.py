@@ -103,15 +103,18 @@ class _Job:
             list(pool.map(partial(run_for, self.db, settings=_SETTINGS), subjects, statements))
         # A lagging replica would hide rows from the next statement, which would then list their events as failures.
         early = self._count(due) if self.db.engine.is_shared else None
-        if has_failures := self.plan.failures in self.work and not self._is_accounted_for(chunk, fed):
-            decoded = {target: self._decoded(target) for target in fed}
-            self.db.command(failures_insert(self._scope(self.plan.failures), self.attempt, decoded), _SETTINGS)
-        counts = self._count([*due, *[self.plan.failures] * has_failures])
-        if early is not None and early != {
-            key: each for key, each in counts.items() if key[0] != self.plan.failures.dataset
-        }:
+        failures = self._list_failures(chunk, fed)
+        counts = self._count(due)
+        if early not in (None, counts):
             raise DatabaseUnavailableError(f"{self.db.name} does not show all the rows that were just written")
-        return counts
+        return counts | failures
+
+    def _list_failures(self, chunk: Chunk, fed: Mapping[Target, list[Group]]) -> _Counts:
+        if self.plan.failures not in self.work or self._is_accounted_for(chunk, fed):
+            return {}
+        decoded = {target: self._decoded(target) for target in fed}
+        self.db.command(failures_insert(self._scope(self.plan.failures), self.attempt, decoded), _SETTINGS)
+        return self._count([self.plan.failures])
 
     def commits(self, counts: _Counts) -> list[Commit]:
         """One for each output and each owner in the lake."""
@@ -160,7 +163,8 @@ class _Job:
         """The rows just written, and elsewhere the owners', which were found to follow from the same basis."""
         wanted, redone = self.work[self.plan.failures], self.work.get(target, Spans())
         kept = self.basis.owners[target].within(wanted - redone)
-        return " OR ".join([self._own(wanted & redone)] + [kept.sql_filter()] * bool(kept))
+        own = self._own(wanted & redone)
+        return f"{own} OR {kept.sql_filter()}" if kept else own
 
     def _own(self, spans: Spans) -> str:
         return f"(_attempt = {self.attempt} AND {spans.sql_filter()})"

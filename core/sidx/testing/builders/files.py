@@ -21,9 +21,10 @@ def batch_bytes(ledgers: Sequence[Ledger]) -> bytes:
 
 
 def write_lake(
-    folder: Path, ledgers: Iterable[Ledger], ledgers_per_batch: int = 1, batches_per_partition: int = 64_000
+    folder: Path | str, ledgers: Iterable[Ledger], ledgers_per_batch: int = 1, batches_per_partition: int = 64_000
 ) -> Path:
     """Writes ascending ledgers to a SEP-54 directory, new or not, and returns it. Each file appears whole."""
+    folder = Path(folder)
     for start, group in itertools.groupby(ledgers, lambda ledger: _round_down(ledger.sequence, ledgers_per_batch)):
         batch = list(group)
         manifest = {
