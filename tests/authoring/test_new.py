@@ -31,7 +31,8 @@ def run(*arguments, cwd, **variables):
     done = subprocess.run(
         [sys.executable, "-m", *map(str, arguments)],
         cwd=cwd,
-        env=os.environ | variables,
+        # Told that it is an xdist worker, syrupy would leave its summary to a controller.
+        env={name: value for name, value in os.environ.items() if name != "PYTEST_XDIST_WORKER"} | variables,
         capture_output=True,
         text=True,
     )
