@@ -1,6 +1,9 @@
 """The commands put together, and what holds for all of them: shared options, errors and exit codes."""
 
+import atexit
+import gc
 import io
+import os
 import logging
 import os
 import sys
@@ -101,5 +104,13 @@ app.add_typer(plugin.commands)
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    _spare_start_and_exit()
     exit_soon_after_interrupt()
     app()
+
+
+def _spare_start_and_exit() -> None:
+    """The libraries make many objects that live to the end, and numpy starts threads that sidx never uses."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
