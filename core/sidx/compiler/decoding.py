@@ -102,7 +102,8 @@ class Decoder:
         names = self.plan.version_names
         if not names:
             return cast(NULL, "Nullable(String)")
-        return call("transform", bits, list(names), list(names.values()), NULL)
+        # Dictionary-encoded first, so that a name is made once for each version and not for each row.
+        return call("transform", call("toLowCardinality", bits), list(names), list(names.values()), NULL)
 
     @cached_property
     def _finish(self) -> str:
