@@ -1,6 +1,7 @@
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pyarrow.parquet as pq
 import pytest
@@ -74,7 +75,9 @@ def test_a_password_is_never_shown(sidx, front, front_database):
 
 def started(directory, sql):
     command = [SIDX, "query", sql, "--db", directory, "--format", "csv"]
-    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    # A shell starts background jobs with SIGINT ignored, and their children would inherit that.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, preexec_fn=listen)
     assert process.stdout.readline() == b"number\n"
     return process
 
