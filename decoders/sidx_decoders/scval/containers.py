@@ -83,12 +83,13 @@ class Rest:
         """If the bytes that start every item occur once for each, they mark the items, and no loop is needed."""
         marker = _marker(self.parts[0])
         pieces = call("splitByString", marker, at.take(when(count > 1, length(at.buffer), 0)))
-        is_marked = all_of(length(pieces).eq(count + 1), pieces.at(1).eq("")) if marker else FALSE
+        is_marked = all_of(count > 1, length(pieces).eq(count + 1), pieces.at(1).eq("")) if marker else FALSE
         # The last item is whatever remains, which spares the loop for the many lists of one.
-        state = self._peel(at, when(is_marked, 0, call("greatest", count - 1, 0)))
+        unmarked = Cursor(at.take(when(is_marked, 0, length(at.buffer))))
+        state = self._peel(unmarked, when(is_marked, 0, call("greatest", count - 1, 0)))
         peeled = call("arrayResize", call("arrayPushBack", state.field(2), state.field(1)), count)
         marked = array_map(lambda piece: call("concat", marker, piece), call("arrayPopFront", pieces))
-        return when(all_of(is_marked, count > 1), marked, peeled)
+        return when(is_marked, marked, peeled)
 
     def _peel(self, at: Cursor, count: Expr) -> Expr:
         """(the bytes after `count` items, those items). As in `skip`, the bytes travel in the state."""

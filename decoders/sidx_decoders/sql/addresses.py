@@ -3,7 +3,7 @@
 from functools import reduce
 
 from sidx_decoders import strkey
-from sidx_decoders.sql.expr import Expr, array_fold, call, choose, length, lift, when
+from sidx_decoders.sql.expr import Expr, array_fold, array_map, call, choose, length, lift, when
 from sidx_decoders.strkey import ACCOUNT, ADDRESS_KINDS, CONTRACT
 
 
@@ -29,9 +29,13 @@ def _crc16(data: Expr) -> Expr:
     """
     zeros = call("substring", bytes(8), 1, call("bitAnd", call("minus", 6, length(data)), 7))
     words = call("reinterpret", call("concat", zeros, data, bytes(2)), "Array(UInt64)")
-    remainder = array_fold(
-        lambda high, word: call("bitXor", _carry(high, 64), call("byteSwap", word)), words, call("toUInt64", 0)
-    )
+    initial = call("toUInt64", 0)
+    remainder = array_fold(lambda high, word: call("bitXor", _carry(high, 64), call("byteSwap", word)), words, initial)
+    # A lambda of its own, so that its steps carry only integers along and not the data too.
+    return array_map(_narrowed, call("array", remainder)).at(1)
+
+
+def _narrowed(remainder: Expr) -> Expr:
     for width in (32, 16):
         high = call(f"toUInt{width}", call("bitShiftRight", remainder, width))
         remainder = call("bitXor", _carry(high, width), call(f"toUInt{width}", remainder))

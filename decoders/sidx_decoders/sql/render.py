@@ -11,7 +11,7 @@ from textwrap import indent
 
 from sidx_decoders.sql.expr import TRUE, Call, Expr, Lambda, Literal, Name, Parameter, identifier
 
-_LARGEST_REPEATED = 12  # In nodes. Repeating a smaller part is cheaper to plan than naming it.
+_LARGEST_REPEATED = 16  # In nodes. A smaller part is cheaper to repeat than to name, unless it loops.
 _STAY_HERE = "ignore(rowNumberInBlock())"
 """Always false. It keeps a filter from being pushed down to the index analysis, which would expand it exponentially."""
 
@@ -94,7 +94,8 @@ class _Renderer:
             return False
         # A lambda would compute its outer parts for each element, and copy the whole buffers that they read.
         runs_once = node.function == "arrayJoin" or node in self._in_lambda
-        return runs_once or (self._uses[node] > 1 and size > _LARGEST_REPEATED)
+        loops = node.function == "splitByString" or any(isinstance(child, Lambda) for child in node.children)
+        return runs_once or (self._uses[node] > 1 and (loops or size > _LARGEST_REPEATED))
 
     def layers(self, roots: Iterable[Expr], lambda_parameters: frozenset[Expr] | None) -> list[list[Expr]]:
         """The named parts that belong to one scope, each in the layer after the last one that it reads."""
