@@ -51,3 +51,4 @@ nav:
       - Architecture: architecture.md
       - The lake: lake.md
       - The scanner: scanner.md
+      - Performance: performance.md
