@@ -3,7 +3,6 @@
 import atexit
 import gc
 import io
-import os
 import logging
 import os
 import sys
