@@ -58,7 +58,9 @@ def check(engine, rng, picture):
     assert None not in results[: len(fitting)]
     for data, result in zip(fitting + others, results, strict=True):
         if value := parsed(data):
-            assert result == expected(picture, value), data.hex()
+            # A raw column keeps damaged padding, which the SDK would write as zeros.
+            if picture.is_strict or value.to_xdr_bytes() == data:
+                assert result == expected(picture, value), data.hex()
         elif picture.is_strict:
             assert result is None, data.hex()
 
@@ -114,3 +116,9 @@ def test_an_integer_sent_as_another_must_fit(engine):
     column = Painter(random.Random(0)).column(sidx.I128, 0)
     samples = [words(9) + value.to_bytes(16) for value in (2**127 - 1, 2**127)]
     assert decode(engine, column.sent_as(sidx.U128), [column], samples) == [{column: 2**127 - 1}, None]
+
+
+def test_an_items_start_inside_a_raw_value_does_not_pass_for_an_item(engine):
+    # The second key is a Bool. With the end of the u64 before it, its bytes also read as a Duration.
+    entries = words(8, 0, 1) + words(5, 0, 8) + words(0, 0) + words(1)
+    assert decode(engine, sidx.Entries(sidx.Duration, sidx.Xdr), [], [words(17, 1, 2) + entries]) == [None]

@@ -316,7 +316,7 @@ class Xdr(Column):
         return self.read_payload(at)
 
     def read_payload(self, at: Cursor) -> tuple[Match, Expr]:
-        if at.is_last:
+        if at.is_last and not at.is_guessed:
             return Match(at.buffer_end, [(at + 4).offset <= at.buffer_end.offset]), at.rest()
         size = value_size(at)
         return Match(at + size), at.take(size)

@@ -48,7 +48,7 @@ class Rest:
         values: Values = {}
 
         def read_item(item: Expr) -> Expr:
-            found = self._match_item(Cursor(item))
+            found = self._match_item(Cursor(item, is_guessed=at.is_guessed or bool(_marker(self.parts[0]))))
             values.update(found.values)
             return call("tuple", found.fills_buffer, *(value.expr for value in found.values.values()))
 

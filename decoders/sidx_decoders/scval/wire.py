@@ -41,6 +41,7 @@ class Cursor:
     computed: Expr | None = None
     constant: int = 0
     is_last: bool = True  # Nothing may follow the value here, so its size need not be worked out.
+    is_guessed: bool = False  # The buffer was cut where an item seemed to end, so even its last value is measured.
     matters: Expr = TRUE  # Loops are skipped in rows where this is false.
 
     def __add__(self, size: Expr | int) -> "Cursor":
