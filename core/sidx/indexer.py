@@ -4,7 +4,7 @@ import logging
 import os
 import threading
 from collections.abc import Iterable, Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import fields
 from functools import cached_property
 from pathlib import Path
@@ -71,9 +71,8 @@ class Indexer:
         """From another thread, end what waits for a source and what the embedded engine is running."""
         self.stop.set()
         with self._closing:
-            if (db := self._writer or self._reader) and not db.engine.is_shared:
-                with closing(db.engine.connect()) as client:
-                    client.command("KILL QUERY WHERE 1", settings={"kill_throw_if_noop": 0})
+            if db := self._writer or self._reader:
+                db.engine.cancel()
 
     def ingest(
         self,

@@ -1,10 +1,6 @@
 """Makes text from the chain, a file or a library safe to show."""
 
 import json
-import re
-
-URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
-URL_QUERY = re.compile(r"(://[^\s?]+)\?[^\s'\")]*[^\s'\"):,.]")
 
 
 def printable(text: str) -> str:
@@ -16,11 +12,6 @@ def printable(text: str) -> str:
 
 def printable_lines(text: str) -> str:
     return "\n".join(printable(line) for line in text.split("\n"))
-
-
-def without_secrets(text: str) -> str:
-    """The text without the credentials and query strings of its URLs."""
-    return URL_QUERY.sub(r"\1", URL_CREDENTIALS.sub("", text))
 
 
 def _escape(character: str) -> str:

@@ -1,7 +1,9 @@
+import resource
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pyarrow as pa
 import pytest
@@ -162,3 +164,46 @@ def test_a_full_disk_is_named(db):
     db.command("ALTER TABLE _ledgers MODIFY SETTING min_free_disk_bytes_to_perform_insert = 1000000000000000000")
     with pytest.raises(DatabaseError, match="the disk is full"):
         db.insert("_ledgers", pa.table({"ledger": [1]}))
+
+
+@contextmanager
+def failing_writes():
+    """No file can grow past 300 bytes. The engine's check for free space does not see that coming."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (300, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda db: db.insert("numbers", pa.table({"n": range(2000, 3000)})),
+        lambda db: db.command("INSERT INTO numbers SELECT number FROM numbers(2000, 1000)"),
+        lambda db: db.command("OPTIMIZE TABLE numbers FINAL"),
+    ],
+)
+def test_a_failed_write_is_an_error_until_the_next_start_and_loses_no_earlier_row(db, write):
+    db.command("CREATE TABLE numbers ENGINE MergeTree ORDER BY n AS SELECT number AS n FROM numbers(1000)")
+    db.command("INSERT INTO numbers SELECT number FROM numbers(1000, 1000)")
+    with pytest.raises(DatabaseError, match="a write failed"), failing_writes():
+        write(db)
+    with pytest.raises(DatabaseError, match="a write failed"):
+        db.insert("_ledgers", pa.table({"ledger": [1]}))
+    db.close()
+    with Database.open(db.name, None) as reopened:
+        reopened.command("INSERT INTO numbers VALUES (2000)")
+        assert reopened.rows("SELECT sum(n) FROM numbers") == [(sum(range(2001)),)]
+
+
+def test_the_engine_keeps_no_logs_whatever_lies_in_the_working_directory(tmp_path, monkeypatch):
+    """Logging to a full disk has been known to send ClickHouse into a loop."""
+    monkeypatch.chdir(tmp_path)
+    logs = f"<logger><log>{tmp_path}/engine.log</log></logger><query_log><table>query_log</table></query_log>"
+    (tmp_path / "config.xml").write_text(f"<clickhouse>{logs}</clickhouse>")
+    with Database.open("db", None) as db:
+        db.command("SYSTEM FLUSH LOGS")
+        assert db.rows("SELECT name FROM system.tables WHERE database = 'system' AND engine LIKE '%MergeTree'") == []
+    assert list(tmp_path.rglob("*.log")) == []

@@ -83,6 +83,24 @@ def test_an_insert_whose_reply_is_lost_is_not_sent_again(front, front_database):
         assert db.rows("SELECT ledger FROM _ledgers ORDER BY ledger") == [(1,), (2,)]
 
 
+@pytest.mark.parametrize("tag", ["", "dngjzjnxkvlwkeua"])
+def test_an_error_after_the_first_rows_is_named_and_kept_out_of_the_result(front, front_database, tag):
+    pieces = []
+    with Database.open(front_database, None) as db:
+        assert db.rows("SELECT getSetting('http_write_exception_in_output_format')") == [(False,)]
+        with front.faults(fail_late="numbers", error_tag=tag), pytest.raises(DatabaseError) as error:
+            pieces.extend(db.stream("SELECT number FROM numbers(100000)", "CSV"))
+    assert str(error.value) == f"{db.name}: Memory limit exceeded. (MEMORY_LIMIT_EXCEEDED)"
+    assert b"".join(pieces).replace(b"\n", b"").isdigit()
+
+
+def test_a_parameter_does_not_outlive_its_query(server_database):
+    with Database.open(server_database, None) as db:
+        assert b"".join(db.stream("SELECT {x:UInt8}", "CSV", {"x": "1"})) == b"1\n"
+        with pytest.raises(DatabaseError, match="UNKNOWN_QUERY_PARAMETER"):
+            list(db.stream("SELECT {x:UInt8}", "CSV"))
+
+
 @pytest.mark.parametrize(
     ("url", "faults"),
     [

@@ -72,6 +72,9 @@ class Faults:
     password: str | None = None
     drop_reply_to: str | None = None
     refuse: str | None = None
+    # The result is followed by an error, which servers mark with a tag from version 25.11 on.
+    fail_late: str | None = None
+    error_tag: str = ""
     times: int = sys.maxsize
     # A replica that lags: an insert shows only after the next read, unless that read asks for sequential consistency.
     lag: bool = False
@@ -174,6 +177,8 @@ class Handler(BaseHTTPRequestHandler):
             return
         if faults.strike(faults.drop_reply_to, statement):
             self.close_connection = True
+        elif faults.strike(faults.fail_late, statement):
+            self.reply_and_fail(result, faults.error_tag)
         elif statement.options.get("enable_http_compression") == "1" and "zstd" in self.headers["Accept-Encoding"]:
             self.reply(200, zstandard.compress(result), {"Content-Encoding": "zstd"})
         else:
@@ -212,6 +217,16 @@ class Handler(BaseHTTPRequestHandler):
     def reply_with_error(self, message, status):
         code = re.search(r"Code: (\d+)", message)
         self.reply(status, message.encode(), {"X-ClickHouse-Exception-Code": code[1] if code else "1001"})
+
+    def reply_and_fail(self, result, tag):
+        message = "Code: 241. DB::Exception: Memory limit exceeded. (MEMORY_LIMIT_EXCEEDED)\n"
+        error = f"{tag}\r\n{message}{len(message)} {tag}\r\n__exception__\r\n" if tag else message
+        self.send_response(200)
+        self.send_header("Transfer-Encoding", "chunked")
+        self.end_headers()
+        for chunk in (result, f"\r\n__exception__\r\n{error}".encode()):
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
+        self.close_connection = True
 
     def reply(self, status, body, headers=()):
         self.send_response(status)

@@ -6,7 +6,8 @@ import sys
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from sidx.terminal import printable_lines, without_secrets
+from sidx.redaction import without_secrets
+from sidx.terminal import printable_lines
 
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 

@@ -6,7 +6,7 @@ from sidx.compiler.failures import failures_insert
 from sidx.compiler.inputs import Scope
 from sidx.compiler.plan import Plan
 from sidx.compiler.schema import storage_ddl, view_ddl
-from sidx.database.connection import STATEMENT_LIMITS
+from sidx.database import STATEMENT_LIMITS
 from sidx.language.protocol import Protocol
 
 _NOTE = """\

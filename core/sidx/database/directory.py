@@ -3,7 +3,10 @@
 import fcntl
 import os
 import resource
+import shutil
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from sidx.database.schema import FORMAT_VERSION, require_format
@@ -13,6 +16,20 @@ MARKER_PREFIX = "sidx-format-"
 """The version is in the name of an empty file, which no crash can leave half written."""
 
 _FILE_SYSTEM_ENTRIES = {"lost+found", ".DS_Store"}
+_ROOM_FOR_A_DEFINITION = 1 << 20
+
+
+def directory_at(location: str) -> Path:
+    path = Path(location).expanduser().resolve()
+    if "?" in str(path):
+        raise DatabaseError(f"{path}: the embedded engine cannot use a path with a question mark")
+    return path
+
+
+def require_room(path: Path) -> None:
+    """The engine looks for room before it writes rows, but would replace a table's definition with an empty file."""
+    if shutil.disk_usage(path).free < _ROOM_FOR_A_DEFINITION:
+        raise DatabaseError(f"{path}: the disk is full. What was committed is safe")
 
 
 class DirectoryLock:
@@ -24,7 +41,18 @@ class DirectoryLock:
         self._descriptor = -1
         self.holders = 0
 
-    def acquire(self, path: Path, read_only: bool) -> None:
+    @contextmanager
+    def holding(self, path: Path, read_only: bool) -> Iterator[None]:
+        try:
+            self._acquire(path, read_only)
+        except OSError as error:
+            raise DatabaseError(f"cannot use {path} as a database: {error.strerror}") from None
+        try:
+            yield
+        finally:
+            self._release()
+
+    def _acquire(self, path: Path, read_only: bool) -> None:
         with self._guard:
             if not self.holders:
                 _require_no_file_size_limit(path)
@@ -36,15 +64,18 @@ class DirectoryLock:
                 )
             self.holders += 1
 
-    def release(self) -> None:
+    def _release(self) -> None:
         with self._guard:
             self.holders -= 1
             if not self.holders:
                 os.close(self._descriptor)
 
 
+LOCK = DirectoryLock()
+
+
 def _require_no_file_size_limit(path: Path) -> None:
-    """The engine takes a write that the limit cuts short for a success, in an insert and in a merge alike."""
+    """Merges make files of any size, so sooner or later the limit would cut one short."""
     if (limit := resource.getrlimit(resource.RLIMIT_FSIZE)[0]) != resource.RLIM_INFINITY:
         raise DatabaseError(
             f"cannot use {path} under a file size limit of {limit:,} bytes, which would damage it. "
@@ -66,6 +97,7 @@ def _prepare(path: Path, read_only: bool) -> None:
             f"there is no database at {path}. Make one with `sidx ingest`, or name one with --db"
         )
     path.mkdir(parents=True, exist_ok=True)
+    require_room(path)
     (path / f"{MARKER_PREFIX}{FORMAT_VERSION}").touch()
 
 

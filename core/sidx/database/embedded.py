@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from importlib import import_module
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from sidx.database.directory import DirectoryLock
-from sidx.database.engine import Engine, Settings
+from sidx.database.clients import Clients
+from sidx.database.directory import LOCK, directory_at, require_room
+from sidx.database.engine import SESSION, Engine, Rows, Settings, session_settings
+from sidx.database.failures import explained
 from sidx.errors import DatabaseError
 from sidx_decoders.sql.expr import quote
 
@@ -19,37 +22,56 @@ if TYPE_CHECKING:
 # In chdb's `default` database, a missing table resolves to a file of that name in the working directory.
 DATABASE = "sidx"
 
-_LOCK = DirectoryLock()
+# Unless it is given a file to look for, the engine obeys any config.xml in the working directory, and may then log.
+_NO_CONFIGURATION = "config-file=/dev/null/none"
+_FAILED_WRITES = "SELECT sum(value) FROM system.events WHERE event = 'WriteBufferFromFileDescriptorWriteFailed'"
 _NOT_STREAMABLE = re.compile("Streaming query is not supported", re.IGNORECASE)
 
 
 class Embedded(Engine):
+    """Only `rows` goes through clickhouse-connect, which would copy inserts to a file and hold streams in memory."""
+
+    is_shared = False
+
     def __init__(self, directory: str, read_only: bool) -> None:
-        self.path = Path(directory).expanduser().resolve()
+        self.path = directory_at(directory)
         self.name = str(self.path)
-        if "?" in self.name:
-            raise DatabaseError(f"{self.name}: the embedded engine cannot use a path with a question mark")
-        try:
-            _LOCK.acquire(self.path, read_only)
-        except OSError as error:
-            raise DatabaseError(f"cannot use {self.name} as a database: {error.strerror}") from None
-        self.is_shared = False
+        self._settings = session_settings(read_only)
+        with ExitStack() as opened:
+            opened.enter_context(LOCK.holding(self.path, read_only))
+            with explained(self):
+                # The engine runs until its last connection is closed.
+                first = opened.enter_context(closing(_start_engine(self.name)))
+                first.query(f"CREATE DATABASE IF NOT EXISTS {DATABASE}")
+                self._failed_before = _failed_writes(first)
+            self._clients = opened.enter_context(closing(Clients(self._client, self._settings)))
+            self._opened = opened.pop_all()
 
     @property
     def is_sole_user(self) -> bool:
-        return _LOCK.holders == 1
+        return LOCK.holders == 1
 
-    def connect(self) -> "Client":
-        import clickhouse_connect
+    def command(self, sql: str, settings: Settings) -> None:
+        if sql.lstrip().startswith("CREATE"):
+            require_room(self.path)
+        with self._writing(settings) as connection:
+            connection.query(sql)
 
-        client = clickhouse_connect.get_client(interface="chdb", path=self.name, tz_mode="aware")
-        client.command(f"CREATE DATABASE IF NOT EXISTS {DATABASE}")
-        client.database = DATABASE
-        return client
+    def insert(self, table: str, rows: "pyarrow.Table") -> None:
+        import pyarrow
+
+        statement = f"INSERT INTO {table} ({', '.join(f'`{name}`' for name in rows.column_names)})"
+        with self._writing({}) as connection, connection.send_insert(statement, "ArrowStream") as inserter:
+            sink = SimpleNamespace(write=lambda piece: inserter.append(bytes(piece)), closed=False)
+            with pyarrow.ipc.new_stream(sink, rows.schema) as writer:
+                writer.write_table(rows)
+            inserter.finish()
+
+    def rows(self, sql: str, parameters: Mapping[str, Any], formats: dict[str, str]) -> Rows:
+        return self._clients.rows(sql, parameters, formats)
 
     def stream(self, sql: str, fmt: str, parameters: Mapping[str, str], settings: Settings) -> Iterator[bytes]:
-        """Uses chdb itself, because clickhouse-connect would hold most formats whole in memory."""
-        with self._session(settings) as connection:
+        with self._session({**self._settings, **settings}) as connection:
             try:
                 result = connection.send_query(sql, fmt, params=dict(parameters))
             except RuntimeError as error:
@@ -60,19 +82,34 @@ class Embedded(Engine):
             with result:
                 yield from (chunk.bytes() for chunk in result)
 
-    def insert(self, table: str, rows: "pyarrow.Table", settings: Settings) -> None:
-        """Streams the rows in. clickhouse-connect would copy them three times, on their way to a temporary file."""
-        import pyarrow
-
-        statement = f"INSERT INTO {table} ({', '.join(f'`{name}`' for name in rows.column_names)})"
-        with self._session(settings) as connection, connection.send_insert(statement, "ArrowStream") as inserter:
-            sink = SimpleNamespace(write=lambda piece: inserter.append(bytes(piece)), closed=False)
-            with pyarrow.ipc.new_stream(sink, rows.schema) as writer:
-                writer.write_table(rows)
-            inserter.finish()
+    def cancel(self, tag: str | None = None) -> None:
+        condition = f"Settings['log_comment'] = {quote(tag)}" if tag else "1"
+        with self._session({**SESSION, "kill_throw_if_noop": 0}) as connection:
+            connection.query(f"KILL QUERY WHERE {condition}")
 
     def close(self) -> None:
-        _LOCK.release()
+        self._opened.close()
+
+    def _client(self) -> "Client":
+        import clickhouse_connect
+
+        client = clickhouse_connect.get_client(interface="chdb", path=self.name, tz_mode="aware")
+        client.database = DATABASE
+        return client
+
+    @contextmanager
+    def _writing(self, settings: Settings) -> Iterator[Any]:
+        """The engine reports success for a write that failed, but it does count it.
+
+        The count does not say whose write it was, a merge's maybe, so from then on no write is trusted.
+        """
+        with self._session({**self._settings, **settings}) as connection:
+            yield connection
+            if _failed_writes(connection) > self._failed_before:
+                raise DatabaseError(
+                    f"{self.name}: a write failed, as when the disk is full. What was committed is safe. "
+                    "Make room, and start again"
+                )
 
     @contextmanager
     def _session(self, settings: Settings) -> Iterator[Any]:
@@ -82,3 +119,19 @@ class Embedded(Engine):
             connection.query(f"USE {DATABASE}")
             connection.query("SET " + ", ".join(f"{name} = {quote(str(value))}" for name, value in settings.items()))
             yield connection
+
+
+def _start_engine(directory: str) -> Any:
+    """The engine starts without the GIL, so the driver is imported meanwhile."""
+    import chdb.state
+
+    with ThreadPoolExecutor(1) as meanwhile:
+        meanwhile.submit(import_module, "clickhouse_connect")
+        try:
+            return chdb.connect(f"{directory}?{_NO_CONFIGURATION}")
+        except ValueError as error:
+            raise RuntimeError(error) from None
+
+
+def _failed_writes(connection: Any) -> int:
+    return int(connection.query(_FAILED_WRITES).bytes())

@@ -1,18 +1,42 @@
-"""What the embedded engine and a server have in common."""
+"""What runs a database's statements, and the settings that they run with."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from clickhouse_connect.driver.client import Client
+    import pyarrow
 
 Settings = Mapping[str, str | int]
+Rows = list[tuple[Any, ...]]
 
 READ_ONLY: Settings = {"readonly": 2}
+# Statements inline lists of contracts and of owners.
+STATEMENT_LIMITS: Settings = {
+    "max_query_size": 1 << 28,
+    "max_ast_elements": 50_000_000,
+    "max_expanded_ast_elements": 50_000_000,
+}
+SESSION: Settings = {
+    # An insert is on disk when it returns, and the commit log alone decides what is a duplicate.
+    "async_insert": 0,
+    "insert_deduplicate": 0,
+    "deduplicate_insert": "disable",
+    "deduplicate_insert_select": "disable",
+    "select_sequential_consistency": 1,
+    **STATEMENT_LIMITS,
+    "max_partitions_per_insert_block": 0,
+    "session_timezone": "UTC",
+}
+
+
+def session_settings(read_only: bool) -> Settings:
+    return {**SESSION, **READ_ONLY} if read_only else SESSION
 
 
 class Engine(ABC):
+    """Any number of threads may use one. It raises its libraries' errors, which `Database` explains."""
+
     name: str
     """Appears in messages, so it holds no secret."""
     secrets: tuple[str, ...] = ()
@@ -20,19 +44,24 @@ class Engine(ABC):
     """Whether other processes may be writing too."""
 
     @abstractmethod
-    def connect(self) -> "Client":
-        """A new client, on the database that holds the tables."""
+    def command(self, sql: str, settings: Settings) -> None:
+        """A statement with no result. It is sent once, whatever becomes of its reply."""
+
+    @abstractmethod
+    def insert(self, table: str, rows: "pyarrow.Table") -> None:
+        """Sent once, like a command."""
+
+    @abstractmethod
+    def rows(self, sql: str, parameters: Mapping[str, Any], formats: dict[str, str]) -> Rows:
+        """A small result. `formats` are clickhouse-connect's read formats, by type."""
 
     @abstractmethod
     def stream(self, sql: str, fmt: str, parameters: Mapping[str, str], settings: Settings) -> Iterator[bytes]:
         """A result in a ClickHouse output format, piece by piece."""
 
+    def cancel(self, tag: str | None = None) -> None:  # noqa: B027 (an engine in another process is left alone)
+        """End what is running in this process: all of it, or the statements whose `log_comment` is `tag`."""
+
     @abstractmethod
     def close(self) -> None:
-        """Give up what the engine holds. Its clients are closed by then."""
-
-
-def accepted_by(client: "Client", settings: Settings) -> dict[str, str | int]:
-    """Leaves out the settings that this server is too old to know, or does not let this user change."""
-    known = client.server_settings
-    return {name: value for name, value in settings.items() if name in known and not known[name].readonly}
+        """Give up the connections, and whatever else is held."""

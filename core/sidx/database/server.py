@@ -1,22 +1,35 @@
 """A ClickHouse server, over HTTP."""
 
+import re
 from collections.abc import Iterator, Mapping
-from contextlib import closing
-from typing import TYPE_CHECKING, Any, BinaryIO, cast
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Any
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
-from sidx.database.engine import Engine, Settings, accepted_by
+from sidx.database.clients import Clients, accepted_by
+from sidx.database.engine import Engine, Rows, Settings, session_settings
 from sidx.errors import DatabaseError, DatabaseMissingError
 
 if TYPE_CHECKING:
+    import pyarrow
     from clickhouse_connect.driver.client import Client
 
 UNKNOWN_DATABASE = 81
 URL_OPTIONS = ("user", "password", "database", "verify", "ca_cert", "client_cert", "client_cert_key")
-STREAM_PIECE_BYTES = 1 << 20
+HTTP_SETTINGS: Settings = {
+    # Otherwise an error in the middle of a JSON result is one more row, in a reply that ends well.
+    "http_write_exception_in_output_format": 0,
+    "cancel_http_readonly_queries_on_client_close": 1,
+}
+
+_PIECE_BYTES = 1 << 20
+_LONGEST_ERROR_BYTES = 32 << 10
+_LATE_ERROR = re.compile(rb".*__exception__\r\n(?:\w+\r\n)?(Code: .*?)(?:\n\d+ \w+\r\n__exception__\r\n)?", re.DOTALL)
 
 
 class Server(Engine):
+    is_shared = True
+
     def __init__(self, url: str, read_only: bool) -> None:
         parts = _split(url)
         self._address = parts._replace(query="").geturl()
@@ -26,9 +39,30 @@ class Server(Engine):
         self.name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}/{self._database}"
         passwords = [parts.password, unquote(parts.password or ""), self._options.get("password")]
         self.secrets = tuple(filter(None, passwords))
-        self.is_shared = True
+        self._clients = Clients(self._connect, {**HTTP_SETTINGS, **session_settings(read_only)})
 
-    def connect(self) -> "Client":
+    def command(self, sql: str, settings: Settings) -> None:
+        with self._clients.borrowed() as client:
+            client.command(sql, settings={**settings, "wait_end_of_query": 1})
+
+    def insert(self, table: str, rows: "pyarrow.Table") -> None:
+        """Arrow, because after a lost reply the driver silently repeats the other kinds of insert."""
+        with self._clients.borrowed() as client:
+            client.insert_arrow(table, rows)
+
+    def rows(self, sql: str, parameters: Mapping[str, Any], formats: dict[str, str]) -> Rows:
+        return self._clients.rows(sql, parameters, formats)
+
+    def stream(self, sql: str, fmt: str, parameters: Mapping[str, str], settings: Settings) -> Iterator[bytes]:
+        with self._clients.borrowed() as client, _with_parameters(client, parameters):
+            reply = client.raw_stream(sql, settings=accepted_by(client, settings), fmt=fmt)
+        with reply:
+            yield from _pieces(reply)
+
+    def close(self) -> None:
+        self._clients.close()
+
+    def _connect(self) -> "Client":
         from clickhouse_connect.driver import exceptions
 
         try:
@@ -38,16 +72,6 @@ class Server(Engine):
                 raise
         self._create_database()
         return self._client()
-
-    def stream(self, sql: str, fmt: str, parameters: Mapping[str, str], settings: Settings) -> Iterator[bytes]:
-        with closing(self.connect()) as client:
-            given = accepted_by(client, settings)
-            client.params.update({f"param_{name}": value for name, value in parameters.items()})  # type: ignore[attr-defined]
-            with cast("BinaryIO", client.raw_stream(sql, settings=given, fmt=fmt)) as reply:
-                yield from iter(lambda: reply.read(STREAM_PIECE_BYTES), b"")
-
-    def close(self) -> None:
-        """The connections belong to the clients."""
 
     def _create_database(self) -> None:
         from clickhouse_connect.driver.binding import quote_identifier
@@ -69,6 +93,36 @@ class Server(Engine):
             tz_mode="aware",
             **self._options,
         )
+
+
+@contextmanager
+def _with_parameters(client: Any, parameters: Mapping[str, str]) -> Iterator[None]:
+    """They are text already, which the driver's own `parameters` would escape again."""
+    named = {f"param_{name}": value for name, value in parameters.items()}
+    client.params.update(named)
+    try:
+        yield
+    finally:
+        for name in named:
+            del client.params[name]
+
+
+def _pieces(reply: Any) -> Iterator[bytes]:
+    """A server that fails after its first rows appends the error and hangs up, so the end is held back."""
+    from urllib3.exceptions import ProtocolError
+
+    held = b""
+    try:
+        for piece in reply.stream(_PIECE_BYTES):
+            held += piece
+            if len(held) > _LONGEST_ERROR_BYTES:
+                yield held[:-_LONGEST_ERROR_BYTES]
+                held = held[-_LONGEST_ERROR_BYTES:]
+    except ProtocolError:
+        if error := _LATE_ERROR.fullmatch(held):
+            raise RuntimeError(error[1].decode(errors="replace")) from None
+        raise
+    yield held
 
 
 def _options(query: str) -> dict[str, Any]:

@@ -9,9 +9,9 @@ import requests
 from pydantic import BaseModel, ValidationError
 
 from sidx.errors import SourceError, SourceUnavailableError
+from sidx.redaction import public_name, redact, secrets_in, silence_wire_logs
 from sidx.sources.base import SourceOptions
 from sidx.sources.batches import MIB
-from sidx.sources.redaction import public_name, redact, secrets_in, silence_wire_logs
 from sidx.sources.retrying import BusyError, Requester
 
 Result = TypeVar("Result", bound=BaseModel)

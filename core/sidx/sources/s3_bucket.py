@@ -12,8 +12,8 @@ from botocore.config import Config
 from urllib3.exceptions import SSLError
 
 from sidx.errors import SourceError, SourceUnavailableError
+from sidx.redaction import public_name, silence_wire_logs
 from sidx.sources.base import SourceOptions
-from sidx.sources.redaction import public_name, silence_wire_logs
 
 _WRONG_CREDENTIALS = "the credentials are wrong"
 _WRONG_REGION = "the bucket is in another region; set s3_region"

@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 
 from sidx.database.connection import Database
 from sidx.database.embedded import Embedded
-from sidx.database.relay.guest import RelayedDatabase
+from sidx.database.relay.guest import Relay
 from sidx.database.relay.host import Host
 from sidx.database.relay.writers import flagged_as_writer, open_after_readers
 from sidx.errors import DatabaseLockedError
@@ -32,4 +32,4 @@ def _open_reader(location: str, network: str | None) -> Database:
     try:
         return Database.open(location, network, read_only=True)
     except DatabaseLockedError:
-        return RelayedDatabase.reach(location, network)
+        return Database(Relay(location), network, read_only=True)

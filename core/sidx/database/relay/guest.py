@@ -6,19 +6,17 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from datetime import UTC
-from pathlib import Path
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
-from sidx.database.connection import Database
+from sidx.database.directory import directory_at
 from sidx.database.embedded import Embedded
-from sidx.database.engine import Engine, Settings
+from sidx.database.engine import READ_ONLY, Engine, Rows, Settings
 from sidx.database.relay.wire import PATIENCE_SECONDS, RETRY_SECONDS, Frame, address_of, receive, send, socket_path
-from sidx.database.schema import bind
 from sidx.errors import DatabaseError, DatabaseLockedError, DatabaseUnavailableError
 
 if TYPE_CHECKING:
-    from clickhouse_connect.driver.client import Client
+    import pyarrow
 
 
 class Relay(Engine):
@@ -27,11 +25,27 @@ class Relay(Engine):
     is_shared = True
 
     def __init__(self, directory: str) -> None:
-        self._path = Path(directory).expanduser().resolve()
+        self._path = directory_at(directory)
         self.name = str(self._path)
 
-    def connect(self) -> "Client":
+    def command(self, sql: str, settings: Settings) -> None:
         raise DatabaseLockedError(f"{self.name} is held by another process, so this one can only read")
+
+    def insert(self, table: str, rows: "pyarrow.Table") -> None:
+        self.command(f"INSERT INTO {table}", {})
+
+    def rows(self, sql: str, parameters: Mapping[str, Any], formats: dict[str, str]) -> Rows:
+        """Decoded by the driver, so that the values are the same as from a client."""
+        from clickhouse_connect.driver.ctypes import RespBuffCls
+        from clickhouse_connect.driver.query import QueryContext
+        from clickhouse_connect.driver.transform import NativeTransform
+
+        query = QueryContext(sql, dict(parameters), query_formats=formats, server_tz=UTC, tz_mode="aware")
+        bound = {name.removeprefix("param_"): text for name, text in query.bind_params.items()}
+        chunks = [chunk for chunk in self.stream(str(query.final_query), "Native", bound, READ_ONLY) if chunk]
+        reply = SimpleNamespace(gen=iter(chunks), close=chunks.clear, exception_tag=None)
+        result: Any = NativeTransform.parse_response(RespBuffCls(reply), query)  # type: ignore[no-untyped-call]
+        return [tuple(row) for row in result.result_rows]
 
     def stream(self, sql: str, fmt: str, parameters: Mapping[str, str], settings: Settings) -> Iterator[bytes]:
         deadline = time.monotonic() + PATIENCE_SECONDS
@@ -71,29 +85,3 @@ class Relay(Engine):
     def _run_here(self, sql: str, fmt: str, parameters: Mapping[str, str], settings: Settings) -> Iterator[bytes]:
         with closing(Embedded(self.name, read_only=True)) as engine:
             yield from engine.stream(sql, fmt, parameters, settings)
-
-
-class RelayedDatabase(Database):
-    """A database that has only `stream` to work with."""
-
-    @classmethod
-    def reach(cls, directory: str, network: str | None) -> Self:
-        db = cls(Relay(directory), read_only=True)
-        db.passphrase = bind(db, network, may_rebind=False)
-        return db
-
-    def rows(
-        self, sql: str, parameters: Mapping[str, Any] | None = None, binary: bool = False
-    ) -> list[tuple[Any, ...]]:
-        """Decoded by the driver, so that the values are the same as from a client."""
-        from clickhouse_connect.driver.ctypes import RespBuffCls
-        from clickhouse_connect.driver.query import QueryContext
-        from clickhouse_connect.driver.transform import NativeTransform
-
-        formats = {"String": "bytes"} if binary else None
-        query = QueryContext(sql, dict(parameters or {}), query_formats=formats, server_tz=UTC, tz_mode="aware")
-        bound = {name.removeprefix("param_"): text for name, text in query.bind_params.items()}
-        chunks = [chunk for chunk in self.stream(str(query.final_query), "Native", bound) if chunk]
-        reply = SimpleNamespace(gen=iter(chunks), close=chunks.clear, exception_tag=None)
-        result: Any = NativeTransform.parse_response(RespBuffCls(reply), query)  # type: ignore[no-untyped-call]
-        return [tuple(row) for row in result.result_rows]

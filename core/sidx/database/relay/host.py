@@ -101,10 +101,7 @@ class Host:
             answer.join(CANCEL_EVERY_SECONDS)
             if not answer.is_alive():
                 return
-            with closing(self._db.engine.connect()) as client:
-                client.command(
-                    f"KILL QUERY WHERE Settings['log_comment'] = '{tag}'", settings={"kill_throw_if_noop": 0}
-                )
+            self._db.engine.cancel(tag)
 
     def _wait_for(self, peer: socket.socket) -> bool:
         """Waits until `peer` has news or the host stops, and tells whether the host goes on."""

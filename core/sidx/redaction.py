@@ -6,7 +6,9 @@ from collections.abc import Iterable
 from urllib.parse import unquote
 
 _URL = re.compile(r"(?P<scheme>[a-z][\w+.-]*://)(?P<userinfo>[^/?#]*@)?(?P<host>[^/?#]*)(?P<rest>.*)", re.I | re.S)
-_SHORTEST_SECRET = 4
+_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
+_QUERY = re.compile(r"(://[^\s?]+)\?[^\s'\")]*[^\s'\"):,.]")
+_SHORTEST_TOKEN = 4
 
 
 def public_name(text: str) -> str:
@@ -19,17 +21,22 @@ def public_name(text: str) -> str:
 
 
 def secrets_in(text: str) -> set[str]:
+    """Each part of a URL that may be a token."""
     url = _URL.fullmatch(text)
     parts = re.split(r"[:@/?#&=]", f"{url['userinfo'] or ''}{url['rest']}") if url else []
-    return {form for part in parts for form in (part, unquote(part))}
+    return {form for part in parts for form in (part, unquote(part)) if len(form) >= _SHORTEST_TOKEN}
 
 
 def redact(message: str, secrets: Iterable[str]) -> str:
     """For text from a server or a library, which may repeat what it was sent."""
     for secret in sorted(secrets, key=len, reverse=True):
-        if len(secret) >= _SHORTEST_SECRET:
-            message = message.replace(secret, "***")
+        message = message.replace(secret, "***")
     return message
+
+
+def without_secrets(text: str) -> str:
+    """The text without the credentials and query strings of its URLs, for when the secrets are not known."""
+    return _QUERY.sub(r"\1", _CREDENTIALS.sub("", text))
 
 
 def silence_wire_logs() -> None:
