@@ -11,6 +11,9 @@ WIDE = [
     ("Int128", 2**127 - 1),
     ("Int128", -(2**127)),
     ("Int128", 2**64 + 1),
+    ("Int128", 2**63),
+    ("Int128", -5),
+    ("Int256", 2**63),
     ("UInt128", 2**128 - 1),
     ("Int256", -(2**255)),
     ("UInt256", 2**256 - 1),
@@ -55,6 +58,11 @@ def test_times_stay_times_and_enums_are_their_names(indexer):
     assert list(result) == [(moment, [moment], date(2023, 11, 14), "a")]
     assert result.arrow()["at"].type == pa.timestamp("s", "UTC")
     assert result.pandas()["at"][0] == moment
+
+
+def test_a_time_keeps_its_zone_and_a_null_stays_one(indexer):
+    sql = "SELECT arrayJoin([toDateTime(1700000000, 'Asia/Tokyo'), NULL]) AS at, toInt128(toUInt32(at)) AS n"
+    assert [(str(at), n) for at, n in indexer.query(sql)] == [("2023-11-15 07:13:20+09:00", 1700000000), ("None", None)]
 
 
 def test_bytes_are_never_confused_with_text(indexer):

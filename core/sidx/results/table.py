@@ -1,6 +1,8 @@
 """Aligned columns for a terminal. No value is ever cut: one that is very long runs over its column."""
 
-from collections.abc import Iterator, Sequence
+import struct
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -44,7 +46,7 @@ def _as_string(column: Column) -> Expression:
 def _printable(array: pa.Array) -> pa.Array:
     if pc.all(pc.ascii_is_printable(array)).as_py():
         return array
-    return pa.array(map(printable, array.to_pylist()), pa.string())
+    return _strings(map(printable, array.to_pylist()))
 
 
 def _width(array: pa.Array) -> int:
@@ -52,7 +54,7 @@ def _width(array: pa.Array) -> int:
 
 
 def _header(columns: Sequence[Column], names: Sequence[str], widths: Sequence[int]) -> bytes:
-    cells = [pa.array([name, "-" * width]) for name, width in zip(names, widths, strict=True)]
+    cells = [_strings([name, "-" * width]) for name, width in zip(names, widths, strict=True)]
     return _lines(columns, cells, widths)
 
 
@@ -62,9 +64,17 @@ def _lines(columns: Sequence[Column], cells: Sequence[pa.Array], widths: Sequenc
         for column, array, width in zip(columns, cells, widths, strict=True)
     ]
     last = padded[-1] if _is_number(columns[-1]) else cells[-1]
-    lines = pc.binary_join_element_wise(*padded[:-1], pc.binary_join_element_wise(last, "", "\n"), GAP)
+    nothing, newline, gap = _strings(["", "\n", GAP])
+    lines = pc.binary_join_element_wise(*padded[:-1], pc.binary_join_element_wise(last, nothing, newline), gap)
     size = pc.sum(pc.binary_length(lines)).as_py()
     return bytes(lines.buffers()[2][:size])
+
+
+def _strings(texts: Iterable[str]) -> pa.Array:
+    """`pa.array` would import pandas, which takes longer than a small query."""
+    encoded = [text.encode() for text in texts]
+    offsets = struct.pack(f"{len(encoded) + 1}i", 0, *accumulate(map(len, encoded)))
+    return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
 
 
 def _is_number(column: Column) -> bool:

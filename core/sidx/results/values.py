@@ -1,6 +1,7 @@
 """Arrow columns as Python values and pandas series."""
 
 from collections.abc import Callable
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -18,9 +19,13 @@ Restore = Callable[[Any], Any]
 
 def python_values(column: Column, array: pa.Array) -> list[Any]:
     """Wide integers become `int`. A String becomes `str` if it is text, and `bytes` if it is not."""
+    if unwrapped(column.type).base_type in WIDE_INTEGERS:
+        return _integers(array)
+    if column.type.base_type == "DateTime":
+        return _times(array)
     is_mixed = not column.holds_bytes and not is_text(array)
     values: list[Any] = (as_bytes(array) if column.holds_bytes or is_mixed else array).to_pylist()
-    if not is_mixed and not _needs_objects(column):
+    if not is_mixed and not column.is_container:
         return values
     return list(map(_restorer(column.type, _text_or_bytes if is_mixed else _unchanged), values))
 
@@ -34,6 +39,20 @@ def series(column: Column, array: pa.Array) -> "pandas.Series":
     if column.type.nullable and pa.types.is_integer(array.type):
         return array.to_pandas(types_mapper=lambda _: pandas.api.types.pandas_dtype(column.type.base_type))
     return array.to_pandas()
+
+
+def _integers(array: pa.Array) -> list[int | None]:
+    """Most amounts fit 64 bits, and then need no Decimal or text on their way."""
+    try:
+        return list(array.cast(pa.int64()).to_pylist())
+    except pa.ArrowInvalid:
+        return [None if digits is None else int(digits) for digits in array.cast(pa.string()).to_pylist()]
+
+
+def _times(array: pa.Array) -> list[datetime | None]:
+    """Arrow's own conversion takes ten times as long."""
+    zone, seconds = pa.scalar(0, array.type).as_py().tzinfo, array.cast(pa.int64()).to_pylist()
+    return [None if each is None else datetime.fromtimestamp(each, zone) for each in seconds]
 
 
 def _needs_objects(column: Column) -> bool:
