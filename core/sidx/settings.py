@@ -1,9 +1,9 @@
 """Settings: options first, then `SIDX_*` variables, then `sidx.toml`."""
 
 import os
+import re
 import tomllib
-from collections.abc import Iterable, Mapping
-from difflib import get_close_matches
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -12,15 +12,23 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field
 
 from sidx.errors import SettingsError
 from sidx.networks import PASSPHRASES
+from sidx.spelling import did_you_mean
 from sidx_decoders.errors import WireError
 from sidx_decoders.strkey import decode_contract
 
 DEFAULT_FILE = Path("sidx.toml")
 
+_QUOTES_AND_PUNCTUATION = "\"'`\u2018\u2019\u201c\u201d<>,;."
+_EXPLORER_LINK = re.compile(r"HTTPS?://.*/(C[A-Z2-7]{55})([/?#].*)?")
+
 
 def parse_contract(text: str) -> str:
-    """A contract's address, from text that may have been pasted with spaces or in lower case."""
-    address = _without_spaces(text).upper()
+    """A contract's address, from text that may have been pasted in quotes, in lower case or as an explorer's link."""
+    address = _bare(text).upper()
+    if link := _EXPLORER_LINK.fullmatch(address):
+        address = link[1]
+    elif "://" in address:
+        raise SettingsError("the link holds no contract address, which starts with C and has 56 characters")
     try:
         decode_contract(address)
     except WireError as error:
@@ -28,8 +36,9 @@ def parse_contract(text: str) -> str:
     return address
 
 
-def _without_spaces(text: str) -> str:
-    return "".join(character for character in text if character.isprintable() and character != " ")
+def _bare(text: str) -> str:
+    visible = "".join(character for character in text if character.isprintable() and character != " ")
+    return visible.strip(_QUOTES_AND_PUNCTUATION)
 
 
 def _contract(text: str) -> str:
@@ -40,7 +49,7 @@ def _contract(text: str) -> str:
 
 
 def _wasm_hash(text: str) -> str:
-    digits = _without_spaces(text).lower().removeprefix("0x")
+    digits = _bare(text).lower().removeprefix("0x")
     if len(digits) != 64 or digits.strip("0123456789abcdef"):
         raise ValueError(f"{text!r} is not a WASM hash, which has 64 hex digits")
     return digits
@@ -48,14 +57,9 @@ def _wasm_hash(text: str) -> str:
 
 def _passphrase(network: str) -> str:
     name = network.strip().lower()
-    if name not in PASSPHRASES and (hint := _hint(name, PASSPHRASES)):
-        raise ValueError(f"{network!r} is not a network{hint}")
+    if name not in PASSPHRASES and (hint := did_you_mean(name, PASSPHRASES)):
+        raise ValueError(f"{network!r} is not a network; {hint}")
     return PASSPHRASES.get(name, network.strip())
-
-
-def _hint(word: str, known: Iterable[str]) -> str:
-    nearest = get_close_matches(word, list(known), n=1, cutoff=0.7)
-    return f". Did you mean {nearest[0]!r}?" if nearest else ""
 
 
 Contract = Annotated[str, AfterValidator(_contract)]
@@ -155,5 +159,5 @@ def _explain(problem: Mapping[str, Any], origins: Mapping[str, str]) -> str:
     if problem["type"] != "extra_forbidden":
         return f"{place}: {problem['msg'].removeprefix('Value error, ')}"
     table = Settings if not rest else Token if first == "tokens" else RoleAdditions
-    hint = _hint(problem["loc"][-1], table.model_fields)
-    return f"{place} is not a known key{hint or '. The keys there are ' + ', '.join(table.model_fields)}"
+    hint = did_you_mean(problem["loc"][-1], table.model_fields) or f"the keys there are {', '.join(table.model_fields)}"
+    return f"{place} is not a known key; {hint}"

@@ -62,12 +62,12 @@ def test_a_directory_in_the_file_is_relative_to_the_file(workdir, monkeypatch):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b'netwrok = "testnet"', "sidx.toml: netwrok is not a known key. Did you mean 'network'"),
-        (b"[plugins.blend.pool]\ncontract = []", r"plugins\.blend\.pool\.contract is not a known key.*'contracts'"),
+        (b'netwrok = "testnet"', "sidx.toml: netwrok is not a known key; did you mean network"),
+        (b"[plugins.blend.pool]\ncontract = []", r"plugins\.blend\.pool\.contract is not a known key.*mean contracts"),
         (b'[plugins.blend.pool]\ncontracts = ["CABC"]', r"plugins\.blend\.pool\.contracts\[0\]: 'CABC' is not a"),
         (b'[plugins.blend.pool]\nwasm = {v1 = ["abc"]}', r"wasm\.v1\[0\]: 'abc' is not a WASM hash"),
-        (b"[[tokens]]\nname = 1", r"tokens\[0\]\.name is not a known key. The keys there are contract, symbol"),
-        (b'network = "tesnet"', "'tesnet' is not a network. Did you mean 'testnet'"),
+        (b"[[tokens]]\nname = 1", r"tokens\[0\]\.name is not a known key; the keys there are contract, symbol"),
+        (b'network = "tesnet"', "'tesnet' is not a network; did you mean testnet"),
         (b"db = ", "sidx.toml is not valid TOML"),
         ('db = "x"'.encode("utf-16"), "sidx.toml is not UTF-8"),
     ],
@@ -102,11 +102,32 @@ def test_a_network_is_a_name_or_a_passphrase(given, passphrase):
     assert Settings.load(network=given).network == passphrase
 
 
-@pytest.mark.parametrize("pasted", [POOL.lower(), f" {POOL}\r\n", f"{POOL[:28]} {POOL[28:]}", f"\u200b{POOL}\u00a0"])
+@pytest.mark.parametrize(
+    "pasted",
+    [
+        POOL.lower(),
+        f" {POOL}\r\n",
+        f"{POOL[:28]} {POOL[28:]}",
+        f"\u200b{POOL}\u00a0",
+        f'"{POOL}",',
+        f"`{POOL}`",
+        f"\u201c{POOL}\u201d",
+        f"https://explorer.example/public/contract/{POOL}",
+        f"https://explorer.example/contract/{POOL}/storage?durability=instance",
+    ],
+)
 def test_an_address_is_read_as_it_was_pasted(pasted):
     assert parse_contract(pasted) == POOL
 
 
-def test_a_mistyped_address_is_refused():
-    with pytest.raises(SettingsError, match="wrong checksum"):
-        parse_contract(POOL[:10] + "Z" + POOL[11:])
+@pytest.mark.parametrize(
+    ("pasted", "cause"),
+    [
+        (POOL[:10] + "Z" + POOL[11:], "wrong checksum"),
+        (f"{POOL},{POOL}", "not a Stellar address"),
+        (f"https://explorer.example/tx/{HASH}", "the link holds no contract address"),
+    ],
+)
+def test_a_mistyped_address_is_refused(pasted, cause):
+    with pytest.raises(SettingsError, match=cause):
+        parse_contract(pasted)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, Self, cast
 
 from sidx.errors import PluginError, SettingsError
 from sidx.registry.manager import PluginManager, explain, plugin_manager
+from sidx.spelling import did_you_mean
 
 if TYPE_CHECKING:
     from sidx.language import Protocol
@@ -63,8 +63,7 @@ class Registry:
         )
 
     def _unknown(self, name: str) -> str:
-        nearest = get_close_matches(name.lower(), self.protocols, n=1)
-        hint = f"did you mean {nearest[0]}?" if nearest else f"installed: {', '.join(self.protocols)}"
+        hint = did_you_mean(name, self.protocols) or f"installed: {', '.join(self.protocols)}"
         return f"there is no plugin named {name!r}; {hint}"
 
 
