@@ -93,7 +93,7 @@ def test_another_network_is_refused_before_any_ledger(node):
     assert [request["method"] for request in node.requests] == ["getNetwork"]
 
 
-PASSING_FAULTS = [Http(503), Http(504), Http(429), Http(200, b"<html>"), RpcError(-32001, "slow"), DROP]
+PASSING_FAULTS = [Http(503), Http(504), Http(429), Http(200, b"<html>"), Http(404), RpcError(-32001, "slow"), DROP]
 
 
 @pytest.mark.parametrize("fault", PASSING_FAULTS, ids=str)
@@ -121,8 +121,6 @@ def test_requests_are_spaced_by_the_rate_limit(node, pauses):
     ("fault", "cause"),
     [
         (Http(401), "credentials in the URL are wrong"),
-        (Http(404), "no Stellar RPC answers"),
-        (Http(302, headers=[("Location", "/elsewhere")]), "HTTP 302"),
         (RpcError(-32601, "method not found"), "getLedgers failed: method not found"),
         ({"ledgers": [{"sequence": 100, "metadataXdr": "A?=="}]}, "ledger 100 is damaged"),
     ],
@@ -132,6 +130,35 @@ def test_a_lasting_fault_is_named_at_once(node, source, pauses, fault, cause):
     with pytest.raises(SourceError, match=cause):
         ledgers_read(source, 100, 100)
     assert pauses == []
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        (Http(200, b"<html>"), "not a Stellar RPC's"),
+        (Http(200, b'{"error": {"message": "no such route"}}'), "not a Stellar RPC's"),
+        ({"chainId": 1}, "not a Stellar RPC's"),
+        (Http(404), "HTTP 404"),
+        (Http(501), "HTTP 501"),
+        (Http(302, headers=[("Location", "/elsewhere")]), "HTTP 302"),
+    ],
+)
+def test_a_url_that_has_never_answered_as_an_rpc_is_no_outage(node, fault, cause):
+    node.outage = fault
+    with pytest.raises(SourceError, match=f"{cause}. Check that this is the URL") as caught:
+        opened(node.url).latest()
+    assert (type(caught.value), len(node.requests)) == (SourceError, 1)
+
+
+def test_https_to_a_plain_port_is_no_outage(node):
+    with pytest.raises(SourceError, match=r"the connection failed: \[SSL.*Check that this is the URL"):
+        opened(node.url.replace("http", "https"), source_retries=0, source_timeout=2).latest()
+
+
+@pytest.mark.parametrize("fault", [Http(503), DROP, RpcError(-32603, "starting")], ids=str)
+def test_a_node_that_is_still_starting_is_waited_for(node, pauses, fault):
+    node.faults.append(fault)
+    assert opened(node.url).latest() == 149
 
 
 def test_silence_and_a_closed_port_are_outages(node):

@@ -10,7 +10,7 @@ import pytest
 
 from sidx.registry import plugin_manager
 from sidx.testing import builders as b
-from tests.support.rpc_server import RpcServer
+from tests.support.rpc_server import Http, RpcServer
 
 EVENTS = """
 SELECT ledger, ledger_close_time, tx_hash, tx_index, op_index, event_index, contract_id, topics_xdr, body_xdr
@@ -57,6 +57,12 @@ def test_a_node_gives_the_rows_of_a_directory_and_names_its_retention(sidx, expe
         refusal = sidx("ingest", node.url, "--from", 990, code=1).stderr
     assert "ledger 990 is outside the RPC's retention window; it holds 1000-1003" in refusal
     assert sidx.rows(EVENTS) == expected
+
+
+def test_follow_gives_up_on_a_url_that_serves_a_web_page(sidx):
+    with RpcServer({}) as node:
+        node.outage = Http(200, b"<html>")
+        assert "Check that this is the URL of a Stellar RPC" in sidx("follow", node.url, code=1).stderr
 
 
 def test_the_source_in_the_docs_gives_the_rows_of_a_directory(sidx, expected, chain):

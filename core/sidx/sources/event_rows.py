@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from sidx.positions import LAST_OPERATION, LAST_TRANSACTION, split_toids
 from sidx_decoders import strkey
 
 Converted = TypeVar("Converted")
@@ -18,7 +19,6 @@ Numbers = NDArray[Any]
 
 _REQUIRED = ("id", "ledgerClosedAt", "txHash", "value")
 _TYPES = pa.array(["contract", "system", "diagnostic"])
-_LAST_TRANSACTION, _LAST_OPERATION = 2**20 - 1, 2**12 - 1
 _NAMED_TOPICS = 4
 
 
@@ -85,22 +85,16 @@ def _split_ids(ids: pa.Array) -> dict[str, pa.Array]:
     if pc.match_substring_regex(ids, r"^[0-9]+-[0-9]+$").false_count:
         raise ValueError
     parts = pc.split_pattern(ids, "-").flatten().cast(pa.uint64()).to_numpy()
-    toid, index = parts[0::2], parts[1::2]
-    if not (toid >> 32).all():
+    position = {**split_toids(parts[0::2]), "event_index": parts[1::2]}
+    if not position["ledger"].all():
         raise ValueError
-    position = {
-        "ledger": toid >> 32,
-        "tx_index": toid >> 12 & _LAST_TRANSACTION,
-        "op_index": toid & _LAST_OPERATION,
-        "event_index": index,
-    }
     return {name: pa.array(values).cast(pa.uint32()) for name, values in position.items()}
 
 
 def _is_fee(position: dict[str, pa.Array]) -> pa.Array:
     """Fee events have positions outside every operation, and are real even when their transaction failed."""
     transaction, operation = position["tx_index"].to_numpy(), position["op_index"].to_numpy()
-    return pa.array((transaction == 0) | (transaction == _LAST_TRANSACTION) | (operation == _LAST_OPERATION))
+    return pa.array((transaction == 0) | (transaction == LAST_TRANSACTION) | (operation == LAST_OPERATION))
 
 
 def _times(texts: pa.Array) -> pa.Array:

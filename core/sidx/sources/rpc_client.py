@@ -3,6 +3,9 @@
 import threading
 import time
 from functools import partial
+from http import HTTPStatus
+from http.client import BadStatusLine
+from ssl import SSLEOFError, SSLError, SSLZeroReturnError
 from typing import Any, Generic, TypeVar
 
 import requests
@@ -19,6 +22,7 @@ Result = TypeVar("Result", bound=BaseModel)
 _REPLY_LIMIT = 512 * MIB
 # Requests that are wrong in themselves. Other codes are for overload, a failing database or a node that lags.
 _LASTING_CODES = (-32700, -32600, -32601, -32602)
+_CUT_OFF = (ConnectionError, SSLEOFError, SSLZeroReturnError)
 
 
 class RefusedError(SourceError):
@@ -26,7 +30,7 @@ class RefusedError(SourceError):
 
 
 class _Fault(BaseModel):
-    code: int = 0
+    code: int
     message: str = ""
 
 
@@ -43,9 +47,9 @@ class RpcClient:
         self._session = requests.Session()
         self._requester = Requester(self.name, options)
         self._next_turn, self._lock = 0.0, threading.Lock()
+        self._has_answered = False
 
     def call(self, method: str, shape: type[Result], params: dict[str, Any] | None = None) -> Result:
-        """A result that is not of the shape counts as an outage, and is asked for again."""
         return self._requester.call(partial(self._call_once, method, shape, params))
 
     def _call_once(self, method: str, shape: type[Result], params: dict[str, Any] | None) -> Result:
@@ -60,8 +64,15 @@ class RpcClient:
             cause = redact(reply.error.message, secrets_in(self._url))
             raise kind(f"{self.name}: {method} failed: {cause:.300} (code {reply.error.code})")
         if reply.result is None:
-            raise SourceUnavailableError(f"{self.name}: the reply to {method} is empty, or not a Stellar RPC's")
+            raise self._out_of_place(f"the reply to {method} is empty, or not a Stellar RPC's")
+        self._has_answered = True
         return reply.result
+
+    def _out_of_place(self, cause: str) -> SourceError:
+        """At first that means a wrong URL. Once a node has answered, it means a proxy that stands in for it."""
+        if self._has_answered:
+            return SourceUnavailableError(f"{self.name}: {cause}")
+        return SourceError(f"{self.name}: {cause}. Check that this is the URL of a Stellar RPC")
 
     def _wait_for_turn(self) -> None:
         with self._lock:
@@ -76,24 +87,31 @@ class RpcClient:
             with self._session.post(self._url, json=body, timeout=timeout, stream=True, allow_redirects=False) as reply:
                 self._check_status(reply)
                 return self._content(reply)
-        except requests.exceptions.SSLError as error:
-            raise SourceUnavailableError(f"{self.name}: TLS failed: {_root_cause(error)}") from None
         except requests.Timeout:
             raise SourceUnavailableError(f"{self.name}: no answer within {timeout:g} s") from None
         except ValueError:
             raise SourceError(f"{self.name}: not a valid URL") from None
         except requests.RequestException as error:
-            raise SourceUnavailableError(f"{self.name}: the connection failed: {_root_cause(error)}") from None
+            raise self._connection_failure(error) from None
+
+    def _connection_failure(self, error: BaseException) -> SourceError:
+        """Another protocol or a bad certificate is an answer of a kind. A connection that is cut is none."""
+        while earlier := error.__cause__ or error.__context__:
+            error = earlier
+        cause = f"the connection failed: {getattr(error, 'strerror', None) or type(error).__name__}"
+        if isinstance(error, SSLError | BadStatusLine) and not isinstance(error, _CUT_OFF):
+            return self._out_of_place(cause)
+        return SourceUnavailableError(f"{self.name}: {cause}")
 
     def _check_status(self, reply: requests.Response) -> None:
         status, pause = reply.status_code, reply.headers.get("Retry-After", "")
-        if status in (408, 429) or status >= 500:
+        if status in (408, 429) or (status >= 500 and status != HTTPStatus.NOT_IMPLEMENTED):
             cause = "too many requests; lower rpc_rate_limit" if status == 429 else "the server is busy or down"
             raise BusyError(f"{self.name}: HTTP {status}: {cause}", int(pause) if pause.isdecimal() else 0)
         if status in (401, 403):
             raise SourceError(f"{self.name}: HTTP {status}: the credentials in the URL are wrong or missing")
         if status != 200:
-            raise SourceError(f"{self.name}: HTTP {status}: no Stellar RPC answers at this URL")
+            raise self._out_of_place(f"HTTP {status}")
 
     def _content(self, reply: requests.Response) -> bytearray:
         content = bytearray()
@@ -102,9 +120,3 @@ class RpcClient:
             if len(content) > _REPLY_LIMIT:
                 raise SourceError(f"{self.name}: a reply is over {_REPLY_LIMIT // MIB} MiB; lower rpc_page_size")
         return content
-
-
-def _root_cause(error: BaseException) -> str:
-    while cause := error.__cause__ or error.__context__:
-        error = cause
-    return getattr(error, "strerror", None) or type(error).__name__
