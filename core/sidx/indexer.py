@@ -1,6 +1,5 @@
 """The public API: everything that the command line does."""
 
-import logging
 import os
 import threading
 from collections.abc import Iterable, Mapping
@@ -34,8 +33,6 @@ if TYPE_CHECKING:
     from sidx.sources import LedgerSource, Source
 
 PathText = str | os.PathLike[str]
-
-log = logging.getLogger(__name__)
 
 
 class Indexer:
@@ -231,10 +228,7 @@ class Indexer:
         """The installed plugins, with the contracts and hashes that the settings add."""
         from sidx.registry import Registry
 
-        registry = Registry.load(self.settings.model_dump(include={"plugins"})["plugins"])
-        for name, reason in registry.broken.items():
-            log.warning("the plugin %s is broken, and left out: %s", name, reason)
-        return registry
+        return Registry.load(self.settings.model_dump(include={"plugins"})["plugins"])
 
     def protocol(self, plugin: str) -> "Protocol":
         return self.registry.get(plugin)

@@ -67,6 +67,12 @@ class Protocol(BaseModel):
             table for table in dict.fromkeys(parser.table for parser in self.parsers) if table is not Ignored.__table__
         ]
 
+    @property
+    def names(self) -> set[str]:
+        """Its own, and those of its tables and views."""
+        views = [view.name for view in self.views if isinstance(view, View)]
+        return {self.name, *(table.name for table in self.tables), *views}
+
     def listed(self, role: Contracts, passphrase: str) -> dict[str, str]:
         return role.listed.get(passphrase, {}) | role.listed.get(ANY_NETWORK, {})
 

@@ -68,9 +68,9 @@ class Repair:
             self._obstacles.append(". ".join([f"no source holds ledgers {absent}", *filter(None, reasons)]))
 
     def _decode(self, plugin: str, window: Span, damaged: Spans) -> Spans:
-        if plugin not in self._registry.protocols:
+        if not (protocol := self._registry.find(plugin)):
             return Spans()
-        projector = Projector(self._db, self._registry.get(plugin))
+        projector = Projector(self._db, protocol)
         try:
             reports = [projector.catch_up(span, force=True) for span in damaged]
             reports.append(projector.backfill(window, progress=self._progress))

@@ -102,13 +102,13 @@ def _decode_failures(db: Database) -> dict[str, dict[str, int]]:
 
 
 def _notices(db: Database, registry: Registry, name: str, lake: LakeCoverage) -> list[str]:
-    if db.passphrase != PUBNET or name not in registry.protocols or not lake.owners:
+    if db.passphrase != PUBNET or not lake.owners or not (protocol := registry.find(name)):
         return []
     start = (lake.complete or lake.owners.spans).first
     return [
         f"the lake starts at ledger {start}, after its {role.name} did at {role.first_ledger}, so contracts made "
         "in between are watched only if the plugin or sidx.toml lists them"
-        for role in registry.protocols[name].roles.values()
+        for role in protocol.roles.values()
         if role.first_ledger is not None and role.first_ledger < start
     ]
 

@@ -1,7 +1,8 @@
 """The protocols of the installed plugins."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+import logging
+import threading
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self, cast
 
 from sidx.errors import PluginError, SettingsError
@@ -11,64 +12,101 @@ from sidx.spelling import did_you_mean
 if TYPE_CHECKING:
     from sidx.language import Protocol
 
+log = logging.getLogger(__name__)
 
-@dataclass
+
 class Registry:
-    protocols: dict[str, "Protocol"] = field(default_factory=dict)
-    broken: dict[str, str] = field(default_factory=dict)
-    """Why each plugin that cannot be used cannot be."""
-    modules: dict[str, Any] = field(default_factory=dict)
-    """What registered each protocol: as a rule, its package."""
+    """A declaration is checked before anything can use it, and no sooner: checking all would slow every job."""
+
+    def __init__(self) -> None:
+        self.modules: dict[str, Any] = {}
+        """What registered each protocol: as a rule, its package."""
+        self._unchecked: list[tuple[Protocol, str, object]] = []
+        self._sound: dict[str, Protocol] = {}
+        self._broken: dict[str, str] = {}
+        self._checking = threading.Lock()
 
     @classmethod
     def load(
         cls, overrides: Mapping[str, Mapping[str, Any]] | None = None, manager: PluginManager | None = None
     ) -> Self:
         """`overrides` holds an operator's IDs and hashes, by plugin and role."""
-        manager = manager or plugin_manager()
-        registry = cls(broken=dict(manager.broken))
+        registry, manager = cls(), manager or plugin_manager()
+        for plugin, reason in manager.broken.items():
+            registry._leave_out(plugin, reason)
         # One by one and not through the hook, which would stop at the first plugin that raises.
-        for implementation in manager.hook.register_protocols.get_hookimpls():
+        for hook in manager.hook.register_protocols.get_hookimpls():
             try:
-                for protocol in cast("Iterable[Protocol]", implementation.function()):
-                    registry.add(protocol)
-                    registry.modules[protocol.name] = implementation.plugin
+                registry._unchecked += [(each, hook.plugin_name, hook.plugin) for each in _declared(hook.function)]
             except Exception as error:
-                registry.broken[implementation.plugin_name] = explain(error)
+                registry._leave_out(hook.plugin_name, explain(error))
         for name, additions in (overrides or {}).items():
-            if name in registry.protocols:
-                registry.protocols[name] = registry.protocols[name].extended(additions)
-            elif name not in registry.broken:
-                raise SettingsError(f"[plugins.{name}]: {registry._unknown(name)}")
-        registry.protocols = dict(sorted(registry.protocols.items()))
+            registry._extend(name, additions)
         return registry
 
-    def add(self, protocol: "Protocol") -> None:
-        from sidx.language import Protocol
-        from sidx.language.validation import validate
+    @property
+    def protocols(self) -> dict[str, "Protocol"]:
+        self._check()
+        return dict(sorted(self._sound.items()))
 
-        if not isinstance(protocol, Protocol):
-            raise PluginError(f"expected register_protocols to return Protocols, found {protocol!r}")
-        validate(protocol)
-        for other in self.protocols.values():
-            if shared := _names(protocol) & _names(other):
-                raise PluginError(f"plugin {protocol.name}: the name {min(shared)} belongs to the plugin {other.name}")
-        self.protocols[protocol.name] = protocol
+    @property
+    def broken(self) -> dict[str, str]:
+        """Why each plugin that cannot be used cannot be."""
+        self._check()
+        return self._broken
+
+    def find(self, name: str) -> "Protocol | None":
+        # Tables start with their plugin's name, so only plugins with the same first word can claim the same one.
+        self._check(prefix=name.partition("_")[0])
+        return self._sound.get(name)
 
     def get(self, name: str) -> "Protocol":
-        if name in self.protocols:
-            return self.protocols[name]
+        if protocol := self.find(name):
+            return protocol
         raise PluginError(
             f"the plugin {name} is broken: {self.broken[name]}" if name in self.broken else self._unknown(name)
         )
+
+    def add(self, protocol: "Protocol") -> None:
+        from sidx.language.validation import validate
+
+        validate(protocol)
+        for other in self._sound.values():
+            if shared := protocol.names & other.names:
+                raise PluginError(f"plugin {protocol.name}: the name {min(shared)} belongs to the plugin {other.name}")
+        self._sound[protocol.name] = protocol
+
+    def _check(self, prefix: str = "") -> None:
+        with self._checking:
+            due = [entry for entry in self._unchecked if entry[0].name.startswith(prefix)]
+            self._unchecked = [entry for entry in self._unchecked if not entry[0].name.startswith(prefix)]
+            for protocol, plugin, module in due:
+                try:
+                    self.add(protocol)
+                    self.modules[protocol.name] = module
+                except Exception as error:
+                    self._leave_out(plugin, explain(error))
+
+    def _leave_out(self, plugin: str, reason: str) -> None:
+        self._broken[plugin] = reason
+        log.warning("the plugin %s is broken, and left out: %s", plugin, reason)
+
+    def _extend(self, name: str, additions: Mapping[str, Any]) -> None:
+        if protocol := self.find(name):
+            self._sound[name] = protocol.extended(additions)
+        elif name not in self.broken:
+            raise SettingsError(f"[plugins.{name}]: {self._unknown(name)}")
 
     def _unknown(self, name: str) -> str:
         hint = did_you_mean(name, self.protocols) or f"installed: {', '.join(self.protocols)}"
         return f"there is no plugin named {name!r}; {hint}"
 
 
-def _names(protocol: "Protocol") -> set[str]:
-    from sidx.language import View
+def _declared(register_protocols: Callable[[], object]) -> list["Protocol"]:
+    from sidx.language import Protocol
 
-    views = [view.name for view in protocol.views if isinstance(view, View)]
-    return {protocol.name, *(table.name for table in protocol.tables), *views}
+    protocols = list(cast("Iterable[Protocol]", register_protocols()))
+    for protocol in protocols:
+        if not isinstance(protocol, Protocol):
+            raise PluginError(f"expected register_protocols to return Protocols, found {protocol!r}")
+    return protocols
