@@ -3,6 +3,7 @@
 import base64
 import binascii
 import hashlib
+import math
 from typing import NamedTuple
 
 from sidx_decoders.errors import WireError
@@ -24,6 +25,11 @@ class AddressKind(NamedTuple):
     @property
     def id_size(self) -> int:
         return 8 if self.is_muxed else 0
+
+    @property
+    def text_size(self) -> int:
+        """Five bits a character, of the prefix, the key, the muxed id and the checksum."""
+        return math.ceil((len(self.prefix) + 32 + self.id_size + 2) * 8 / 5)
 
     @property
     def key_offset(self) -> int:

@@ -1,38 +1,48 @@
 """Strkeys and contract addresses in stock ClickHouse functions."""
 
+from collections.abc import Callable
 from functools import reduce
 
 from sidx_decoders import strkey
-from sidx_decoders.sql.expr import Expr, array_fold, array_map, call, choose, length, lift, when
-from sidx_decoders.strkey import ACCOUNT, ADDRESS_KINDS, CONTRACT
+from sidx_decoders.sql.expr import Constant, Expr, Operand, array_fold, array_map, call, choose, length, lift, when
+from sidx_decoders.strkey import ACCOUNT, ADDRESS_KINDS, CONTRACT, AddressKind
 
 
 def encode_strkey(address: Expr) -> Expr:
     """The text of a well-formed SCAddress."""
     kind = call("reinterpretAsUInt8", call("substring", address, 4, 1))
-    key = call("right", address, 32)
-    is_muxed = kind.is_in(number for number, each in enumerate(ADDRESS_KINDS) if each.is_muxed)
-    prefix = lift([each.prefix for each in ADDRESS_KINDS]).at(kind + 1)
-    return _checksummed(call("concat", prefix, key, call("substring", address, 5, is_muxed * 8)))
+
+    def by_kind(value: Callable[[AddressKind], Constant]) -> Expr:
+        return lift([value(each) for each in ADDRESS_KINDS]).at(kind + 1)
+
+    muxed_id = call("substring", address, 5, by_kind(lambda each: each.id_size))
+    payload = call("concat", call("right", address, 32), muxed_id)
+    text = _checksummed(by_kind(lambda each: each.prefix), by_kind(_prefix_number), payload)
+    return call("left", text, by_kind(lambda each: each.text_size))  # Without the padding.
 
 
-def _checksummed(data: Expr) -> Expr:
-    text = call("base32Encode", call("concat", data, call("reinterpretAsFixedString", _crc16(data))))
-    return call("left", text, call("intDiv", length(data) * 8 + 20, 5))  # Without the padding.
+def _prefix_number(kind: AddressKind) -> int:
+    return int.from_bytes(kind.prefix)
 
 
-def _crc16(data: Expr) -> Expr:
+def _checksummed(prefix: Operand, prefix_number: Operand, payload: Expr) -> Expr:
+    checksum = call("reinterpretAsFixedString", _crc16(prefix_number, payload))
+    return call("base32Encode", call("concat", prefix, payload, checksum))
+
+
+def _crc16(prefix_number: Operand, payload: Expr) -> Expr:
     """CRC16-XModem, which ClickHouse lacks: the remainder of data * x^16 by P = x^16 + x^12 + x^5 + 1.
 
-    P^2 and P^4 are as sparse as P, so whole 64-bit words are divided by P^4 with a few shifts, and what remains
+    P^2 and P^4 are as sparse as P, so the payload's 64-bit words are divided by P^4 with a few shifts, and what remains
     by P^2 and then P.
     """
-    zeros = call("substring", bytes(8), 1, call("bitAnd", call("minus", 6, length(data)), 7))
-    words = call("reinterpret", call("concat", zeros, data, bytes(2)), "Array(UInt64)")
-    initial = call("toUInt64", 0)
-    remainder = array_fold(lambda high, word: call("bitXor", _carry(high, 64), call("byteSwap", word)), words, initial)
+    remainder = array_fold(
+        lambda high, word: call("bitXor", _carry(high, 64), call("byteSwap", word)),
+        call("reinterpret", payload, "Array(UInt64)"),
+        call("toUInt64", prefix_number),
+    )
     # A lambda of its own, so that its steps carry only integers along and not the data too.
-    return array_map(_narrowed, call("array", remainder)).at(1)
+    return array_map(lambda wide: _carry(_narrowed(wide), 16), call("array", remainder)).at(1)
 
 
 def _narrowed(remainder: Expr) -> Expr:
@@ -81,4 +91,4 @@ def asset_contract(asset: Expr, passphrase: str) -> Expr:
 
 def _contract(passphrase: str, *preimage: Expr) -> Expr:
     digest = call("SHA256", call("concat", strkey.contract_preimage_prefix(passphrase), *preimage))
-    return _checksummed(call("concat", CONTRACT.prefix, digest))
+    return _checksummed(CONTRACT.prefix, _prefix_number(CONTRACT), digest)
