@@ -15,8 +15,10 @@ def encode_strkey(address: Expr) -> Expr:
     def by_kind(value: Callable[[AddressKind], Constant]) -> Expr:
         return lift([value(each) for each in ADDRESS_KINDS]).at(kind + 1)
 
-    muxed_id = call("substring", address, 5, by_kind(lambda each: each.id_size))
-    payload = call("concat", call("right", address, 32), muxed_id)
+    # Whole words even where the bytes are no address, or the checksum would throw.
+    key = call("toFixedString", call("right", address, 32), 32)
+    muxed_id = call("substring", address, 5, by_kind(lambda each: each.id_size) * (length(address) > 32))
+    payload = call("concat", key, muxed_id)
     text = _checksummed(by_kind(lambda each: each.prefix), by_kind(_prefix_number), payload)
     return call("left", text, by_kind(lambda each: each.text_size))  # Without the padding.
 
