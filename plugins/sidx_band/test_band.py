@@ -32,8 +32,10 @@ def decoded():
         relay(EMPTY),
         b.call(BAND, "relay", *batch(MALFORMED, BTC=6)),
         b.call(BAND, "get_ref_data", ["BTC"]),
+        b.transaction(stored("BTC", None, b.u64(MALFORMED)), b.storage(BAND, ["Relayer", RELAYER], after=True)),
     )
     chain.add(b.upgrade(BAND, *reference.wasm, b.wasm_hash("unlisted")), relay(UPGRADED, BTC=7))
+    chain.add(b.transaction(relay(UPGRADED, contract=WRAPPER, BTC=8), stored("BTC", None, entry(8, UPGRADED))))
     return decode("band", chain)
 
 
@@ -92,5 +94,10 @@ def test_oracle_prices_holds_each_applied_rate_once(decoded):
     ]
 
 
-def test_a_relay_that_cannot_be_read_is_a_failure(decoded):
-    assert decoded.pick("decode_failures", "input", "reason") == [("call", "wrong_shape"), ("call", "unknown_wasm")]
+def test_a_relay_or_a_stored_rate_that_cannot_be_read_is_a_failure(decoded):
+    assert decoded.pick("decode_failures", "input", "reason") == [
+        ("call", "wrong_shape"),
+        ("storage", "wrong_shape"),
+        ("call", "unknown_wasm"),
+        ("storage", "unknown_wasm"),
+    ]

@@ -4,10 +4,11 @@ import random
 
 import pytest
 
+from sidx import I128, Contracts, Protocol, Row
 from sidx.projector import census
 from sidx.testing import builders as b
 from tests.patterns.generated import any_value
-from tests.projector.market import LISTED_POOL, STRANGER, market
+from tests.projector.market import LISTED_POOL, OTHER_CODE, STRANGER, V1, market
 
 
 def random_event(rng, number):
@@ -51,3 +52,18 @@ def test_a_failure_keeps_the_raw_event(lake):
     [(plugin, topics, body)] = lake.db.rows("SELECT plugin, topics_xdr, body_xdr FROM decode_failures", binary=True)
     assert (plugin, body) == (b"market", b.val(b"\xff").to_xdr_bytes())
     assert topics == [b.val(topic).to_xdr_bytes() for topic in ("swap", 1, 2, 3, 4)]
+
+
+def test_an_instance_is_a_failure_only_under_unlisted_code(lake):
+    class Fee(Row, table="settings_fees"):
+        fee = I128()
+
+    pool = Contracts("pool", pubnet=[LISTED_POOL], wasm=[V1])
+    lake.chain.add(b.instance_storage(LISTED_POOL, V1, {}, {"admin": STRANGER}))
+    lake.chain.add(b.instance_storage(LISTED_POOL, V1, {}, {"fee": 3}))
+    lake.chain.add(b.upgrade(LISTED_POOL, V1, OTHER_CODE))
+    lake.chain.add(b.instance_storage(LISTED_POOL, OTHER_CODE, {}, {"fee": 4}))
+    lake.load()
+    lake.backfill(Protocol("settings", parsers=[pool.instance({"fee": Fee.fee})]))
+    assert lake.rows("settings_fees", "fee") == [3]
+    assert lake.rows("decode_failures", "ledger, input, reason") == [(103, "storage", "unknown_wasm")]

@@ -8,7 +8,8 @@ from sidx.compiler.reading import Outcome
 from sidx.language.rows import is_computed
 from sidx.language.steps import Input, Select, Step
 from sidx.positions import TOID
-from sidx_decoders.sql.expr import Expr, all_of, any_of, choose
+from sidx_decoders.scval.patterns import INSTANCE_KEY
+from sidx_decoders.sql.expr import FALSE, TRUE, Expr, all_of, any_of, choose, name, quote
 from sidx_decoders.sql.render import expression
 from sidx_templates import render
 
@@ -21,6 +22,7 @@ def failures_insert(scope: Scope, attempt: int, decoded: Mapping[Target, str]) -
         attempt=attempt,
         inputs=scope.source(_watched(scope), keeps_topics=True),
         toid=expression(TOID),
+        input_names=quote([kind.name.lower() for kind in Input]),
         decoded=decoded,
         refusing={target: rows for target, rows in decoded.items() if _can_refuse(target)},
         refusals=[outcome for outcome in Outcome if outcome > Outcome.NO_ROW],
@@ -29,15 +31,20 @@ def failures_insert(scope: Scope, attempt: int, decoded: Mapping[Target, str]) -
 
 
 def _watched(scope: Scope) -> dict[Input, Expr]:
-    """Every event of a member, and the calls of those functions that a parser starts from."""
-    protocol = scope.plan.protocol
-    calls = [parser.anchor for parser in protocol.parsers if parser.anchor.input is Input.CALL]
-    conditions = {Input.EVENT: scope.watched(protocol.roles)}
-    if calls:
-        conditions[Input.CALL] = any_of(
-            *(all_of(scope.watched(step.emitters.role_names), has_head([step], 0)) for step in calls)
-        )
+    """Every event of a member, and its calls and storage changes that a parser would start from."""
+    conditions = {Input.EVENT: scope.watched(scope.plan.protocol.roles)}
+    for step in scope.plan.anchors:
+        if step.input is not Input.EVENT:
+            is_meant = all_of(scope.watched(step.emitters.role_names), _is_meant(step))
+            conditions[step.input] = any_of(conditions.get(step.input, FALSE), is_meant)
     return conditions
+
+
+def _is_meant(step: Step) -> Expr:
+    """An instance holds all of a contract's settings, and may well change while it lacks those of the step."""
+    if step.input is Input.CALL:
+        return has_head([step], 0)
+    return all_of(step.has_topics, POSSIBLE.eq(0) if step.heads(0) == INSTANCE_KEY.literals else TRUE)
 
 
 def _can_refuse(target: Target) -> bool:
@@ -68,7 +75,7 @@ def _reason(scope: Scope) -> Expr:
             (in_sequences if is_step else alone).extend(step for step in slot.steps if step.input is not Input.STORAGE)
     cases = [
         (POSSIBLE.eq(0), "unknown_wasm"),
-        (is_named(alone), "wrong_shape"),
+        (any_of(name("_input").eq(Input.STORAGE.value), is_named(alone)), "wrong_shape"),
         (is_named(in_sequences), "broken_sequence"),
     ]
     return choose(cases, "unknown_event")

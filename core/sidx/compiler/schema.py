@@ -24,7 +24,7 @@ _POSITION = {column: CORE_COLUMNS[column] for column in list(CORE_COLUMNS)[:7]}
 _FAILURE_COLUMNS = _POSITION | {
     "input": (
         "LowCardinality(String)",
-        "`event` or `call`. A call's function is its topic, and its arguments its body.",
+        "`event`, `call` or `storage`. A function or a key is the topic, and the arguments or the value the body.",
     ),
     "reason": ("LowCardinality(String)", "Why it was not decoded."),
     "topics_xdr": ("Array(String)", "The topics, as raw XDR."),

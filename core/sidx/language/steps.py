@@ -64,8 +64,16 @@ class Step:
         )
 
     @cached_property
+    def _topics_found(self) -> tuple[Expr, Values]:
+        return match_topics(self.topics, [name(each) for each in TOPIC_COLUMNS], name("topic_count"))
+
+    @property
+    def has_topics(self) -> Expr:
+        return self._topics_found[0]
+
+    @cached_property
     def _found(self) -> tuple[Expr, Values]:
-        has_topics, values = match_topics(self.topics, [name(each) for each in TOPIC_COLUMNS], name("topic_count"))
+        has_topics, values = self._topics_found
         body = self.data.match(Cursor(name("body_xdr"), matters=has_topics))
         return all_of(has_topics, body.fills_buffer), join_values(values, body.values)
 

@@ -40,7 +40,7 @@ class Chunk(NamedTuple):
 
     def watched(self, plan: Plan) -> int:
         """How many inputs are failures unless a table accounts for them, at most."""
-        inputs = {Input.EVENT} | ({parser.anchor.input for parser in plan.protocol.parsers} - {Input.STORAGE})
+        inputs = {Input.EVENT} | {step.input for step in plan.anchors}
         return sum(count for kind, count in self.counts.items() if kind.is_watched and kind.input in inputs)
 
 
