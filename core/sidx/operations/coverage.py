@@ -14,8 +14,7 @@ from sidx.projector import Projector, TableState
 from sidx.ranges import CommitLog, Ownership, Span, Spans, Status
 from sidx.registry import Registry
 from sidx.sources.base import ALL_LEDGERS
-
-_FOREIGN = "is of another network"
+from sidx_decoders.errors import OTHER_NETWORK
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class LakeCoverage:
         log, owners = CommitLog(db), lake_owners(db)
         failures = log.unfinished(LAKE, Status.FAILED)
         # Nothing could clear the failure of a mistaken source, whose ledgers may lie millions away from the lake's.
-        ours = failures.where(lambda entry: _FOREIGN not in entry.error)
+        ours = failures.where(lambda entry: OTHER_NETWORK not in entry.error)
         begun = owners.spans | ours.spans | log.unfinished(LAKE, Status.PROCESSING).spans
         window = _window(begun, first, last) - owners.dropped
         return cls(owners, window, partial_ledgers(db, owners.within(window)), failures.within(window))
