@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from sidx.testing.decoding import Decoded, decode
+from sidx import testing
 
 if TYPE_CHECKING:
     from syrupy.assertion import SnapshotAssertion
 
 
 @pytest.fixture
-def assert_snapshot(request: pytest.FixtureRequest, snapshot: "SnapshotAssertion") -> Callable[..., Decoded]:
+def assert_snapshot(request: pytest.FixtureRequest, snapshot: "SnapshotAssertion") -> "Callable[..., testing.Decoded]":
     """Compares decoded rows with the test's snapshot, and returns them.
 
     It takes what `sidx.testing.decode` returns, or that function's arguments. With no fixture among them, it decodes
@@ -26,10 +26,10 @@ def assert_snapshot(request: pytest.FixtureRequest, snapshot: "SnapshotAssertion
 
     expected = snapshot.with_defaults(extension_class=Rows)
 
-    def check(subject: Any, *fixtures: Any, **options: Any) -> Decoded:
+    def check(subject: Any, *fixtures: Any, **options: Any) -> testing.Decoded:
         __tracebackhide__ = True
         fixtures = fixtures or (request.path.parent / "fixtures",)
-        decoded = subject if isinstance(subject, Decoded) else decode(subject, *fixtures, **options)
+        decoded = subject if isinstance(subject, testing.Decoded) else testing.decode(subject, *fixtures, **options)
         assert decoded.text == expected
         return decoded
 

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-_POSITION = ("ledger", "tx_index", "op_index", "event_index", "item_index")
-_IN_HEADING = (*_POSITION, "contract_id", "version")
+POSITION = ("ledger", "tx_index", "op_index", "event_index", "item_index")
+_IN_HEADING = (*POSITION, "contract_id", "version")
 _NOISE = ("ledger_close_time", "tx_hash", "topics_xdr", "body_xdr")
 
 
@@ -18,7 +18,7 @@ def _table_lines(name: str, rows: list[dict[str, Any]]) -> Iterator[str]:
     decoded = [row for row in rows if row.get("ledger") != 0]
     yield name + (f" (and {len(rows) - len(decoded)} seeds)" if len(decoded) < len(rows) else "")
     for row in decoded:
-        has_position = all(column in row for column in _POSITION[:4])
+        has_position = all(column in row for column in POSITION[:4])
         hidden = _IN_HEADING + _NOISE if has_position else ()
         yield f"- {_heading(row) if has_position else 'row'}"
         for column, value in row.items():
@@ -27,7 +27,7 @@ def _table_lines(name: str, rows: list[dict[str, Any]]) -> Iterator[str]:
 
 
 def _heading(row: dict[str, Any]) -> str:
-    position = ".".join(str(row[column]) for column in _POSITION if column in row)
+    position = ".".join(str(row[column]) for column in POSITION if column in row)
     return " ".join(filter(None, [position, row.get("contract_id"), row.get("version")]))
 
 

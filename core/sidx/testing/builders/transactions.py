@@ -55,6 +55,8 @@ def operation(*effects: Effect, classic: bool = False) -> Operation:
             entries += effect.entries
         elif isinstance(effect, xdr.ContractEvent):
             events.append(effect)
+        elif not isinstance(effect, xdr.InvokeContractArgs):
+            raise TypeError(f"expected an event, a call or a change from the builders, found {type(effect).__name__}")
     return Operation(calls[0] if calls else None, events, xdr.LedgerEntryChanges(entries), classic)
 
 
