@@ -187,6 +187,11 @@ def test_on_another_network_the_contracts_go_in_the_settings(sidx, workdir):
     assert settings == {"plugins": {"local": {"contract": {"contracts": [VAULT]}}}}
 
 
+def test_events_that_cannot_be_told_apart_are_named(sidx, workdir):
+    (workdir / "twins.wasm").write_bytes(wasm_with_spec(*(event_spec(name, ["paid"]) for name in ("In", "Out"))))
+    assert "can fill both x_in and x_out" in sidx("plugin", "new", "x", "--wasm", "twins.wasm").stderr
+
+
 def test_types_that_multiply_are_cut_short(sidx, workdir):
     levels = [struct_spec(f"L{n}", {f"f{i}": f"L{n + 1}" for i in range(3)}) for n in range(40)]
     (workdir / "deep.wasm").write_bytes(wasm_with_spec(*levels, event_spec("Deep", ["deep"], {"tree": "L0"})))

@@ -1,11 +1,13 @@
 """The commands, as the author of an installed plugin runs them."""
 
+import base64
 import os
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+from stellar_sdk import xdr
 
 from sidx import Indexer
 from sidx.testing import builders as b
@@ -55,6 +57,22 @@ def test_from_a_second_terminal_capture_and_a_test_leave_check_nothing_to_find(i
     report = installed("plugin", "check", "bazaar")
     assert "no lake" in report
     assert report.endswith("bazaar: no problem found.\n")
+
+
+def test_values_that_no_parser_can_name_are_shown_and_decoded(sidx):
+    contract, deep = b.contract("odd"), b.val(1).to_xdr_bytes()
+    no_utf8, no_symbol = (xdr.SCVal(xdr.SCValType.SCV_SYMBOL, sym=xdr.SCSymbol(each)) for each in (b"\xff", b"a b"))
+    for _ in range(300):
+        deep = b.val([1]).to_xdr_bytes()[:12] + deep
+    lines = [b.event_line(b.event(contract, "odd", each), tx_index=n) for n, each in enumerate([no_utf8, no_symbol], 2)]
+    nested = b.event_line(b.event(contract, "deep")).replace(b.void().to_xdr(), base64.b64encode(deep).decode())
+    Path("events.jsonl").write_text("".join([*lines, nested]))
+    sidx("ingest", "events.jsonl")
+
+    shown = sidx("inspect", contract, "--examples", 2).stdout
+    assert all(each in shown for each in ("event('odd', 0xff, data=None)", "'odd', 0x612062,", "'deep', data=Xdr"))
+    made = sidx("plugin", "new", "x", "--contract", contract)
+    assert ("x_odd   2 rows\n  x_deep  1 row" in made.stdout, made.stderr) == (True, "")
 
 
 def test_inspect_keeps_the_chain_s_text_as_text(sidx):

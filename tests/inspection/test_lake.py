@@ -6,6 +6,7 @@ from sidx.authoring.capture import capture
 from sidx.authoring.checking.lake import check_lake
 from sidx.authoring.inspection import Verdict, inspect
 from sidx.authoring.matching import Matcher
+from sidx.authoring.shapes import layouts
 from sidx.database import Database
 from sidx.errors import PluginError, SidxError
 from sidx.testing import builders as b
@@ -52,6 +53,13 @@ def test_unlisted_code_broken_sequences_and_lookalikes_are_found(findings):
     assert findings.failures == {"broken_sequence": 1}
     assert findings.lookalikes == {STRANGER: 2}
     assert not findings.may_lack_members
+
+
+def test_check_counts_the_events_that_it_leaves_out(decoded, findings, monkeypatch):
+    monkeypatch.setattr(layouts, "MAX_LAYOUTS", 1)
+    with opened(decoded) as db:
+        cut_short = check_lake(Matcher(db, bazaar))
+    assert findings.unchecked == 0 < cut_short.unchecked
 
 
 def test_inspect_gives_each_shape_its_claims(decoded):

@@ -4,8 +4,6 @@ import pytest
 
 from sidx import I128, U32, Address, Contracts, Each, Maybe, OrVoid, Protocol, Row, Sequence
 from sidx.authoring.checking.overlaps import find_overlaps
-from sidx.compiler import Plan
-from sidx.networks import PUBNET
 from sidx.testing import builders as b
 
 
@@ -46,5 +44,5 @@ CASES = {
 
 @pytest.mark.parametrize(("first", "second", "faults"), CASES.values(), ids=CASES)
 def test_overlap(first, second, faults):
-    found = find_overlaps(Plan(Protocol("pairs", parsers=[first, second]), PUBNET))
+    found = find_overlaps(Protocol("pairs", parsers=[first, second]))
     assert [overlap.is_fault for overlap in found] == faults

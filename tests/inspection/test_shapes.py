@@ -2,7 +2,7 @@
 
 import pytest
 
-from sidx.authoring.shapes import contract_shapes
+from sidx.authoring.shapes import contract_shapes, layouts
 from sidx.database import Database
 from sidx.testing import builders as b
 from sidx.testing import decode
@@ -44,6 +44,24 @@ CASES = {
         [(["priced", f"T{n}"], None) for n in range(50)] + [(["named", b.string(text)], None) for text in "ab"],
         {"event('priced', Symbol, data=None)": 50, "event('named', String, data=None)": 2},
     ),
+    "a long list": ([(["batch"], [1] * 20)], {"event('batch', data=Each(I128))": 1}),
+    "free text, which has more layouts than a scan keeps": (
+        [(["noted", b.string("x" * 4 * (n % 11))], b.string("y" * 4 * (n % 13))) for n in range(143)]
+        + [(["noted", b.string("")], b.u32(1)), (["paused"], None)],
+        {
+            "event('noted', String, data=String)": 143,
+            "event('noted', String, data=U32)": 1,
+            "event('paused', data=None)": 1,
+        },
+    ),
+    "second topics that never repeat": (
+        [(["order", f"id{n}"], 1) for n in range(150)] + [([b.string("Pair"), name], 1) for name in ("swap", "sync")],
+        {
+            "event('order', Symbol, data=I128)": 150,
+            "event(Str('Pair'), 'swap', data=I128)": 1,
+            "event(Str('Pair'), 'sync', data=I128)": 1,
+        },
+    ),
     "no topic, and many": (
         [([], b"x"), (["wide", *map(b.u32, range(5))], True)],
         {"event(data=Bytes)": 1, "event('wide', U32, U32, U32, U32, U32, data=Bool)": 1},
@@ -55,7 +73,8 @@ CASES = {
 def found():
     events = [b.event(b.contract(case), *topics, data=data) for case in CASES for topics, data in CASES[case][0]]
     decoded = decode(bazaar, b.transaction(*events))
-    with Database.open(decoded.location, None, read_only=True) as db:
+    with Database.open(decoded.location, None, read_only=True) as db, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(layouts, "MAX_LAYOUTS", 100)
         return {case: contract_shapes(db, b.contract(case)) for case in [*CASES, "absent"]}
 
 

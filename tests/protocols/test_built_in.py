@@ -10,8 +10,6 @@ import pytest
 import sidx
 from sidx.authoring.checking.coverage import Coverage, measure_coverage
 from sidx.authoring.checking.overlaps import find_overlaps
-from sidx.compiler import Plan
-from sidx.networks import PUBNET
 from sidx.registry import Registry
 
 PACKAGES = sorted((Path(__file__).parents[2] / "plugins").glob("sidx_*"))
@@ -47,7 +45,7 @@ def test_a_declaration_imports_only_public_names(package):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_no_parsers_overlap(name):
-    overlaps = find_overlaps(Plan(installed().get(name), PUBNET))
+    overlaps = find_overlaps(installed().get(name))
     assert [overlap for overlap in overlaps if overlap.is_fault] == []
 
 

@@ -8,10 +8,10 @@ from types import ModuleType
 
 from stellar_sdk import xdr
 
-from sidx.authoring.checking.coverage import complete_operations
-from sidx.authoring.matching import Matcher
+from sidx.authoring.matching import Matcher, complete_operations
+from sidx.authoring.shapes.events import Event
 from sidx.authoring.shapes.inference import shape_of
-from sidx.authoring.shapes.layouts import Event, Layout
+from sidx.authoring.shapes.layouts import Layout, layouts
 from sidx.database import Database, quote_all
 from sidx.errors import PluginError
 from sidx.lake import wasm_history
@@ -72,8 +72,8 @@ def _parsers(matcher: Matcher) -> list[Parser]:
 
 def _choose(matcher: Matcher) -> dict[tuple[Parser, int, tuple[str, ...]], int]:
     """For each parser, version and name of its anchor, the earliest of the fullest operations."""
-    sampled = {event.operation for layout in matcher.layouts() for event in (layout.first, layout.last)}
-    fits = matcher.admitted(matcher.shaped(matcher.in_operations(sampled)))
+    sampled = {event.operation for layout in layouts(matcher.db, matcher.source) for event in layout.examples}
+    fits = matcher.fits(matcher.in_operations(sampled))
     chosen: dict[tuple[Parser, int, tuple[str, ...]], int] = {}
     for parser in _parsers(matcher):
         fullness = complete_operations(parser, fits)
@@ -114,7 +114,7 @@ def _naming_columns(matcher: Matcher) -> set[tuple[Column, str]]:
 
 def _files(matcher: Matcher, inputs: list[Event]) -> Iterator[tuple[str, bytes]]:
     """An event file cannot hold calls, storage or code, so the ledgers that need these are rebuilt."""
-    fits = matcher.admitted(matcher.shaped(inputs))
+    fits = matcher.fits(inputs)
     kept = [event for event in inputs if event.input is Input.EVENT or fits[event]]
     code = _deciding_code(matcher, kept)
     rebuilt = {event.ledger for event in kept if event.input is not Input.EVENT or event in code}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from stellar_sdk import xdr
 
 from sidx.authoring.matching import Matcher
-from sidx.authoring.shapes.layouts import Event
+from sidx.authoring.shapes.events import Event
 from sidx.authoring.shapes.tree import node_of, parse, text_of
 from sidx.authoring.shapes.values import spell
 from sidx.language.steps import Step

@@ -7,8 +7,8 @@ from enum import StrEnum
 from sidx.authoring.differences import Closest, closest
 from sidx.authoring.matching import Fits, Matcher
 from sidx.authoring.shapes import Event, EventShape, contract_shapes
+from sidx.authoring.shapes.events import events_at
 from sidx.authoring.shapes.inference import contract_events
-from sidx.authoring.shapes.layouts import events_at
 from sidx.database import Database, quote
 from sidx.errors import SidxError
 from sidx.lake import lake_owners, wasm_history

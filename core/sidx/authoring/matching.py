@@ -1,9 +1,10 @@
 """A plugin held against the lake without writing anything: who its members are, and what its compiled SQL fits."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 
-from sidx.authoring.shapes.layouts import Event, Layout, layouts, read_events
+from sidx.authoring.shapes.events import Event, read_events
 from sidx.compiler.inputs import Scope
 from sidx.compiler.plan import Plan
 from sidx.database import Database
@@ -48,15 +49,15 @@ class Matcher:
     def inputs(self, conditions: dict[Input, Expr]) -> str:
         return self.scope.source(conditions, keeps_topics=True)
 
-    def layouts(self) -> list[Layout]:
-        return layouts(self.db, self.source)
-
     def in_operations(self, operations: Collection[int]) -> list[Event]:
         if not operations:
             return []
         ledgers = sorted({ledger_of(operation) for operation in operations})
         condition = f"ledger IN {ledgers} AND {expression(TOID)} IN {sorted(operations)}"
         return list(read_events(self.db, self.source, condition).values())
+
+    def fits(self, events: Iterable[Event]) -> Fits:
+        return self.admitted(self.shaped(events))
 
     def shaped(self, events: Iterable[Event]) -> Fits:
         """The steps whose shape each event has, whoever emitted it."""
@@ -90,8 +91,17 @@ def required_steps(parser: Parser) -> list[Step]:
     return [slot.steps[0] for slot in parser.slots if not slot.is_optional]
 
 
+def complete_operations(parser: Parser, fits: Fits) -> dict[int, int]:
+    """The operations that hold every step which the parser requires, each with how many of its steps it holds."""
+    held: dict[int, set[Step]] = defaultdict(set)
+    for event, steps in fits.items():
+        held[event.operation].update(steps)
+    required = set(required_steps(parser))
+    return {operation: len(steps.intersection(parser.steps)) for operation, steps in held.items() if required <= steps}
+
+
 def _has_heads(step: Step, event: Event) -> bool:
-    heads = [(step.heads(position), topic) for position, topic in enumerate(event.topics[:2])]
+    heads = zip(map(step.heads, range(2)), (*event.topics, None, None), strict=False)
     return step.input is event.input and all(listed is None or topic in listed for listed, topic in heads)
 
 

@@ -35,6 +35,10 @@ def open_indexer(ctx: typer.Context, **options: Any) -> "Indexer":
     return indexer
 
 
+def names_in(text: str | None) -> list[str] | None:
+    return None if text is None else text.replace(",", " ").split()
+
+
 def _shared(flag: str, metavar: str, description: str) -> Any:
     """An option that may stand before or after a command's name. All levels of a context see one `meta`."""
 

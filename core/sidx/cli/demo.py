@@ -13,7 +13,7 @@ import typer
 from sidx.cli.context import open_indexer
 from sidx.cli.ingest import ingest_summary
 from sidx.cli.plugin import backfill_summary
-from sidx.cli.words import counted, say
+from sidx.cli.words import counted, indented, say
 from sidx.networks import PUBNET
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def demo(ctx: typer.Context) -> None:
         _run(indexer, lake, plugin, story.SHOWN)
     options = ["--db", str(scratch / "db"), *(() if network in (None, PUBNET) else ("--network", "pubnet"))]
     suggestions = [["query", story.NEXT], ["status"], ["plugin", "show", plugin]]
-    say(["", "Try these next:", *(f"  {shlex.join([_program(), *options, *each])}" for each in suggestions)])
+    say(["", "Try these next:", *indented(shlex.join([_program(), *options, *each]) for each in suggestions)])
     say(["", f"Everything that the demo wrote is in {scratch}."])
 
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sidx.cli.context import FromOption, SourcesArgument, ToOption, open_indexer
+from sidx.cli.context import FromOption, SourcesArgument, ToOption, names_in, open_indexer
 from sidx.cli.progress import progress_bar
 from sidx.cli.words import counted, ledger_ranges, say
 from sidx.errors import SourceError
@@ -24,9 +24,8 @@ def ingest(
     ] = None,
 ) -> None:
     """Load the ledgers and events that are not in the lake yet."""
-    chosen = None if datasets is None else datasets.replace(",", " ").split()
     with open_indexer(ctx) as indexer, progress_bar("ingest") as progress:
-        report = indexer.ingest(sources, first, last, force=force, datasets=chosen, progress=progress)
+        report = indexer.ingest(sources, first, last, force=force, datasets=names_in(datasets), progress=progress)
     summary = ingest_summary(report)
     say(summary)
     if report.unavailable:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from sidx.cli.context import FromOption, SourcesArgument, ToOption, open_indexer
+from sidx.cli.context import FromOption, SourcesArgument, ToOption, names_in, open_indexer
 from sidx.cli.interrupts import stopping_on_termination
 from sidx.cli.progress import progress_bar
 from sidx.cli.words import say
@@ -48,7 +48,7 @@ def follow(
             port = serving.enter_context(monitor.serve(metrics_port, metrics_host))
             log.info("serving /metrics and /health on %s port %d", metrics_host, port)
         indexer.follow(
-            source, first, last, plugins=_names(plugins), keep=keep, datasets=_names(datasets), monitor=monitor
+            source, first, last, plugins=names_in(plugins), keep=keep, datasets=names_in(datasets), monitor=monitor
         )
 
 
@@ -89,7 +89,3 @@ def repair(
         log.error("%s", obstacle)
     if report.obstacles or not report.remaining.ok:
         raise typer.Exit(1)
-
-
-def _names(text: str | None) -> list[str] | None:
-    return None if text is None else text.replace(",", " ").split()

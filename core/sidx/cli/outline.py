@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from sidx.cli.words import aligned, counted
+from sidx.cli.words import aligned, counted, indented
 from sidx.networks import network_name
 
 if TYPE_CHECKING:
@@ -54,12 +54,12 @@ def _role(role: "Contracts", listed: dict[str, str]) -> Iterator[str]:
     if len(listed) > MOST_LISTED:
         rows.append(("", f"and {len(listed) - MOST_LISTED:,} more"))
     rows += [(version, f"wasm {digest}") for digest, version in role.wasm.items()]
-    yield from (f"    {line}" for line in aligned(rows))
+    yield from indented(indented(aligned(rows)))
 
 
 def _table(table: "Table") -> Iterator[str]:
     yield f"{table.name}: {_summary(table.doc)}"
-    yield from (f"  {line}" for line in aligned((column.name, column.sql_type, column.doc) for column in table.stored))
+    yield from indented(aligned((column.name, column.sql_type, _summary(column.doc)) for column in table.stored))
 
 
 def _summary(doc: str) -> str:

@@ -8,7 +8,7 @@ import typer
 from sidx.cli.context import FromOption, ToOption, open_indexer
 from sidx.cli.outline import outline, overview
 from sidx.cli.progress import progress_bar
-from sidx.cli.words import aligned, counted, ledger_ranges, say
+from sidx.cli.words import aligned, counted, indented, ledger_ranges, say
 from sidx.errors import DatabaseError, DatabaseUnavailableError, PluginError
 from sidx.networks import network_name
 
@@ -73,7 +73,7 @@ def backfill_summary(name: str, report: "BackfillReport") -> list[str]:
     rows = {table: count for table, count in report.rows.items() if count}
     totals = f"{counted(sum(rows.values()), 'row')} and {counted(report.failures, 'failure')}"
     tables = aligned((table, f"{count:,}") for table, count in rows.items())
-    return [f"{name}: decoded {ledger_ranges(report.ledgers)} into {totals}.", *(f"  {line}" for line in tables)]
+    return [f"{name}: decoded {ledger_ranges(report.ledgers)} into {totals}.", *indented(tables)]
 
 
 def _backfill_one(indexer: "Indexer", name: str, first: str | None, last: str | None, force: bool) -> bool:

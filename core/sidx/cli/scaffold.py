@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from sidx.cli.context import open_indexer
-from sidx.cli.words import aligned, counted, say
+from sidx.cli.words import aligned, counted, indented, say
 
 log = logging.getLogger(__name__)
 
@@ -33,10 +33,12 @@ def new(
     with open_indexer(ctx) as indexer:
         plugin = indexer.new_plugin(name, directory, wasm=wasm, contracts=contracts or ())
     tables = aligned((table, counted(rows, "row")) for table, rows in plugin.rows.items())
-    say([f"Wrote the plugin {name} to {plugin.directory}. Its fixtures give:", *(f"  {line}" for line in tables)])
-    say(["", "Next:", *(f"  {shlex.join(command)}" for command in _next_steps(plugin.directory))])
+    say([f"Wrote the plugin {name} to {plugin.directory}. Its fixtures give:", *indented(tables)])
+    say(["", "Next:", *indented(map(shlex.join, _next_steps(plugin.directory)))])
     if plugin.failures:
         log.warning("no parser fits %s: see decode_failures in the snapshot", counted(plugin.failures, "fixture"))
+    if plugin.overlaps:
+        log.warning("one event can fill both %s and %s: see `sidx plugin check %s`", *plugin.overlaps[0], name)
 
 
 def docs(

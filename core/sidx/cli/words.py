@@ -24,6 +24,10 @@ def aligned(rows: Iterable[Sequence[str]]) -> list[str]:
     ]
 
 
+def indented(lines: Iterable[str]) -> list[str]:
+    return [f"  {line}" for line in lines]
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -8,20 +8,19 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections import defaultdict
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
-from sidx.authoring.matching import Fits, Matcher, required_steps
+from sidx.authoring.matching import Matcher, complete_operations
 from sidx.authoring.pages import decoded_examples
-from sidx.authoring.shapes.layouts import read_events
+from sidx.authoring.shapes.events import read_events
 from sidx.database import Database
 from sidx.errors import PluginError, SidxError
 from sidx.language.protocol import Protocol
 from sidx.language.rows import Ignored
-from sidx.language.steps import Parser, Step
+from sidx.language.steps import Parser
 from sidx.registry import Registry
 from sidx.testing import decoding
 
@@ -46,15 +45,6 @@ def measure_coverage(protocol: Protocol) -> Coverage:
     return Coverage([protocol.parsers[number] for number in numbers], tests_fail)
 
 
-def complete_operations(parser: Parser, fits: Fits) -> dict[int, int]:
-    """The operations that hold every step which the parser requires, each with how many of its steps it holds."""
-    held: dict[int, set[Step]] = defaultdict(set)
-    for event, steps in fits.items():
-        held[event.operation].update(steps)
-    required = set(required_steps(parser))
-    return {operation: len(steps.intersection(parser.steps)) for operation, steps in held.items() if required <= steps}
-
-
 class Tally:
     """Watches every `decode`, and strikes off the parsers that its fixtures reach."""
 
@@ -66,7 +56,7 @@ class Tally:
     def __call__(self, db: Database, protocol: Protocol) -> None:
         if protocol.name == self.protocol.name and self.unreached:
             matcher = Matcher(db, protocol)
-            fits = matcher.admitted(matcher.shaped(read_events(db, matcher.source).values()))
+            fits = matcher.fits(read_events(db, matcher.source).values())
             reached = {repr(parser) for parser in protocol.parsers if complete_operations(parser, fits)}
             self.unreached = {number: text for number, text in self.unreached.items() if text not in reached}
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sidx.authoring.differences import Closest, closest
 from sidx.authoring.matching import Fits, Matcher
 from sidx.authoring.shapes import Event, EventShape, shapes_of
-from sidx.authoring.shapes.layouts import Layout
+from sidx.authoring.shapes.layouts import Layout, layouts
 from sidx.compiler.inputs import has_head
 from sidx.lake import wasm_history
 from sidx.language.rows import Ignored
@@ -41,29 +41,33 @@ class LakeFindings:
     lookalikes: dict[str, int]
     """For each contract that is no member, how many of its events have a parser's shape."""
     may_lack_members: bool
+    unchecked: int
+    """The members' events and calls that were left out, as they have too many different names."""
 
 
 def check_lake(matcher: Matcher) -> LakeFindings:
-    misses = _misses(matcher)
-    return LakeFindings(
-        misses, _hashes(matcher), _failures(matcher, misses), _lookalikes(matcher), matcher.may_lack_members
-    )
+    source = _watched(matcher)
+    found, [(total,)] = layouts(matcher.db, source), matcher.db.rows(f"SELECT count() FROM ({source})")
+    misses, unchecked = _misses(matcher, found), total - sum(layout.count for layout in found)
+    hashes, failures, lookalikes = _hashes(matcher), _failures(matcher, misses), _lookalikes(matcher)
+    return LakeFindings(misses, hashes, failures, lookalikes, matcher.may_lack_members, unchecked)
 
 
-def _misses(matcher: Matcher) -> list[Miss]:
-    found = [layout for layout in matcher.layouts() if _is_watched(matcher, layout.first)]
-    shaped = matcher.shaped(event for layout in found for event in (layout.first, layout.last))
+def _watched(matcher: Matcher) -> str:
+    """Storage holds much that a plugin has no use for, and so may a stranger's events."""
+    is_member = matcher.scope.watched(matcher.protocol.roles)
+    calls = matcher.scope.may_fit((step for step in matcher.steps if step.input is Input.CALL), leading=1)
+    return matcher.inputs({Input.EVENT: is_member} | {kind: all_of(each, is_member) for kind, each in calls.items()})
+
+
+def _misses(matcher: Matcher, found: list[Layout]) -> list[Miss]:
+    shaped = matcher.shaped(event for layout in found for event in layout.examples)
     admitted = matcher.admitted(shaped)
     missed: dict[tuple[Input, int], list[Layout]] = defaultdict(list)
     for layout in (layout for layout in found if not admitted[layout.first] and not admitted[layout.last]):
         missed[layout.first.input, layout.first.possible].append(layout)
     misses = [_miss(matcher, shape, shaped) for alike in missed.values() for shape in shapes_of(alike)]
     return sorted(misses, key=lambda miss: -miss.shape.count)
-
-
-def _is_watched(matcher: Matcher, event: Event) -> bool:
-    """Storage holds much that a plugin has no use for, and so may a stranger's events."""
-    return event.input is not Input.STORAGE and event.contract_id in matcher.members
 
 
 def _miss(matcher: Matcher, shape: EventShape, shaped: Fits) -> Miss:
@@ -83,19 +87,13 @@ def _hashes(matcher: Matcher) -> list[UnlistedHash]:
 
 
 def _failures(matcher: Matcher, misses: list[Miss]) -> dict[str, int]:
+    """Those that no other finding explains. A wrong shape may lie in values, which a layout's examples do not show."""
     output = matcher.plan.failures
     if not (owners := matcher.owners[output]):
         return {}
-    explained = ["unknown_wasm", "unknown_event"]
-    # With no miss to explain it, a wrong shape lies in values, which a layout's examples may not show.
-    if misses:
-        explained.append("wrong_shape")
-    return dict(
-        matcher.db.rows(
-            f"SELECT reason, count() FROM {output.storage} WHERE {owners.sql_filter()} AND reason NOT IN {explained} "
-            "GROUP BY reason ORDER BY reason"
-        )
-    )
+    explained = ["unknown_wasm", "unknown_event", "wrong_shape"] if misses else ["unknown_wasm"]
+    rows = matcher.db.rows(f"SELECT reason, count() FROM {output.storage} WHERE {owners.sql_filter()} GROUP BY reason")
+    return {reason: count for reason, count in sorted(rows) if reason not in explained}
 
 
 def _lookalikes(matcher: Matcher) -> dict[str, int]:

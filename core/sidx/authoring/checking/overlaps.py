@@ -5,8 +5,10 @@ from itertools import combinations
 
 from sidx.authoring.matching import required_steps
 from sidx.compiler.plan import Plan
+from sidx.language.protocol import Protocol
 from sidx.language.rows import Ignored
 from sidx.language.steps import Parser, Step
+from sidx.networks import PUBNET
 from sidx_decoders.scval.base import Pattern
 from sidx_decoders.scval.containers import Items, Map, Vec
 from sidx_decoders.scval.patterns import Either, With
@@ -20,10 +22,11 @@ class Overlap:
     """False where one table has a row for the event and the other one for each of its items, or ignores it."""
 
 
-def find_overlaps(plan: Plan) -> list[Overlap]:
+def find_overlaps(protocol: Protocol) -> list[Overlap]:
+    plan = Plan(protocol, PUBNET)
     return [
         Overlap(first, second, first.table is second.table or not _divide_the_work(plan, first, second))
-        for first, second in combinations(plan.protocol.parsers, 2)
+        for first, second in combinations(protocol.parsers, 2)
         if _overlap(plan, first, second) and not (first.table is second.table is Ignored.__table__)
     ]
 

@@ -1,15 +1,14 @@
 """What is wrong with a plugin's parsers, its fixtures, and its fit to the lake."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from sidx.authoring.checking.coverage import Coverage, measure_coverage
 from sidx.authoring.checking.lake import LakeFindings, check_lake
 from sidx.authoring.checking.overlaps import Overlap, find_overlaps
 from sidx.authoring.matching import Matcher
-from sidx.compiler.plan import Plan
 from sidx.database import Database
 from sidx.language.protocol import Protocol
-from sidx.networks import PUBNET
 
 
 @dataclass(frozen=True)
@@ -28,5 +27,7 @@ class Check:
 
 
 def check(protocol: Protocol, db: Database | None) -> Check:
-    lake = check_lake(Matcher(db, protocol)) if db else None
-    return Check(protocol.name, find_overlaps(Plan(protocol, PUBNET)), measure_coverage(protocol), lake)
+    with ThreadPoolExecutor(1) as pool:
+        coverage = pool.submit(measure_coverage, protocol)
+        lake = check_lake(Matcher(db, protocol)) if db else None
+        return Check(protocol.name, find_overlaps(protocol), coverage.result(), lake)

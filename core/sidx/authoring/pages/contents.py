@@ -86,7 +86,8 @@ def _version_rules(role: Contracts) -> Iterator[str]:
 
 def _event(protocol: Protocol, parser: Parser, step: Step) -> EventEntry:
     topics = step.topics.fixed[: next(place for place in range(len(step.topics.fixed) + 1) if not step.heads(place))]
-    name = " / ".join(", ".join(dict.fromkeys(map(_spelled, topic.literals or ()))) for topic in topics) or "any"
+    name = " / ".join(", ".join(dict.fromkeys(map(_spelled, topic.literals or ()))) for topic in topics)
+    name = name.strip() or (repr(name) if topics else "any")
     versions = dict.fromkeys(version for _, only in step.emitters.choices for version in only or ["all"])
     return EventEntry(
         name if step.input is Input.EVENT else f"{name} ({step.input.name.lower()})",

@@ -11,9 +11,8 @@ from sidx.authoring.scaffold.declarations import ROLE
 from sidx.authoring.scaffold.examples import example_events
 from sidx.authoring.scaffold.from_shapes import observed_events
 from sidx.authoring.scaffold.from_spec import declared_events
-from sidx.authoring.scaffold.kinds import Event, Field, Keyed, Name, Scalar
-from sidx.authoring.shapes import Event as LakeEvent
-from sidx.authoring.shapes import EventShape, contract_shapes
+from sidx.authoring.scaffold.kinds import EventKind, Field, Keyed, Name, Scalar
+from sidx.authoring.shapes import Event, EventShape, contract_shapes
 from sidx.database import Database
 from sidx.errors import PluginError
 from sidx.lake import lake_owners, wasm_history
@@ -33,8 +32,8 @@ _SYNTHETIC_LEDGER = 1
 _AMOUNT = Field("amount", Scalar("I128"), "In the token's base units.")
 _USER = Field("user", Scalar("Address"))
 _STARTER = [
-    Event("deposit", "An example, to replace with an event of yours.", (Name("deposit"),), (_USER,), _AMOUNT),
-    Event(
+    EventKind("deposit", "An example, to replace with an event of yours.", (Name("deposit"),), (_USER,), _AMOUNT),
+    EventKind(
         "withdraw",
         "An example whose data is a Map.",
         (Name("withdraw"),),
@@ -48,9 +47,9 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Blueprint:
-    declared: list[Event] = field(default_factory=list)
+    declared: list[EventKind] = field(default_factory=list)
     shapes: list[EventShape] = field(default_factory=list)
-    inferred: list[Event] = field(default_factory=list)
+    inferred: list[EventKind] = field(default_factory=list)
     contracts: list[str] = field(default_factory=list)
     hashes: list[str] = field(default_factory=list)
     network: str | None = "pubnet"
@@ -61,7 +60,7 @@ class Blueprint:
         return cls(declared=_STARTER)
 
     @property
-    def events(self) -> list[Event]:
+    def events(self) -> list[EventKind]:
         return self.declared + self.inferred
 
     @property
@@ -100,11 +99,8 @@ class Blueprint:
     def infer_missed(self, positions: Iterable[tuple[int, int, int, int]]) -> None:
         """Adds the shapes of the fixtures that the spec does not describe, such as those of earlier code."""
         missed = set(positions)
-        self.inferred = observed_events(
-            shape
-            for shape in self.shapes
-            if any((each.ledger, each.tx_index, each.op_index, each.event_index) in missed for each in _kept(shape))
-        )
+        unfit = [shape for shape in self.shapes if any(each.position in missed for each in _kept(shape))]
+        self.inferred = observed_events(unfit)
 
 
 def _wasm_bytes(path: Path) -> bytes:
@@ -124,7 +120,7 @@ def _shapes(db: Database, contract: str) -> list[EventShape]:
     return shapes
 
 
-def _kept(shape: EventShape) -> list[LakeEvent]:
+def _kept(shape: EventShape) -> list[Event]:
     """Spread from the first to the last."""
     examples = shape.examples
     places = {number * (len(examples) - 1) // (_FIXTURES_PER_SHAPE - 1) for number in range(_FIXTURES_PER_SHAPE)}

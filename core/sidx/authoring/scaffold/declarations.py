@@ -9,16 +9,16 @@ from sidx.authoring.scaffold.kinds import (
     VOID,
     Choice,
     Collection,
-    Event,
+    EventKind,
     Field,
     Keyed,
     Positional,
     Scalar,
     Tagged,
-    is_symbol,
     members,
 )
 from sidx.authoring.scaffold.python_text import Brackets, Code, Text, call, flat, labelled, listing, prose
+from sidx.authoring.shapes.tree import is_symbol
 
 ROLE = "contract"
 
@@ -40,7 +40,7 @@ class _Place:
 class Declaration:
     """One event's table and parser, with the names that each needs from `sidx`."""
 
-    def __init__(self, event: Event, table: str, class_name: str) -> None:
+    def __init__(self, event: EventKind, table: str, class_name: str) -> None:
         self.event, self.table, self.class_name = event, table, class_name
         self.columns: list[Code] = []
         self.table_imports = {"Row"}
@@ -136,7 +136,7 @@ class Declaration:
         return call(function, *arguments)
 
 
-def declare(plugin: str, events: Iterable[Event]) -> list[Declaration]:
+def declare(plugin: str, events: Iterable[EventKind]) -> list[Declaration]:
     tables, classes = names.Names(["ignored", "failures"]), names.Names()
     declarations = []
     for event in events:

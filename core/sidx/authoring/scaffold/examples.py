@@ -7,23 +7,23 @@ from stellar_sdk import xdr
 from sidx.authoring.scaffold.kinds import (
     Choice,
     Collection,
-    Event,
+    EventKind,
     Field,
     Keyed,
     Kind,
     Positional,
     Scalar,
     Tagged,
-    is_symbol,
     members,
 )
+from sidx.authoring.shapes.tree import is_symbol
 from sidx.testing import builders as b
 from sidx.testing.builders.values import seeded_bytes
 
 _MOST_VARIANTS = 16
 
 
-def example_events(event: Event, emitter: str) -> list[xdr.ContractEvent]:
+def example_events(event: EventKind, emitter: str) -> list[xdr.ContractEvent]:
     """One for each alternative of the event's widest choice."""
     variants = max(_variants(field.kind) for field in (*event.topics, event.data))
     return [_Example(variant).event(event, emitter) for variant in range(min(variants, _MOST_VARIANTS))]
@@ -39,7 +39,7 @@ class _Example:
         self._variant = variant
         self._numbers = count(100 * variant + 1)
 
-    def event(self, event: Event, emitter: str) -> xdr.ContractEvent:
+    def event(self, event: EventKind, emitter: str) -> xdr.ContractEvent:
         prefix = [(b.sym if name.is_symbol else b.string)(name.text) for name in event.prefix]
         *topics, data = self._values((*event.topics, event.data), self._variant)
         return b.event(emitter, *prefix, *topics, data=data)

@@ -5,27 +5,29 @@ from functools import partial
 from typing import TypeVar
 
 from sidx.authoring.scaffold import kinds
-from sidx.authoring.scaffold.kinds import RAW, VOID, Choice, Collection, Event, Field, Keyed, Kind, Name, Scalar
+from sidx.authoring.scaffold.kinds import RAW, VOID, Choice, Collection, EventKind, Field, Keyed, Kind, Name, Scalar
 from sidx.authoring.shapes import EventShape, Node
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
 
-def observed_events(shapes: Iterable[EventShape]) -> list[Event]:
+def observed_events(shapes: Iterable[EventShape]) -> list[EventKind]:
     families = _grouped(shapes, lambda shape: (shape.topics[: len(shape.names)], len(shape.topics)))
     by_count = sorted(families.values(), key=lambda alike: -sum(shape.count for shape in alike))
     return [kinds.as_deep_as_fits(partial(_event, alike)) for alike in by_count]
 
 
-def _event(shapes: Sequence[EventShape], depth: int) -> Event:
+def _event(shapes: Sequence[EventShape], depth: int) -> EventKind:
     first = shapes[0]
     prefix = tuple(Name(text, topic.kind == "Symbol") for text, topic in zip(first.names, first.topics, strict=False))
     topics = tuple(
         Field(f"topic_{place}", _kind((shape.topics[place] for shape in shapes), depth))
         for place in range(len(prefix), len(first.topics))
     )
-    return Event(" ".join(first.names), "", prefix, topics, Field("", _kind((shape.data for shape in shapes), depth)))
+    return EventKind(
+        " ".join(first.names), "", prefix, topics, Field("", _kind((shape.data for shape in shapes), depth))
+    )
 
 
 def _kind(nodes: Iterable[Node], depth: int) -> Kind:

@@ -8,7 +8,20 @@ from typing import Any
 from stellar_sdk import xdr
 
 from sidx.authoring.scaffold import kinds
-from sidx.authoring.scaffold.kinds import RAW, VOID, Choice, Collection, Event, Field, Keyed, Kind, Name, Scalar, Tagged
+from sidx.authoring.scaffold.kinds import (
+    RAW,
+    VOID,
+    Choice,
+    Collection,
+    EventKind,
+    Field,
+    Keyed,
+    Kind,
+    Name,
+    Scalar,
+    Tagged,
+)
+from sidx.authoring.shapes.tree import is_symbol
 
 _PLAIN = "Bool Error U32 I32 U64 I64 Timepoint Duration U128 I128 U256 I256 Bytes String Symbol Address"
 _SIMPLE: dict[str, Kind] = {column.upper(): Scalar(column) for column in _PLAIN.split()}
@@ -17,7 +30,7 @@ _LARGEST_BYTES = 2**16
 """An event is smaller than this, so a greater fixed size is no size to check or to make an example of."""
 
 
-def declared_events(entries: Sequence[xdr.SCSpecEntry]) -> list[Event]:
+def declared_events(entries: Sequence[xdr.SCSpecEntry]) -> list[EventKind]:
     types = {
         declared.name: declared
         for entry in entries
@@ -26,14 +39,14 @@ def declared_events(entries: Sequence[xdr.SCSpecEntry]) -> list[Event]:
     return [kinds.as_deep_as_fits(partial(_event, entry.event_v0, types)) for entry in entries if entry.event_v0]
 
 
-def _event(spec: xdr.SCSpecEventV0, types: Mapping[bytes, Any], depth: int) -> Event:
+def _event(spec: xdr.SCSpecEventV0, types: Mapping[bytes, Any], depth: int) -> EventKind:
     reader = _Reader(types, depth)
     is_topic = xdr.SCSpecEventParamLocationV0.SC_SPEC_EVENT_PARAM_LOCATION_TOPIC_LIST.__eq__
     topics = reader.fields(each for each in spec.params if is_topic(each.location))
     data = reader.fields(each for each in spec.params if not is_topic(each.location))
     prefix = [_text(topic.sc_symbol) for topic in spec.prefix_topics]
-    names = tuple(Name(text, kinds.is_symbol(text)) for text in prefix)
-    return Event(_text(spec.name), _text(spec.doc), names, topics, _data(spec.data_format, data))
+    names = tuple(Name(text, is_symbol(text)) for text in prefix)
+    return EventKind(_text(spec.name), _text(spec.doc), names, topics, _data(spec.data_format, data))
 
 
 def _data(data_format: xdr.SCSpecEventDataFormat, fields: tuple[Field, ...]) -> Field:

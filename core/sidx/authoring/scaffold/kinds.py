@@ -82,16 +82,12 @@ class Name:
 
 
 @dataclass(frozen=True)
-class Event:
+class EventKind:
     name: str
     doc: str
     prefix: tuple[Name, ...]
     topics: tuple[Field, ...]
     data: Field
-
-
-def is_symbol(text: str) -> bool:
-    return len(text) <= 32 and text.isascii() and all(letter.isalnum() or letter == "_" for letter in text)
 
 
 def members(kind: Kind) -> tuple[Field, ...]:
@@ -114,7 +110,7 @@ def admits_void(kind: Kind) -> bool:
     return isinstance(kind, Choice) and any(arm.kind == VOID for arm in kind.fields)
 
 
-def as_deep_as_fits(unfold: Callable[[int], Event]) -> Event:
+def as_deep_as_fits(unfold: Callable[[int], EventKind]) -> EventKind:
     """`unfold` leaves containers below a depth as raw XDR. Types that nest can otherwise multiply without end."""
     event = unfold(0)
     for depth in range(1, DEEPEST):

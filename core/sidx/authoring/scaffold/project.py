@@ -9,6 +9,7 @@ from importlib.metadata import entry_points
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 
+from sidx.authoring.checking.overlaps import find_overlaps
 from sidx.authoring.scaffold.blueprint import Blueprint
 from sidx.authoring.scaffold.declarations import declare
 from sidx.authoring.scaffold.files import package_of, project_files, stand_ins
@@ -29,6 +30,8 @@ class NewPlugin:
     """For each table, the rows that the fixtures give."""
     failures: int
     """The fixtures that no parser decodes."""
+    overlaps: list[tuple[str, str]]
+    """The pairs of tables that can both get a row from one event."""
 
 
 def check_destination(name: str, directory: Path) -> None:
@@ -54,8 +57,10 @@ def write_project(name: str, directory: Path, blueprint: Blueprint) -> NewPlugin
         blueprint.infer_missed(decoded.pick("decode_failures", "ledger", "tx_index", "op_index", "event_index"))
         files, decoded = _tried(name, blueprint)
     _write(directory, files | {f"{package_of(name)}/__snapshots__/test_{name}/test_events.txt": decoded.text})
-    rows = {table.name: len(decoded[table.name]) for table in decoded.protocols[0].tables}
-    return NewPlugin(directory, rows, len(decoded.failures))
+    [protocol] = decoded.protocols
+    rows = {table.name: len(decoded[table.name]) for table in protocol.tables}
+    overlaps = [(each.first.table.name, each.second.table.name) for each in find_overlaps(protocol)]
+    return NewPlugin(directory, rows, len(decoded.failures), overlaps)
 
 
 def _tried(name: str, blueprint: Blueprint) -> tuple[dict[str, str], Decoded]:

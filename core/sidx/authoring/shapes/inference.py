@@ -4,13 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from sidx.authoring.shapes.layouts import Event, Layout, layouts
+from sidx.authoring.shapes.events import Event
+from sidx.authoring.shapes.layouts import MAX_LAYOUTS_OF_A_NAME, Layout, layouts
 from sidx.authoring.shapes.tree import Node, node_of, parse, text_of, unite_each
 from sidx.database import Database, quote
 from sidx.lake import lake_owners
-
-MAX_SECOND_NAMES = 40
-"""A second topic that takes more texts than this after one first topic is a value, such as a ticker."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,7 @@ class EventShape:
     @property
     def examples(self) -> list[Event]:
         """The first and the last event of each layout, in the order of the chain."""
-        return sorted({event for layout in self.layouts for event in (layout.first, layout.last)})
+        return sorted({event for layout in self.layouts for event in layout.examples})
 
 
 def contract_shapes(db: Database, contract: str) -> list[EventShape]:
@@ -69,11 +67,12 @@ def shape_of(layout: Layout) -> EventShape:
 
 
 def _without_value_names(shapes: list[EventShape]) -> Iterable[EventShape]:
+    """A second topic that takes very many texts after one first topic is a value, such as a ticker."""
     seconds: dict[Node, set[Node]] = defaultdict(set)
     for shape in (shape for shape in shapes if len(shape.names) == 2):
         seconds[shape.topics[0]].add(shape.topics[1])
     for shape in shapes:
-        if len(shape.names) == 2 and len(seconds[shape.topics[0]]) > MAX_SECOND_NAMES:
+        if len(shape.names) == 2 and len(seconds[shape.topics[0]]) > MAX_LAYOUTS_OF_A_NAME:
             first, second, *others = shape.topics
             yield replace(shape, topics=(first, Node(second.kind), *others))
         else:

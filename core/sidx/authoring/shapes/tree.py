@@ -1,8 +1,9 @@
 """The types of SCVals as trees, in the words of the plugin language."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import lru_cache
 
 from stellar_sdk import xdr
 
@@ -14,6 +15,7 @@ _KINDS = {
     if isinstance(column, type) and "tag" in vars(column)
 } | {int(xdr.SCValType.SCV_VOID): "Void"}
 _DEEPEST = 12
+_LONGEST_TUPLE = 16
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Node:
 VOID, XDR = Node("Void"), Node("Xdr")
 
 
-@cache
+@lru_cache(maxsize=2**14)
 def parse(data: bytes) -> xdr.SCVal | None:
     """None for what the SDK cannot read, such as a value nested beyond its limit."""
     try:
@@ -52,29 +54,41 @@ def parse(data: bytes) -> xdr.SCVal | None:
 
 
 def text_of(value: xdr.SCVal | None) -> str | None:
-    """That of a Symbol or a String, if it is UTF-8."""
-    if value is None:
-        return None
-    data = value.sym.sc_symbol if value.sym else value.str.sc_string if value.str else None
+    """That of a valid Symbol, or of a String that is UTF-8. A parser can name no other."""
+    if value and value.sym:
+        text = value.sym.sc_symbol.decode("latin-1")
+        return text if is_symbol(text) else None
     try:
-        return None if data is None else data.decode()
+        return value.str.sc_string.decode() if value and value.str else None
     except UnicodeDecodeError:
         return None
+
+
+def is_symbol(text: str) -> bool:
+    return bool(re.fullmatch("[A-Za-z0-9_]{0,32}", text))
 
 
 def node_of(value: xdr.SCVal | None, depth: int = 0) -> Node:
     if value is None or depth > _DEEPEST:
         return XDR
     if value.vec is not None:
-        return Node("Vec", tuple(node_of(item, depth + 1) for item in value.vec.sc_vec))
-    if value.map is None:
-        return Node(_KINDS.get(int(value.type), "Xdr"))
-    entries = value.map.sc_map
-    values = tuple(node_of(entry.val, depth + 1) for entry in entries)
+        return _vec_node(tuple(node_of(item, depth + 1) for item in value.vec.sc_vec))
+    if value.map is not None:
+        return _map_node(value.map.sc_map, depth + 1)
+    return Node(_KINDS.get(int(value.type), "Xdr"))
+
+
+def _vec_node(items: tuple[Node, ...]) -> Node:
+    item = len(items) > _LONGEST_TUPLE and _common(items)
+    return Node("Each", (item,)) if item else Node("Vec", items)
+
+
+def _map_node(entries: list[xdr.SCMapEntry], depth: int) -> Node:
+    values = tuple(node_of(entry.val, depth) for entry in entries)
     names = [name for entry in entries if entry.key.sym and (name := text_of(entry.key))]
     if len(set(names)) == len(entries):
         return Node("Map", values, tuple(names))
-    keys = [node_of(entry.key, depth + 1) for entry in entries]
+    keys = [node_of(entry.key, depth) for entry in entries]
     return Node("Entries", (_common(keys) or XDR, _common(values) or XDR))
 
 

@@ -1,8 +1,10 @@
 """SCVals as short text for people."""
 
+from functools import partial
+
 from stellar_sdk import Address, scval, xdr
 
-from sidx.authoring.shapes.layouts import Event
+from sidx.authoring.shapes.events import Event
 from sidx.authoring.shapes.tree import node_of, parse, text_of
 
 MOST_ITEMS = 12
@@ -14,21 +16,22 @@ def spell_event(event: Event) -> str:
     return f"{event.input.name.lower()}({', '.join([*topics, f'data={spell(parse(event.body))}'])})"
 
 
-def spell(value: xdr.SCVal | None) -> str:
-    if value is None or (kind := node_of(value).kind) == "Xdr":
+def spell(value: xdr.SCVal | None, depth: int = 0) -> str:
+    if value is None or (kind := node_of(value, depth).kind) == "Xdr":
         return "Xdr"
+    inner = partial(spell, depth=depth + 1)
     if value.vec is not None:
-        return f"[{_listed([spell(item) for item in value.vec.sc_vec[: MOST_ITEMS + 1]])}]"
+        return f"[{_listed([inner(item) for item in value.vec.sc_vec[: MOST_ITEMS + 1]])}]"
     if value.map is not None:
         entries = value.map.sc_map[: MOST_ITEMS + 1]
-        return "{" + _listed([f"{spell(entry.key)}: {spell(entry.val)}" for entry in entries]) + "}"
+        return "{" + _listed([f"{inner(entry.key)}: {inner(entry.val)}" for entry in entries]) + "}"
     if (text := text_of(value)) is not None:
         return repr(_cut(text)) if kind == "Symbol" else f"Str({_cut(text)!r})"
     return _spell_plain(value, kind)
 
 
 def _spell_plain(value: xdr.SCVal, kind: str) -> str:
-    match scval.to_native(value):
+    match value.sym.sc_symbol if value.sym else scval.to_native(value):
         case Address() as address:
             return address.address
         case bytes() as data:

@@ -1,0 +1,109 @@
+"""What `inspect`, `plugin check` and `plugin capture` print."""
+
+from collections.abc import Iterator
+
+from sidx.authoring.capture import Capture
+from sidx.authoring.checking import Check
+from sidx.authoring.checking.lake import LakeFindings
+from sidx.authoring.checking.overlaps import Overlap
+from sidx.authoring.differences import Closest
+from sidx.authoring.inspection import Claim, Inspection
+from sidx.authoring.shapes import Event, EventShape
+from sidx.authoring.shapes.values import spell_event
+from sidx.cli.words import aligned, counted, indented
+from sidx.language.steps import Parser
+
+MOST_CONTRACTS = 5
+MOST_DIFFERENCES = 5
+
+
+def inspection_lines(found: Inspection, examples: int) -> Iterator[str]:
+    yield from (f"{found.contract}: {counted(found.events, 'event')} in {counted(len(found.shapes), 'shape')}", "")
+    yield from _section("Roles", [f"{role} of {plugin}" for plugin, role in found.roles.items()])
+    code = [(f"from ledger {ledger}", digest or "unknown, or no WASM") for ledger, digest in found.wasm]
+    yield from _section("WASM", aligned(code) or ["none in the lake's complete ledgers"])
+    yield from _section("Calls", _by_count(found.calls))
+    for shape, claims in found.shapes.items():
+        yield from _shape(shape, claims, examples)
+    if rest := found.events - sum(shape.count for shape in found.shapes):
+        yield f"{counted(rest, 'event')} of rarer shapes are not shown."
+
+
+def check_lines(found: Check) -> Iterator[str]:
+    faults = [line for each in found.overlaps if each.is_fault for line in _overlap(each)]
+    yield from _section("Parsers that overlap", faults)
+    yield from _section("Parsers with no fixture", [_named(parser) for parser in found.coverage.uncovered])
+    yield from _lake(found.lake) if found.lake else ["There is no lake here, so no events were checked.", ""]
+    meant = [f"{_named(each.first)} and {_named(each.second)}" for each in found.overlaps if not each.is_fault]
+    yield from _section("Note: parsers that share their events", meant)
+
+
+def capture_lines(done: Capture) -> Iterator[str]:
+    yield from _section("Captured", aligned((_named(parser), f"from {version}") for parser, version in done.captured))
+    yield from _section("Not in the lake", [_named(parser) for parser in done.absent])
+    where = f"{counted(len(done.files), 'file')} in {done.files[0].parent}"
+    yield f"Wrote {counted(done.operations, 'operation')} to {where}. Next: pytest --snapshot-update"
+
+
+def _shape(shape: EventShape, claims: list[Claim], examples: int) -> list[str]:
+    first, last = shape.examples[0].ledger, shape.examples[-1].ledger
+    lines = [f"{counted(shape.count, 'event')}, from ledger {first} to {last}"]
+    lines += [line for claim in claims for line in _claim(claim)] or ["claimed by no plugin"]
+    lines += [line for event in shape.examples[::-1][:examples] for line in _example(event)]
+    return _section(str(shape), lines)
+
+
+def _claim(claim: Claim) -> list[str]:
+    words = {
+        "decoded": f"claimed by {claim.plugin}, for {', '.join(claim.tables)}",
+        "ignored": f"claimed by {claim.plugin}, which ignores it",
+        "missed": f"missed by {claim.plugin}",
+        "lookalike": f"fits {claim.plugin}, which does not watch this contract",
+    }
+    return [words[claim.verdict], *indented(_closest(claim.closest))]
+
+
+def _example(event: Event) -> list[str]:
+    return [f"example: ledger {event.ledger}, transaction {event.tx_hash}", f"  {spell_event(event)}"]
+
+
+def _closest(closest: Closest | None) -> list[str]:
+    return [f"closest parser: {closest.parser}", *indented(closest.differences[:MOST_DIFFERENCES])] if closest else []
+
+
+def _overlap(overlap: Overlap) -> list[str]:
+    tables = overlap.first.table.name, overlap.second.table.name
+    outcome = f"{tables[0]}: the first wins" if tables[0] == tables[1] else f"{' and '.join(tables)}: both get a row"
+    return [outcome, f"  {overlap.first!r}", f"  {overlap.second!r}"]
+
+
+def _lake(found: LakeFindings) -> Iterator[str]:
+    for miss in found.misses:
+        emitted = f"{miss.shape.count:,} from {miss.emitter}, such as {miss.example.contract_id}"
+        shape = miss.example.input.name.lower() + str(miss.shape).removeprefix("event")
+        yield from _section(f"Missed: {shape}", [emitted, *_closest(miss.closest), *_example(miss.example)])
+    for each in found.hashes:
+        contracts = f"run by {counted(len(each.contracts), 'contract')}, such as {each.contracts[0]}"
+        yield from _section(f"WASM that the role {each.role} does not list: {each.hash}", [contracts])
+    yield from _section("Refused by the last backfill (see decode_failures)", _by_count(found.failures))
+    yield from _lookalikes(found.lookalikes)
+    if found.unchecked:
+        yield from (f"Note: {counted(found.unchecked, 'event')} of the rarest names were not checked.", "")
+
+
+def _lookalikes(counts: dict[str, int]) -> list[str]:
+    events, contracts = counted(sum(counts.values()), "event"), counted(len(counts), "contract")
+    busiest = _by_count(counts)[:MOST_CONTRACTS]
+    return _section(f"Note: {events} of a parser's shape, from {contracts} with no role", busiest)
+
+
+def _by_count(counts: dict[str, int]) -> list[str]:
+    return aligned((f"{count:,}", name) for name, count in counts.items())
+
+
+def _named(parser: Parser) -> str:
+    return f"{parser.anchor.label} -> {parser.table.name}"
+
+
+def _section(title: str, lines: list[str]) -> list[str]:
+    return [title, *indented(lines), ""] if lines else []
