@@ -13,7 +13,7 @@ from sidx.ranges import Commit, CommitLog, Span, Spans, Status, owners_among, re
 from sidx.sources.base import EventSource
 
 INCOMING = "_incoming_events"
-WINDOW_EVENTS = 250_000
+WINDOW_EVENTS = 100_000
 
 _ID = "ledger, tx_index, op_index, event_index"
 _CONTENT = "contract_id, topic_0_xdr, topic_1_xdr, topic_2_xdr, topic_3_xdr, later_topics_xdr, body_xdr"
@@ -147,10 +147,12 @@ class _Import:
     def _write(self, spans: Spans) -> None:
         attempt = self._log.new_attempt(excerpt=True)
         self._earlier.add(attempt)
-        rows = sum(self._write_window(window, attempt) for window in self._windows(spans))
+        for window in self._windows(spans):
+            self._write_window(window, attempt)
+        rows = self._count_written(spans, attempt)
         self._log.record([Commit(LAKE, attempt, Span(spans.first, spans.last), rows=rows)])
 
-    def _write_window(self, window: Spans, attempt: int) -> int:
+    def _write_window(self, window: Spans, attempt: int) -> None:
         staged = self._staged(window)
         self._db.command(
             f"INSERT INTO {LEDGERS} (ledger, ledger_close_time, event_count, _attempt) "
@@ -159,6 +161,11 @@ class _Import:
         self._db.command(
             f"INSERT INTO {EVENTS} ({_COLUMNS}, _attempt) SELECT {_COLUMNS}, {attempt} FROM {staged} LIMIT 1 BY {_ID}"
         )
-        [(ledgers, events)] = self._db.rows(f"SELECT uniqExact(ledger), uniqExact({_ID}) FROM {staged}")
-        require_rows(self._db, {LEDGERS: ledgers, EVENTS: events}, f"{window.sql_filter()} AND _attempt = {attempt}")
+
+    def _count_written(self, spans: Spans, attempt: int) -> int:
+        """Every staged ledger must have its row, and that row says how many events it must have."""
+        own = f"{spans.sql_filter()} AND _attempt = {attempt}"
+        [(ledgers,)] = self._db.rows(f"SELECT uniqExact(ledger) FROM {self._staged(spans)}")
+        [(events,)] = self._db.rows(f"SELECT sum(event_count) FROM {LEDGERS} WHERE {own}")
+        require_rows(self._db, {LEDGERS: ledgers, EVENTS: events}, own)
         return int(ledgers + events)

@@ -3,6 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from pathlib import Path
 
 import pyarrow as pa
@@ -17,7 +18,7 @@ from sidx.sources.json_text import BadLineError
 from sidx.sources.ledger_files import named_failures
 from sidx_decoders import strkey
 
-_BYTES_PER_BATCH = 32 << 20
+_BYTES_PER_BATCH = 12 << 20
 
 
 class EventFile(EventSource):
@@ -26,8 +27,12 @@ class EventFile(EventSource):
 
     def batches(self) -> Iterator[pa.Table]:
         try:
-            with named_failures(self._path), self._path.open(encoding="utf-8-sig") as file:
-                yield from _gathered(self._real_events(read_blocks(file)))
+            with (
+                named_failures(self._path),
+                self._path.open(encoding="utf-8-sig") as file,
+                ThreadPoolExecutor(1) as parser,
+            ):
+                yield from _gathered(self._real_events(_one_ahead(read_blocks(file), parser)))
         except BadLineError as error:
             raise SourceError("{}, line {}: {}".format(self.name, *error.args)) from None
         except UnicodeDecodeError:
@@ -68,6 +73,14 @@ class EventFile(EventSource):
         indexes = [real_before[ledger, tx][index] if is_real else 0 for ledger, tx, index, is_real in events]
         place = rows.column_names.index("event_index")
         return rows.set_column(place, "event_index", pa.array(indexes, pa.uint32()))
+
+
+def _one_ahead(blocks: Iterator[Block], parser: Executor) -> Iterator[Block]:
+    """The next block is parsed while this one is checked and stored."""
+    coming = parser.submit(next, blocks, None)
+    while block := coming.result():
+        coming = parser.submit(next, blocks, None)
+        yield block
 
 
 def _checked_rows(block: Block) -> pa.Table:

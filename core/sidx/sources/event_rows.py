@@ -31,8 +31,7 @@ def lake_rows(events: pa.Table) -> pa.Table:
     fields = {name: events[name].combine_chunks() for name in events.column_names}
     for name in _REQUIRED:
         _require(fields[name].is_valid(), f"`{name}` is missing: expected an event as getEvents gives it, in base64")
-    kind = fields["type"].fill_null("contract")
-    _require(pc.is_in(kind, _TYPES), "`type` must be contract, system or diagnostic")
+    kind = _convert(fields, "type", _types, "contract, system or diagnostic")
     position = _position(fields)
     is_successful = pc.or_(fields["inSuccessfulContractCall"].fill_null(True), _is_fee(position))
     return pa.table({
@@ -95,6 +94,13 @@ def _is_fee(position: dict[str, pa.Array]) -> pa.Array:
     """Fee events have positions outside every operation, and are real even when their transaction failed."""
     transaction, operation = position["tx_index"].to_numpy(), position["op_index"].to_numpy()
     return pa.array((transaction == 0) | (transaction == LAST_TRANSACTION) | (operation == LAST_OPERATION))
+
+
+def _types(texts: pa.Array) -> pa.Array:
+    types = texts.fill_null("contract")
+    if pc.is_in(types, _TYPES).false_count:
+        raise ValueError
+    return types
 
 
 def _times(texts: pa.Array) -> pa.Array:
