@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -37,7 +38,8 @@ def parse_contract(text: str) -> str:
 
 
 def _bare(text: str) -> str:
-    visible = "".join(character for character in text if character.isprintable() and character != " ")
+    plain = unicodedata.normalize("NFKC", text)
+    visible = "".join(character for character in plain if character.isprintable() and character != " ")
     return visible.strip(_QUOTES_AND_PUNCTUATION)
 
 
@@ -56,10 +58,12 @@ def _wasm_hash(text: str) -> str:
 
 
 def _passphrase(network: str) -> str:
-    name = network.strip().lower()
-    if name not in PASSPHRASES and (hint := did_you_mean(name, PASSPHRASES)):
+    """A known network is recognised however it is spaced, since a near miss would pass for a private one."""
+    known = PASSPHRASES | {_bare(passphrase).lower(): passphrase for passphrase in PASSPHRASES.values()}
+    name = _bare(network).lower()
+    if name not in known and (hint := did_you_mean(name, PASSPHRASES)):
         raise ValueError(f"{network!r} is not a network; {hint}")
-    return PASSPHRASES.get(name, network.strip())
+    return known.get(name, network.strip())
 
 
 Contract = Annotated[str, AfterValidator(_contract)]

@@ -96,7 +96,14 @@ def test_a_password_is_in_neither_the_repr_nor_an_error(workdir):
 
 @pytest.mark.parametrize(
     ("given", "passphrase"),
-    [("pubnet", PUBNET), ("Mainnet", PUBNET), (" TESTNET ", TESTNET), ("(V) (;,,;) (V)", "(V) (;,,;) (V)")],
+    [
+        ("pubnet", PUBNET),
+        ("Mainnet", PUBNET),
+        (" TESTNET ", TESTNET),
+        ("(V) (;,,;) (V)", "(V) (;,,;) (V)"),
+        ("\uff50ubnet", PUBNET),
+        ('"Test SDF Network; September 2015"', TESTNET),
+    ],
 )
 def test_a_network_is_a_name_or_a_passphrase(given, passphrase):
     assert Settings.load(network=given).network == passphrase
