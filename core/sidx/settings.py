@@ -111,14 +111,14 @@ class Settings(pydantic_settings.BaseSettings):
     s3_concurrency: int | None = Field(None, gt=0)
     rpc_rate_limit: float | None = Field(None, gt=0)
     rpc_page_size: int | None = Field(None, gt=0)
-    source_timeout: float | None = Field(None, gt=0)
+    source_timeout: float | None = Field(None, gt=0, allow_inf_nan=False)
     source_retries: int | None = Field(None, ge=0)
 
     @classmethod
     def load(cls, config: str | os.PathLike[str] | None = None, **options: Any) -> Self:
         """The settings from all three places. An option that is None is not given."""
         named_file = config or os.environ.get("SIDX_CONFIG")
-        path = Path(named_file or DEFAULT_FILE).expanduser()
+        path = _expanded(named_file or DEFAULT_FILE)
         given = {key: value for key, value in options.items() if value is not None}
         variables = _read_variables(cls)
         saved = _read_file(path) if named_file or path.exists() else {}
@@ -132,7 +132,14 @@ class Settings(pydantic_settings.BaseSettings):
     @property
     def location(self) -> str:
         """The database's URL or directory."""
-        return self.db.strip() if "://" in self.db else str(Path(self.db).expanduser())
+        return self.db.strip() if "://" in self.db else str(_expanded(self.db))
+
+
+def _expanded(path: str | os.PathLike[str]) -> Path:
+    try:
+        return Path(path).expanduser()
+    except RuntimeError:
+        raise SettingsError(f"{path}: there is no such user's home directory") from None
 
 
 def _read_variables(settings: type[Settings]) -> dict[str, Any]:
@@ -152,7 +159,7 @@ def _read_file(path: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         raise SettingsError(f"{path} is not valid TOML: {error}") from None
     if isinstance(db := saved.get("db"), str) and db and "://" not in db:
-        saved["db"] = str(path.parent / Path(db).expanduser())
+        saved["db"] = str(path.parent / _expanded(db))
     return saved
 
 

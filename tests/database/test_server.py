@@ -94,6 +94,22 @@ def test_an_error_after_the_first_rows_is_named_and_kept_out_of_the_result(front
     assert b"".join(pieces).replace(b"\n", b"").isdigit()
 
 
+def test_https_is_never_spoken_in_the_clear(front_database):
+    with pytest.raises(DatabaseError, match=r"is unavailable: \[SSL"):
+        Database.open(front_database.replace("http:", "https:"), None)
+
+
+def test_a_web_page_is_no_outage(front, front_database):
+    with front.faults(web_page=True), pytest.raises(DatabaseError, match="is not a ClickHouse server") as refusal:
+        Database.open(front_database, None)
+    assert not isinstance(refusal.value, DatabaseUnavailableError)
+
+
+def test_a_mistyped_verify_does_not_turn_verification_off(front_database):
+    with pytest.raises(DatabaseError, match="must be true or false"):
+        Database.open(f"{front_database}?verify=ture", None)
+
+
 def test_a_parameter_does_not_outlive_its_query(server_database):
     with Database.open(server_database, None) as db:
         assert b"".join(db.stream("SELECT {x:UInt8}", "CSV", {"x": "1"})) == b"1\n"

@@ -68,6 +68,8 @@ def test_a_directory_in_the_file_is_relative_to_the_file(workdir, monkeypatch):
         (b'[plugins.blend.pool]\nwasm = {v1 = ["abc"]}', r"wasm\.v1\[0\]: 'abc' is not a WASM hash"),
         (b"[[tokens]]\nname = 1", r"tokens\[0\]\.name is not a known key; the keys there are contract, symbol"),
         (b'network = "tesnet"', "'tesnet' is not a network; did you mean testnet"),
+        (b'db = "~nobody-here/data"', "no such user's home directory"),
+        (b"source_timeout = inf", "source_timeout: Input should be a finite number"),
         (b"db = ", "sidx.toml is not valid TOML"),
         ('db = "x"'.encode("utf-16"), "sidx.toml is not UTF-8"),
     ],

@@ -69,6 +69,7 @@ class Statement:
 @dataclass
 class Faults:
     down: bool = False
+    web_page: bool = False
     password: str | None = None
     drop_reply_to: str | None = None
     refuse: str | None = None
@@ -159,6 +160,8 @@ class Handler(BaseHTTPRequestHandler):
             self.reply(200, b"")
         elif self.server.faults.down:
             self.close_connection = True
+        elif self.server.faults.web_page:
+            self.reply(200, b"<html></html>")
         elif not self.is_authorised():
             self.reply_with_error("Code: 516. DB::Exception: Authentication failed. (AUTHENTICATION_FAILED)", 403)
         else:

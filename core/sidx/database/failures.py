@@ -32,7 +32,12 @@ def explained(engine: Engine) -> Iterator[None]:
             raise
         is_outage = isinstance(error, OperationalError | HTTPError | ConnectionError | TimeoutError)
         # The cause is cut off because it may hold the password.
-        raise _explain(engine, str(error), is_outage) from None
+        raise _explain(engine, str(_origin(error) if is_outage else error), is_outage) from None
+
+
+def _origin(error: BaseException) -> BaseException:
+    """The driver wraps "Connection refused" in three errors, each longer than the last."""
+    return _origin(error.__cause__) if error.__cause__ else error
 
 
 def _explain(engine: Engine, text: str, is_outage: bool) -> DatabaseError:

@@ -22,6 +22,9 @@ HTTP_SETTINGS: Settings = {
     "cancel_http_readonly_queries_on_client_close": 1,
 }
 
+# The driver takes any other word for "do not verify".
+_VERIFY_VALUES = ("true", "false", "1", "0", "yes", "no", "y", "n", "proxy")
+_NOT_CLICKHOUSE = "Unexpected response to server version query"
 _PIECE_BYTES = 1 << 20
 _LONGEST_ERROR_BYTES = 32 << 10
 _LATE_ERROR = re.compile(rb".*__exception__\r\n(?:\w+\r\n)?(Code: .*?)(?:\n\d+ \w+\r\n__exception__\r\n)?", re.DOTALL)
@@ -34,11 +37,14 @@ class Server(Engine):
         parts = _split(url)
         self._address = parts._replace(query="").geturl()
         self._options = _options(parts.query)
+        # The driver ignores the URL's scheme, and would send the password in the clear to any port but 443 and 8443.
+        self._is_secure = parts.scheme == "https"
         self._read_only = read_only
         self._database = self._options.pop("database", unquote(parts.path.strip("/")))
         self.name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}/{self._database}"
         passwords = [parts.password, unquote(parts.password or ""), self._options.get("password")]
         self.secrets = tuple(filter(None, passwords))
+        self._has_answered = False
         self._clients = Clients(self._connect, {**HTTP_SETTINGS, **session_settings(read_only)})
 
     def command(self, sql: str, settings: Settings) -> None:
@@ -66,12 +72,16 @@ class Server(Engine):
         from clickhouse_connect.driver import exceptions
 
         try:
-            return self._client()
+            client = self._client()
         except exceptions.DatabaseError as error:
+            if _NOT_CLICKHOUSE in str(error) and not self._has_answered:
+                raise DatabaseError(f"{self.name}: what answers at this URL is not a ClickHouse server") from None
             if error.code != UNKNOWN_DATABASE or not self._database:
                 raise
-        self._create_database()
-        return self._client()
+            self._create_database()
+            client = self._client()
+        self._has_answered = True
+        return client
 
     def _create_database(self) -> None:
         from clickhouse_connect.driver.binding import quote_identifier
@@ -86,6 +96,7 @@ class Server(Engine):
 
         return clickhouse_connect.get_client(
             dsn=self._address,
+            secure=self._is_secure,
             database=database or self._database or None,
             autogenerate_session_id=False,
             query_retries=0,
@@ -129,6 +140,8 @@ def _options(query: str) -> dict[str, Any]:
     options = dict(parse_qsl(query))
     if not options.keys() <= set(URL_OPTIONS):
         raise DatabaseError(f"the database URL may have only these options: {', '.join(URL_OPTIONS)}")
+    if options.get("verify", "true").lower() not in _VERIFY_VALUES:
+        raise DatabaseError("`verify` in the database URL must be true or false")
     return {"username" if name == "user" else name: value for name, value in options.items()}
 
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from sidx.database.connection import Database
+from sidx.database.directory import directory_at
 from sidx.database.relay.wire import PATIENCE_SECONDS, RETRY_SECONDS
 from sidx.errors import DatabaseLockedError
 
@@ -26,7 +27,7 @@ def open_after_readers(location: str, network: str | None) -> Database:
         try:
             return Database.open(location, network)
         except DatabaseLockedError:
-            if _has_writer(Path(location).expanduser()) or time.monotonic() > deadline:
+            if _has_writer(directory_at(location)) or time.monotonic() > deadline:
                 raise
         time.sleep(RETRY_SECONDS)
 
