@@ -1,9 +1,7 @@
-import resource
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import pyarrow as pa
 import pytest
@@ -12,6 +10,7 @@ from sidx.database import Database, quote, quote_all
 from sidx.errors import DatabaseError, DatabaseLockedError, DatabaseMissingError
 from sidx.networks import PUBNET, TESTNET
 from sidx.ranges import Commit, CommitLog, Span
+from tests.support.clickhouse import failing_writes
 
 
 def contents(folder):
@@ -164,17 +163,6 @@ def test_a_full_disk_is_named(db):
     db.command("ALTER TABLE _ledgers MODIFY SETTING min_free_disk_bytes_to_perform_insert = 1000000000000000000")
     with pytest.raises(DatabaseError, match="the disk is full"):
         db.insert("_ledgers", pa.table({"ledger": [1]}))
-
-
-@contextmanager
-def failing_writes():
-    """No file can grow past 300 bytes. The engine's check for free space does not see that coming."""
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (300, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 @pytest.mark.parametrize(

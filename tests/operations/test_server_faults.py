@@ -4,7 +4,7 @@ import json
 import resource
 import shutil
 import subprocess
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import pytest
 
@@ -16,6 +16,7 @@ from sidx.operations.live import follower
 from sidx.ranges import CommitLog
 from sidx.testing import builders as b
 from tests.operations.histories import PATIENCE_SECONDS, steady_history, swaps
+from tests.support.clickhouse import failing_writes
 
 CHAIN = steady_history(6)
 EVERY_SWAP = list(range(100, 106))
@@ -135,6 +136,24 @@ def test_a_file_size_limit_is_refused_before_it_can_cut_a_write_short(spawn, sou
     child = spawn("ingest", source, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10**7, 10**7)))
     assert "file size limit" in child.communicate(timeout=PATIENCE_SECONDS)[1]
     assert (child.returncode, (workdir / ".sidx").exists()) == (1, False)
+
+
+def test_a_range_whose_write_failed_is_never_committed_and_repair_mends_it(sidx, source, monkeypatch):
+    insert = Database.insert
+
+    def lose_events(db, table, rows):
+        with failing_writes() if table == "_soroban_events" else nullcontext():
+            insert(db, table, rows)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(loading, "FIRST_RETRY_SECONDS", 0)
+        patch.setattr(Database, "insert", lose_events)
+        assert "a write failed" in sidx("ingest", source, code=1).stderr
+    assert sidx.rows("SELECT count() FROM ledgers") == [(0,)]
+    assert "detached" in sidx("validate", code=1).stdout
+    sidx("repair", source)
+    assert sidx.rows("SELECT count() FROM ledgers") == [(3,)]
+    sidx("validate")
 
 
 @pytest.fixture

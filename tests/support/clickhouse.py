@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import subprocess
 import sys
 import uuid
@@ -44,6 +45,17 @@ class FrontProcess:
             yield
         finally:
             urllib3.request("POST", f"{self.url}/faults", body="{}")
+
+
+@contextmanager
+def failing_writes():
+    """No file can grow past 300 bytes. The embedded engine's check for free space does not see that coming."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (300, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 @contextmanager
