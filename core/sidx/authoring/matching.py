@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
+from itertools import compress
 
 from sidx.authoring.shapes.events import Event, read_events
 from sidx.compiler.inputs import Scope
@@ -28,6 +29,7 @@ class Matcher:
         self.owners = {output: owners[output.dataset] for output in self.plan.outputs}
         self.scope = Scope(self.plan, Resolver(db, self.plan).resolve(self.lake, self.owners), self.lake.sql_filter())
         self.members = self.scope.context.members
+        self._shaped: Fits = {}
 
     @cached_property
     def steps(self) -> list[Step]:
@@ -62,14 +64,19 @@ class Matcher:
     def shaped(self, events: Iterable[Event]) -> Fits:
         """The steps whose shape each event has, whoever emitted it."""
         listed = list(dict.fromkeys(events))
-        steps = [step for step in self.steps if any(_has_heads(step, event) for event in listed)]
-        found: Fits = {event: [] for event in listed}
-        if steps:
-            columns = {"_number": name("_number"), "_fits": call("array", *(step.fits for step in steps))}
-            for number, answers in self.db.rows(select(columns, _literal_source(listed))):
-                pairs = zip(steps, answers, strict=True)
-                found[listed[number]] = [step for step, fits in pairs if fits and step.input is listed[number].input]
-        return found
+        self._shaped |= self._judged([event for event in listed if event not in self._shaped])
+        return {event: self._shaped[event] for event in listed}
+
+    def _judged(self, events: list[Event]) -> Fits:
+        """Planning this statement can take half a second, so only steps of the right names are in it."""
+        steps = [step for step in self.steps if any(_has_heads(step, event) for event in events)]
+        if not steps:
+            return {event: [] for event in events}
+        columns = {"_number": name("_number"), "_fits": call("array", *(step.fits for step in steps))}
+        return {
+            events[number]: [step for step in compress(steps, answers) if step.input is events[number].input]
+            for number, answers in self.db.rows(select(columns, _literal_source(events)))
+        }
 
     def admitted(self, shaped: Fits) -> Fits:
         """Leaves the steps that are meant for the role and the version of each event's contract."""

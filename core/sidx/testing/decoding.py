@@ -107,8 +107,8 @@ def decode_cases(plugin: Plugin, cases: Mapping[str, Iterable["Effect"]], **opti
     decoded = decode(plugin, chain, **options)
 
     def pick(case: str, table: str, *columns: str) -> list[Any]:
-        rows = zip(decoded.pick(table, "ledger"), decoded.pick(table, *columns), strict=True)
-        return [values for ledger, values in rows if ledger == ledgers[case]]
+        ledger = ledgers[case]
+        return [itemgetter(*columns)(row) for row in decoded[table] if row["ledger"] == ledger]
 
     return pick
 
