@@ -120,7 +120,8 @@ class _Import:
 
     def _windows(self, spans: Spans) -> list[Spans]:
         """Cuts the spans so that a statement over one piece needs little memory, however large the files are."""
-        running = f"SELECT ledger, sum(count()) OVER (ORDER BY ledger) AS n FROM {self._staged(spans)} GROUP BY ledger"
+        last_row = "sum(count()) OVER (ORDER BY ledger) - 1"
+        running = f"SELECT ledger, {last_row} AS n FROM {self._staged(spans)} GROUP BY ledger"
         pieces = self._db.rows(f"SELECT min(ledger), max(ledger) FROM ({running}) GROUP BY intDiv(n, {WINDOW_EVENTS})")
         return [spans & Spans.between(first, last) for first, last in sorted(pieces)]
 
