@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any, Self
 from sidx.bounds import Bound, bounds_in_lake, bounds_in_sources
 from sidx.errors import DatabaseMissingError, PluginError, SourceError
 from sidx.networks import PUBNET, network_name
+from sidx.pasted import parse_contract
 from sidx.progress import Progress
-from sidx.settings import Settings, parse_contract
+from sidx.settings import Settings
 
 if TYPE_CHECKING:
     from sidx.authoring.capture import Capture

@@ -1,10 +1,8 @@
 """Settings: options first, then `SIDX_*` variables, then `sidx.toml`."""
 
 import os
-import re
 import tomllib
-import unicodedata
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -12,62 +10,26 @@ import pydantic_settings
 from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag, ValidationError
 
 from sidx.errors import SettingsError
-from sidx.networks import PASSPHRASES
+from sidx.pasted import parse_contract, parse_network, parse_wasm_hash
 from sidx.spelling import did_you_mean
-from sidx_decoders.errors import WireError
-from sidx_decoders.strkey import decode_contract
 
 DEFAULT_FILE = Path("sidx.toml")
 
-_QUOTES_AND_PUNCTUATION = "\"'`\u2018\u2019\u201c\u201d<>,;."
-_EXPLORER_LINK = re.compile(r"HTTPS?://.*/(C[A-Z2-7]{55})([/?#].*)?")
+
+def _parsed_by(parse: Callable[[str], str]) -> AfterValidator:
+    """pydantic tells the key only of a ValueError."""
+
+    def validate(text: str) -> str:
+        try:
+            return parse(text)
+        except SettingsError as error:
+            raise ValueError(str(error)) from None
+
+    return AfterValidator(validate)
 
 
-def parse_contract(text: str) -> str:
-    """A contract's address, from text that may have been pasted in quotes, in lower case or as an explorer's link."""
-    address = _bare(text).upper()
-    if link := _EXPLORER_LINK.fullmatch(address):
-        address = link[1]
-    elif "://" in address:
-        raise SettingsError("the link holds no contract address, which starts with C and has 56 characters")
-    try:
-        decode_contract(address)
-    except WireError as error:
-        raise SettingsError(str(error)) from None
-    return address
-
-
-def _bare(text: str) -> str:
-    plain = unicodedata.normalize("NFKC", text)
-    visible = "".join(character for character in plain if character.isprintable() and character != " ")
-    return visible.strip(_QUOTES_AND_PUNCTUATION)
-
-
-def _contract(text: str) -> str:
-    try:
-        return parse_contract(text)
-    except SettingsError as error:
-        raise ValueError(str(error)) from None
-
-
-def _wasm_hash(text: str) -> str:
-    digits = _bare(text).lower().removeprefix("0x")
-    if len(digits) != 64 or digits.strip("0123456789abcdef"):
-        raise ValueError(f"{text!r} is not a WASM hash, which has 64 hex digits")
-    return digits
-
-
-def _passphrase(network: str) -> str:
-    """A known network is recognised however it is spaced, since a near miss would pass for a private one."""
-    known = PASSPHRASES | {_bare(passphrase).lower(): passphrase for passphrase in PASSPHRASES.values()}
-    name = _bare(network).lower()
-    if name not in known and (hint := did_you_mean(name, PASSPHRASES)):
-        raise ValueError(f"{network!r} is not a network; {hint}")
-    return known.get(name, network.strip())
-
-
-Contract = Annotated[str, AfterValidator(_contract)]
-WasmHash = Annotated[str, AfterValidator(_wasm_hash)]
+Contract = Annotated[str, _parsed_by(parse_contract)]
+WasmHash = Annotated[str, _parsed_by(parse_wasm_hash)]
 # Tags in brackets are left out of the key that an error names.
 ContractList = Annotated[
     Annotated[list[Contract], Tag("[list]")] | Annotated[dict[str, list[Contract]], Tag("[table]")],
@@ -100,7 +62,7 @@ class Settings(pydantic_settings.BaseSettings):
     model_config = pydantic_settings.SettingsConfigDict(env_prefix="SIDX_", env_ignore_empty=True, frozen=True)
 
     db: str = Field(".sidx", min_length=1, repr=False)
-    network: Annotated[str, Field(min_length=1), AfterValidator(_passphrase)] | None = None
+    network: Annotated[str, Field(min_length=1), _parsed_by(parse_network)] | None = None
     log_format: Literal["text", "json"] = "text"
     plugins: dict[str, dict[str, RoleAdditions]] = {}
     tokens: list[Token] = []

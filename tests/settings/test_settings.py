@@ -2,7 +2,8 @@ import pytest
 
 from sidx.errors import SettingsError
 from sidx.networks import PUBNET, TESTNET
-from sidx.settings import Settings, parse_contract
+from sidx.pasted import parse_contract
+from sidx.settings import Settings
 from sidx_decoders.strkey import encode_contract
 
 POOL = encode_contract(bytes(range(32)))

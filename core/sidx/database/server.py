@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
-from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from sidx.database.clients import Clients, accepted_by
 from sidx.database.engine import Engine, Rows, Settings, session_settings
+from sidx.database.url import ServerUrl
 from sidx.errors import DatabaseError, DatabaseMissingError
 
 if TYPE_CHECKING:
@@ -15,15 +15,12 @@ if TYPE_CHECKING:
     from clickhouse_connect.driver.client import Client
 
 UNKNOWN_DATABASE = 81
-URL_OPTIONS = ("user", "password", "database", "verify", "ca_cert", "client_cert", "client_cert_key")
 HTTP_SETTINGS: Settings = {
     # Otherwise an error in the middle of a JSON result is one more row, in a reply that ends well.
     "http_write_exception_in_output_format": 0,
     "cancel_http_readonly_queries_on_client_close": 1,
 }
 
-# The driver takes any other word for "do not verify".
-_VERIFY_VALUES = ("true", "false", "1", "0", "yes", "no", "y", "n", "proxy")
 _NOT_CLICKHOUSE = "Unexpected response to server version query"
 _PIECE_BYTES = 1 << 20
 _LONGEST_ERROR_BYTES = 32 << 10
@@ -34,22 +31,14 @@ class Server(Engine):
     is_shared = True
 
     def __init__(self, url: str, read_only: bool) -> None:
-        parts = _split(url)
-        self._address = parts._replace(query="").geturl()
-        self._options = _options(parts.query)
-        # The driver ignores the URL's scheme, and would send the password in the clear to any port but 443 and 8443.
-        self._is_secure = parts.scheme == "https"
-        self._read_only = read_only
-        self._database = self._options.pop("database", unquote(parts.path.strip("/")))
-        self.name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}/{self._database}"
-        passwords = [parts.password, unquote(parts.password or ""), self._options.get("password")]
-        self.secrets = tuple(filter(None, passwords))
+        self._url, self._read_only = ServerUrl.parse(url), read_only
+        self.name, self.secrets = self._url.public_name, self._url.secrets
         self._has_answered = False
         self._clients = Clients(self._connect, {**HTTP_SETTINGS, **session_settings(read_only)})
 
     def command(self, sql: str, settings: Settings) -> None:
         with self._clients.borrowed() as client:
-            client.command(sql, settings={**settings, "wait_end_of_query": 1})
+            client.command(sql, settings={**accepted_by(client, settings), "wait_end_of_query": 1})
 
     def insert(self, table: str, rows: "pyarrow.Table") -> None:
         """Arrow, because after a lost reply the driver silently repeats the other kinds of insert."""
@@ -76,7 +65,7 @@ class Server(Engine):
         except exceptions.DatabaseError as error:
             if _NOT_CLICKHOUSE in str(error) and not self._has_answered:
                 raise DatabaseError(f"{self.name}: what answers at this URL is not a ClickHouse server") from None
-            if error.code != UNKNOWN_DATABASE or not self._database:
+            if error.code != UNKNOWN_DATABASE or not self._url.database:
                 raise
             self._create_database()
             client = self._client()
@@ -89,20 +78,18 @@ class Server(Engine):
         if self._read_only:
             raise DatabaseMissingError(f"there is no database at {self.name}. Make one with `sidx ingest`")
         with closing(self._client("system")) as client:
-            client.command(f"CREATE DATABASE IF NOT EXISTS {quote_identifier(self._database)}")
+            client.command(f"CREATE DATABASE IF NOT EXISTS {quote_identifier(self._url.database)}")
 
     def _client(self, database: str | None = None) -> "Client":
         import clickhouse_connect
 
         return clickhouse_connect.get_client(
-            dsn=self._address,
-            secure=self._is_secure,
-            database=database or self._database or None,
+            database=database or self._url.database or None,
             autogenerate_session_id=False,
             query_retries=0,
             show_clickhouse_errors=True,
             tz_mode="aware",
-            **self._options,
+            **self._url.client_arguments,
         )
 
 
@@ -134,27 +121,3 @@ def _pieces(reply: Any) -> Iterator[bytes]:
             raise RuntimeError(error[1].decode(errors="replace")) from None
         raise
     yield held
-
-
-def _options(query: str) -> dict[str, Any]:
-    options = dict(parse_qsl(query))
-    if not options.keys() <= set(URL_OPTIONS):
-        raise DatabaseError(f"the database URL may have only these options: {', '.join(URL_OPTIONS)}")
-    if options.get("verify", "true").lower() not in _VERIFY_VALUES:
-        raise DatabaseError("`verify` in the database URL must be true or false")
-    return {"username" if name == "user" else name: value for name, value in options.items()}
-
-
-def _split(url: str) -> SplitResult:
-    """Refuses without repeating the URL: where it is malformed, any part of it may be the password."""
-    try:
-        parts = urlsplit(url)
-        well_formed = parts.hostname and parts.port != 0 and "@" not in parts.path + parts.query + parts.fragment
-    except ValueError:
-        well_formed = False
-    if not well_formed or parts.scheme not in ("http", "https"):
-        raise DatabaseError(
-            "the database URL must be http:// or https:// followed by [USER:PASSWORD@]HOST[:PORT][/NAME], "
-            "with special characters in the password percent-encoded"
-        )
-    return parts
