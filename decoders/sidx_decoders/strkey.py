@@ -4,6 +4,7 @@ import base64
 import binascii
 import hashlib
 import math
+import re
 from typing import NamedTuple
 
 from sidx_decoders.errors import WireError
@@ -57,12 +58,11 @@ def encode(kind: AddressKind, payload: bytes) -> str:
 def decode(address: str) -> tuple[AddressKind, bytes]:
     """The kind of an address, and its key followed by its muxed id, if any."""
     kind = next((kind for kind in ADDRESS_KINDS if address.startswith(kind.letter)), None)
-    try:
-        data = base64.b32decode(address + "=" * (-len(address) % 8))
-    except ValueError:
-        kind = None
-    if kind is None or len(payload := data[len(kind.prefix) : -2]) != 32 + kind.id_size:
-        raise WireError(f"{address!r} is not a Stellar address")
+    if kind is None or not re.fullmatch("[A-Z2-7]+", address):
+        raise WireError(f"{address!r} is not a Stellar address, which is one word of A-Z and 2-7, such as C… or G…")
+    if len(address) != kind.text_size:
+        raise WireError(f"{address!r} is not a Stellar address: it has {len(address)} characters, not {kind.text_size}")
+    payload = base64.b32decode(address + "=" * (-len(address) % 8))[len(kind.prefix) : -2]
     if encode(kind, payload) != address:
         raise WireError(f"{address!r} has a wrong checksum, so a character of it is mistyped")
     return kind, payload

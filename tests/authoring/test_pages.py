@@ -59,5 +59,5 @@ def test_an_unknown_name_writes_nothing(sidx, workdir):
 
 def test_a_file_is_no_folder_for_pages(sidx, workdir):
     (workdir / "pages").write_text("mine")
-    assert "pages" in sidx("plugin", "docs", "rozo", "--out", "pages", code=1).stderr
+    assert sidx("plugin", "docs", "rozo", "--out", "pages", code=1).stderr == "error: pages: File exists\n"
     assert (workdir / "pages").read_text() == "mine"

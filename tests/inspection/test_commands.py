@@ -92,4 +92,18 @@ def test_inspect_keeps_the_chain_s_text_as_text(sidx):
         "holds nothing that a parser of blend fits" in sidx("plugin", "capture", "blend", "--dir", "f", code=1).stderr
     )
     assert not Path("f").exists()
-    sidx("inspect", "CNOTANADDRESS", code=1)
+    for pasted in (f'"{contract}",', f"https://explorer.example/public/contract/{contract}?tab=events"):
+        assert sidx("inspect", pasted).stdout == shown
+
+
+@pytest.mark.parametrize(
+    ("pasted", "cause"),
+    [
+        (bazaar.OLD[:-1], "it has 55 characters, not 56"),
+        (f"{bazaar.OLD[:4]}…{bazaar.OLD[-4:]}", "one word of A-Z and 2-7"),
+        (bazaar.OLD[:-2] + "AA", "wrong checksum"),
+        (bazaar.BUYER, "not a contract address"),
+    ],
+)
+def test_a_bad_address_is_refused_with_its_cause(sidx, pasted, cause):
+    assert cause in sidx("inspect", pasted, code=1).stderr

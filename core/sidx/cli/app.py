@@ -44,8 +44,12 @@ class Root(TyperGroup):
             error.message = printable_lines(without_secrets(error.message))
             raise
         except (SidxError, OSError) as error:
-            log.error("%s", error)
+            log.error("%s", _cause(error))
             raise typer.Exit(EXIT_FAILURE) from None
+
+
+def _cause(error: Exception) -> str:
+    return f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
 
 
 def _share(group: TyperGroup, options: list[Any]) -> None:

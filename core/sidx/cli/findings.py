@@ -47,7 +47,8 @@ def capture_lines(done: Capture) -> Iterator[str]:
 
 def _shape(shape: EventShape, claims: list[Claim], examples: int) -> list[str]:
     first, last = shape.examples[0].ledger, shape.examples[-1].ledger
-    lines = [f"{counted(shape.count, 'event')}, from ledger {first} to {last}"]
+    ledgers = f"in ledger {first}" if first == last else f"from ledger {first} to {last}"
+    lines = [f"{counted(shape.count, 'event')}, {ledgers}"]
     lines += [line for claim in claims for line in _claim(claim)] or ["claimed by no plugin"]
     lines += [line for event in shape.examples[::-1][:examples] for line in _example(event)]
     return _section(str(shape), lines)
