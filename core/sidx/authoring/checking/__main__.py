@@ -1,7 +1,69 @@
 """The process in which `measure_coverage` decodes a plugin's fixtures."""
 
+import json
 import sys
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
 
-from sidx.authoring.checking.coverage import main
+from sidx.authoring.matching import Matcher, complete_operations
+from sidx.authoring.pages import decoded_examples
+from sidx.authoring.shapes.events import read_events
+from sidx.database import Database
+from sidx.errors import SidxError
+from sidx.language.protocol import Protocol
+from sidx.language.rows import Ignored
+from sidx.registry import Registry
+from sidx.testing import decoding
+
+
+class Tally:
+    """Watches every `decode`, and strikes off the parsers that its fixtures reach."""
+
+    def __init__(self, protocol: Protocol) -> None:
+        self.protocol = protocol
+        parsers = enumerate(protocol.parsers)
+        self.unreached = {number: repr(parser) for number, parser in parsers if parser.table is not Ignored.__table__}
+
+    def __call__(self, db: Database, protocol: Protocol) -> None:
+        if protocol.name == self.protocol.name and self.unreached:
+            matcher = Matcher(db, protocol)
+            fits = matcher.fits(read_events(db, matcher.source).values())
+            reached = {repr(parser) for parser in protocol.parsers if complete_operations(parser, fits)}
+            self.unreached = {number: text for number, text in self.unreached.items() if text not in reached}
+
+
+def main(plugin: str, answer: str) -> None:
+    """The tests run only if the shipped fixtures leave a parser out."""
+    registry = Registry.load()
+    tally, module = Tally(registry.get(plugin)), registry.modules[plugin]
+    decoding.observers.append(tally)
+    try:
+        decoded_examples(tally.protocol, module)
+    except SidxError as error:
+        sys.exit(str(error))
+    tests_fail = bool(tally.unreached) and not _run_tests(module)
+    Path(answer).write_text(json.dumps([list(tally.unreached), tests_fail]))
+
+
+def _run_tests(module: ModuleType) -> bool:
+    """Whether none failed."""
+    if not (tests := _test_files(module)) or not find_spec("pytest"):
+        return True
+    import pytest
+
+    return pytest.main(["-p", "no:cacheprovider", *map(str, tests)]) == pytest.ExitCode.OK
+
+
+def _test_files(module: ModuleType) -> list[Path]:
+    """Those inside the package, and in the `tests` folder of the project that holds it."""
+    folder = Path(module.__file__ or "").parent
+    above = folder.parent if module.__package__ else folder
+    project = above.parent if above.name == "src" else above
+    own = [*folder.rglob("test_*.py")] if module.__package__ else []
+    if (project / "pyproject.toml").is_file():
+        own += [*project.glob("test_*.py"), *project.glob("tests/**/test_*.py")]
+    return sorted(own)
+
 
 main(*sys.argv[1:])
