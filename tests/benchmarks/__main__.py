@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import decoding, live, loading
+from tests.benchmarks import commands, decoding, live, loading
 from tests.benchmarks.harness import CACHE, Bench, BenchmarkError, ledger_files
 from tests.shared import LEDGERS, SHARED
 
@@ -20,6 +20,7 @@ BENCHMARKS = {
     **decoding.BACKFILLS,
     "large-lake": decoding.large_lake,
     "export": decoding.export,
+    "commands": commands.commands,
     "live": live.live,
     "live-everything": live.live_everything,
 }
