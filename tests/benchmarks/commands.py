@@ -54,7 +54,7 @@ def commands(bench):
     yield from _without_a_lake(bench)
     for count in (10, 2000):
         yield from _test_kit(bench, count)
-    for events in (SMALL_LAKE, max(SMALL_LAKE, bench.scaled(LOADS["blend"].events))):
+    for events in sorted({SMALL_LAKE, max(SMALL_LAKE, bench.scaled(LOADS["blend"].events))}):
         lake = synthetic_lake("blend", events, MONEY_MARKET)
         timer = Timer(bench, f"{event_count(lake):,} events")
         shutil.rmtree(bench.db, ignore_errors=True)
