@@ -12,8 +12,6 @@ from textwrap import indent
 from sidx_decoders.sql.expr import TRUE, Call, Expr, Lambda, Literal, Name, Parameter, identifier
 
 _LARGEST_REPEATED = 16  # In nodes. A smaller part is cheaper to repeat than to name, unless it loops.
-_STAY_HERE = "ignore(rowNumberInBlock())"
-"""Always false. It keeps a filter from being pushed down to the index analysis, which would expand it exponentially."""
 
 _OPERATORS = {
     "plus": "+",
@@ -41,7 +39,8 @@ def select(outputs: Mapping[str, Expr], source: str, where: Expr = TRUE) -> str:
     roots = [*outputs.values(), where]
     renderer = _Renderer(roots)
     layers = renderer.layers(roots, lambda_parameters=None)
-    wanted = renderer.columns_read(roots)
+    checked = [node for layer in renderer.layers([where], lambda_parameters=None) for node in layer]
+    wanted = renderer.columns_read([*roots, *checked])
     selections = [[_aliased(renderer.text(value), alias) for alias, value in outputs.items()]]
     for layer in reversed(layers):
         carried = wanted - {renderer.names[node] for node in layer}
@@ -50,7 +49,18 @@ def select(outputs: Mapping[str, Expr], source: str, where: Expr = TRUE) -> str:
     query = source
     for selection in reversed(selections):
         query = f"SELECT {', '.join(selection)}\nFROM (\n{indent(query, ' ')}\n)"
-    return query if where is TRUE else f"{query}\nWHERE {renderer.text(where)} OR {_STAY_HERE}"
+    if where is TRUE:
+        return query
+    return f"{query}\nWHERE {_barrier(map(renderer.text, checked))} OR {renderer.text(where)}"
+
+
+def _barrier(shared_parts: Iterable[str]) -> str:
+    """Always false. Without it, ClickHouse would expand a filter's shared parts exponentially, in two places.
+
+    The row number keeps the filter out of the index analysis. Reading the parts keeps them from being evaluated lazily,
+    and so anew for each use.
+    """
+    return f"ignore({', '.join(['rowNumberInBlock()', *shared_parts])})"
 
 
 def _aliased(text: str, alias: str) -> str:
