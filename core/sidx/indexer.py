@@ -221,7 +221,7 @@ class Indexer:
         from sidx.authoring.capture import capture, fixtures_folder
 
         protocol = self.protocol(plugin)
-        chosen = Path(folder) if folder else fixtures_folder(self.registry.modules[plugin])
+        chosen = Path(folder).expanduser() if folder else fixtures_folder(self.registry.modules[plugin])
         return capture(self.reader(), protocol, chosen, force)
 
     @cached_property

@@ -9,7 +9,7 @@ from sidx.errors import SourceError
 from sidx.projector import Projector, stored_tables
 from sidx.registry import plugin_manager
 from sidx.testing import builders as b
-from tests.operations.histories import steady_history, swaps
+from tests.operations.histories import POOL, steady_history, swap, swaps
 from tests.support import market
 
 CHAIN = steady_history(10)
@@ -107,6 +107,27 @@ def test_damage_behind_a_commit_is_found_and_repaired(loaded, source, table, sta
     assert problems(loaded) == expected
     assert loaded.repair(source).remaining.ok
     assert swaps(loaded.writer()) == EVERY_SWAP
+
+
+@pytest.mark.parametrize("table", ["market_swaps", "market_failures"])
+@pytest.mark.parametrize("is_cut_by_bounds", [True, False])
+def test_rows_lost_from_a_commit_that_is_seen_in_part_are_found(indexer, workdir, table, is_cut_by_bounds):
+    chain = steady_history(4)
+    chain.add(swap(POOL, 104), b.event(POOL, "surprise"))
+    chain.add(swap(POOL, 105))
+    indexer.ingest(source := b.write_lake(workdir / "source", chain))
+    indexer.backfill("market")
+    bounds = (103, 105) if is_cut_by_bounds else ()
+    if not is_cut_by_bounds:
+        indexer.backfill("market", 101, 102, force=True)
+        Projector(indexer.writer(), market.market()).tidy(grace=0)
+    assert problems(indexer, *bounds) == []
+
+    indexer.writer().command(DELETE.format(storage_of(indexer, table)))
+    assert set(problems(indexer, *bounds)) == {("wrong_count", "market", (104, 104))}
+    assert indexer.repair(source, *bounds).remaining.ok
+    assert swaps(indexer.writer()) == list(range(100, 106))
+    assert indexer.status().plugins["market"].decode_failures == {"unknown_event": 1}
 
 
 def test_repairs_in_turn_are_not_swallowed_by_tables_that_deduplicate(loaded, source):

@@ -4,6 +4,7 @@ import pytest
 
 from sidx import I128, Contracts, Protocol, Row
 from sidx.errors import PluginError
+from sidx.lake import LakeWriter
 from sidx.projector import Projector
 from sidx.ranges import Span, Spans
 from sidx.testing import builders as b
@@ -160,3 +161,30 @@ def test_a_missing_dataset_is_named(lake):
 def test_a_backfill_reports_only_the_ledgers_that_an_excerpt_holds(lake):
     lake.load_excerpt(*(b.event_line(swap(1), ledger, 1, 0, 0) for ledger in (100, 9000)))
     assert lake.backfill(market()).ledgers == Spans.of([100, 9000])
+
+
+def test_a_live_commit_keeps_growing_through_discoveries(lake, tmp_path):
+    projector = lake.projector(market())
+    lake.chain.add(NEW_FACTORY)
+    for pool in map(b.contract, "abc"):
+        lake.chain.add(b.event(FACTORY, "pool", data=[pool, TOKEN]), swap(1, pool))
+    [source], writer = lake.indexer.sources(b.write_lake(tmp_path / "live", lake.chain)), LakeWriter(lake.db)
+    for ledger in range(100, 104):
+        writer.write(source, Span(ledger, ledger))
+        projector.catch_up(Span(ledger, ledger))
+    owners = [state.owners for state in lake.projector(market()).audit()]
+    assert {span for owned in owners for span, _ in owned} == {Span(100, 103)}
+
+
+def test_only_commits_that_a_discovery_leaves_alone_take_the_new_context(lake):
+    def contexts():
+        [swaps] = [state for state in lake.projector(market()).audit() if state.table.name == "market_swaps"]
+        return [commit.context for _, commit in swaps.owners]
+
+    for events in ([NEW_FACTORY, swap(1)], [swap(2, POOL)], [NEW_POOL]):
+        lake.chain.add(*events)
+        lake.load()
+        lake.backfill(market(), Span(ledger := 99 + len(lake.chain), ledger))
+    untouched, touched, latest = contexts()
+    assert untouched == latest != touched
+    assert lake.stale(market())["market_swaps"] == "101"

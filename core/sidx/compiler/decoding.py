@@ -40,15 +40,17 @@ class Decoder:
         self._branches: dict[Group, str] = {}
 
     def insert(self, scope: Scope, attempt: int, groups: Iterable[Group]) -> str:
-        """`groups` are the table's own, or those narrowed to what the ledgers hold."""
-        branches = [_fill(self._branch(group), self._inputs(scope, group)) for group in groups]
-        rows = _fill(self._finish, "\nUNION ALL\n".join(branches))
+        rows = _fill(self._finish, self.parsed(scope, groups))
         for column in filter(is_computed, self.target.table.columns):
             sql = lookup_sql(column, scope.context) if isinstance(column, Lookup) else column.sql or ""
             rows = self._computed(rows, column, sql)
         return render(
             "statements/insert.sql.j2", storage=self.target.storage, attempt=attempt, rows=rows, **self._ending
         )
+
+    def parsed(self, scope: Scope, groups: Iterable[Group]) -> str:
+        """The rows, with raw values. `groups` are the table's own, or those narrowed to what the ledgers hold."""
+        return "\nUNION ALL\n".join(_fill(self._branch(group), self._inputs(scope, group)) for group in groups)
 
     def _inputs(self, scope: Scope, group: Group) -> str:
         conditions = scope.may_fit(group.steps)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from sidx.compiler.inputs import POSSIBLE, Scope, has_head
+from sidx.compiler.inputs import POSITION, POSSIBLE, Scope, has_head
 from sidx.compiler.plan import Target
 from sidx.compiler.reading import Outcome
 from sidx.language.rows import is_computed
@@ -15,11 +15,15 @@ from sidx_templates import render
 
 
 def failures_insert(scope: Scope, attempt: int, decoded: Mapping[Target, str]) -> str:
+    columns = ", ".join([*POSITION, "input", "reason", "topics_xdr", "body_xdr", "_attempt"])
+    rows = failures_select(scope, decoded)
+    return f"INSERT INTO {scope.plan.failures.storage} ({columns})\nSELECT *, {attempt} FROM (\n{rows})"
+
+
+def failures_select(scope: Scope, decoded: Mapping[Target, str]) -> str:
     """`decoded` holds, for each table that may have rows, the condition that picks those made from the same scope."""
     return render(
         "statements/failures.sql.j2",
-        storage=scope.plan.failures.storage,
-        attempt=attempt,
         inputs=scope.source(_watched(scope), keeps_topics=True),
         toid=expression(TOID),
         input_names=quote([kind.name.lower() for kind in Input]),

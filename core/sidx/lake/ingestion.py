@@ -68,7 +68,7 @@ def ingest(
 
 def _ingest_ledgers(db: Database, sources: list[LedgerSource], job: _Job) -> IngestReport:
     shares = offers(sources, Spans.between(job.first, job.last) & Spans([ALL_LEDGERS]))
-    offered = Spans(span for _, spans in shares for span in spans)
+    offered = Spans.union(spans for _, spans in shares)
     lake = lake_owners(db)
     kept = Ownership() if job.force else lake
     present = holding(kept, job.datasets)
@@ -77,7 +77,7 @@ def _ingest_ledgers(db: Database, sources: list[LedgerSource], job: _Job) -> Ing
     ]
     loading = Loading(db, chunks, job.force, job.progress)
     loading.run(lake.complete - offered if job.force else lake.complete, job.threads)
-    loaded = Spans(span for writer in loading.writers.values() for span in writer.committed)
+    loaded = Spans.union(writer.committed for writer in loading.writers.values())
     unavailable = _asked_for(job.first, job.last, offered) - offered - present
     reasons = tuple(why for span in list(unavailable)[:1] for source in sources if (why := source.why_missing(span)))
     events = sum(writer.events for writer in loading.writers.values())

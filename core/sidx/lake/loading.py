@@ -37,7 +37,7 @@ class Loading:
         self._stop = threading.Event()
         self._meter = _Meter(sum(chunk.spans.count for chunk in chunks), progress)
         self._outdated_below = self._log.new_attempt() if force else 0
-        replacing = Spans(span for chunk in chunks for span in chunk.spans) if force else None
+        replacing = Spans.union(chunk.spans for chunk in chunks) if force else None
         groups = {chunk.datasets for chunk in chunks}
         self.writers = {datasets: LakeWriter(db, datasets, self._stop, replacing) for datasets in groups}
 

@@ -4,8 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from more_itertools import constrained_batches
+
 from sidx.errors import SourceError
-from sidx.ranges import Ownership, Span, Spans
+from sidx.ranges import Ownership, Spans
 from sidx.sources.base import LedgerSource
 
 
@@ -21,7 +23,7 @@ def offers(sources: Sequence[LedgerSource], bounds: Spans) -> list[tuple[LedgerS
     shares = []
     taken = Spans()
     for source in sources:
-        held = Spans(span for bound in bounds for span in source.available(bound)) & bounds
+        held = Spans.union(map(source.available, bounds)) & bounds
         if not held and source.latest() is None:
             raise SourceError(f"{source.name} holds no ledgers")
         shares.append((source, held - taken))
@@ -44,13 +46,4 @@ def plan(source: LedgerSource, spans: Spans, datasets: frozenset[str], kept: Own
 
 def _pack(spans: Spans, size: int) -> Iterator[Spans]:
     """Aligned pieces. Short ones share a chunk, since each chunk costs an insert into every table."""
-    pieces: list[Span] = []
-    count = 0
-    for piece in spans.chunks(size):
-        if count + piece.count > size:
-            yield Spans(pieces)
-            pieces, count = [], 0
-        pieces.append(piece)
-        count += piece.count
-    if pieces:
-        yield Spans(pieces)
+    return map(Spans, constrained_batches(spans.chunks(size), size, get_len=lambda piece: piece.count))

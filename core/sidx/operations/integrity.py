@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from more_itertools import constrained_batches
+
 from sidx.database import Database, quote
 from sidx.lake import COUNT_COLUMNS, LAKE
 from sidx.lake.chain import with_neighbours
@@ -14,7 +16,10 @@ from sidx.projector import StoredTable
 from sidx.ranges import Commit, Ownership, Spans
 from sidx_decoders.sql.expr import identifier
 
-CHUNK_LEDGERS = 50_000
+CHUNK_ROWS = 2_000_000
+BUCKET_LEDGERS = 1000
+_LEDGER_WEIGHT = 40
+"""In rows. A ledger's tallies are held in Python, even where it is empty."""
 _BOUNDED_MEMORY = "SETTINGS max_bytes_before_external_group_by = 300000000"
 
 _LAKE_KEYS = {
@@ -38,7 +43,7 @@ class Tally:
 def lake_damage(db: Database, lake: Ownership, window: Spans) -> list[Problem]:
     found: dict[tuple[Kind, str], Spans] = {}
     totals: Counter[Commit] = Counter()
-    for owners in _chunks(lake.within(window), (lake.complete & window) | _occupied(db, LEDGERS, lake.within(window))):
+    for owners in _chunks(db, LEDGERS, lake.within(window), f"{_LEDGER_WEIGHT} + event_count"):
         tallies = {table: _tally(db, table, key, owners) for table, key in _LAKE_KEYS.items()}
         for cause, ledgers in _lake_faults(db, owners, tallies):
             found[cause] = found.get(cause, Spans()) | ledgers
@@ -46,7 +51,7 @@ def lake_damage(db: Database, lake: Ownership, window: Spans) -> list[Problem]:
             totals += _by_commit(tally, owners)
     problems = [each for (kind, detail), spans in found.items() for each in problems_in(spans, kind, LAKE, detail)]
     # Where single ledgers are to blame, naming their whole commit would only make the repair longer.
-    blamed = Spans(span for spans in found.values() for span in spans)
+    blamed = Spans.union(found.values())
     unexplained = lake.within(window).where(lambda commit: not any(blamed.clip(commit.span)))
     return problems + _wrong_totals(LAKE, "the lake", unexplained, totals)
 
@@ -54,7 +59,7 @@ def lake_damage(db: Database, lake: Ownership, window: Spans) -> list[Problem]:
 def table_damage(db: Database, table: StoredTable, owners: Ownership) -> list[Problem]:
     repeated: set[int] = set()
     totals: Counter[Commit] = Counter()
-    for chunk in _chunks(owners, _occupied(db, table.storage, owners)):
+    for chunk in _chunks(db, table.storage, owners):
         tally = _tally(db, table.storage, table.key, chunk)
         repeated |= tally.repeated
         totals += _by_commit(tally, chunk)
@@ -65,7 +70,7 @@ def table_damage(db: Database, table: StoredTable, owners: Ownership) -> list[Pr
 def broken_links(db: Database, lake: Ownership, window: Spans) -> list[Problem]:
     """Names both ledgers of a link, since either may be the stranger."""
     later: list[int] = []
-    for chunk in _chunks(lake.within(lake.complete & window), lake.complete & window):
+    for chunk in _chunks(db, LEDGERS, lake.within(lake.complete & window)):
         later += _contradicting(db, lake.within(lake.complete & with_neighbours(chunk.spans)))
     pairs = Spans.of([*later, *(ledger - 1 for ledger in later)])
     return problems_in(pairs, Kind.BROKEN_CHAIN, LAKE, "a ledger does not name the hash of the one before it")
@@ -83,23 +88,19 @@ def drop_detached_part(db: Database, table: str, part: str) -> None:
     db.command(f"ALTER TABLE {identifier(table)} DROP DETACHED PART {quote(part)}", {"allow_drop_detached": 1})
 
 
-def _chunks(owners: Ownership, occupied: Spans) -> Iterator[Ownership]:
-    """Scattered ledgers share a chunk with their neighbours, since each chunk costs a query of every table."""
-    for start in sorted({span.first - span.first % CHUNK_LEDGERS for span in occupied.chunks(CHUNK_LEDGERS)}):
-        yield owners.within(Spans.between(start, start + CHUNK_LEDGERS - 1))
-
-
-def _occupied(db: Database, storage: str, owners: Ownership) -> Spans:
-    """A ledger of each chunk that has rows. An excerpt may own millions of ledgers, and have rows in a few."""
-    rows = db.rows(
-        f"SELECT min(ledger) FROM {storage} WHERE {owners.sql_filter()} GROUP BY intDiv(ledger, {CHUNK_LEDGERS})"
+def _chunks(db: Database, storage: str, owners: Ownership, weight: str = "1") -> list[Ownership]:
+    """By rows, not by ledgers: each chunk costs a query, and each of its rows memory."""
+    buckets = db.rows(
+        f"SELECT ledger - ledger % {BUCKET_LEDGERS} AS first, sum({weight}) FROM {storage} "
+        f"WHERE {owners.sql_filter()} GROUP BY first ORDER BY first"
     )
-    return Spans.of(ledger for (ledger,) in rows)
+    batches = list(constrained_batches(buckets, CHUNK_ROWS, get_len=lambda bucket: bucket[1], strict=False))
+    return [owners.within(piece) for piece in owners.spans.cut_before(batch[0][0] for batch in batches[1:]) if piece]
 
 
 def _tally(db: Database, storage: str, key: str, owners: Ownership) -> Tally:
     rows = db.rows(
-        f"SELECT ledger, count(), uniqExact(tuple({key})) FROM {storage} WHERE {owners.sql_filter()} "
+        f"SELECT ledger, count(), uniqExact(cityHash64(tuple({key}))) FROM {storage} WHERE {owners.sql_filter()} "
         f"GROUP BY ledger {_BOUNDED_MEMORY}"
     )
     counts = Counter({ledger: count for ledger, count, _ in rows})

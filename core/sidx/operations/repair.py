@@ -79,7 +79,7 @@ class Repair:
         except (PluginError, DatabaseError) as error:
             self._obstacles.append(f"{plugin}: {error}")
             return Spans()
-        return Spans(span for report in reports for span in report.ledgers)
+        return Spans.union(report.ledgers for report in reports)
 
     def _drop_detached_parts(self) -> None:
         for table, part, _ in integrity.detached_parts(self._db):

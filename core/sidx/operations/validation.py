@@ -8,10 +8,11 @@ from functools import partial
 from sidx.database import Database
 from sidx.errors import DatabaseError
 from sidx.lake import LAKE
+from sidx.language import Protocol
 from sidx.operations import integrity
 from sidx.operations.coverage import LakeCoverage, PluginCoverage, extent
-from sidx.operations.problems import Kind, Problem, span_json
-from sidx.projector import StoredTable, stored_tables
+from sidx.operations.problems import DAMAGE, Kind, Problem, span_json, spans_of
+from sidx.projector import Projector, StoredTable, stored_tables
 from sidx.ranges import CommitLog, Spans
 from sidx.registry import Registry
 
@@ -50,6 +51,10 @@ def validate(db: Database, registry: Registry, first: int | None = None, last: i
         problems += _checked(plugin, "its coverage", partial(_undecoded, db, registry, plugin, lake.held))
     for table in tables:
         problems += _checked(table.plugin, table.name, partial(_damage, db, table, lake.window))
+    # Last, so that a commit which was seen only in part above is so here too.
+    damaged = spans_of(problem for problem in problems if problem.subject == LAKE and problem.kind in DAMAGE)
+    for protocol in filter(None, map(registry.find, plugins)):
+        problems += _checked(protocol.name, "its rows", partial(_miscounted, db, protocol, lake.window, damaged))
     return Validation(lake.window, plugins, problems)
 
 
@@ -83,3 +88,12 @@ def _is_being_followed(db: Database) -> bool:
 
 def _damage(db: Database, table: StoredTable, window: Spans) -> list[Problem]:
     return integrity.table_damage(db, table, CommitLog(db).owners([table.dataset])[table.dataset].within(window))
+
+
+def _miscounted(db: Database, protocol: Protocol, window: Spans, damaged: Spans) -> list[Problem]:
+    """Where the lake is damaged, it is the decoding that comes out wrong."""
+    return [
+        Problem(Kind.WRONG_COUNT, protocol.name, span, f"{table} does not hold the rows that these ledgers give")
+        for table, spans in Projector(db, protocol).recount(window).items()
+        for span in spans - damaged
+    ]

@@ -1,8 +1,10 @@
 """A count of the inputs to decode. It sizes the chunks, and spares the statements that would find nothing."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Mapping
 from typing import NamedTuple
+
+from more_itertools import constrained_batches
 
 from sidx.compiler.inputs import Scope, mapped
 from sidx.compiler.plan import Group, Plan, Target
@@ -15,7 +17,9 @@ from sidx_decoders.sql.render import expression
 CHUNK_INPUTS = 2_000_000
 """A commit for about so many inputs. Finding the failures among them takes memory for each."""
 
-_MAX_BUCKETS = 2000
+_BUCKETS = 2000
+_LARGEST_BUCKET = 1000
+"""In ledgers. A chunk holds whole buckets, so on a long range they must not grow with it."""
 
 
 class Kind(NamedTuple):
@@ -30,13 +34,16 @@ class Chunk(NamedTuple):
     spans: Spans
     counts: Counter[Kind]
 
-    def feeding(self, plan: Plan, target: Target) -> list[Group]:
-        """The table's groups that may find something."""
+    def fed(self, plan: Plan) -> dict[Target, list[Group]]:
+        """The tables that may get a row, and their groups that may find one."""
 
         def is_present(step: Step) -> bool:
             return any(_may_fit(plan, step, kind) for kind in self.counts)
 
-        return [narrowed for group in target.groups if (narrowed := group.narrowed(is_present))]
+        def narrowed(target: Target) -> list[Group]:
+            return [each for group in target.groups if (each := group.narrowed(is_present))]
+
+        return {target: groups for target in plan.targets if (groups := narrowed(target))}
 
     def watched(self, plan: Plan) -> int:
         """How many inputs are failures unless a table accounts for them, at most."""
@@ -49,7 +56,7 @@ def _may_fit(plan: Plan, step: Step, kind: Kind) -> bool:
     return has_heads and step.input == kind.input and bool(plan.mask(step.emitters) & kind.possible)
 
 
-def take_census(db: Database, scope: Scope, spans: Spans, steps: list[Step], with_watched: bool) -> Iterator[Chunk]:
+def take_census(db: Database, scope: Scope, spans: Spans, steps: list[Step], with_watched: bool) -> list[Chunk]:
     """Cuts `spans` into chunks. Counts what the steps may fit and, if asked, every event of a member."""
     heads = [
         [None, *dict.fromkeys(head for step in steps for head in step.heads(position) or ())] for position in (0, 1)
@@ -63,7 +70,7 @@ def take_census(db: Database, scope: Scope, spans: Spans, steps: list[Step], wit
         strangers = conditions.get(Input.EVENT, FALSE) if scope.plan.strangers else FALSE
         conditions[Input.EVENT] = any_of(watched, strangers)
     is_member = expression(watched) if scope.plan.strangers else "true"
-    size = max(1, (spans.last - spans.first) // _MAX_BUCKETS)
+    size = min(1 + (spans.last - spans.first) // _BUCKETS, _LARGEST_BUCKET)
     buckets: dict[int, Counter[Kind]] = {}
     for bucket, kind, is_watched, possible, first, second, count in db.rows(
         f"SELECT intDiv(ledger, {size}) AS _bucket, _input, {is_member} AS _is_watched, _possible, "
@@ -72,14 +79,10 @@ def take_census(db: Database, scope: Scope, spans: Spans, steps: list[Step], wit
     ):
         found = Kind(kind, bool(is_watched), possible, (heads[0][first], heads[1][second]))
         buckets.setdefault(bucket * size, Counter())[found] += count
-    return _cut(spans, buckets.items())
+    return _cut(spans, buckets)
 
 
-def _cut(spans: Spans, buckets: Iterable[tuple[int, Counter[Kind]]]) -> Iterator[Chunk]:
-    start, counts = spans.first, Counter[Kind]()
-    for first, more in buckets:
-        if counts and counts.total() + more.total() > CHUNK_INPUTS:
-            yield Chunk(spans & Spans.between(start, first - 1), counts)
-            start, counts = first, Counter()
-        counts += more
-    yield Chunk(spans & Spans.between(start), counts)
+def _cut(spans: Spans, buckets: Mapping[int, Counter[Kind]]) -> list[Chunk]:
+    batches = list(constrained_batches(buckets, CHUNK_INPUTS, get_len=lambda at: buckets[at].total(), strict=False))
+    counts = [sum((buckets[first] for first in batch), Counter[Kind]()) for batch in batches] or [Counter()]
+    return list(map(Chunk, spans.cut_before(batch[0] for batch in batches[1:]), counts))

@@ -16,11 +16,12 @@ from sidx.language.protocol import Protocol
 from sidx.progress import Progress
 from sidx.projector import releases
 from sidx.projector.census import Chunk, take_census
+from sidx.projector.recount import miscounted
 from sidx.projector.releases import Release, StoredTable
 from sidx.projector.resolver import Resolver
 from sidx.projector.staleness import Contexts, Staleness
 from sidx.projector.writer import Basis, ChunkWriter
-from sidx.ranges import GRACE_SECONDS, CommitLog, Ownership, Span, Spans, collect_garbage, finish_merges
+from sidx.ranges import GRACE_SECONDS, Commit, CommitLog, Ownership, Span, Spans, collect_garbage, finish_merges
 
 _MAX_ROUNDS = 100
 """Discovery takes a round for each generation of factories."""
@@ -60,6 +61,7 @@ class Projector:
         self._writer = ChunkWriter(db, self.plan, contexts)
         self._shown: Release | None = None
         self._lake = Ownership()
+        self._restamped_for = ""
 
     def backfill(
         self, span: Span | None = None, force: bool = False, progress: Progress | None = None
@@ -81,6 +83,7 @@ class Projector:
         report = BackfillReport(self.plan.protocol.name)
         forced = window if force else Spans()
         basis = self._settle_context(report, forced)
+        self._restamp(basis)
         others = [output for output in self.plan.outputs if output not in self.plan.context_targets]
         self._decode(report, basis, others, window, forced, progress)
         report.is_shown = self._switch_if_caught_up()
@@ -90,7 +93,7 @@ class Projector:
     def audit(self) -> list[TableState]:
         """How far each table is from the lake. It writes nothing."""
         lake, owners = self._read_owners()
-        basis = Basis(self._usable(lake), self._resolver.resolve(lake, owners), owners)
+        basis = self._basis(lake, owners)
         stale = self._staleness.find(lake, basis.context, owners)
         shown = self._active()
         return [
@@ -104,6 +107,23 @@ class Projector:
             )
             for output, owned in owners.items()
         ]
+
+    def recount(self, window: Spans) -> dict[str, Spans]:
+        """By table, the ledgers with too few or too many rows, among those whose commit is seen only in part."""
+        lake, owners = self._read_owners()
+        cut = {output: spans for output, owned in owners.items() if (spans := owned.within(window).partly_seen)}
+        if not cut:
+            return {}
+        basis = self._basis(lake, owners)
+        settled = basis.lake.spans - Spans.union(self._pending(basis, owners, window, Spans()).values())
+        return {
+            output.name: Spans.union(
+                miscounted(self.db, self.plan, basis, output, chunk)
+                for chunk in self._chunks(basis, spans & settled, [output])
+            )
+            for output, spans in cut.items()
+            if spans & settled
+        }
 
     def tidy(self, grace: float = GRACE_SECONDS) -> None:
         """Free the space of rows and tables that have been out of sight for `grace` seconds."""
@@ -154,14 +174,14 @@ class Projector:
         owners = CommitLog(self.db).owners([LAKE, *(output.dataset for output in self.plan.outputs)])
         return owners[LAKE], {output: owners[output.dataset] for output in self.plan.outputs}
 
-    def _usable(self, lake: Ownership) -> Ownership:
-        return lake.where(lambda commit: commit.is_excerpt or self.plan.datasets <= commit.parts)
+    def _basis(self, lake: Ownership, owners: Mapping[Output, Ownership]) -> Basis:
+        return Basis(lake.where(self._is_usable), self._resolver.resolve(lake, owners), owners)
+
+    def _is_usable(self, commit: Commit) -> bool:
+        return commit.is_excerpt or self.plan.datasets <= commit.parts
 
     def _require_datasets(self, window: Spans) -> None:
-        lacking = self._lake.within(window).where(
-            lambda commit: not commit.is_excerpt and not self.plan.datasets <= commit.parts
-        )
-        if lacking:
+        if lacking := self._lake.within(window).where(lambda commit: not self._is_usable(commit)):
             absent = ",".join(sorted({part for _, commit in lacking for part in self.plan.datasets - commit.parts}))
             raise PluginError(
                 f"the plugin {self.plan.protocol.name} needs the datasets {absent}, which ledgers {lacking.spans} were "
@@ -172,12 +192,19 @@ class Projector:
         """Redo the tables that make the context until it no longer changes what they hold."""
         self._lake, owners = self._read_owners()
         for _ in range(_MAX_ROUNDS):
-            basis = Basis(self._usable(self._lake), self._resolver.resolve(self._lake, owners), owners)
+            basis = self._basis(self._lake, owners)
             if not self._decode(report, basis, self.plan.context_targets, Spans.between(), forced):
                 return basis
             # The lake is kept as first read, or a live writer beside this job would never let it end.
             forced, owners = Spans(), self._read_owners()[1]
         raise PluginError(f"the plugin {self.plan.protocol.name}: discovery has not settled after {_MAX_ROUNDS} rounds")
+
+    def _restamp(self, basis: Basis) -> None:
+        """Otherwise every audit would compare with each context there ever was, and a live commit stop growing."""
+        if self._restamped_for != basis.context.digest:
+            if commits := self._staleness.unaffected(basis.lake, basis.context, basis.owners):
+                self._writer.restamp(commits, basis.context)
+            self._restamped_for = basis.context.digest
 
     def _pending(self, basis: Basis, outputs: Iterable[Output], window: Spans, forced: Spans) -> dict[Output, Spans]:
         lake = basis.lake.within(window)
@@ -199,7 +226,7 @@ class Projector:
         """Whether there was anything to do."""
         if not (pending := self._pending(basis, outputs, window, forced)):
             return False
-        spans = Spans(span for each in pending.values() for span in each)
+        spans = Spans.union(pending.values())
         chunks = self._chunks(basis, spans, pending)
         is_shared = self.db.engine.is_shared and len(chunks) > 1
         done = 0
@@ -220,10 +247,10 @@ class Projector:
         targets = [target for target in self.plan.targets if with_failures or target in due]
         steps = [step for target in targets for group in target.groups for step in group.steps]
         scope = Scope(self.plan, basis.context, basis.lake.within(spans).sql_filter())
-        return list(take_census(self.db, scope, spans, steps, with_failures))
+        return take_census(self.db, scope, spans, steps, with_failures)
 
     def _add(self, report: BackfillReport, work: Mapping[Output, Spans], shown: Mapping[Output, int]) -> None:
-        report.ledgers |= Spans(span for spans in work.values() for span in spans)
+        report.ledgers |= Spans.union(work.values())
         for output in work:
             if not isinstance(output, Target):
                 report.failures += shown.get(output, 0)

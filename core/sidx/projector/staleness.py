@@ -11,7 +11,7 @@ from sidx.errors import DatabaseUnavailableError
 from sidx.lake.tables import CALLS, CONTRACT_STORAGE, EVENTS
 from sidx.language.steps import Input
 from sidx.positions import ledger_of, toid_of
-from sidx.ranges import LAST_LEDGER, Ownership, Span, Spans
+from sidx.ranges import LAST_LEDGER, Commit, Ownership, Span, Spans
 from sidx_decoders.sql.render import expression
 
 _LAKE_TABLES = {Input.EVENT: EVENTS, Input.CALL: CALLS, Input.STORAGE: CONTRACT_STORAGE}
@@ -29,7 +29,8 @@ class Contexts:
     def save(self, context: Context) -> None:
         if context.digest not in self._known:
             self._db.command(f"INSERT INTO _contexts VALUES ({quote(context.digest)}, {quote(context.as_json)})")
-            self._known[context.digest] = context
+            # A live run would otherwise hold every context that it ever had.
+            self._known = {context.digest: context}
 
     def load(self, digest: str) -> Context:
         if digest not in self._known:
@@ -63,6 +64,17 @@ class Staleness:
                     self._cleared |= {(output.dataset, commit.attempt, span) for span, commit in tables[output]}
         return stale
 
+    def unaffected(self, lake: Ownership, context: Context, owners: Mapping[Output, Ownership]) -> set[Commit]:
+        """The commits that name another context, though all that they own follows from this one too."""
+        older = {
+            output: owned.where(lambda commit: commit.context != context.digest) for output, owned in owners.items()
+        }
+        commits: set[Commit] = set()
+        for output, stale in self.find(lake, context, older).items():
+            in_doubt = older[output].within(older[output].spans - (lake.spans - stale) - lake.dropped)
+            commits |= {commit for _, commit in older[output]} - {commit for _, commit in in_doubt}
+        return commits
+
     def _doubted(self, output: Output, owned: Ownership, context: Context) -> dict[str, Ownership]:
         """The spans decoded under another context, by its digest, less those found unaffected before."""
         segments = [
@@ -81,7 +93,7 @@ class Staleness:
             for contract in old.members.keys() | new.members.keys()
             if old.members.get(contract) != new.members.get(contract)
         }
-        decoded = Spans(span for owned in tables.values() for span in owned.spans)
+        decoded = Spans.union(owned.spans for owned in tables.values())
         changes = {contract: spans for contract, spans in changes.items() if spans & decoded}
         pieces = [*changes.values(), *(owned.spans for owned in tables.values())]
         active = self._activity(list(changes), lake.within(decoded), pieces)

@@ -66,6 +66,12 @@ class ChunkWriter:
             output: sum(count.shown for key, count in counts.items() if key[0] == output.dataset) for output in work
         }
 
+    def restamp(self, commits: set[Commit], context: Context) -> None:
+        self._contexts.save(context)
+        self._log.restamp(commits, context.digest)
+        if self._attempt:
+            self._attempt.restamped(commits, context.digest)
+
     def _claim(self, basis: Basis, work: Mapping[Output, Spans]) -> Attempt:
         """An attempt is kept for as long as it can be, so that a live run makes one growing commit."""
 
@@ -95,7 +101,7 @@ class _Job:
     attempt: int
 
     def run(self, chunk: Chunk, decoders: Mapping[Target, Decoder]) -> _Counts:
-        fed = {target: groups for target in self.plan.targets if (groups := chunk.feeding(self.plan, target))}
+        fed = chunk.fed(self.plan)
         due = [target for target in fed if target in self.work]
         subjects = [f"fill the table {target.name}" for target in due]
         statements = (decoders[target].insert(self._scope(target), self.attempt, fed[target]) for target in due)

@@ -1,5 +1,6 @@
 """One attempt for as long as a job can keep it, with commits that grow, so that the owner map stays short."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from sidx.ranges.commits import Commit
@@ -32,6 +33,14 @@ class Attempt:
             kept.append(_joined(kept.pop(), commit) if kept and _continues(kept[-1], commit) else commit)
         self._log.record(set(kept) - set(self._commits))
         self._commits = kept
+
+    def restamped(self, commits: Iterable[Commit], context: str) -> None:
+        """Follow the log, so that the next commit under this context still joins them."""
+        keys = {(commit.dataset, commit.attempt, commit.span) for commit in commits}
+        self._commits = [
+            replace(own, context=context) if (own.dataset, own.attempt, own.span) in keys else own
+            for own in self._commits
+        ]
 
 
 def _continues(before: Commit, commit: Commit) -> bool:

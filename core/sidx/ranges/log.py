@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from sidx.database import Database, quote_all
+from sidx.database import Database, quote, quote_all
 from sidx.ranges.commits import COMPLETE, Commit, Status
 from sidx.ranges.ownership import Ownership
 from sidx.ranges.spans import LAST_LEDGER, Span
@@ -23,6 +23,7 @@ OWNING = (Status.COMMITTED, Status.DROPPED)
 _COLUMNS = (
     "dataset, attempt, first_ledger, last_ledger, status, rows, source_attempt, context, parts, worker, tries, error"
 )
+_LATEST = "ORDER BY revision DESC, recorded_at DESC LIMIT 1 BY dataset, attempt, first_ledger"
 
 
 class _Clock:
@@ -60,6 +61,17 @@ class CommitLog:
         if lines := "\n".join(json.dumps(_to_row(commit)) for commit in commits):
             self.db.command(f"INSERT INTO indexing_state ({_COLUMNS}) FORMAT JSONCompactEachRow\n{lines}")
 
+    def restamp(self, commits: Iterable[Commit], context: str) -> None:
+        """Name another context that gives the same rows. The commits keep their age, which clean-up goes by."""
+        keys = ", ".join(
+            f"({quote(each.dataset)}, {each.attempt}, {each.span.first}, {each.span.last})" for each in commits
+        )
+        self.db.command(
+            f"INSERT INTO indexing_state ({_COLUMNS}, recorded_at) "
+            f"SELECT {_COLUMNS.replace('context', quote(context))}, recorded_at + toIntervalMillisecond(1) "
+            f"FROM indexing_state WHERE (dataset, attempt, first_ledger, last_ledger) IN ({keys}) {_LATEST}"
+        )
+
     def drop(self, datasets: Iterable[str], span: Span) -> None:
         """Hide what the datasets hold in a span. Garbage collection then frees the space."""
         attempt = self.new_attempt()
@@ -70,8 +82,7 @@ class CommitLog:
         age = f"AND recorded_at <= now64(3) - toIntervalMillisecond({int(older_than * 1000)})" if older_than else ""
         rows = self.db.rows(
             f"SELECT {_COLUMNS} FROM indexing_state WHERE dataset IN {quote_all(datasets)} "
-            f"AND first_ledger <= {near.last} AND last_ledger >= {near.first} {age} "
-            "ORDER BY revision DESC LIMIT 1 BY dataset, attempt, first_ledger"
+            f"AND first_ledger <= {near.last} AND last_ledger >= {near.first} {age} {_LATEST}"
         )
         return [_from_row(*row) for row in rows]
 

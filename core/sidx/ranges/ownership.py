@@ -50,6 +50,11 @@ class Ownership:
     def dropped(self) -> Spans:
         return Spans(span for span, commit in self._segments if commit.status == Status.DROPPED)
 
+    @property
+    def partly_seen(self) -> Spans:
+        """The spans that are less than their whole commit, whose count of rows therefore says little of them."""
+        return Spans(span for span, commit in self if span != commit.span)
+
     def where(self, holds: Callable[[Commit], bool]) -> "Ownership":
         return Ownership(segment for segment in self._segments if holds(segment[1]))
 

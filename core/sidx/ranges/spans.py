@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from operator import attrgetter
 
 LAST_LEDGER = 2**32 - 1
@@ -49,6 +50,10 @@ class Spans:
         return cls(Span(ledger, ledger) for ledger in ledgers)
 
     @classmethod
+    def union(cls, sets: Iterable["Spans"]) -> "Spans":
+        return cls(span for spans in sets for span in spans)
+
+    @classmethod
     def between(cls, first: int | None = None, last: int | None = None) -> "Spans":
         """The ledgers within the bounds. A missing bound is open, and crossed bounds hold nothing."""
         first, last = max(first or 0, 0), LAST_LEDGER if last is None else min(last, LAST_LEDGER)
@@ -79,6 +84,11 @@ class Spans:
         for span in self:
             for start in range(span.first - span.first % size, span.last + 1, size):
                 yield Span(max(start, span.first), min(start + size - 1, span.last))
+
+    def cut_before(self, ledgers: Iterable[int]) -> list["Spans"]:
+        """One piece more than there are ledgers, which ascend."""
+        edges = [0, *ledgers, LAST_LEDGER + 1]
+        return [Spans.between(first, beyond - 1) & self for first, beyond in pairwise(edges)]
 
     def sql_filter(self) -> str:
         """A literal predicate on `ledger` that holds in exactly these spans."""
