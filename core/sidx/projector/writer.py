@@ -27,7 +27,7 @@ _CORES = os.cpu_count() or 1
 _SETTINGS = {
     "max_insert_threads": min(_CORES, 8),
     # Blocks this small keep memory flat, and are still large enough to make few parts.
-    "min_insert_block_size_bytes": 96 << 20,
+    "min_insert_block_size_bytes": 48 << 20,
     # Compiling an expression takes longer than a whole live statement does.
     "compile_expressions": 0,
 }

@@ -6,12 +6,14 @@ from sidx.database import Database, quote
 from sidx.errors import DatabaseUnavailableError
 from sidx_templates import render
 
+PARTS_MERGED_AT_ONCE = 80
+"""Twice the lake's, since a backfill writes smaller parts than an ingest."""
+
 
 def storage_sql(storage_name: str, columns_ddl: str, order_by: str, engine_prefix: str = "") -> str:
     """The DDL of a storage table. The columns include `ledger`, and `_attempt` is added to them."""
-    return render(
-        "ddl/storage.sql.j2", name=storage_name, columns=columns_ddl, order_by=order_by, engine_prefix=engine_prefix
-    )
+    values = {"columns": columns_ddl, "order_by": order_by, "engine_prefix": engine_prefix}
+    return render("ddl/storage.sql.j2", name=storage_name, merged_at_once=PARTS_MERGED_AT_ONCE, **values)
 
 
 def owner_view_sql(dataset: str, storage_name: str, select_list: str, where: str | None = None) -> str:
