@@ -2,8 +2,9 @@
 
 import logging
 import os
+import time
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 from sidx.errors import BoundsError, SourceError
 from sidx.lake import lake_owners
@@ -28,6 +29,7 @@ class Follower:
         self._run = run
         self._worker = Worker(run)
         self._decoders = ThreadPoolExecutor(os.cpu_count(), "sidx-tip")
+        self._seconds: dict[str, float] = defaultdict(float)
         self._next = 0
 
     def follow(self) -> None:
@@ -106,7 +108,14 @@ class Follower:
         self._worker.load(wanted & run.source.available(span) if span.count > 1 else wanted)
 
     def _decode(self, span: Span) -> None:
-        list(self._decoders.map(partial(self._worker.decode, within=span), self._sound_plugins()))
+        """The slowest plugins go first, so that none of them is left to run alone at the end."""
+
+        def timed(plugin: str) -> None:
+            started = time.monotonic()
+            self._worker.decode(plugin, span)
+            self._seconds[plugin] += time.monotonic() - started
+
+        list(self._decoders.map(timed, sorted(self._sound_plugins(), key=self._seconds.__getitem__, reverse=True)))
 
     def _sound_plugins(self) -> list[str]:
         return [plugin for plugin in self._worker.projectors if plugin not in self._run.faults]
