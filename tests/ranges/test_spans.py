@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from sidx.ranges import LAST_LEDGER, Span, Spans
 
-ledger_sets = st.frozensets(st.integers(0, 40))
+ledger_sets = st.frozensets(st.integers(0, 40) | st.integers(LAST_LEDGER - 3, LAST_LEDGER))
 
 
 def members(spans):
@@ -18,7 +18,11 @@ def test_spans_behave_as_sets_of_ledgers(left, right):
     assert one | other == Spans.of(left | right)
     assert one & other == Spans.of(left & right)
     assert one - other == Spans.of(left - right)
-    assert members(one) == left == {ledger for ledger in range(-1, 42) if ledger in one}
+    assert (
+        members(one)
+        == left
+        == {ledger for ledger in [*range(-1, 42), *range(LAST_LEDGER - 4, LAST_LEDGER + 2)] if ledger in one}
+    )
     assert (one.count, bool(one)) == (len(left), bool(left))
 
 

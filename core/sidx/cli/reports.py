@@ -1,11 +1,11 @@
 """What `status`, `validate` and `repair` print."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import timedelta
 
 from sidx.cli.words import aligned, counted, ledger_ranges
 from sidx.operations.coverage import extent
-from sidx.operations.problems import Kind, Problem, spans_of
+from sidx.operations.problems import Kind
 from sidx.operations.repair import RepairReport
 from sidx.operations.status import PluginStatus, Status
 from sidx.operations.validation import Validation
@@ -65,12 +65,12 @@ def _bar(done: Spans, partial: Spans, window: Span) -> str:
     for index in range(BAR_CELLS):
         first, beyond = (window.first + window.count * edge // BAR_CELLS for edge in (index, index + 1))
         cell = Spans.between(first, max(first, beyond - 1))
-        cells.append("#" if not cell - done else "+" if cell & done or cell & partial else ".")
+        cells.append("#" if cell & done == cell else "+" if cell & done or cell & partial else ".")
     return "".join(cells)
 
 
 def _notes(status: Status) -> Iterator[str]:
-    yield from _ranges("lake", status.lake.gaps())
+    yield from _ranges("lake", status.lake.lacking)
     for name, plugin in status.plugins.items():
         yield from _plugin_notes(name, plugin)
     failures = status.failures
@@ -82,13 +82,14 @@ def _notes(status: Status) -> Iterator[str]:
 def _plugin_notes(name: str, plugin: PluginStatus) -> Iterator[str]:
     if plugin.lag_ledgers:
         yield f"{name}: {counted(plugin.lag_ledgers, 'ledger')} behind the lake"
-    yield from _ranges(name, plugin.coverage.problems)
+    yield from _ranges(name, plugin.coverage.lacking)
     if reasons := ", ".join(f"{count:,} {reason}" for reason, count in plugin.decode_failures.items()):
         yield f"{name}: in decode_failures: {reasons}"
     yield from (f"{name}: {notice}" for notice in plugin.notices)
 
 
-def _ranges(subject: str, problems: Sequence[Problem]) -> Iterator[str]:
-    for kind in (Kind.MISSING, Kind.PARTIAL, Kind.STALE):
-        if spans := spans_of(problem for problem in problems if problem.kind == kind):
+def _ranges(subject: str, lacking: dict[Kind, Spans]) -> Iterator[str]:
+    """Failures are listed apart, with their causes."""
+    for kind, spans in lacking.items():
+        if spans and kind != Kind.FAILED:
             yield f"{subject}: {kind}: {ledger_ranges(spans)}"

@@ -12,8 +12,7 @@ MOST_RANGES = 3
 
 
 def say(lines: Iterable[str]) -> None:
-    for line in lines:
-        typer.echo(printable(line))
+    typer.echo("".join(f"{printable(line)}\n" for line in lines), nl=False)
 
 
 def aligned(rows: Iterable[Sequence[str]]) -> list[str]:

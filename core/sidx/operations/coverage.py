@@ -1,7 +1,7 @@
 """What the commit log says of the lake and of each plugin. It counts no rows, so it is quick on any lake."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import and_
 from typing import Self
@@ -9,7 +9,7 @@ from typing import Self
 from sidx.database import Database
 from sidx.errors import PluginError
 from sidx.lake import LAKE, lake_owners, partial_ledgers
-from sidx.operations.problems import Kind, Problem, problems_in
+from sidx.operations.problems import Kind, Problem, problems_in, spans_of
 from sidx.projector import Projector, TableState
 from sidx.ranges import CommitLog, Ownership, Span, Spans, Status
 from sidx.registry import Registry
@@ -49,6 +49,10 @@ class LakeCoverage:
     def missing(self) -> Spans:
         return self.window - self.owners.complete - self.partial - self.failures.spans
 
+    @property
+    def lacking(self) -> dict[Kind, Spans]:
+        return {Kind.MISSING: self.missing, Kind.PARTIAL: self.partial, Kind.FAILED: self.failures.spans}
+
     def gaps(self) -> list[Problem]:
         return [
             *problems_in(self.missing, Kind.MISSING, LAKE),
@@ -62,29 +66,40 @@ class PluginCoverage:
     """A ledger is done when all of the plugin's tables have it, as it now follows from the lake."""
 
     name: str
-    done: Spans
-    problems: list[Problem]
+    done: Spans = field(default_factory=Spans)
+    by_table: dict[Kind, dict[str, Spans]] = field(default_factory=dict)
+    """What is missing or stale, where no failure explains it."""
+    faults: list[Problem] = field(default_factory=list)
+    """The problems that have a cause to tell."""
 
     @classmethod
     def read(cls, db: Database, registry: Registry, name: str, window: Spans) -> Self:
         try:
             tables = Projector(db, registry.get(name)).audit()
         except PluginError as error:
-            return cls(
-                name, Spans(), [Problem(Kind.PLUGIN, name, detail=f"it is active in this database, but {error}")]
-            )
+            return cls(name, faults=[Problem(Kind.PLUGIN, name, detail=f"it is active in this database, but {error}")])
         failures = _decoding_failures(db, tables, window)
-        problems = [
-            *_by_span(
-                name, Kind.MISSING, {each.table.name: each.missing & (window - failures.spans) for each in tables}
-            ),
-            *_by_span(name, Kind.STALE, {each.table.name: each.stale & (window - failures.spans) for each in tables}),
-            *failure_problems(failures, name),
-        ]
+        unfailed, faults = window - failures.spans, failure_problems(failures, name)
+        by_table = {
+            Kind.MISSING: {each.table.name: each.missing & unfailed for each in tables},
+            Kind.STALE: {each.table.name: each.stale & unfailed for each in tables},
+        }
         if changed := [each.table.name for each in tables if not each.is_shown]:
             detail = f"the installed version defines {', '.join(changed)} otherwise than the views show them"
-            problems.append(Problem(Kind.PLUGIN, name, detail=detail))
-        return cls(name, reduce(and_, (each.done for each in tables), window), problems)
+            faults.append(Problem(Kind.PLUGIN, name, detail=detail))
+        return cls(name, reduce(and_, (each.done for each in tables), window), by_table, faults)
+
+    @property
+    def lacking(self) -> dict[Kind, Spans]:
+        undecoded = {
+            kind: Spans.union(set(self.by_table.get(kind, {}).values())) for kind in (Kind.MISSING, Kind.STALE)
+        }
+        return undecoded | {Kind.FAILED: spans_of(self.faults)}
+
+    @property
+    def problems(self) -> list[Problem]:
+        undecoded = [problem for kind, tables in self.by_table.items() for problem in _by_span(self.name, kind, tables)]
+        return undecoded + self.faults
 
 
 def _decoding_failures(db: Database, tables: list[TableState], window: Spans) -> Ownership:

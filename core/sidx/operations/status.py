@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 from functools import partial
 
 from sidx.database import Database
-from sidx.lake.tables import LEDGERS
+from sidx.lake.tables import LAKE, LEDGERS
 from sidx.networks import PUBNET, network_name
-from sidx.operations.coverage import LakeCoverage, PluginCoverage, extent
-from sidx.operations.problems import Kind, Problem, span_json, spans_of
+from sidx.operations.coverage import LakeCoverage, PluginCoverage, extent, failure_problems
+from sidx.operations.problems import Kind, Problem, span_json
 from sidx.projector import active_plugins
 from sidx.ranges import Spans
 from sidx.registry import Registry
@@ -30,7 +30,7 @@ class PluginStatus:
     def as_json(self) -> dict[str, object]:
         return {
             "decoded": _ranges(self.coverage.done),
-            **_ranges_by_kind(self.coverage.problems, Kind.MISSING, Kind.STALE, Kind.FAILED),
+            **_ranges_by_kind(self.coverage.lacking),
             "lag_ledgers": self.lag_ledgers,
             "decode_failures": self.decode_failures,
             "notices": self.notices,
@@ -54,8 +54,8 @@ class Status:
     @property
     def failures(self) -> list[Problem]:
         """The problems that have a cause to tell."""
-        problems = self.lake.gaps() + [each for plugin in self.plugins.values() for each in plugin.coverage.problems]
-        return [problem for problem in problems if problem.kind in (Kind.FAILED, Kind.PLUGIN)]
+        of_plugins = [fault for plugin in self.plugins.values() for fault in plugin.coverage.faults]
+        return failure_problems(self.lake.failures, LAKE) + of_plugins
 
     def as_json(self) -> dict[str, object]:
         lake = {
@@ -63,7 +63,7 @@ class Status:
             "ledgers": self.lake.complete.count,
             "events": self.events,
             "complete": _ranges(self.lake.complete),
-            **_ranges_by_kind(self.lake.gaps(), Kind.MISSING, Kind.PARTIAL, Kind.FAILED),
+            **_ranges_by_kind(self.lake.lacking),
             "last_close_time": self.last_close_time and self.last_close_time.isoformat(),
             "lag_seconds": self.lag_seconds,
         }
@@ -117,5 +117,5 @@ def _ranges(spans: Spans) -> list[object]:
     return [span_json(span) for span in spans]
 
 
-def _ranges_by_kind(problems: list[Problem], *kinds: Kind) -> dict[str, object]:
-    return {kind: _ranges(spans_of(each for each in problems if each.kind == kind)) for kind in kinds}
+def _ranges_by_kind(lacking: dict[Kind, Spans]) -> dict[str, object]:
+    return {kind: _ranges(spans) for kind, spans in lacking.items()}

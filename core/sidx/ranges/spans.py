@@ -1,10 +1,9 @@
 """Inclusive ranges of ledger numbers, and sets of them."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
-from operator import attrgetter
+from itertools import chain, pairwise, starmap
 
 LAST_LEDGER = 2**32 - 1
 
@@ -34,50 +33,49 @@ class Span:
 class Spans:
     """An immutable set of ledgers. It iterates as ascending spans that neither overlap nor touch."""
 
-    __slots__ = ("_spans",)
+    __slots__ = ("_edges",)
 
     def __init__(self, spans: Iterable[Span] = ()) -> None:
-        merged: list[Span] = []
-        for span in sorted(spans, key=attrgetter("first")):
-            if not merged or span.first > merged[-1].last + 1:
-                merged.append(span)
-            elif span.last > merged[-1].last:
-                merged[-1] = Span(merged[-1].first, span.last)
-        self._spans = tuple(merged)
+        # Each span's first ledger and the one after its last. An excerpt can make hundreds of thousands of spans, and
+        # a flat list is searched and sliced with no Python step for each.
+        self._edges = _merged((span.first, span.last + 1) for span in spans)
+
+    @classmethod
+    def _from_edges(cls, edges: list[int]) -> "Spans":
+        spans = cls.__new__(cls)
+        spans._edges = edges
+        return spans
 
     @classmethod
     def of(cls, ledgers: Iterable[int]) -> "Spans":
-        return cls(Span(ledger, ledger) for ledger in ledgers)
+        return cls._from_edges(_merged((ledger, ledger + 1) for ledger in ledgers))
 
     @classmethod
     def union(cls, sets: Iterable["Spans"]) -> "Spans":
-        return cls(span for spans in sets for span in spans)
+        return cls._from_edges(_merged(pair for spans in sets for pair in spans._pairs()))
 
     @classmethod
     def between(cls, first: int | None = None, last: int | None = None) -> "Spans":
         """The ledgers within the bounds. A missing bound is open, and crossed bounds hold nothing."""
         first, last = max(first or 0, 0), LAST_LEDGER if last is None else min(last, LAST_LEDGER)
-        return cls([Span(first, last)] if first <= last else [])
+        return cls._from_edges([first, last + 1] if first <= last else [])
 
     @property
     def count(self) -> int:
-        return sum(span.count for span in self)
+        return sum(self._edges[1::2]) - sum(self._edges[::2])
 
     @property
     def first(self) -> int:
-        return self._spans[0].first
+        return self._edges[0]
 
     @property
     def last(self) -> int:
-        return self._spans[-1].last
+        return self._edges[-1] - 1
 
     def clip(self, bounds: Span) -> Iterator[Span]:
         """The parts of this set that lie within `bounds`."""
-        for index in range(bisect_left(self._spans, bounds.first, key=attrgetter("last")), len(self._spans)):
-            span = self._spans[index]
-            if span.first > bounds.last:
-                return
-            yield Span(max(span.first, bounds.first), min(span.last, bounds.last))
+        edges = self._edges_within(bounds.first, bounds.last + 1)
+        return iter([bounds] if edges == [bounds.first, bounds.last + 1] else self._from_edges(edges))
 
     def chunks(self, size: int) -> Iterator[Span]:
         """The spans, cut at every multiple of `size`, so that all workers cut alike."""
@@ -97,38 +95,57 @@ class Spans:
         bounds = f"ledger BETWEEN {self.first} AND {self.last}"
         if len(self) == 1:
             return f"({bounds})"
-        firsts = [span.first for span in self]
-        edges = sorted([*firsts, *(span.last + 1 for span in self._spans[:-1])])
-        return f"({bounds} AND roundDown(ledger, {edges}) IN {firsts})"
+        return f"({bounds} AND roundDown(ledger, {self._edges[:-1]}) IN {self._edges[::2]})"
 
-    def __or__(self, other: "Spans") -> "Spans":
-        return Spans([*self, *other])
+    def _pairs(self) -> Iterator[tuple[int, int]]:
+        return zip(self._edges[::2], self._edges[1::2], strict=True)
+
+    def _edges_within(self, first: int, beyond: int) -> list[int]:
+        """A ledger is in the set if an odd number of edges lie at or before it."""
+        low, high = bisect_right(self._edges, first), bisect_left(self._edges, beyond)
+        return [first] * (low % 2) + self._edges[low:high] + [beyond] * (high % 2)
+
+    def __invert__(self) -> "Spans":
+        edges = self._edges[1:] if self._edges[:1] == [0] else [0, *self._edges]
+        return self._from_edges(edges[:-1] if edges[-1] > LAST_LEDGER else [*edges, LAST_LEDGER + 1])
 
     def __and__(self, other: "Spans") -> "Spans":
-        return Spans(part for span in self for part in other.clip(span))
+        fewer, more = (self, other) if len(self) < len(other) else (other, self)
+        return self._from_edges(list(chain.from_iterable(starmap(more._edges_within, fewer._pairs()))))
+
+    def __or__(self, other: "Spans") -> "Spans":
+        return ~(~self & ~other)
 
     def __sub__(self, other: "Spans") -> "Spans":
-        firsts = [0, *(span.last + 1 for span in other)]
-        lasts = [*(span.first - 1 for span in other), LAST_LEDGER]
-        return self & Spans(Span(first, last) for first, last in zip(firsts, lasts, strict=True) if first <= last)
+        return self & ~other
 
     def __contains__(self, ledger: int) -> bool:
-        return 0 <= ledger <= LAST_LEDGER and any(self.clip(Span(ledger, ledger)))
+        return bisect_right(self._edges, ledger) % 2 == 1
 
     def __iter__(self) -> Iterator[Span]:
-        return iter(self._spans)
+        return (Span(first, beyond - 1) for first, beyond in self._pairs())
 
     def __len__(self) -> int:
-        return len(self._spans)
+        return len(self._edges) // 2
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Spans) and self._spans == other._spans
+        return isinstance(other, Spans) and self._edges == other._edges
 
     def __hash__(self) -> int:
-        return hash(self._spans)
+        return hash(tuple(self._edges))
 
     def __repr__(self) -> str:
         return f"Spans({self})"
 
     def __str__(self) -> str:
         return ", ".join(map(str, self))
+
+
+def _merged(pairs: Iterable[tuple[int, int]]) -> list[int]:
+    edges: list[int] = []
+    for first, beyond in sorted(pairs):
+        if not edges or first > edges[-1]:
+            edges += first, beyond
+        elif beyond > edges[-1]:
+            edges[-1] = beyond
+    return edges
