@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from sidx.bounds import Bound, bounds_in_lake, bounds_in_sources
-from sidx.errors import DatabaseMissingError, PluginError, SourceError
+from sidx.errors import DatabaseMissingError, PluginError, SettingsError, SourceError
 from sidx.networks import PUBNET, network_name
 from sidx.pasted import parse_contract
 from sidx.progress import Progress
@@ -102,6 +102,7 @@ class Indexer:
         from sidx.projector import Projector
 
         protocol, db = self.protocol(plugin), self.writer()
+        self.require_additions([plugin])
         self.require_members(plugin)
         return Projector(db, protocol).backfill(bounds_in_lake(db, first, last).span, force, progress)
 
@@ -149,8 +150,10 @@ class Indexer:
     ) -> "RepairReport":
         """Load and decode again what `validate` finds, or with `force` everything within the bounds."""
         from sidx.operations.repair import Repair
+        from sidx.projector import active_plugins
 
         db, opened = self.writer(), self.ledger_sources(sources)
+        self.require_additions(active_plugins(db))
         bounds = bounds_in_sources(opened, db.passphrase, first, last)
         return Repair(db, self.registry, opened, progress).run(bounds.first, bounds.last, force)
 
@@ -241,6 +244,16 @@ class Indexer:
                 f"Add yours to sidx.toml, under [plugins.{plugin}.ROLE]. Its roles: {', '.join(protocol.roles)}"
             )
 
+    def require_additions(self, plugins: Iterable[str]) -> None:
+        """Decoding from a folder without the operator's sidx.toml would take away the rows of its contracts."""
+        from sidx.projector import extended_plugins
+
+        if left_out := extended_plugins(self.writer()).intersection(plugins).difference(self.settings.plugins):
+            raise SettingsError(
+                f"earlier settings added contracts or hashes to the plugin {min(left_out)}, and there is no sidx.toml "
+                "here. Name that file with --config. To drop the additions and their rows, name an empty one"
+            )
+
     @property
     def passphrase(self) -> str:
         """That of the chosen network, or else of the database, or else of pubnet."""
@@ -257,11 +270,8 @@ class Indexer:
     def writer(self) -> "Database":
         """The database, for writing. It is created if need be."""
         if self._writer is None:
-            from sidx.projector import set_operator_tokens
-
             self._writer = self._open(read_only=False)
-            tokens = [(token.contract, token.symbol, token.decimals) for token in self.settings.tokens]
-            set_operator_tokens(self._writer, tokens)
+            self._store_additions(self._writer)
         return self._writer
 
     def sources(self, texts: PathText | Iterable[PathText]) -> "list[Source]":
@@ -279,6 +289,14 @@ class Indexer:
         if excerpts := [source for source in opened if not isinstance(source, LedgerSource)]:
             raise SourceError(f"{excerpts[0].name} holds events, and this job needs whole ledgers. Use `sidx ingest`")
         return [source for source in opened if isinstance(source, LedgerSource)]
+
+    def _store_additions(self, db: "Database") -> None:
+        from sidx.projector import set_extended_plugins, set_operator_tokens
+
+        if "tokens" in self.settings.model_fields_set:
+            set_operator_tokens(db, [(token.contract, token.symbol, token.decimals) for token in self.settings.tokens])
+        if "plugins" in self.settings.model_fields_set:
+            set_extended_plugins(db, self.settings.plugins)
 
     def _open(self, read_only: bool) -> "Database":
         from sidx.database.relay import open_shared

@@ -14,6 +14,8 @@ from sidx.pasted import parse_contract, parse_network, parse_wasm_hash
 from sidx.spelling import did_you_mean
 
 DEFAULT_FILE = Path("sidx.toml")
+_NO_ADDITIONS: dict[str, Any] = {"plugins": {}, "tokens": []}
+"""What a file says by leaving them out. With no file at all they stay unset, and the database keeps what it has."""
 
 
 def _parsed_by(parse: Callable[[str], str]) -> AfterValidator:
@@ -83,7 +85,7 @@ class Settings(pydantic_settings.BaseSettings):
         path = _expanded(named_file or DEFAULT_FILE)
         given = {key: value for key, value in options.items() if value is not None}
         variables = _read_variables(cls)
-        saved = _read_file(path) if named_file or path.exists() else {}
+        saved = _NO_ADDITIONS | _read_file(path) if named_file or path.exists() else {}
         origins = {key: f"{path}: {key}" for key in saved}
         origins |= {key: f"SIDX_{key.upper()}" for key in variables} | {key: key for key in given}
         try:

@@ -117,6 +117,28 @@ def test_the_settings_add_contracts_and_tokens(sidx, workdir):
     assert sidx.rows("SELECT contract_id, symbol, decimals FROM tokens") == [(BELL, "D'ING", None)]
 
 
+@pytest.mark.usefixtures("loaded")
+def test_a_job_that_finds_no_settings_takes_nothing_away(sidx, workdir):
+    settings = f'[plugins.bells.bell]\ncontracts = ["{ADDED}"]\n[[tokens]]\ncontract = "{BELL}"\nsymbol = "DING"'
+    (workdir / "elsewhere.toml").write_text(settings)
+    sidx("plugin", "backfill", "bells", "--config", "elsewhere.toml")
+    sidx("ingest", "lake")
+    for command in ("plugin backfill bells", "repair lake", "follow lake --to 1003"):
+        assert "to the plugin bells, and there is no sidx.toml here" in sidx(*command.split(), code=1).stderr
+    assert (len(sidx.rows(RINGS)), sidx.rows("SELECT symbol FROM tokens")) == (3, [("DING",)])
+
+    (workdir / "empty.toml").touch()
+    sidx("plugin", "backfill", "bells", "--config", "empty.toml")
+    sidx("plugin", "backfill", "bells")
+    assert (len(sidx.rows(RINGS)), sidx.rows("SELECT symbol FROM tokens")) == (2, [])
+
+
+@pytest.mark.usefixtures("loaded")
+def test_a_broken_plugin_that_is_named_is_explained_once(sidx, manager):
+    manager.register(Broken(), "cracked")
+    assert sidx("plugin", "backfill", "cracked", code=1).stderr.count("oops") == 1
+
+
 @pytest.mark.parametrize(("table", "message"), [("bels.bell", "did you mean bells"), ("bells.door", "among bell")])
 def test_an_unknown_plugin_or_role_in_the_settings_is_named(sidx, workdir, manager, table, message):
     (workdir / "sidx.toml").write_text(f'[plugins.{table}]\ncontracts = ["{ADDED}"]')

@@ -9,7 +9,7 @@ from sidx.errors import SourceError
 from sidx.projector import Projector, stored_tables
 from sidx.registry import plugin_manager
 from sidx.testing import builders as b
-from tests.operations.histories import POOL, steady_history, swap, swaps
+from tests.operations.histories import POOL, all_rows, steady_history, swap, swaps
 from tests.support import market
 
 CHAIN = steady_history(10)
@@ -175,6 +175,26 @@ def test_an_empty_or_absent_lake_is_not_sound(sidx):
         indexer.writer()
     assert "there is no ledger to check" in sidx("validate", code=1).stdout
     assert "The lake is empty" in sidx("status").stdout
+
+
+def test_the_least_of_no_ledgers_is_not_ledger_0(indexer, source, workdir):
+    (workdir / "events.jsonl").write_text("".join(b.event_lines(CHAIN)))
+    indexer.ingest("events.jsonl", 500, 600)
+    assert not indexer.backfill("market").ledgers
+    lake = indexer.status().as_json()["lake"]
+    assert (lake["first"], lake["last"], lake["last_close_time"], lake["missing"]) == (None, None, None, [])
+
+    indexer.ingest(source)
+    assert (indexer.repair(source).remaining.problems, str(indexer.validate().ledgers)) == ([], "100-109")
+
+
+def test_rows_that_are_written_again_later_are_the_same(loaded, source):
+    """No stored value comes from the clock, on which a retry and its first try would differ."""
+    db, before = loaded.writer(), all_rows(loaded.writer())
+    timed = db.rows("SELECT table FROM system.columns WHERE database = 'sidx' AND default_expression LIKE 'now%'")
+    assert sorted(timed) == [("_incoming_events",), ("_plugins",), ("indexing_state",)]
+    assert loaded.repair(source, force=True).remaining.ok
+    assert all_rows(db) == before
 
 
 def test_status_shows_gaps_lag_and_failures(sidx, indexer, workdir):

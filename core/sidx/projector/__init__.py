@@ -1,7 +1,8 @@
 """Runs a plugin's compiled statements over the lake, under the commit log."""
 
+from sidx.projector.additions import extended_plugins, set_extended_plugins, set_operator_tokens
 from sidx.projector.projector import BackfillReport, Projector, TableState
-from sidx.projector.releases import StoredTable, active_plugins, set_operator_tokens, stored_tables
+from sidx.projector.releases import StoredTable, active_plugins, stored_tables
 
 __all__ = [
     "BackfillReport",
@@ -9,6 +10,8 @@ __all__ = [
     "StoredTable",
     "TableState",
     "active_plugins",
+    "extended_plugins",
+    "set_extended_plugins",
     "set_operator_tokens",
     "stored_tables",
 ]

@@ -9,7 +9,6 @@ from dataclasses import asdict, dataclass
 from sidx.compiler import schema
 from sidx.compiler.plan import Output, Plan, Target
 from sidx.database import Database, quote
-from sidx.language.views import Token
 from sidx.projector.blame import run_for
 from sidx.ranges import LAST_LEDGER, CommitLog, Span
 
@@ -91,7 +90,7 @@ def switch(db: Database, plan: Plan, views: dict[str, str], before: Release | No
         if name not in tables:
             run_for(db, f"make the view {name}", ddl)
     removed = set(before.views if before else ()) - set(views)
-    _unite(db, {*views, *removed}, leaving=removed)
+    renew_shared_views(db, {*views, *removed}, leaving=removed)
     for name in removed:
         db.command(f"DROP VIEW IF EXISTS {name}")
     release = Release.of(plan, views)
@@ -100,8 +99,8 @@ def switch(db: Database, plan: Plan, views: dict[str, str], before: Release | No
     return release
 
 
-def _unite(db: Database, changed: set[str], leaving: Iterable[str] = ()) -> None:
-    """Renew the shared views over all the parts in the database, also those of plugins that are not installed here."""
+def renew_shared_views(db: Database, changed: set[str], leaving: Iterable[str] = ()) -> None:
+    """They unite all the parts in the database, also those of plugins that are not installed here."""
     existing = existing_tables(db).difference(leaving)
     statements = []
     for shared in schema.SHARED_VIEWS:
@@ -111,23 +110,6 @@ def _unite(db: Database, changed: set[str], leaving: Iterable[str] = ()) -> None
                 schema.shared_view_ddl(shared, sorted(name for name in existing if name.startswith(prefix)))
             )
     _run_all(db, statements)
-
-
-def set_operator_tokens(db: Database, tokens: Iterable[tuple[str, str | None, int | None]]) -> None:
-    """Make these (contract, symbol, decimals) the operator's part of `tokens`."""
-    part = schema.part_name(schema.TOKENS, schema.OPERATOR)
-    names = [column.name for column in Token.__table__.stored]
-    queries = [
-        "SELECT "
-        + ", ".join(f"{quote(value)} AS {name}" for name, value in zip(names, [*token, None, None], strict=True))
-        for token in tokens
-    ]
-    if queries:
-        db.command(schema.part_ddl(schema.TOKENS, schema.OPERATOR, queries))
-        _unite(db, {part})
-    elif part in existing_tables(db):
-        _unite(db, {part}, leaving=[part])
-        db.command(f"DROP VIEW IF EXISTS {part}")
 
 
 def drop_retired(db: Database, plan: Plan, grace: float) -> None:

@@ -24,6 +24,7 @@ class Registry:
         self._unchecked: list[tuple[Protocol, str, object]] = []
         self._sound: dict[str, Protocol] = {}
         self._broken: dict[str, str] = {}
+        self._reported: set[str] = set()
         self._checking = threading.Lock()
 
     @classmethod
@@ -32,21 +33,23 @@ class Registry:
     ) -> Self:
         """`overrides` holds an operator's IDs and hashes, by plugin and role."""
         registry, manager = cls(), manager or plugin_manager()
-        for plugin, reason in manager.broken.items():
-            registry._leave_out(plugin, reason)
+        registry._broken |= manager.broken
         # One by one and not through the hook, which would stop at the first plugin that raises.
         for hook in manager.hook.register_protocols.get_hookimpls():
             try:
                 registry._unchecked += [(each, hook.plugin_name, hook.plugin) for each in _declared(hook.function)]
             except Exception as error:
-                registry._leave_out(hook.plugin_name, explain(error))
+                registry._broken[hook.plugin_name] = explain(error)
         for name, additions in (overrides or {}).items():
             registry._extend(name, additions)
         return registry
 
     @property
     def protocols(self) -> dict[str, "Protocol"]:
-        self._check()
+        """All that can be used. Each plugin that is left out is reported, once."""
+        for plugin in sorted(self.broken.keys() - self._reported):
+            self._reported.add(plugin)
+            log.warning("the plugin %s is broken, and left out: %s", plugin, self._broken[plugin])
         return dict(sorted(self._sound.items()))
 
     @property
@@ -85,11 +88,7 @@ class Registry:
                     self.add(protocol)
                     self.modules[protocol.name] = module
                 except Exception as error:
-                    self._leave_out(plugin, explain(error))
-
-    def _leave_out(self, plugin: str, reason: str) -> None:
-        self._broken[plugin] = reason
-        log.warning("the plugin %s is broken, and left out: %s", plugin, reason)
+                    self._broken[plugin] = explain(error)
 
     def _extend(self, name: str, additions: Mapping[str, Any]) -> None:
         if protocol := self.find(name):

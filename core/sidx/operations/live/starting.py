@@ -48,6 +48,7 @@ def _prepare(indexer: "Indexer", request: Request, named: list[Protocol] | None,
     db, (source, *others) = indexer.writer(), indexer.ledger_sources(request.source)
     if others:
         raise SourceError(f"{source.name} is one of {len(others) + 1} sources, and only one can be followed")
+    indexer.require_additions(active_plugins(db) if named is None else [protocol.name for protocol in named])
     for protocol in named or ():
         indexer.require_members(protocol.name)
     datasets = stored_datasets(lake_owners(db)) if request.datasets is None else request.datasets
