@@ -28,9 +28,6 @@ class Context:
     lookups: dict[str, dict[str, str]] = field(default_factory=dict)
     """By `lookup_name`: each key and its value, as ClickHouse prints them, with bytes as Latin-1."""
 
-    def __hash__(self) -> int:
-        return hash(self.digest)
-
     @classmethod
     def declared(cls, protocol: Protocol, passphrase: str) -> "Context":
         """What the declaration alone says."""

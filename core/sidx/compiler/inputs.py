@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property
 
 from sidx.compiler.context import UNKNOWN, UNLISTED, Context
 from sidx.compiler.plan import Plan
@@ -35,7 +35,7 @@ class Scope:
                 "statements/input.sql.j2",
                 input=kind,
                 index_bits=INDEX_BITS,
-                possible=_possible(self.plan, self.context),
+                possible=self._possible,
                 keeps_topics=keeps_topics,
                 owners=self.owners,
                 condition=expression(condition),
@@ -61,28 +61,22 @@ class Scope:
 
     def watched(self, roles: Iterable[str]) -> Expr:
         """Leaves out strangers, whose other events are no failures."""
-        return _is_member(self.context, frozenset(roles))
+        wanted = set(roles)
+        return name("contract_id").is_in(key for key, member in self.context.members.items() if member.role in wanted)
 
+    @cached_property
+    def _possible(self) -> str:
+        timelines = {
+            contract: [(start, self._mask(member.role, version)) for start, version in member.timeline]
+            for contract, member in self.context.members.items()
+        }
+        if any(len(timeline) > 1 for timeline in timelines.values()):
+            return expression(_by_position(timelines, self.plan.strangers))
+        masks = {contract: timeline[0][1] for contract, timeline in timelines.items()}
+        return expression(call("toUInt64", mapped(name("contract_id"), masks, self.plan.strangers)))
 
-# A live run builds statements for every ledger, and these long lists change only with the context.
-@lru_cache(maxsize=256)
-def _is_member(context: Context, roles: frozenset[str]) -> Expr:
-    return name("contract_id").is_in(key for key, member in context.members.items() if member.role in roles)
-
-
-@lru_cache(maxsize=32)
-def _possible(plan: Plan, context: Context) -> str:
-    def mask(role: str, version: str) -> int:
-        return 0 if version == UNLISTED else plan.role_mask(role, () if version == UNKNOWN else (version,))
-
-    timelines = {
-        contract: [(start, mask(member.role, version)) for start, version in member.timeline]
-        for contract, member in context.members.items()
-    }
-    if any(len(timeline) > 1 for timeline in timelines.values()):
-        return expression(_by_position(timelines, plan.strangers))
-    masks = {contract: timeline[0][1] for contract, timeline in timelines.items()}
-    return expression(call("toUInt64", mapped(name("contract_id"), masks, plan.strangers)))
+    def _mask(self, role: str, version: str) -> int:
+        return 0 if version == UNLISTED else self.plan.role_mask(role, () if version == UNKNOWN else (version,))
 
 
 def has_head(steps: Iterable[Step], position: int) -> Expr:

@@ -58,6 +58,8 @@ def _may_fit(plan: Plan, step: Step, kind: Kind) -> bool:
 
 def take_census(db: Database, scope: Scope, spans: Spans, steps: list[Step], with_watched: bool) -> list[Chunk]:
     """Cuts `spans` into chunks. Counts what the steps may fit and, if asked, every event of a member."""
+    if not scope.context.members and not scope.plan.strangers:
+        return _cut(spans, {})
     heads = [
         [None, *dict.fromkeys(head for step in steps for head in step.heads(position) or ())] for position in (0, 1)
     ]

@@ -6,7 +6,6 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from sidx.compiler.inputs import Scope
 from sidx.compiler.plan import Output, Plan, Target
 from sidx.compiler.schema import view_ddl
 from sidx.database import Database
@@ -15,12 +14,13 @@ from sidx.lake import LAKE, partial_ledgers
 from sidx.language.protocol import Protocol
 from sidx.progress import Progress
 from sidx.projector import releases
+from sidx.projector.basis import Basis
 from sidx.projector.census import Chunk, take_census
 from sidx.projector.recount import miscounted
 from sidx.projector.releases import Release, StoredTable
 from sidx.projector.resolver import Resolver
 from sidx.projector.staleness import Contexts, Staleness
-from sidx.projector.writer import Basis, ChunkWriter
+from sidx.projector.writer import ChunkWriter
 from sidx.ranges import GRACE_SECONDS, Commit, CommitLog, Ownership, Span, Spans, collect_garbage, finish_merges
 
 _MAX_ROUNDS = 100
@@ -118,8 +118,7 @@ class Projector:
         settled = basis.lake.spans - Spans.union(self._pending(basis, owners, window, Spans()).values())
         return {
             output.name: Spans.union(
-                miscounted(self.db, self.plan, basis, output, chunk)
-                for chunk in self._chunks(basis, spans & settled, [output])
+                miscounted(self.db, basis, output, chunk) for chunk in self._chunks(basis, spans & settled, [output])
             )
             for output, spans in cut.items()
             if spans & settled
@@ -175,7 +174,7 @@ class Projector:
         return owners[LAKE], {output: owners[output.dataset] for output in self.plan.outputs}
 
     def _basis(self, lake: Ownership, owners: Mapping[Output, Ownership]) -> Basis:
-        return Basis(lake.where(self._is_usable), self._resolver.resolve(lake, owners), owners)
+        return Basis(self.plan, lake.where(self._is_usable), self._resolver.resolve(lake, owners), owners)
 
     def _is_usable(self, commit: Commit) -> bool:
         return commit.is_excerpt or self.plan.datasets <= commit.parts
@@ -227,6 +226,7 @@ class Projector:
         if not (pending := self._pending(basis, outputs, window, forced)):
             return False
         spans = Spans.union(pending.values())
+        basis = basis.abridged_to(self.db, spans)
         chunks = self._chunks(basis, spans, pending)
         is_shared = self.db.engine.is_shared and len(chunks) > 1
         done = 0
@@ -246,8 +246,7 @@ class Projector:
         with_failures = self.plan.failures in due
         targets = [target for target in self.plan.targets if with_failures or target in due]
         steps = [step for target in targets for group in target.groups for step in group.steps]
-        scope = Scope(self.plan, basis.context, basis.lake.within(spans).sql_filter())
-        return take_census(self.db, scope, spans, steps, with_failures)
+        return take_census(self.db, basis.scope(spans), spans, steps, with_failures)
 
     def _add(self, report: BackfillReport, work: Mapping[Output, Spans], shown: Mapping[Output, int]) -> None:
         report.ledgers |= Spans.union(work.values())

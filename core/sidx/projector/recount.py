@@ -2,22 +2,21 @@
 
 from sidx.compiler.decoding import Decoder
 from sidx.compiler.failures import failures_select
-from sidx.compiler.inputs import Scope
-from sidx.compiler.plan import Output, Plan, Target
+from sidx.compiler.plan import Output, Target
 from sidx.database import Database
+from sidx.projector.basis import Basis
 from sidx.projector.census import Chunk
-from sidx.projector.writer import Basis
 from sidx.ranges import Spans
 from sidx_templates import render
 
 
-def miscounted(db: Database, plan: Plan, basis: Basis, output: Output, chunk: Chunk) -> Spans:
+def miscounted(db: Database, basis: Basis, output: Output, chunk: Chunk) -> Spans:
     """The ledgers with more or fewer rows than they decode to. Every table must be up to date in the chunk."""
 
     def stored(table: Output) -> str:
         return basis.owners[table].within(chunk.spans).sql_filter()
 
-    scope, fed = Scope(plan, basis.context, basis.lake.within(chunk.spans).sql_filter()), chunk.fed(plan)
+    plan, scope, fed = basis.plan, basis.scope(chunk.spans), chunk.fed(basis.plan)
     if isinstance(output, Target):
         decoded = Decoder(plan, output).parsed(scope, fed.get(output, ()))
     else:

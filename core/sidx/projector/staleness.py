@@ -8,13 +8,11 @@ from sidx.compiler.lookups import key_text
 from sidx.compiler.plan import Output, Plan, Target
 from sidx.database import Database, quote, quote_all
 from sidx.errors import DatabaseUnavailableError
-from sidx.lake.tables import CALLS, CONTRACT_STORAGE, EVENTS
-from sidx.language.steps import Input
 from sidx.positions import ledger_of, toid_of
+from sidx.projector.basis import inputs_sql
 from sidx.ranges import LAST_LEDGER, Commit, Ownership, Span, Spans
 from sidx_decoders.sql.render import expression
 
-_LAKE_TABLES = {Input.EVENT: EVENTS, Input.CALL: CALLS, Input.STORAGE: CONTRACT_STORAGE}
 _BUCKET = 1000
 """Within so many ledgers, all between a contract's first and last event count as touched."""
 
@@ -119,11 +117,7 @@ class Staleness:
         if not contracts or not lake:
             return {}
         edges = sorted({0, *(edge for spans in pieces for span in spans for edge in (span.first, span.last + 1))})
-        rows = " UNION ALL ".join(
-            f"SELECT contract_id, ledger FROM {_LAKE_TABLES[kind]} "
-            f"WHERE contract_id IN {quote_all(contracts)} AND {lake.sql_filter()}"
-            for kind in self._plan.inputs
-        )
+        rows = inputs_sql(self._plan, f"contract_id IN {quote_all(contracts)} AND {lake.sql_filter()}")
         found: dict[str, list[Span]] = {}
         for contract, first, last in self._db.rows(
             f"SELECT contract_id, min(ledger), max(ledger) FROM ({rows}) "

@@ -18,6 +18,7 @@ from sidx.compiler.reading import Outcome
 from sidx.database import Database, quote
 from sidx.errors import DatabaseError, DatabaseUnavailableError
 from sidx.language.steps import Input
+from sidx.projector.basis import Basis
 from sidx.projector.blame import run_for
 from sidx.projector.census import Chunk
 from sidx.projector.staleness import Contexts
@@ -33,18 +34,9 @@ _SETTINGS = {
 }
 
 
-@dataclass(frozen=True)
-class Basis:
-    """What decoded rows follow from, read once before their statements start."""
-
-    lake: Ownership
-    context: Context
-    owners: Mapping[Output, Ownership]
-
-
 class ChunkWriter:
     def __init__(self, db: Database, plan: Plan, contexts: Contexts) -> None:
-        self._db, self._plan, self._contexts = db, plan, contexts
+        self._db, self._contexts = db, contexts
         self._log = CommitLog(db)
         self._decoders = {target: Decoder(plan, target) for target in plan.targets}
         self._attempt: Attempt | None = None
@@ -52,7 +44,7 @@ class ChunkWriter:
     def write(self, basis: Basis, chunk: Chunk, work: Mapping[Output, Spans]) -> dict[Output, int]:
         """Decode each output's spans. Returns the number of rows that each shows for them."""
         attempt = self._claim(basis, work)
-        job = _Job(self._db, self._plan, basis, work, attempt.id)
+        job = _Job(self._db, basis.plan, basis, work, attempt.id)
         try:
             counts = job.run(chunk, self._decoders)
             self._contexts.save(basis.context)
@@ -163,7 +155,7 @@ class _Job:
         return self.basis.lake.within(self.work[output])
 
     def _scope(self, output: Output) -> Scope:
-        return Scope(self.plan, self.basis.context, self._lake(output).sql_filter())
+        return self.basis.scope(self.work[output])
 
     def _decoded(self, target: Target) -> str:
         """The rows just written, and elsewhere the owners', which were found to follow from the same basis."""
