@@ -10,6 +10,7 @@ from tests.benchmarks.harness import (
     event_count,
     figure,
     memory,
+    replayed_lake,
     require,
     synthetic_lake,
     truth,
@@ -74,6 +75,17 @@ def backfill(bench, protocol):
 
 
 BACKFILLS = {protocol: partial(backfill, protocol=protocol) for protocol in LOADS}
+
+
+def real_ledgers(bench):
+    """Every plugin on what no benchmark of its own has: calls, storage, routers, and mostly other contracts' events."""
+    bench.ingest_afresh(replayed_lake(bench.scaled(10_000)))
+    run, events = bench.sidx("plugin", "backfill", "--all"), bench.count("soroban_events")
+    require("count of failures", bench.count("decode_failures"), 0)
+    require("count of fees", bench.count("sep41_tx_fees"), bench.count("soroban_events WHERE topic_0_sym = 'fee'"))
+    plain = f"a plain copy: {figure(events / baseline('copy_events', bench.db).seconds)}"
+    yield Line(f"Backfill of all plugins on {events:,} real events", events / run.seconds, "events/s", baseline=plain)
+    yield memory(run, at_most=2000)
 
 
 def large_lake(bench):

@@ -77,7 +77,18 @@ def event_file(bench):
     yield from tenfold(tenth, run)
 
 
-def _event_file(count):
+def scattered(bench):
+    """One protocol's history, as an event file holds it: each ledger is a range of its own."""
+    bench.ingest_afresh(_event_file(count := bench.scaled(200_000), per_ledger=1, stride=37))
+    opening = f"`sidx query 'SELECT 1'`: {figure(bench.sidx('query', 'SELECT 1').seconds)} s"
+    job = f"Backfill of {count:,} events in as many scattered ledgers"
+    yield Line(job, bench.sidx("plugin", "backfill", "blend").seconds, "s", baseline=opening)
+    run = bench.sidx("status")
+    require("report of partial ledgers", f"partial: {count:,} ledgers" in run.output, True)
+    yield Line("… status", run.seconds, "s", at_most=2, baseline=opening)
+
+
+def _event_file(count, per_ledger=100, stride=1):
     """Blend's sample events, repeated at new positions."""
 
     def write(path):
@@ -85,11 +96,11 @@ def _event_file(count):
         plain = [{key: value for key, value in sample.items() if not key.startswith("_")} for sample in samples]
         with path.open("w") as file:
             for number, event in enumerate(islice(cycle(plain), count)):
-                ledger, tx = FIRST_LEDGER + number // 100, number % 100 + 1
+                ledger, tx = FIRST_LEDGER + number // per_ledger * stride, number % per_ledger + 1
                 position = {"ledger": ledger, "transactionIndex": tx, "operationIndex": 0, "txHash": f"{number:064x}"}
                 print(json.dumps(event | position | {"id": f"{ledger << 32 | tx << 12:019}-{0:010}"}), file=file)
 
-    return cached(f"blend-{count}.jsonl", write)
+    return cached(f"blend-{count}-{per_ledger}-{stride}.jsonl", write)
 
 
 def storage(bench):
