@@ -1,3 +1,4 @@
+import json
 import random
 import struct
 import subprocess
@@ -9,6 +10,8 @@ import zstandard
 from sidx.errors import SourceError
 from sidx.ranges.spans import Span
 from sidx.sources.batches import MIB, size_limit, unpack
+from sidx_decoders.ledger import is_too_deep
+from tests.sources.test_event_files import VEC_OF_ONE, VOID, event
 from tests.support.sep54 import batch
 
 TEN = Span(10, 10)
@@ -68,8 +71,10 @@ if hasattr(source, "batches"):
 """
 
 
-def refusal_under_caps(path):
-    return subprocess.run([sys.executable, "-c", UNDER_CAPS, path], capture_output=True, text=True).stderr
+def refusal_under_caps(path, preload="sidx"):
+    return subprocess.run(
+        [sys.executable, "-c", f"import {preload}" + UNDER_CAPS, path], capture_output=True, text=True
+    ).stderr
 
 
 def bomb(declared_size):
@@ -93,3 +98,11 @@ def test_an_endless_line_is_refused_under_caps(tmp_path):
         file.write(b'\n\n{"value": "')
         file.truncate(8 << 30)
     assert "line 3: the line is longer than the limit of 16 MiB" in refusal_under_caps(tmp_path / "events.jsonl")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="caps on memory need Linux")
+def test_the_deepest_value_that_a_line_holds_is_refused_under_caps(tmp_path):
+    assert not is_too_deep(VOID)  # Compiles the walker, which the caps leave no room for.
+    (tmp_path / "events.jsonl").write_text(json.dumps(event(body=VEC_OF_ONE * 1_000_000 + VOID)))
+    refusal = refusal_under_caps(tmp_path / "events.jsonl", preload="sidx_decoders.ledger")
+    assert "line 1: `value` must be XDR in base64, nested at most 512 deep" in refusal

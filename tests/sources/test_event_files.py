@@ -12,6 +12,7 @@ from sidx_decoders.strkey import encode_contract
 from tests.shared import EVENTS, LEDGERS, needs_shared
 
 CONTRACT = encode_contract(bytes(range(32)))
+VEC_OF_ONE, VOID = bytes.fromhex("00000010 00000001 00000001"), bytes.fromhex("00000001")
 TESTNET_LUMEN = "CDLZFC3SYJYDZT7K67VZ75HPJVIEUVNIXF47ZG2FB2RMQQVU2HHGCYSC"
 
 
@@ -202,7 +203,10 @@ def test_a_bad_field_is_named_with_its_line(load, change):
         ('{"a":' * 100_000, "the JSON is nested too deeply"),
         ('{"_a":' + "[" * 2_000_000 + "]" * 2_000_000 + "}", "the JSON is nested too deeply"),
         ('{"error": {"message": "too old"}}', "the saved reply is an RPC error: .*too old"),
-        (json.dumps(reply([event(), event(index=8, value="?")])), "`value` must be base64.*event '.*-0000000008'"),
+        (
+            json.dumps(reply([event(), event(index=8, value="?")])),
+            "`value` must be XDR in base64.*event '.*-0000000008'",
+        ),
     ],
     ids=lambda text: text[:20],
 )
@@ -235,6 +239,18 @@ def test_a_line_may_be_as_long_as_the_limit(load):
     assert len(load(f"{line}\n{line}\n")) == 2
     with pytest.raises(SourceError, match="line 2: the line is longer than the limit of 16 MiB"):
         load(f"{line}\n{line} \n")
+
+
+@pytest.mark.parametrize(
+    ("field", "holding"), [("value", lambda xdr: {"body": xdr}), ("topic", lambda xdr: {"topics": [xdr]})]
+)
+def test_a_value_may_be_nested_as_deep_as_in_a_ledger(load, field, holding):
+    def nested(depth):
+        return event(index=depth, **holding(VEC_OF_ONE * depth + VOID))
+
+    assert len(load(lines([event(), nested(512)]))) == 2
+    with pytest.raises(SourceError, match=f"line 2: `{field}` must be .*nested at most 512 deep"):
+        load(lines([event(), nested(513)]))
 
 
 def test_a_folder_gives_its_event_files(tmp_path):

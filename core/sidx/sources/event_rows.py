@@ -20,6 +20,9 @@ Numbers = NDArray[Any]
 _REQUIRED = ("id", "ledgerClosedAt", "txHash", "value")
 _TYPES = pa.array(["contract", "system", "diagnostic"])
 _NAMED_TOPICS = 4
+_SURELY_SHALLOW_BYTES = 6000
+"""A level of nesting takes 12 bytes. Longer values are rare, so few imports have to load the scanner."""
+_XDR = "XDR in base64, nested at most 512 deep"
 
 
 class BadEventError(Exception):
@@ -40,8 +43,8 @@ def lake_rows(events: pa.Table) -> pa.Table:
         "tx_hash_bytes": _convert(fields, "txHash", _hashes, "64 hex digits"),
         "contract_id": _convert(fields, "contractId", _contracts, "a contract address with a right checksum"),
         "is_system": pc.equal(kind, "system"),
-        **_convert(fields, "topic", _topics, "a list of base64 texts"),
-        "body_xdr": _convert(fields, "value", _from_base64, "base64 text"),
+        **_convert(fields, "topic", _topics, f"a list of {_XDR}"),
+        "body_xdr": _convert(fields, "value", _values, _XDR),
         "op_args_xdr": pa.nulls(len(events), pa.binary()),
         "is_real": pc.and_(is_successful, pc.not_equal(kind, "diagnostic")),
         "is_rpc22": pc.and_(fields["pagingToken"].is_valid(), fields["transactionIndex"].is_null()),
@@ -127,7 +130,7 @@ def _contracts(texts: pa.Array) -> pa.Array:
 
 def _topics(lists: pa.Array) -> dict[str, pa.Array]:
     counts = pc.list_value_length(lists).fill_null(0).to_numpy()
-    topics, starts = _from_base64(lists.flatten()), np.cumsum(counts) - counts
+    topics, starts = _values(lists.flatten()), np.cumsum(counts) - counts
     named = {
         f"topic_{index}_xdr": topics.take(pa.array(starts + index, mask=counts <= index)).fill_null(b"")
         for index in range(_NAMED_TOPICS)
@@ -140,6 +143,16 @@ def _topics(lists: pa.Array) -> dict[str, pa.Array]:
         "later_topics_xdr": pc.binary_join(pa.ListArray.from_arrays(ends, later), b""),
         "later_topic_sizes": pa.ListArray.from_arrays(ends, pc.binary_length(later).cast(pa.uint32())),
     }
+
+
+def _values(texts: pa.Array) -> pa.Array:
+    values = _from_base64(texts)
+    if long := values.filter(pc.binary_length(values).to_numpy() > _SURELY_SHALLOW_BYTES).to_pylist():
+        from sidx_decoders.ledger import is_too_deep
+
+        if any(map(is_too_deep, long)):
+            raise ValueError
+    return values
 
 
 def _from_base64(texts: pa.Array) -> pa.Array:

@@ -37,6 +37,7 @@ class Program(NamedTuple):
     arms: NDArray[np.uint32]
     batch_entry: int
     ledger_entry: int
+    value_entry: int
 
 
 class _Place(NamedTuple):
@@ -57,6 +58,7 @@ def ledger_program() -> Program:
 def assemble(schema: xdr.Schema, rules: Rules) -> Program:
     assembler = _Assembler(schema)
     entries = [assembler.named(name, _Place(rules), STOP) for name in ("LedgerCloseMetaBatch", "LedgerCloseMeta")]
+    entries.append(assembler.named("SCVal", _Place(_NO_RULES), STOP))
     if unused := set(_labels(rules)) - assembler.used_labels:
         raise LookupError(f"the XDR definitions of stellar-sdk have no {', '.join(sorted(unused))}")
     steps = np.array([tuple(step) for step in assembler.steps], STEP)

@@ -105,6 +105,14 @@ class Scanner:
             self._buffers[table].count += count
 
 
+def is_too_deep(value: bytes) -> bool:
+    """Whether an SCVal from outside a ledger is nested more deeply than one inside may be."""
+    program, stack, no_marks = ledger_program(), np.empty(STACK_SIZE, np.int64), np.empty(0, np.int64)
+    with _first_use, announcing_compilation():
+        fault, _ = walk(_as_words(value), program.steps, program.arms, program.value_entry, stack, no_marks, no_marks)
+    return fault == Fault.TOO_DEEP
+
+
 def _as_words(data: bytes | memoryview) -> Words:
     if len(data) > MAX_INPUT_SIZE:
         raise WireError("the ledger data is larger than 2 GiB")
