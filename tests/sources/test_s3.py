@@ -1,7 +1,9 @@
 import json
 import logging
+import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from unittest.mock import Mock
 
 import pytest
@@ -159,3 +161,23 @@ def test_throttling_and_a_tls_failure_within_a_body_are_outages(scripted):
     for cause in ("SlowDown", "SSLError"):
         with pytest.raises(SourceUnavailableError, match=cause):
             bucket.get("key", 1)
+
+
+@pytest.mark.parametrize("body", [b"", b"<ListBucketResult><Contents><Key>a", b"<html><p>Wait</p></html>"])
+def test_a_listing_with_status_200_and_no_whole_reply_is_an_outage(body):
+    class Garbling(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(body)
+
+    with HTTPServer(("127.0.0.1", 0), Garbling) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        options = SourceOptions(s3_anonymous=True, s3_endpoint=f"http://127.0.0.1:{server.server_port}")
+        with pytest.raises(SourceUnavailableError):
+            Bucket("lake", "", options).keys_after("0", 8)
+
+
+def test_a_directory_bucket_is_refused():
+    with pytest.raises(SourceError, match="directory bucket"):
+        opened("s3://lake--use1-az4--x-s3/ledgers")

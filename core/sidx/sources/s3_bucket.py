@@ -27,6 +27,7 @@ _CAUSES = {
     "RequestTimeTooSkewed": "this machine's clock is wrong",
     "PermanentRedirect": _WRONG_REGION,
     "AuthorizationHeaderMalformed": _WRONG_REGION,
+    "IllegalLocationConstraintException": _WRONG_REGION,
     "InvalidObjectState": "the object is archived, and must be restored first",
 }
 # botocore lets urllib3's SSLError through when TLS fails in the middle of a body.
@@ -43,6 +44,8 @@ class Bucket:
     def __init__(self, bucket: str, prefix: str, options: SourceOptions) -> None:
         silence_wire_logs()
         self.name = f"s3://{bucket}/{prefix}".rstrip("/")
+        if bucket.endswith("--x-s3"):
+            raise SourceError(f"{self.name}: a directory bucket lists its keys in no order, so it cannot be a source")
         self._bucket, self._prefix, self._options = bucket, f"{prefix}/" if prefix else "", options
         self._is_signed = False
 
@@ -64,6 +67,9 @@ class Bucket:
         request = {"Bucket": self._bucket, "Prefix": self._prefix, "StartAfter": self._prefix + key, "MaxKeys": count}
         with self._named_failures(self.name):
             for page in self._client.get_paginator("list_objects_v2").paginate(**request):
+                # S3 may send status 200 with any body, and boto3 reads some of those as a page without keys.
+                if "IsTruncated" not in page:
+                    raise SourceUnavailableError(f"{self.name}: the reply to a listing is empty, or not S3's")
                 keys += [item["Key"].removeprefix(self._prefix) for item in page.get("Contents", [])]
                 if len(keys) >= count:
                     return keys, page["IsTruncated"]
