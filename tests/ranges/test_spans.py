@@ -48,3 +48,14 @@ def test_the_sql_filter_holds_in_exactly_the_spans(db):
     for ledgers in [set(), {3}, {0, 1, 5, 7, 8, 9}, set(range(1, 200, 2))]:
         rows = db.rows(f"SELECT toUInt32(number) AS ledger FROM numbers(210) WHERE {Spans.of(ledgers).sql_filter()}")
         assert {ledger for (ledger,) in rows} == ledgers
+
+
+def test_batches_cover_the_set_and_keep_a_heavy_bucket_whole():
+    spans = Spans([Span(5, 14), Span(20, 49)])
+    batches = spans.batches({0: 2, 10: 3, 20: 9, 40: 1}, limit=5)
+    assert [(str(piece), buckets) for piece, buckets in batches] == [
+        ("5-14", (0, 10)),
+        ("20-39", (20,)),
+        ("40-49", (40,)),
+    ]
+    assert spans.batches({}, limit=5) == [(spans, ())]

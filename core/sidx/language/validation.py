@@ -1,4 +1,4 @@
-"""Finds the mistakes in a declaration, when its plugin registers."""
+"""Finds the mistakes in a declaration, before anything uses it."""
 
 import re
 from collections import Counter

@@ -5,8 +5,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from more_itertools import constrained_batches
-
 from sidx.database import Database, quote
 from sidx.lake import COUNT_COLUMNS, LAKE
 from sidx.lake.chain import with_neighbours
@@ -94,8 +92,7 @@ def _chunks(db: Database, storage: str, owners: Ownership, weight: str = "1") ->
         f"SELECT ledger - ledger % {BUCKET_LEDGERS} AS first, sum({weight}) FROM {storage} "
         f"WHERE {owners.sql_filter()} GROUP BY first ORDER BY first"
     )
-    batches = list(constrained_batches(buckets, CHUNK_ROWS, get_len=lambda bucket: bucket[1], strict=False))
-    return [owners.within(piece) for piece in owners.spans.cut_before(batch[0][0] for batch in batches[1:]) if piece]
+    return [owners.within(piece) for piece, _ in owners.spans.batches(dict(buckets), CHUNK_ROWS) if piece]
 
 
 def _tally(db: Database, storage: str, key: str, owners: Ownership) -> Tally:

@@ -1,10 +1,7 @@
 """A count of the inputs to decode. It sizes the chunks, and spares the statements that would find nothing."""
 
 from collections import Counter
-from collections.abc import Mapping
 from typing import NamedTuple
-
-from more_itertools import constrained_batches
 
 from sidx.compiler.inputs import Scope, mapped
 from sidx.compiler.plan import Group, Plan, Target
@@ -59,7 +56,7 @@ def _may_fit(plan: Plan, step: Step, kind: Kind) -> bool:
 def take_census(db: Database, scope: Scope, spans: Spans, steps: list[Step], with_watched: bool) -> list[Chunk]:
     """Cuts `spans` into chunks. Counts what the steps may fit and, if asked, every event of a member."""
     if not scope.context.members and not scope.plan.strangers:
-        return _cut(spans, {})
+        return [Chunk(spans, Counter())]
     heads = [
         [None, *dict.fromkeys(head for step in steps for head in step.heads(position) or ())] for position in (0, 1)
     ]
@@ -81,10 +78,5 @@ def take_census(db: Database, scope: Scope, spans: Spans, steps: list[Step], wit
     ):
         found = Kind(kind, bool(is_watched), possible, (heads[0][first], heads[1][second]))
         buckets.setdefault(bucket * size, Counter())[found] += count
-    return _cut(spans, buckets)
-
-
-def _cut(spans: Spans, buckets: Mapping[int, Counter[Kind]]) -> list[Chunk]:
-    batches = list(constrained_batches(buckets, CHUNK_INPUTS, get_len=lambda at: buckets[at].total(), strict=False))
-    counts = [sum((buckets[first] for first in batch), Counter[Kind]()) for batch in batches] or [Counter()]
-    return list(map(Chunk, spans.cut_before(batch[0] for batch in batches[1:]), counts))
+    batches = spans.batches({first: counts.total() for first, counts in buckets.items()}, CHUNK_INPUTS)
+    return [Chunk(piece, sum(map(buckets.__getitem__, firsts), Counter[Kind]())) for piece, firsts in batches]

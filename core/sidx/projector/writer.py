@@ -44,7 +44,7 @@ class ChunkWriter:
     def write(self, basis: Basis, chunk: Chunk, work: Mapping[Output, Spans]) -> dict[Output, int]:
         """Decode each output's spans. Returns the number of rows that each shows for them."""
         attempt = self._claim(basis, work)
-        job = _Job(self._db, basis.plan, basis, work, attempt.id)
+        job = _Job(self._db, basis, work, attempt.id)
         try:
             counts = job.run(chunk, self._decoders)
             self._contexts.save(basis.context)
@@ -87,10 +87,13 @@ _Counts = dict[tuple[str, int], _Count]
 @dataclass(frozen=True)
 class _Job:
     db: Database
-    plan: Plan
     basis: Basis
     work: Mapping[Output, Spans]
     attempt: int
+
+    @property
+    def plan(self) -> Plan:
+        return self.basis.plan
 
     def run(self, chunk: Chunk, decoders: Mapping[Target, Decoder]) -> _Counts:
         fed = chunk.fed(self.plan)

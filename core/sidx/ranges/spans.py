@@ -1,7 +1,7 @@
 """Inclusive ranges of ledger numbers, and sets of them."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, pairwise, starmap
 
@@ -83,10 +83,16 @@ class Spans:
             for start in range(span.first - span.first % size, span.last + 1, size):
                 yield Span(max(start, span.first), min(start + size - 1, span.last))
 
-    def cut_before(self, ledgers: Iterable[int]) -> list["Spans"]:
-        """One piece more than there are ledgers, which ascend."""
-        edges = [0, *ledgers, LAST_LEDGER + 1]
-        return [Spans.between(first, beyond - 1) & self for first, beyond in pairwise(edges)]
+    def batches(self, weights: Mapping[int, int], limit: int) -> list[tuple["Spans", tuple[int, ...]]]:
+        """Pieces that weigh about `limit`, each with its buckets. `weights` is by their first ledgers, ascending."""
+        from more_itertools import constrained_batches
+
+        groups: list[tuple[int, ...]] = list(
+            constrained_batches(weights, limit, get_len=weights.__getitem__, strict=False)
+        )
+        edges = [0, *(group[0] for group in groups[1:]), LAST_LEDGER + 1]
+        pieces = (Spans.between(first, beyond - 1) & self for first, beyond in pairwise(edges))
+        return list(zip(pieces, groups or [()], strict=True))
 
     def sql_filter(self) -> str:
         """A literal predicate on `ledger` that holds in exactly these spans."""

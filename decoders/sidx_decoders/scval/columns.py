@@ -1,5 +1,6 @@
 """Columns. Each gives an SCVal type, a ClickHouse type and a comment, and is the pattern of one such value."""
 
+import re
 from abc import abstractmethod
 from typing import ClassVar
 
@@ -219,6 +220,10 @@ class String(Column):
         return value
 
 
+def is_symbol(text: str) -> bool:
+    return bool(re.fullmatch("[A-Za-z0-9_]{0,32}", text))
+
+
 class Symbol(String):
     tag = Tag.SYMBOL
 
@@ -232,7 +237,7 @@ class Symbol(String):
 
     def encode(self, value: object) -> bytes:
         text = self._checked(value)
-        if len(text) > 32 or not all(letter.isascii() and (letter.isalnum() or letter == "_") for letter in text):
+        if not is_symbol(text):
             raise PatternError(
                 f"expected a Symbol of up to 32 letters, digits and _, found {text!r}; Str(…) is a String"
             )

@@ -16,9 +16,9 @@ from sidx.authoring.scaffold.kinds import (
     Tagged,
     members,
 )
-from sidx.authoring.shapes.tree import is_symbol
 from sidx.testing import builders as b
 from sidx.testing.builders.values import seeded_bytes
+from sidx_decoders.scval.columns import is_symbol
 
 _MOST_VARIANTS = 16
 

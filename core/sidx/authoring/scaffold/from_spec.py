@@ -21,7 +21,7 @@ from sidx.authoring.scaffold.kinds import (
     Scalar,
     Tagged,
 )
-from sidx.authoring.shapes.tree import is_symbol
+from sidx_decoders.scval.columns import is_symbol
 
 _PLAIN = "Bool Error U32 I32 U64 I64 Timepoint Duration U128 I128 U256 I256 Bytes String Symbol Address"
 _SIMPLE: dict[str, Kind] = {column.upper(): Scalar(column) for column in _PLAIN.split()}

@@ -1,6 +1,5 @@
 """The types of SCVals as trees, in the words of the plugin language."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -8,6 +7,7 @@ from functools import lru_cache
 from stellar_sdk import xdr
 
 from sidx_decoders.scval import columns
+from sidx_decoders.scval.columns import is_symbol
 
 _KINDS = {
     int(vars(column)["tag"]): name
@@ -62,10 +62,6 @@ def text_of(value: xdr.SCVal | None) -> str | None:
         return value.str.sc_string.decode() if value and value.str else None
     except UnicodeDecodeError:
         return None
-
-
-def is_symbol(text: str) -> bool:
-    return bool(re.fullmatch("[A-Za-z0-9_]{0,32}", text))
 
 
 def node_of(value: xdr.SCVal | None, depth: int = 0) -> Node:
