@@ -175,25 +175,16 @@ class Indexer:
         name: str,
         directory: PathText | None = None,
         *,
-        wasm: PathText | None = None,
+        wasm: PathText | Iterable[PathText] | None = None,
         contracts: Iterable[str] = (),
     ) -> "NewPlugin":
         """Write a plugin's project, from the event specs in `wasm`, the lake's events of `contracts`, or a starter.
 
         The database is closed first, since the fixtures are decoded in one of their own. It reopens when next used.
         """
-        from sidx.authoring.scaffold import Blueprint, check_destination, write_project
+        from sidx.authoring.scaffold import new_plugin
 
-        folder = Path(directory or f"sidx-{name.replace('_', '-')}").expanduser()
-        check_destination(name, folder)
-        chosen = list(dict.fromkeys(map(parse_contract, [contracts] if isinstance(contracts, str) else contracts)))
-        blueprint = Blueprint() if wasm or chosen else Blueprint.starter()
-        if wasm:
-            blueprint.read_spec(Path(wasm).expanduser(), is_required=not chosen)
-        if chosen:
-            blueprint.read_lake(self.reader(), chosen)
-        self.close()
-        return write_project(name, folder, blueprint)
+        return new_plugin(name, directory, wasm, contracts, self.reader, self.close)
 
     def plugin_docs(self, out: PathText, plugins: Iterable[str] = ()) -> list[Path]:
         """Write `NAME.md` in `out` for the plugins, or for all. The database is closed first, as by `new_plugin`."""

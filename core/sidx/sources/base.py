@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import pyarrow
 
 ALL_LEDGERS = Span(2, LAST_LEDGER)
+POLL_SECONDS = 0.15
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,10 @@ class LedgerSource(ABC):
     def latest(self) -> int | None:
         """The newest ledger, if there is one. Polled several times a second."""
         return max((span.last for span in self.available()), default=None)
+
+    def wait(self, after: int, stop: threading.Event) -> None:
+        """Return when it is worth asking for a ledger later than `after`, or when `stop` is set."""
+        stop.wait(POLL_SECONDS)
 
     def why_missing(self, span: Span) -> str | None:
         """For ledgers that were asked for and are not available, if there is more to say than that."""

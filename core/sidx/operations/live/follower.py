@@ -15,7 +15,6 @@ from sidx.operations.live.upkeep import Upkeep
 from sidx.ranges import Span, Spans
 from sidx.sources.base import ALL_LEDGERS
 
-POLL_SECONDS = 0.15
 LONGEST_CATCH_UP = 500
 """Further behind than this, the follower jumps to the tip and leaves a gap to be healed."""
 TRIES = 4
@@ -37,7 +36,8 @@ class Follower:
         run = self._run
         while (first := outlast("tip", self._start, run.monitor, run.stop)) is None:
             run.monitor.round_ended()
-            if run.stop.wait(POLL_SECONDS):
+            run.source.wait(0, run.stop)
+            if run.stop.is_set():
                 return
         outlast("tip", self._worker.adopt_plugins, run.monitor, run.stop)
         with Upkeep(run, first, self._next - 1) as upkeep, self._decoders:
@@ -45,7 +45,8 @@ class Follower:
                 has_moved = self._round()
                 run.monitor.round_ended()
                 upkeep.advance(self._next - 1)
-                run.stop.wait(0 if has_moved else POLL_SECONDS)
+                if not has_moved:
+                    run.source.wait(self._next - 1, run.stop)
         if not run.stop.is_set():
             upkeep.finish()
 
