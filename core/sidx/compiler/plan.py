@@ -121,7 +121,7 @@ class Plan:
         self.bits = {version: 1 << number for number, version in enumerate(versions)}
         self.targets = [self._target(table) for table in dict.fromkeys(parser.table for parser in protocol.parsers)]
         self.anchors = [parser.anchor for parser in protocol.parsers]
-        watched_keys = [step.topics for step in self.anchors if step.input is Input.STORAGE]
+        watched_keys = [(step.topics, "removals") for step in self.anchors if step.input is Input.STORAGE]
         fingerprint = _digest(sorted(target.fingerprint for target in self.targets), *watched_keys)
         self.failures = Output(f"{protocol.name}_failures", fingerprint, frozenset(protocol.roles))
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
+from types import EllipsisType
 from typing import Any, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, InstanceOf
@@ -10,9 +12,10 @@ from sidx.errors import PluginError
 from sidx.language.rows import Ignored, Row
 from sidx.language.steps import Input, Select, Step
 from sidx.networks import PUBNET, TESTNET
+from sidx_decoders.scval.base import Pattern
 from sidx_decoders.scval.columns import Column, Xdr
 from sidx_decoders.scval.containers import Instance, Items
-from sidx_decoders.scval.patterns import INSTANCE_KEY, Shape, as_pattern
+from sidx_decoders.scval.patterns import ABSENT, INSTANCE_KEY, Either, Maybe, Shape, as_pattern
 from sidx_decoders.scval.wire import PatternError
 
 ByVersion: TypeAlias = Mapping[str, Iterable[str]] | Iterable[str]
@@ -45,13 +48,36 @@ class _Emitting:
         """A successful top-level call of the contract."""
         return self._step(Input.CALL, [function], list(arguments), set, into)
 
-    def storage(self, key: Shape, value: Shape, *, set: Constants = None, into: type[Row] | None = None) -> Step:
-        """An entry that was created or changed, with its new value."""
-        return self._step(Input.STORAGE, [key], value, set, into)
+    def storage(
+        self,
+        key: Shape,
+        value: Shape,
+        *,
+        before: Shape | Maybe | EllipsisType = ...,
+        set: Constants = None,
+        into: type[Row] | None = None,
+    ) -> Step:
+        """An entry that was created or changed. `before` is the value that it had; in a `Maybe`, it may be new."""
+        return self._step(Input.STORAGE, [key], value, set, into, before)
 
-    def instance(self, entries: Mapping[Any, object], *, set: Constants = None) -> Step:
-        """Some keys of the instance storage, after an operation that changed any of it."""
-        return self.storage(INSTANCE_KEY, Instance(entries), set=set)
+    def removal(self, key: Shape, before: Shape = Xdr, *, set: Constants = None, into: type[Row] | None = None) -> Step:
+        """An entry that was removed, with its last value."""
+        return self._step(Input.STORAGE, [key], ABSENT, set, into, before)
+
+    def instance(
+        self,
+        entries: Mapping[Any, object],
+        *,
+        before: Mapping[Any, object] | None = None,
+        set: Constants = None,
+        into: type[Row] | None = None,
+    ) -> Step:
+        """Some keys of the instance storage, after an operation that changed any of it, and `before` it."""
+        step = partial(self.storage, INSTANCE_KEY, Instance(entries), set=set, into=into)
+        if before is None:
+            return step()
+        earlier = Instance(before)
+        return step(before=earlier if earlier.required_keys else Maybe(earlier))
 
     def ignore(self, *topics: Item) -> Step:
         """Events that start with these topics are recognised, and give no row."""
@@ -61,12 +87,21 @@ class _Emitting:
         """Fill a table with your own SELECT from `events`, which holds those that start with these topics."""
         return Select(self.event(*topics, ..., data=Xdr, into=table), sql)
 
-    def _step(self, input: Input, topics: Iterable[Item], data: Shape, constants: Constants, into: Any) -> Step:
+    def _step(
+        self, input: Input, topics: Iterable[Item], data: Shape, constants: Constants, into: Any, before: object = ...
+    ) -> Step:
         topics = list(topics)
         try:
-            return Step(input, self.emitters, _topics(topics), as_pattern(data, "data"), constants or {}, into)
+            patterns = _topics(topics), as_pattern(data, "data")
+            return Step(input, self.emitters, *patterns, constants or {}, into, _before(before))
         except PatternError as error:
             raise PluginError(f"{self.emitters}.{input.name.lower()}({repr(topics[:1])[1:-1]}): {error}") from None
+
+
+def _before(shape: object) -> Pattern | None:
+    if shape is ...:
+        return None
+    return Either(ABSENT, shape.inner) if isinstance(shape, Maybe) else as_pattern(shape, "before")
 
 
 def _topics(shapes: list[Item]) -> Items:

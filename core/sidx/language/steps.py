@@ -12,7 +12,7 @@ from sidx.networks import PUBNET
 from sidx_decoders.scval.base import Pattern
 from sidx_decoders.scval.columns import Column
 from sidx_decoders.scval.containers import Items
-from sidx_decoders.scval.patterns import Maybe, constant_values
+from sidx_decoders.scval.patterns import ABSENT, Maybe, constant_values
 from sidx_decoders.scval.topics import match_topics
 from sidx_decoders.scval.wire import Cursor, PatternError, Values, join_values
 from sidx_decoders.sql.expr import Expr, all_of, name
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from sidx.language.contracts import Emitters
 
 TOPIC_COLUMNS = ("topic_0_xdr", "topic_1_xdr", "topic_2_xdr", "topic_3_xdr", "later_topics_xdr")
+BODY, BEFORE = name("body_xdr"), name("before_xdr")
 
 
 class Input(IntEnum):
@@ -41,15 +42,23 @@ class Step:
     data: Pattern
     constants: Mapping[Column, object] = field(default_factory=dict)
     into: type[Row] | None = None
+    before: Pattern | None = None
+    """The value that a storage entry had, where the step asks."""
 
     def __repr__(self) -> str:
+        before = f", before={self.before}" if self.before else ""
         constants = f", set={dict(self.constants)}" if self.constants else ""
-        return f"{self.emitters}.{self.input.name.lower()}({self.topics}, data={self.data}{constants})"
+        return f"{self.emitters}.{self.input.name.lower()}({self.topics}, data={self.data}{before}{constants})"
+
+    @property
+    def is_removal(self) -> bool:
+        return self.data is ABSENT
 
     @property
     def label(self) -> str:
         """Enough to find it in the declaration."""
-        return f"{self.emitters}.{self.input.name.lower()}({', '.join(map(repr, self.topics.fixed[:2]))})"
+        method = "removal" if self.is_removal else self.input.name.lower()
+        return f"{self.emitters}.{method}({', '.join(map(repr, self.topics.fixed[:2]))})"
 
     def heads(self, position: int) -> tuple[bytes, ...] | None:
         """The values that a leading topic can have, where they are listed."""
@@ -58,6 +67,7 @@ class Step:
     def may_overlap(self, other: "Step") -> bool:
         return (
             self.input is other.input
+            and self.is_removal == other.is_removal
             and self.topics.may_overlap(other.topics)
             and self.data.may_overlap(other.data)
             and not self.emitters.role_names.isdisjoint(other.emitters.role_names)
@@ -73,9 +83,12 @@ class Step:
 
     @cached_property
     def _found(self) -> tuple[Expr, Values]:
-        has_topics, values = self._topics_found
-        body = self.data.match(Cursor(name("body_xdr"), matters=has_topics))
-        return all_of(has_topics, body.fills_buffer), join_values(values, body.values)
+        fits, values = self._topics_found
+        for pattern, column in [(self.data, BODY), (self.before, BEFORE)]:
+            if pattern:
+                found = pattern.match(Cursor(column, matters=self.has_topics))
+                fits, values = all_of(fits, found.fills_buffer), join_values(values, found.values)
+        return fits, values
 
     @property
     def fits(self) -> Expr:

@@ -10,7 +10,7 @@ from sidx_decoders.scval.base import Pattern
 from sidx_decoders.scval.skip import address_size, value_size
 from sidx_decoders.scval.wire import Cursor, Expect, Match, PatternError, Tag, Value, padded, words
 from sidx_decoders.sql.addresses import encode_strkey
-from sidx_decoders.sql.expr import EMPTY, NULL, Expr, all_of, any_of, array_map, call, cast, lift
+from sidx_decoders.sql.expr import EMPTY, NULL, TRUE, Expr, all_of, any_of, array_map, call, cast, lift
 from sidx_decoders.strkey import ADDRESS_KINDS
 
 
@@ -109,6 +109,9 @@ class Bool(Column):
             raise self.refusal(value, "True or False")
         return lift(value)
 
+    def encode(self, value: object) -> bytes:
+        return words(self.tag, self.constant(value) is TRUE)
+
 
 class Integer(Column):
     @property
@@ -194,6 +197,11 @@ class Error(Column):
         kind, code = at.word(), (at + 4).word()
         is_known = any_of(kind.eq(0), all_of(kind <= 9, code <= 9))
         return Match(at + 8, [is_known]), call("concat", call("toString", kind), ":", call("toString", code))
+
+    def encode(self, value: object) -> bytes:
+        if not isinstance(value, str) or not re.fullmatch("[0-9]:[0-9]{1,9}", value):
+            raise self.refusal(value, "`type:code`")
+        return words(self.tag, *map(int, value.split(":")))
 
 
 class String(Column):

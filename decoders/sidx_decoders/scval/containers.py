@@ -7,7 +7,7 @@ from typing import Any
 
 from sidx_decoders.scval.base import Pattern, prefixed
 from sidx_decoders.scval.columns import U32, Column, Xdr
-from sidx_decoders.scval.patterns import Maybe, Shape, as_pattern, choose_values, constant_key, first_fit, if_present
+from sidx_decoders.scval.patterns import Maybe, Shape, as_pattern, choose_values, constant_keys, first_fit, if_present
 from sidx_decoders.scval.skip import after_executable
 from sidx_decoders.scval.wire import Cursor, Expect, Match, PatternError, Tag, Value, Values, join_values, words
 from sidx_decoders.sql.expr import (
@@ -225,7 +225,9 @@ class Map(Pattern):
 
     def __init__(self, entries: Mapping[Any, object]) -> None:
         self.is_open = ... in entries
-        keys = {constant_key(key): shape for key, shape in entries.items() if key is not ...}
+        if entries.get(..., ...) is not ...:
+            raise PatternError(f"expected `...: ...` for other keys, found {entries[...]!r} as their value")
+        keys = constant_keys((key, shape) for key, shape in entries.items() if key is not ...)
         self.optional = {key for key, shape in keys.items() if isinstance(shape, Maybe)}
         self.entries = {
             key: as_pattern(shape.inner if isinstance(shape, Maybe) else shape, f"[{key}]")
@@ -288,9 +290,10 @@ class Instance(Pattern):
 
     def __init__(self, entries: Mapping[Any, object]) -> None:
         self.storage = Map({**entries, ...: ...})
+        self.required_keys = [key for key in self.storage.entries if key not in self.storage.optional]
 
     def __repr__(self) -> str:
-        return f"Instance({self.storage})"
+        return f"Instance({self.storage})" if self.required_keys else f"Either(Instance({self.storage}), Instance())"
 
     def prefixes(self) -> frozenset[bytes]:
         return frozenset([words(Tag.INSTANCE)])
@@ -298,12 +301,19 @@ class Instance(Pattern):
     def match(self, at: Cursor) -> Match:
         flag = after_executable(at + 4)
         header = Match(flag + 4, [Expect(at, words(Tag.INSTANCE)), Expect(flag, words(1))])
-        return header.then(self.storage.search(header.end.only_if(header.fits)))
+        filled = header.then(self.storage.search(header.end.only_if(header.fits)))
+        if self.required_keys:
+            return filled
+        # With its last key, an instance loses its Map.
+        return first_fit([filled, Match(flag + 4, [Expect(at, words(Tag.INSTANCE)), Expect(flag, words(0))])])
 
 
 def fields(*columns: Column) -> dict[Any, Any]:
     """A Map whose keys are the columns' own names."""
-    return {column.name: column for column in columns}
+    for column in columns:
+        if not isinstance(column, Column) or not column.name:
+            raise PatternError(f"expected the columns of a table in fields(…), found {column!r}")
+    return {key.value: column for key, column in constant_keys((column.name, column) for column in columns).items()}
 
 
 ANY_REST = Rest(Xdr)

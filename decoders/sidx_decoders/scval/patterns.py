@@ -1,11 +1,12 @@
 """Patterns for single values: constants, alternatives, and what Bytes can hold."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, TypeAlias
 
 from sidx_decoders.scval.base import Pattern
-from sidx_decoders.scval.columns import Column, String, Symbol
+from sidx_decoders.scval.columns import Address, Column, Error, String, Symbol
 from sidx_decoders.scval.wire import Cursor, Match, PatternError, Tag, Value, Values, join_values, padded, words
 from sidx_decoders.sql.expr import EMPTY, NULL, Expr, any_of, call, choose, when
 
@@ -57,14 +58,42 @@ class Exactly(Pattern):
 
 
 class Const(Exactly):
-    """One value of a type: `Const(U32, 0)`."""
+    """One value of a type, `Const(U32, 0)`, or a shape that holds only constants, `Const(["Admin"])`."""
 
-    def __init__(self, wire_type: type[Column], value: int | str | bytes) -> None:
+    rank: tuple[int, Any]
+    """The order in which the host sorts a Map's keys: by type, and then by content."""
+
+    def __init__(self, wire_type: "type[Column] | Shape", value: int | str | bytes | None = None) -> None:
         self.value = value
+        if value is None:
+            pattern = as_pattern(wire_type)
+            xdr, self.rank = _encoded(pattern)
+            super().__init__(xdr, repr(pattern))
+            return
+        if not (isinstance(wire_type, type) and issubclass(wire_type, Column)):
+            raise PatternError(f"expected a type before the value, as in Const(U32, 0), found {wire_type!r}")
         spelling = repr(value) if wire_type is Symbol else f"Const({wire_type.__name__}, {value!r})"
         super().__init__(wire_type().encode(value), spelling)
-        # The order in which the host sorts a Map's keys.
-        self.rank = (wire_type.tag, value if isinstance(value, int) or issubclass(wire_type, String) else self.xdr)
+        self.rank = (wire_type.tag, self.xdr if issubclass(wire_type, Address | Error) else value)
+
+
+def _encoded(pattern: Pattern) -> tuple[bytes, tuple[int, Any]]:
+    """The XDR and the rank of the one value that fits a pattern."""
+    from sidx_decoders.scval.containers import Map, Vec
+
+    match pattern:
+        case Const():
+            return pattern.xdr, pattern.rank
+        case Exactly():
+            return pattern.xdr, (int.from_bytes(pattern.xdr), 0)
+        case Vec() if not (pattern.items.optional or pattern.items.rest):
+            tag, count, parts = Tag.VEC, len(pattern.items.fixed), pattern.items.fixed
+        case Map() if not (pattern.optional or pattern.is_open):
+            tag, count, parts = Tag.MAP, len(pattern.entries), list(chain(*pattern.entries.items()))
+        case _:
+            raise PatternError(f"expected a constant, such as text, Const(U32, 0) or a tuple of them, found {pattern}")
+    encoded = [_encoded(part) for part in parts]
+    return words(tag, 1, count) + b"".join(xdr for xdr, _ in encoded), (tag, [rank for _, rank in encoded])
 
 
 class Str(Const):
@@ -77,6 +106,8 @@ class Str(Const):
 
 VOID = Exactly(words(Tag.VOID), "None")
 INSTANCE_KEY = Exactly(words(Tag.INSTANCE_KEY), "INSTANCE_KEY")
+ABSENT = Exactly(b"", "ABSENT")
+"""The value of a storage entry that is not there. No other pattern fits it."""
 
 
 class OneOf(Pattern):
@@ -84,17 +115,16 @@ class OneOf(Pattern):
 
     def __init__(self, column: Column, *options: "str | Str | Mapping[Any, Any]") -> None:
         self.column = column
-        self.options: dict[Const, object] = {}
-        for option in options:
-            for key, stored in option.items() if isinstance(option, Mapping) else [(option, ...)]:
-                constant = constant_key(key)
-                self.options[constant] = constant.rank[1] if stored is ... else stored
+        listed = constant_keys(
+            chain(*(option.items() if isinstance(option, Mapping) else [(option, ...)] for option in options))
+        )
+        self.options = {key: key.value if stored is ... else stored for key, stored in listed.items()}
         if not isinstance(column, Column) or not self.options:
             raise PatternError(f"expected a column and its values, found {self}")
 
     def __repr__(self) -> str:
         options = (
-            f"{key}" if key.rank[1] == stored else f"{{{key}: {stored!r}}}" for key, stored in self.options.items()
+            f"{key}" if key.value == stored else f"{{{key}: {stored!r}}}" for key, stored in self.options.items()
         )
         return f"OneOf({self.column!r}, {', '.join(options)})"
 
@@ -117,11 +147,16 @@ class OneOf(Pattern):
         return Match(at.buffer_end, [at.buffer.is_in(self.literals)], self.column.bind(value))
 
 
-def constant_key(key: object) -> Const:
-    constant = as_pattern(key) if isinstance(key, str) else key
-    if not isinstance(constant, Const):
-        raise PatternError(f"expected text, Str(…) or Const(…), found {key!r}")
-    return constant
+def constant_keys(entries: Iterable[tuple[object, Any]]) -> dict[Const, Any]:
+    """The entries, by their keys as constants. Two spellings of one key are refused."""
+    keyed: dict[Const, Any] = {}
+    for key, value in entries:
+        pattern = as_pattern(key)
+        constant = pattern if isinstance(pattern, Const) else Const(pattern)
+        if any(constant.xdr == earlier.xdr for earlier in keyed):
+            raise PatternError(f"expected each key once, found {constant} twice")
+        keyed[constant] = value
+    return keyed
 
 
 class Either(Pattern):
