@@ -8,6 +8,7 @@ import pytest
 
 from sidx import Indexer
 from tests.support.cli import SIDX
+from tests.support.clickhouse import as_user
 
 ENDLESS = "SELECT number FROM system.numbers"
 
@@ -66,10 +67,9 @@ def test_a_server_gives_what_the_embedded_engine_does(sidx, directory, server_da
         assert sidx(*command, "--db", server_database).stdout_bytes == sidx(*command, "--db", directory).stdout_bytes
 
 
-def test_a_password_is_never_shown(sidx, front, front_database):
-    url = front_database.replace("://", "://me:hunter2@")
-    with front.faults(password="other"):
-        assert "hunter2" not in sidx("query", "SELECT 1", "--db", url, code=1).output
+def test_a_password_is_never_shown(sidx, front_database):
+    url = as_user(front_database, "guarded:hunter2")
+    assert "hunter2" not in sidx("query", "SELECT 1", "--db", url, code=1).output
     assert "hunter2" not in sidx("query", "SELECT 1", url, code=2).output
 
 

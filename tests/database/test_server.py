@@ -83,14 +83,12 @@ def test_an_insert_whose_reply_is_lost_is_not_sent_again(front, front_database):
         assert db.rows("SELECT ledger FROM _ledgers ORDER BY ledger") == [(1,), (2,)]
 
 
-@pytest.mark.parametrize("tag", ["", "dngjzjnxkvlwkeua"])
-def test_an_error_after_the_first_rows_is_named_and_kept_out_of_the_result(front, front_database, tag):
+def test_an_error_after_the_first_rows_is_named_and_kept_out_of_the_result(server_database):
     pieces = []
-    with Database.open(front_database, None) as db:
-        assert db.rows("SELECT getSetting('http_write_exception_in_output_format')") == [(False,)]
-        with front.faults(fail_late="numbers", error_tag=tag), pytest.raises(DatabaseError) as error:
-            pieces.extend(db.stream("SELECT number FROM numbers(100000)", "CSV"))
-    assert str(error.value) == f"{db.name}: Memory limit exceeded. (MEMORY_LIMIT_EXCEEDED)"
+    with Database.open(server_database, None) as db, pytest.raises(DatabaseError) as error:
+        pieces.extend(db.stream("SELECT number + throwIf(number = 900000, 'late') FROM numbers(1000000)", "CSV"))
+    assert str(error.value).startswith(f"{db.name}: late")
+    assert error.value.code == "FUNCTION_THROW_IF_VALUE_IS_NON_ZERO"
     assert b"".join(pieces).replace(b"\n", b"").isdigit()
 
 
@@ -120,9 +118,9 @@ def test_a_parameter_does_not_outlive_its_query(server_database):
 @pytest.mark.parametrize(
     ("url", "faults"),
     [
-        ("http://me:{encoded}@{host}/db", {"password": "another"}),
+        ("http://me:{encoded}@{host}/db", {}),
         ("http://me:{encoded}@{host}/db", {"down": True}),
-        ("http://{host}/db?user=me&password={encoded}", {"password": "another"}),
+        ("http://{host}/db?user=me&password={encoded}", {}),
         ("http://me:{raw}@{host}/db", {}),
         ("http://{host}/db?pasword={encoded}", {}),
         ("clickhouse://me:{encoded}@{host}/db", {}),

@@ -16,7 +16,7 @@ from sidx.operations.live import follower
 from sidx.ranges import CommitLog
 from sidx.testing import builders as b
 from tests.operations.histories import PATIENCE_SECONDS, steady_history, swaps
-from tests.support.clickhouse import failing_writes
+from tests.support.clickhouse import as_user, failing_writes
 
 CHAIN = steady_history(6)
 EVERY_SWAP = list(range(100, 106))
@@ -101,9 +101,8 @@ def test_a_check_that_cannot_run_is_never_a_pass(sidx, front, front_database, so
 
 
 @pytest.mark.parametrize("command", [["status"], ["validate"], ["repair", "source"], ["follow", "source"]])
-def test_a_wrong_password_is_named_and_not_shown(sidx, front, front_database, source, command):
-    with front.faults(password="right"):
-        result = sidx("--db", front_database.replace("://", "://sidx:s3cret@"), *command, code=1)
+def test_a_wrong_password_is_named_and_not_shown(sidx, front_database, source, command):
+    result = sidx("--db", as_user(front_database, "guarded:s3cret"), *command, code=1)
     assert "Authentication failed" in result.stderr
     assert "s3cret" not in result.output
 

@@ -1,50 +1,55 @@
-"""Fixtures for the HTTP path: a fresh database on the test front, or on the server at SIDX_TEST_CLICKHOUSE_URL."""
+"""Fixtures for the HTTP path: a fresh database on the test server, or on the one at SIDX_TEST_CLICKHOUSE_URL."""
 
-import json
 import os
 import resource
+import socket
 import subprocess
 import sys
+import threading
+import time
 import uuid
 from contextlib import contextmanager
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
-import urllib3
+
+from tests.support import clickhouse_server
+from tests.support.clickhouse_proxy import Proxy
 
 REAL_SERVER = os.environ.get("SIDX_TEST_CLICKHOUSE_URL")
+START_SECONDS = 120
 
 
-class FrontProcess:
-    """The front has a process of its own, because the engine admits one directory in a process."""
+class ServerProcess:
+    """The server has a process of its own, because the engine admits one directory in a process."""
 
     def __init__(self, directory):
         self.directory = directory
-        self.port = 0
-
-    @property
-    def url(self):
-        return f"http://127.0.0.1:{self.port}"
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.port}"
 
     def start(self):
-        script = Path(__file__).with_name("clickhouse_front.py")
-        command = [sys.executable, "-P", script, self.directory, str(self.port)]
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        self.port = int(self.process.stdout.readline())
+        command = [sys.executable, "-P", clickhouse_server.__file__, self.directory, str(self.port)]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE)
+        deadline = time.monotonic() + START_SECONDS
+        while not self._is_listening():
+            assert self.process.poll() is None, "the test server ended"
+            assert time.monotonic() < deadline, "the test server does not listen"
+            time.sleep(0.05)
 
     def kill(self):
         self.process.kill()
         self.process.communicate()
 
-    @contextmanager
-    def faults(self, **faults):
-        """Misbehave inside the block. The keywords are the fields of `clickhouse_front.Faults`."""
-        urllib3.request("POST", f"{self.url}/faults", body=json.dumps(faults))
-        try:
-            yield
-        finally:
-            urllib3.request("POST", f"{self.url}/faults", body="{}")
+    def _is_listening(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+
+def as_user(url, user):
+    """The URL for one of `clickhouse_server.USERS`, who exist on the test server only."""
+    return url.replace("://", f"://{user}@")
 
 
 @contextmanager
@@ -74,16 +79,25 @@ def scratch_database(server_url):
 
 
 @pytest.fixture(scope="session")
-def front(tmp_path_factory):
-    process = FrontProcess(tmp_path_factory.mktemp("front"))
-    process.start()
-    yield process
-    process.kill()
+def clickhouse(tmp_path_factory):
+    server = ServerProcess(tmp_path_factory.mktemp("clickhouse"))
+    server.start()
+    yield server
+    server.kill()
+
+
+@pytest.fixture(scope="session")
+def front(clickhouse):
+    """A proxy to the test server. `faults` makes it misbehave; `kill` and `start` act on the server."""
+    with Proxy(clickhouse) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        yield proxy
+        proxy.shutdown()
 
 
 @pytest.fixture(scope="session")
 def server_url(request):
-    return REAL_SERVER or request.getfixturevalue("front").url
+    return REAL_SERVER or request.getfixturevalue("clickhouse").url
 
 
 @pytest.fixture
@@ -95,6 +109,6 @@ def server_database(server_url):
 
 @pytest.fixture
 def front_database(front):
-    """The URL of an empty database on the front, for tests that inject faults."""
+    """The URL of an empty database behind the proxy, for tests that inject faults or need `as_user`."""
     with scratch_database(front.url) as url:
         yield url
