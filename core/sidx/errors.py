@@ -20,6 +20,11 @@ class SourceUnavailableError(SourceError):
 class DatabaseError(SidxError):
     """The database is locked or foreign, or it refused a statement."""
 
+    def __init__(self, message: str, code: str | None = None) -> None:
+        super().__init__(message)
+        self.code = code
+        """ClickHouse's name for the error, such as `UNKNOWN_TABLE`, if it came from the engine."""
+
 
 class DatabaseLockedError(DatabaseError):
     """Another process holds the embedded database."""

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 import threading
@@ -195,3 +196,23 @@ def test_the_engine_keeps_no_logs_whatever_lies_in_the_working_directory(tmp_pat
         db.command("SYSTEM FLUSH LOGS")
         assert db.rows("SELECT name FROM system.tables WHERE database = 'system' AND engine LIKE '%MergeTree'") == []
     assert list(tmp_path.rglob("*.log")) == []
+
+
+def test_an_error_has_the_code_of_the_engine_whatever_its_statement_quotes(db):
+    with pytest.raises(DatabaseError) as error:
+        db.rows("SELECT absent, '(TOO_MANY_PARTS)'")
+    assert (type(error.value), error.value.code) == (DatabaseError, "UNKNOWN_IDENTIFIER")
+
+
+def test_a_damaged_part_is_named_without_a_stack_trace(db):
+    db.command("CREATE TABLE numbers ENGINE MergeTree ORDER BY n AS SELECT number AS n FROM numbers(1000)")
+    (data,) = db.engine.path.glob("store/*/*/all_1_1_0/data.bin")
+    data.write_bytes(data.read_bytes()[:100] + b"damage" + data.read_bytes()[106:])
+    for sql, code in [
+        ("SELECT sum(n) FROM numbers", "CHECKSUM_DOESNT_MATCH"),
+        ("ALTER TABLE numbers DELETE WHERE n = 5 SETTINGS mutations_sync = 1", "UNFINISHED"),
+    ]:
+        with pytest.raises(DatabaseError, match="Checksum doesn't match") as error:
+            db.command(sql)
+        assert error.value.code == code
+        assert not re.search(r"Stack trace|0x0000|\n\d+\. ", str(error.value))

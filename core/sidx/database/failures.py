@@ -10,14 +10,27 @@ from sidx.redaction import redact
 
 MESSAGE_LIMIT = 1500
 
-_FULL_DISK = re.compile(
-    r"No space left on device|Disk quota exceeded|\(NOT_ENOUGH_SPACE\)|Bytes read: 0\..* While checking access for disk"
-)
-_PASSING = re.compile(
-    r"\((TOO_MANY_SIMULTANEOUS_QUERIES|SOCKET_TIMEOUT|NETWORK_ERROR|TABLE_IS_READ_ONLY|TOO_MANY_PARTS|KEEPER_EXCEPTION"
-    r"|UNKNOWN_STATUS_OF_INSERT|REPLICA_IS_NOT_IN_QUORUM|ALL_CONNECTION_TRIES_FAILED)\)|HTTP status (429|50[234])"
-)
+PASSING_CODES = {
+    "ALL_CONNECTION_TRIES_FAILED",
+    "KEEPER_EXCEPTION",
+    "NETWORK_ERROR",
+    "REPLICA_IS_NOT_IN_QUORUM",
+    "SOCKET_TIMEOUT",
+    "TABLE_IS_READ_ONLY",
+    "TOO_FEW_LIVE_REPLICAS",
+    "TOO_MANY_PARTS",
+    "TOO_MANY_SIMULTANEOUS_QUERIES",
+    "UNKNOWN_STATUS_OF_INSERT",
+    "UNSATISFIED_QUORUM_FOR_PREVIOUS_WRITE",
+}
+
+# The system's errors reach the engine under many codes.
+_FULL_DISK = re.compile(r"No space left on device|Disk quota exceeded|Bytes read: 0\..* While checking access for disk")
+_BUSY_PROXY = re.compile(r"HTTP status (429|50[234])")
 _PREAMBLE = re.compile(r"\A.*?DB::\w*Exception: ", re.DOTALL)
+_CODE = re.compile(r"\(([A-Z][A-Z0-9_]+)\)")
+_STACK_TRACE = re.compile(r"[,.]? Stack trace\b(.*\n\d+(\.\d+)?\. [^\n]*\n*|[^\n]*\n*)", re.DOTALL)
+_ORIGIN = re.compile(r" ?\((version \d+\.|for url )[^()]*(\([^()]*\))?\)")
 
 
 @contextmanager
@@ -40,13 +53,24 @@ def _origin(error: BaseException) -> BaseException:
     return _origin(error.__cause__) if error.__cause__ else error
 
 
+def without_trace(text: str) -> str:
+    """The engine's account of an error, without its preamble, C++ stack traces and version."""
+    return _ORIGIN.sub("", _STACK_TRACE.sub("", _PREAMBLE.sub("", text))).strip()
+
+
+def code_in(text: str) -> str | None:
+    """The name comes last, after whatever the message quotes of the statement and of other errors."""
+    names = _CODE.findall(text) if "Code: " in text else []
+    return names[-1] if names else None
+
+
 def _explain(engine: Engine, text: str, is_outage: bool) -> DatabaseError:
-    cause = _shorten(_PREAMBLE.sub("", redact(text, engine.secrets)).strip())
-    if _FULL_DISK.search(text):
-        return DatabaseError(f"{engine.name}: the disk is full. What was committed is safe. {cause}")
-    if is_outage or _PASSING.search(text):
-        return DatabaseUnavailableError(f"{engine.name} is unavailable: {cause}")
-    return DatabaseError(f"{engine.name}: {cause}")
+    cause, code = _shorten(without_trace(redact(text, engine.secrets))), code_in(text)
+    if code == "NOT_ENOUGH_SPACE" or _FULL_DISK.search(text):
+        return DatabaseError(f"{engine.name}: the disk is full. What was committed is safe. {cause}", code)
+    if code in PASSING_CODES or (not code and (is_outage or _BUSY_PROXY.search(text))):
+        return DatabaseUnavailableError(f"{engine.name} is unavailable: {cause}", code)
+    return DatabaseError(f"{engine.name}: {cause}", code)
 
 
 def _shorten(text: str) -> str:

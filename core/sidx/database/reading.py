@@ -6,7 +6,7 @@ from sidx.database.connection import Database
 from sidx.errors import DatabaseError, QueryError
 
 SELECTS = re.compile(r"\(|(SELECT|WITH|EXPLAIN)\b")
-LISTINGS = re.compile(r"(SHOW|DESCRIBE|EXISTS)\b")
+LISTINGS = re.compile(r"(SHOW|DESCRIBE|EXISTS|CHECK TABLE)\b")
 OUTPUT_CLAUSE = re.compile(r"^(FORMAT|INTO OUTFILE) ", re.MULTILINE)
 PARSER_DETAIL = re.compile(r"(\. Expected one of: |:? In scope SELECT formatQuery).*", re.DOTALL)
 
@@ -26,6 +26,6 @@ def _respelled(db: Database, sql: str) -> str:
     try:
         return b"".join(db.stream(f"SELECT formatQuery(x'{text}')", "RawBLOB")).decode(errors="backslashreplace")
     except DatabaseError as error:
-        if "(SYNTAX_ERROR)" not in str(error):
+        if error.code != "SYNTAX_ERROR":
             raise
         raise QueryError(PARSER_DETAIL.sub("", str(error).removeprefix(f"{db.name}: "))) from None

@@ -24,7 +24,7 @@ HTTP_SETTINGS: Settings = {
 _NOT_CLICKHOUSE = "Unexpected response to server version query"
 _PIECE_BYTES = 1 << 20
 _LONGEST_ERROR_BYTES = 32 << 10
-_LATE_ERROR = re.compile(rb".*__exception__\r\n(?:\w+\r\n)?(Code: .*?)(?:\n\d+ \w+\r\n__exception__\r\n)?", re.DOTALL)
+_LATE_ERROR = re.compile(rb".*__exception__\r\n\w+\r\n(Code: .*?)\n\d+ \w+\r\n__exception__\r\n", re.DOTALL)
 
 
 class Server(Engine):

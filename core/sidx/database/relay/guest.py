@@ -80,7 +80,7 @@ class Relay(Engine):
                 cause = "the process that held it ended in the middle of this result. Run the query again"
                 raise DatabaseUnavailableError(f"{self.name}: {cause}") from None
         if frame != Frame.END:
-            raise DatabaseError(payload.decode())
+            raise DatabaseError(*json.loads(payload))
 
     def _run_here(self, sql: str, fmt: str, parameters: Mapping[str, str], settings: Settings) -> Iterator[bytes]:
         with closing(Embedded(self.name, read_only=True)) as engine:

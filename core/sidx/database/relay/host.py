@@ -89,7 +89,7 @@ class Host:
                     for chunk in chunks:
                         send(connection, Frame.DATA, chunk)
             except SidxError as error:
-                send(connection, Frame.ERROR, str(error).encode(errors="replace"))
+                send(connection, Frame.ERROR, json.dumps([str(error), getattr(error, "code", None)]).encode())
             else:
                 send(connection, Frame.END)
         with suppress(OSError):
