@@ -9,10 +9,14 @@ from typing import TYPE_CHECKING, Self
 from sidx.errors import SourceError
 from sidx.ranges import Span, Spans
 from sidx.sources import EventSource, LedgerSource, Source
+from sidx.sources.base import FROM_THE_FIRST, LedgerGoneError, Oldest
 from sidx_decoders.errors import WireError
 
 if TYPE_CHECKING:
     import pyarrow
+
+_GONE = -(2**63)
+"""Stands for the close time of a ledger that the source let go during the search."""
 
 
 @dataclass(frozen=True)
@@ -27,11 +31,14 @@ class Timeline:
         if isinstance(source, EventSource):
             times = {ledger: moment for batch in source.batches() for ledger, moment in _close_times(batch).items()}
             return cls(Spans.of(times), times.__getitem__)
-        return cls(source.available(), cache(partial(_read_close_time, source, passphrase)))
+        return cls(source.available(FROM_THE_FIRST), cache(partial(_read_close_time, source, passphrase)))
 
     def first_from(self, moment: int) -> int | None:
         edge = self._edge(moment)
-        return self._next_ledger(edge) if self.ledgers and edge <= self.ledgers.last else None
+        if not self.ledgers or edge > self.ledgers.last:
+            return None
+        is_oldest = edge == self.ledgers.first or self.close_time(edge - 1) == _GONE
+        return Oldest(self._next_ledger(edge)) if is_oldest else self._next_ledger(edge)
 
     def last_until(self, moment: int) -> int | None:
         edge = self._edge(moment + 1)
@@ -55,6 +62,8 @@ def _read_close_time(source: LedgerSource, passphrase: str, ledger: int) -> int:
     for each in source.objects(Span(ledger, ledger)):
         try:
             scanner.add(each.read(), each.is_batch, ledger, ledger)
+        except LedgerGoneError:
+            return _GONE
         except WireError as error:
             raise SourceError(f"{each.name}: {error}") from None
     if (moment := _close_times(scanner.take()["ledgers"]).get(ledger)) is None:

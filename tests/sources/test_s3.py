@@ -1,5 +1,6 @@
 import json
 import logging
+import os
 import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
@@ -181,3 +182,35 @@ def test_a_listing_with_status_200_and_no_whole_reply_is_an_outage(body):
 def test_a_directory_bucket_is_refused():
     with pytest.raises(SourceError, match="directory bucket"):
         opened("s3://lake--use1-az4--x-s3/ledgers")
+
+
+@pytest.fixture
+def own_store(monkeypatch, tmp_path):
+    """The AWS settings of a user who has a store of their own. Any request or search for credentials fails the test."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    endpoint = f"http://127.0.0.1:{free_port()}"
+    (tmp_path / "config").write_text(f"[default]\nendpoint_url = {endpoint}\ns3 =\n  use_accelerate_endpoint = true\n")
+    variables = {"CONFIG_FILE": tmp_path / "config", "SHARED_CREDENTIALS_FILE": os.devnull, "DEFAULTS_MODE": "auto"}
+    dummies = {"EC2_METADATA_DISABLED": "true", "ACCESS_KEY_ID": "dummy", "SECRET_ACCESS_KEY": "dummy"}
+    for name, value in (variables | dummies).items():
+        monkeypatch.setenv(f"AWS_{name}", str(value))
+    for forbidden in (
+        "httpsession.URLLib3Session.send",
+        "credentials.CredentialResolver.load_credentials",
+        "utils.IMDSRegionProvider.provide",
+    ):
+        monkeypatch.setattr(f"botocore.{forbidden}", lambda *_, name=forbidden: pytest.fail(name))
+    return endpoint
+
+
+@pytest.mark.parametrize("variable", ["AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_PROFILE", "AWS_REGION"])
+def test_pubnet_is_the_public_bucket_whatever_store_is_configured(own_store, monkeypatch, variable):
+    monkeypatch.setenv(variable, own_store)
+    client = opened("pubnet", s3_endpoint=own_store, s3_region="eu-west-1")._bucket._client
+    unsent = client.generate_presigned_url("get_object", {"Bucket": "aws-public-blockchain", "Key": "key"})
+    assert unsent == "https://aws-public-blockchain.s3.us-east-2.amazonaws.com/key"
+
+
+def test_anonymous_requests_look_for_no_credentials_or_region(own_store):
+    assert opened("s3://lake", s3_anonymous=True)._bucket._client.meta.endpoint_url == own_store

@@ -28,6 +28,7 @@ class RpcServer(ThreadingHTTPServer):
 
     Each item of `faults` answers one request: an Http reply, an RpcError, a result, HANG or DROP.
     While `outage` is one of these, it answers every request.
+    A real node that is backed by a lake `claims_all_history`, whatever the lake holds.
     """
 
     def __init__(self, ledgers, passphrase=PUBNET, describe=lambda meta: {}):
@@ -36,6 +37,7 @@ class RpcServer(ThreadingHTTPServer):
         self.ledgers, self.passphrase, self.describe = dict(ledgers), passphrase, describe
         self.faults, self.outage, self.requests = deque(), None, []
         self.largest_page, self.longest_reply, self.retention = 200, 200, 120_960
+        self.is_behind, self.claims_all_history, self.before_answer = False, False, lambda: None
         self.closing = threading.Event()
 
     def __enter__(self):
@@ -48,6 +50,7 @@ class RpcServer(ThreadingHTTPServer):
         self.server_close()
 
     def answer(self, method, params):
+        self.before_answer()
         if method == "getNetwork":
             return {"passphrase": self.passphrase, "protocolVersion": 23}
         if method not in ("getHealth", "getLedgers"):
@@ -55,9 +58,11 @@ class RpcServer(ThreadingHTTPServer):
         if not (held := sorted(self.ledgers)):
             raise RpcError(-32603, "data stores are not initialized")
         window = {"latestLedger": held[-1], "oldestLedger": held[-self.retention :][0]}
+        if method == "getHealth" and self.is_behind:
+            raise RpcError(-32603, "latency (41s) since last known ledger closed is too high (>30s)")
         if method == "getHealth":
             return {"status": "healthy", **window, "ledgerRetentionWindow": self.retention}
-        return self._page(params, held[0], held[-1]) | window
+        return self._page(params, 2 if self.claims_all_history else held[0], held[-1]) | window
 
     def _page(self, params, oldest, latest):
         """Like a node backed by a lake, it also serves what lies before its retention window."""
@@ -68,6 +73,9 @@ class RpcServer(ThreadingHTTPServer):
         if limit > self.largest_page:
             raise RpcError(-32600, f"limit must not exceed {self.largest_page}")
         sequences = range(start, min(start + min(limit, self.longest_reply), latest + 1))
+        if absent := [sequence for sequence in sequences if sequence not in self.ledgers]:
+            cause = f"ledger object containing sequence {absent[0]} is missing"
+            raise RpcError(-32603, f"error fetching ledgers from datastore: {cause}")
         return {"ledgers": [self.item(sequence) for sequence in sequences], "cursor": str(sequences[-1])}
 
     def item(self, sequence):

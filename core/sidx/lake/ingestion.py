@@ -1,5 +1,6 @@
 """`ingest`: loads what the sources hold and the lake does not."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -10,9 +11,11 @@ from sidx.lake.planning import holding, offers, plan
 from sidx.lake.tables import choose_datasets, lake_owners, tidy
 from sidx.progress import Progress
 from sidx.ranges import Ownership, Spans, finish_merges
-from sidx.sources.base import ALL_LEDGERS, EventSource, LedgerSource, Source
+from sidx.sources.base import ALL_LEDGERS, FROM_THE_FIRST, EventSource, LedgerSource, Oldest, Source
 
 CHUNK_LEDGERS = 1000
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ def ingest(
 
 
 def _ingest_ledgers(db: Database, sources: list[LedgerSource], job: _Job) -> IngestReport:
-    shares = offers(sources, Spans.between(job.first, job.last) & Spans([ALL_LEDGERS]))
+    shares = offers(sources, Spans.between(_start(job.first), job.last))
     offered = Spans.union(spans for _, spans in shares)
     lake = lake_owners(db)
     kept = Ownership() if job.force else lake
@@ -78,10 +81,21 @@ def _ingest_ledgers(db: Database, sources: list[LedgerSource], job: _Job) -> Ing
     loading = Loading(db, chunks, job.force, job.progress)
     loading.run(lake.complete - offered if job.force else lake.complete, job.threads)
     loaded = Spans.union(writer.committed for writer in loading.writers.values())
-    unavailable = _asked_for(job.first, job.last, offered) - offered - present
+    if expired := Spans.union(loading.expired) - loaded:
+        logger.warning("ledgers %s left their source before they could be read", expired)
+        offered -= expired
+    named_first = offered.first if isinstance(job.first, Oldest) and offered else job.first
+    unavailable = _asked_for(named_first, job.last, offered) - offered - present
     reasons = tuple(why for span in list(unavailable)[:1] for source in sources if (why := source.why_missing(span)))
     events = sum(writer.events for writer in loading.writers.values())
     return IngestReport(loaded, offered - loaded, unavailable, events, reasons=reasons)
+
+
+def _start(first: int | None) -> int:
+    """A source tells a job that names the network's first ledger from one that names no start."""
+    if first is None:
+        return ALL_LEDGERS.first
+    return first if first > ALL_LEDGERS.first else FROM_THE_FIRST.first
 
 
 def _asked_for(first: int | None, last: int | None, offered: Spans) -> Spans:

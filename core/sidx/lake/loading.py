@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 from sidx.database import Database
 from sidx.errors import DatabaseUnavailableError, SidxError, SourceError, SourceUnavailableError
@@ -35,6 +36,8 @@ class Loading:
         self._deferred: deque[Chunk] = deque()
         self._failures: list[tuple[int, SidxError]] = []
         self._stop = threading.Event()
+        self.expired: list[Spans] = []
+        """The ledgers that their source let go before their turn came."""
         self._meter = _Meter(sum(chunk.spans.count for chunk in chunks), progress)
         self._outdated_below = self._log.new_attempt() if force else 0
         replacing = Spans.union(chunk.spans for chunk in chunks) if force else None
@@ -60,7 +63,8 @@ class Loading:
         for chunk in self._chunks:
             if spans := chunk.spans & seams:
                 try:
-                    self.writers[chunk.datasets].write(chunk.source, spans)
+                    if spans := chunk.source.reserve(spans):
+                        self.writers[chunk.datasets].write(chunk.source, spans)
                 except BrokenChainError:
                     raise
                 except (SourceError, DatabaseUnavailableError) as error:
@@ -101,8 +105,17 @@ class Loading:
             # Only a hint. Its worker may be dead, so whatever is still missing at the end is done here.
             self._deferred.append(chunk)
         elif missing:
-            writer = self.writers[chunk.datasets]
-            writer.write(chunk.source, missing, tries=tries, announce=True, on_read=lambda n: self._meter.add(chunk, n))
+            self._write(chunk, missing, tries)
+
+    def _write(self, chunk: Chunk, missing: Spans, tries: int) -> None:
+        """Only what the source still has is announced, since an announced ledger is a gap until it is loaded."""
+        reserved = chunk.source.reserve(missing)
+        if expired := missing - reserved:
+            self.expired.append(expired)
+            self._meter.add(chunk, expired.count)
+        if reserved:
+            writer, on_read = self.writers[chunk.datasets], partial(self._meter.add, chunk)
+            writer.write(chunk.source, reserved, tries=tries, announce=True, on_read=on_read)
 
 
 class _Meter:

@@ -13,7 +13,13 @@ if TYPE_CHECKING:
     import pyarrow
 
 ALL_LEDGERS = Span(2, LAST_LEDGER)
+FROM_THE_FIRST = Span(0, LAST_LEDGER)
+"""As `within`, it also asks for the old ledgers that a source offers only to a job that names its start."""
 POLL_SECONDS = 0.15
+
+
+class Oldest(int):
+    """A first ledger that was chosen as the oldest on offer, and that may move on if the source lets it go."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,14 @@ class SourceOptions:
 
 class SourceStoppedError(SourceUnavailableError):
     """The job was told to stop while a source was waiting."""
+
+
+class LedgerGoneError(SourceError):
+    """The source no longer holds a ledger, and none before `oldest`."""
+
+    def __init__(self, message: str, oldest: int) -> None:
+        super().__init__(message)
+        self.oldest = oldest
 
 
 @dataclass(frozen=True)
@@ -65,12 +79,16 @@ class LedgerSource(ABC):
         """The objects that hold an available span, oldest first. The first and the last may reach beyond it."""
 
     def latest(self) -> int | None:
-        """The newest ledger, if there is one. Polled several times a second."""
+        """The newest ledger, if there is one. A follower asks after each `wait`."""
         return max((span.last for span in self.available()), default=None)
 
     def wait(self, after: int, stop: threading.Event) -> None:
         """Return when it is worth asking for a ledger later than `after`, or when `stop` is set."""
         stop.wait(POLL_SECONDS)
+
+    def reserve(self, ledgers: Spans) -> Spans:
+        """Those of the ledgers that are still there. They are about to be read, and the oldest must not slip away."""
+        return ledgers
 
     def why_missing(self, span: Span) -> str | None:
         """For ledgers that were asked for and are not available, if there is more to say than that."""

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from sidx.errors import SourceError
@@ -10,7 +9,7 @@ from sidx.networks import PUBNET
 from sidx.registry.hooks import hookimpl
 from sidx.sources.base import Source, SourceOpener, SourceOptions, require_network
 
-PUBLIC_LAKE = "s3://aws-public-blockchain/v1.1/stellar/ledgers/pubnet"
+_PUBLIC_LAKE = ("aws-public-blockchain", "v1.1/stellar/ledgers/pubnet", "us-east-2")
 _S3_URL = re.compile(r"s3://(?P<bucket>[\w.-]+)(?P<prefix>(/[^?]*)?)", re.IGNORECASE)
 
 
@@ -23,7 +22,10 @@ def open_pubnet(text: str, passphrase: str, options: SourceOptions) -> Sequence[
     if text != "pubnet":
         return []
     require_network(text, PUBNET, passphrase)
-    return open_s3(PUBLIC_LAKE, passphrase, replace(options, s3_anonymous=True, s3_region="us-east-2"))
+    from sidx.sources.s3 import S3Lake
+    from sidx.sources.s3_bucket import PublicBucket
+
+    return [S3Lake(PublicBucket(*_PUBLIC_LAKE, options), passphrase, options)]
 
 
 def open_s3(text: str, passphrase: str, options: SourceOptions) -> Sequence[Source]:

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 from functools import partial
 from http import HTTPStatus
 from http.client import BadStatusLine
@@ -49,10 +50,19 @@ class RpcClient:
         self._next_turn, self._lock = 0.0, threading.Lock()
         self._has_answered = False
 
-    def call(self, method: str, shape: type[Result], params: dict[str, Any] | None = None) -> Result:
-        return self._requester.call(partial(self._call_once, method, shape, params))
+    def call(
+        self,
+        method: str,
+        shape: type[Result],
+        params: dict[str, Any] | None = None,
+        is_answer: Callable[[str], object] = lambda message: False,
+    ) -> Result:
+        """`is_answer` picks, by their message, the errors that are not tried again whatever their code."""
+        return self._requester.call(partial(self._call_once, method, shape, params, is_answer))
 
-    def _call_once(self, method: str, shape: type[Result], params: dict[str, Any] | None) -> Result:
+    def _call_once(
+        self, method: str, shape: type[Result], params: dict[str, Any] | None, is_answer: Callable[[str], object]
+    ) -> Result:
         self._wait_for_turn()
         content = self._post({"jsonrpc": "2.0", "id": 1, "method": method} | ({"params": params} if params else {}))
         try:
@@ -60,7 +70,8 @@ class RpcClient:
         except ValidationError:
             reply = _Reply()
         if reply.error:
-            kind = RefusedError if reply.error.code in _LASTING_CODES else SourceUnavailableError
+            is_refusal = reply.error.code in _LASTING_CODES or is_answer(reply.error.message)
+            kind = RefusedError if is_refusal else SourceUnavailableError
             cause = redact(reply.error.message, secrets_in(self._url))
             raise kind(f"{self.name}: {method} failed: {cause:.300} (code {reply.error.code})")
         if reply.result is None:

@@ -9,8 +9,9 @@ from itertools import islice
 from sidx.errors import SourceUnavailableError
 from sidx.ranges.spans import Span, Spans
 from sidx.sources import batches, sep54
-from sidx.sources.base import ALL_LEDGERS, LedgerObject, LedgerSource, SourceOptions
+from sidx.sources.base import ALL_LEDGERS, LedgerObject, SourceOptions
 from sidx.sources.retrying import Requester
+from sidx.sources.rhythm import PolledSource
 from sidx.sources.s3_bucket import Bucket, DeniedError
 
 _FULL_PAGE = 1000
@@ -18,8 +19,9 @@ _SHORT_PAGE = 8
 _BEFORE_EVERY_LEDGER = "0"
 
 
-class S3Lake(LedgerSource):
+class S3Lake(PolledSource):
     def __init__(self, bucket: Bucket, passphrase: str, options: SourceOptions) -> None:
+        super().__init__()
         self.name = bucket.name
         self._bucket, self._passphrase, self._window = bucket, passphrase, options.s3_concurrency
         self._requester = Requester(self.name, options)
@@ -28,9 +30,9 @@ class S3Lake(LedgerSource):
         self._is_proven = False
         self._oldest = ALL_LEDGERS.last
 
-    def latest(self) -> int | None:
-        held, _ = self._list(_BEFORE_EVERY_LEDGER, _SHORT_PAGE)
-        return held[0].last if held else super().latest()
+    def ask_latest(self) -> int | None:
+        held, has_more = self._list(_BEFORE_EVERY_LEDGER, _SHORT_PAGE)
+        return max((span.last for span in (held or (self.available() if has_more else ()))), default=None)
 
     def available(self, within: Span = ALL_LEDGERS) -> Spans:
         """Exact if one page lists the whole lake. A larger one is taken to have no holes, and a read finds any."""
@@ -41,7 +43,7 @@ class S3Lake(LedgerSource):
                 return Spans([within])
             raise
         if held and is_larger and within.first < held[-1].first:
-            held.append(Span(self._oldest_from(within.first, held[-1].first), held[-1].last))
+            held.append(Span(self._oldest_from(max(within.first, ALL_LEDGERS.first), held[-1].first), held[-1].last))
         return Spans(held) & Spans([within])
 
     def objects(self, span: Span) -> Iterator[LedgerObject]:

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import boto3
+import botocore.session
 from botocore import UNSIGNED, exceptions
 from botocore.config import Config
 from urllib3.exceptions import SSLError
@@ -32,6 +34,12 @@ _CAUSES = {
 }
 # botocore lets urllib3's SSLError through when TLS fails in the middle of a body.
 _OUTAGES = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError, SSLError)
+_PUBLIC_SETTINGS = {
+    "profile": None,
+    "ignore_configured_endpoint_urls": True,
+    "use_fips_endpoint": False,
+    "s3": {"addressing_style": "virtual"},
+}
 
 
 class DeniedError(SourceError):
@@ -77,7 +85,7 @@ class Bucket:
 
     @cached_property
     def _client(self) -> Any:
-        options, session = self._options, boto3.Session(region_name=self._options.s3_region)
+        options, session = self._options, self._session()
         self._is_signed = not options.s3_anonymous and session.get_credentials() is not None
         config = Config(
             signature_version=None if self._is_signed else UNSIGNED,
@@ -85,8 +93,13 @@ class Bucket:
             read_timeout=options.source_timeout,
             retries={"total_max_attempts": 1},
             max_pool_connections=options.s3_concurrency,
+            # The mode `auto` would ask the machine's metadata service for its region.
+            defaults_mode="legacy",
         )
         return session.client("s3", endpoint_url=options.s3_endpoint, config=config)
+
+    def _session(self) -> boto3.Session:
+        return boto3.Session(region_name=self._options.s3_region)
 
     @contextmanager
     def _named_failures(self, name: str) -> Iterator[None]:
@@ -111,6 +124,18 @@ class Bucket:
             cause = "these credentials lack the right" if self._is_signed else "no credentials were found or used"
             return DeniedError(f"{name}: access denied: {cause} ({code})")
         return SourceError(f"{name}: {_CAUSES.get(code, 'the request was refused')} ({code})")
+
+
+class PublicBucket(Bucket):
+    """A bucket at AWS that anyone may read. The user's AWS variables and files describe their own stores."""
+
+    def __init__(self, bucket: str, prefix: str, region: str, options: SourceOptions) -> None:
+        super().__init__(bucket, prefix, replace(options, s3_anonymous=True, s3_region=region, s3_endpoint=None))
+
+    def _session(self) -> boto3.Session:
+        # Each is a key in the config file, a variable, a default and a conversion: here only the default counts.
+        fixed = {name: (None, None, value, None) for name, value in _PUBLIC_SETTINGS.items()}
+        return boto3.Session(region_name=self._options.s3_region, botocore_session=botocore.session.Session(fixed))
 
 
 def _first_clause(error: Exception) -> str:
