@@ -87,7 +87,7 @@ def test_a_network_that_closes_a_ledger_each_second_is_kept_up_with(clock):
 
 def test_a_halted_network_is_asked_once_a_second(clock):
     delays = delays_of_following(source := Timetable(clock, times := [5, 10, 15, 600]), clock, times)
-    assert (source.polls <= 600, delays[-1] <= 1) == (True, True)
+    assert (source.polls <= 600, delays[-1] <= 1.1) == (True, True)
 
 
 @pytest.fixture

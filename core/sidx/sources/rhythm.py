@@ -11,6 +11,8 @@ from sidx.sources.base import LedgerSource
 _USUAL_PERIOD = 5.0
 _SHORTEST_STEP = 0.07
 _LONGEST_PAUSE = 5.0
+_OVERDUE_PAUSE = 1.1
+"""A little over a second, which saves up requests for finding the rhythm again."""
 _SAVED_REQUESTS = 6
 _REQUESTS_PER_LEDGER = 2
 """The poll that finds it, and its download."""
@@ -26,6 +28,8 @@ class Rhythm:
         self._intervals: deque[float] = deque(maxlen=15)
         self._has_seen_one_appear = False
         self._misses = self._first_poll_hits = 0
+        self._blur = 0.0
+        """How long the newest ledger may have been there before it was seen, if that is known."""
 
     def note(self, newest: int | None, now: float) -> None:
         """Take in the answer to a poll."""
@@ -36,6 +40,7 @@ class Rhythm:
             if self._has_seen_one_appear:
                 self._intervals.append((now - self.seen_at) / (newest - self.newest))
             self._first_poll_hits = 0 if self._misses else min(self._first_poll_hits + 1, 8)
+            self._blur = now - self._asked_at if self._misses else 0.0
             self._has_seen_one_appear, self.seen_at, self._misses = True, now, 0
             # On a faster network there is more to fetch, and the follower must not fall behind for it.
             cost = _REQUESTS_PER_LEDGER * min(1.0, self._period / _USUAL_PERIOD)
@@ -45,11 +50,11 @@ class Rhythm:
     def next_poll(self) -> float:
         if not self._has_seen_one_appear:
             return self._asked_at + 1
-        step = self._step
+        step = max(self._step, self._blur / 4)
         # A first poll that finds a ledger may have come late, so the next one comes earlier.
-        opening = self.seen_at + self._period - step * (1 + 2.5**self._first_poll_hits)
+        opening = self.seen_at + self._period - max(step, self._blur) - step * 2.5**self._first_poll_hits
         overdue = self._asked_at - self.seen_at - self._period
-        due = max(opening, self._asked_at + min(1.0, max(step, overdue / 3)))
+        due = max(opening, self._asked_at + min(_OVERDUE_PAUSE, max(step, overdue / 3)))
         longest_pause = _LONGEST_PAUSE if self._intervals else _USUAL_PERIOD / 3
         return max(self._paid_until, min(due, self._asked_at + longest_pause))
 
