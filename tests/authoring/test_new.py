@@ -4,7 +4,6 @@ import hashlib
 import os
 import random
 import re
-import runpy
 import subprocess
 import sys
 import tomllib
@@ -18,6 +17,7 @@ from sidx.authoring.pages import page
 from sidx.testing import builders as b
 from sidx.testing import decode
 from tests.support import specs
+from tests.support.projects import imported
 from tests.support.random_xdr import FUZZ_SCALE
 from tests.support.wasm import event_spec, struct_spec, wasm_with_spec
 
@@ -38,15 +38,6 @@ def run(*arguments, cwd, **variables):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
-
-
-def imported(plugin, name):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(plugin.directory)
-        protocol = runpy.run_path(plugin.directory / f"sidx_{name}" / "__init__.py")["protocol"]
-    for module in (f"sidx_{name}", f"sidx_{name}.tables"):
-        del sys.modules[module]
-    return protocol
 
 
 def own_values(row):
@@ -187,11 +178,6 @@ def test_on_another_network_the_contracts_go_in_the_settings(sidx, workdir):
     assert settings == {"plugins": {"local": {"contract": {"contracts": [VAULT]}}}}
 
 
-def test_events_that_cannot_be_told_apart_are_named(sidx, workdir):
-    (workdir / "twins.wasm").write_bytes(wasm_with_spec(*(event_spec(name, ["paid"]) for name in ("In", "Out"))))
-    assert "can fill both x_in and x_out" in sidx("plugin", "new", "x", "--wasm", "twins.wasm").stderr
-
-
 def test_types_that_multiply_are_cut_short(sidx, workdir):
     levels = [struct_spec(f"L{n}", {f"f{i}": f"L{n + 1}" for i in range(3)}) for n in range(40)]
     (workdir / "deep.wasm").write_bytes(wasm_with_spec(*levels, event_spec("Deep", ["deep"], {"tree": "L0"})))
@@ -201,8 +187,10 @@ def test_types_that_multiply_are_cut_short(sidx, workdir):
 
 @pytest.mark.parametrize("seed", range(FUZZ_SCALE))
 def test_random_specs_give_clean_projects_that_decode_their_fixtures(seed, tmp_path):
-    (tmp_path / "random.wasm").write_bytes(wasm_with_spec(*specs.random_spec(random.Random(seed))))
-    plugin = Indexer().new_plugin("random", tmp_path / "random", wasm=tmp_path / "random.wasm")
+    rng, files = random.Random(seed), [tmp_path / f"{number}.wasm" for number in range(1 + seed % 2)]
+    for file in files:
+        file.write_bytes(wasm_with_spec(*specs.random_spec(rng), sdk=rng.choice(["23.1.0", "25.3.1"])))
+    plugin = Indexer().new_plugin("random", tmp_path / "random", wasm=files)
     assert (plugin.failures, all(plugin.rows.values())) == (0, True)
     run("ruff", "check", cwd=plugin.directory)
     run("ruff", "format", "--diff", cwd=plugin.directory)

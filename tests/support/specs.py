@@ -116,8 +116,10 @@ def random_spec(rng):
         return {name(): each for each in some(depth, most)}
 
     types = [struct_spec("Struct", fields(2)), union_spec("Union", {name(): some(2, 2) for _ in range(3)})]
+    types += [struct_spec("Union", fields(1))] * rng.randrange(2)
+    formats = ["map", "vec", "single_value"]
     events = [
-        event_spec(name(), [f"e{number}"], fields(1, 5), fields(3), rng.choice(["map", "vec", "single_value"]), doc())
-        for number in range(3)
+        event_spec(name(), [f"e{rng.randrange(2)}"], fields(1, most), fields(3, most), rng.choice(formats), doc())
+        for most in (5, 3, 1, 1)
     ]
     return [*types, enum_spec("Side", Buy=1), error_spec("Fault", Late=7), *events]

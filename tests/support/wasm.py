@@ -1,4 +1,4 @@
-"""Small WASM files that hold a contract spec and no code."""
+"""Small WASM files that hold a contract spec and no code that runs."""
 
 from stellar_sdk import xdr
 
@@ -16,16 +16,25 @@ def custom_section(name, content):
     return b"\0" + leb128(len(body)) + body
 
 
-def wasm_with_spec(*entries):
+def section(number, content):
+    return bytes([number]) + leb128(len(content)) + content if content else b""
+
+
+def wasm_with_spec(*entries, sdk=None, code=b"", data=b"", **meta):
+    """`sdk` is the version of soroban-sdk. `code` and `data` are the bytes of those sections, and need not run."""
+    meta |= {"rssdkver": f"{sdk}#{'0' * 40}"} if sdk else {}
+    pairs = [xdr.SCMetaV0(key.encode(), value.encode()) for key, value in meta.items()]
+    stream = b"".join(xdr.SCMetaEntry(xdr.SCMetaKind.SC_META_V0, pair).to_xdr_bytes() for pair in pairs)
     spec = custom_section(b"contractspecv0", b"".join(entry.to_xdr_bytes() for entry in entries))
-    return HEADER + EMPTY_TYPE_SECTION + custom_section(b"contractmetav0", b"") + spec
+    program = EMPTY_TYPE_SECTION + section(10, code) + section(11, data)
+    return HEADER + program + custom_section(b"contractmetav0", stream) + spec
 
 
 def spec_type(name):
     """A simple type such as "i128", a user's type if capitalised, or an SCSpecTypeDef as it is."""
     if isinstance(name, xdr.SCSpecTypeDef):
         return name
-    if name[0].isupper():
+    if name.rpartition("::")[2][0].isupper():
         return xdr.SCSpecTypeDef(xdr.SCSpecType.SC_SPEC_TYPE_UDT, udt=xdr.SCSpecTypeUDT(name.encode()))
     return xdr.SCSpecTypeDef(xdr.SCSpecType[f"SC_SPEC_TYPE_{name.upper()}"])
 

@@ -22,7 +22,13 @@ def new(
         Path | None, typer.Option("--dir", metavar="DIR", help="A new or empty folder. Default: ./sidx-NAME")
     ] = None,
     wasm: Annotated[
-        Path | None, typer.Option("--wasm", metavar="FILE", help="Take the events from this contract's SEP-48 spec.")
+        list[Path] | None,
+        typer.Option(
+            "--wasm",
+            "--spec",
+            metavar="FILE",
+            help="Take the events from this WASM file, or from its interface as JSON or XDR. Repeat it for versions.",
+        ),
     ] = None,
     contracts: Annotated[
         list[str] | None,
@@ -34,11 +40,12 @@ def new(
         plugin = indexer.new_plugin(name, directory, wasm=wasm, contracts=contracts or ())
     tables = aligned((table, counted(rows, "row")) for table, rows in plugin.rows.items())
     say([f"Wrote the plugin {name} to {plugin.directory}. Its fixtures give:", *indented(tables)])
+    if plugin.unused:
+        unused = counted(len(plugin.unused), "declared event")
+        say(["", f"Left out {unused}, which the code cannot emit:", f"  {', '.join(plugin.unused)}"])
     say(["", "Next:", *indented(map(shlex.join, _next_steps(plugin.directory)))])
     if plugin.failures:
         log.warning("no parser fits %s: see decode_failures in the snapshot", counted(plugin.failures, "fixture"))
-    if plugin.overlaps:
-        log.warning("one event can fill both %s and %s: see `sidx plugin check %s`", *plugin.overlaps[0], name)
 
 
 def docs(

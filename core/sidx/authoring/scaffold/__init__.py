@@ -4,9 +4,11 @@ import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from sidx.authoring.scaffold.blueprint import Blueprint
+from sidx.authoring.scaffold.blueprint import Blueprint, listable_network
 from sidx.authoring.scaffold.project import NewPlugin, check_destination, write_project
 from sidx.database import Database
+from sidx.errors import DatabaseMissingError
+from sidx.networks import PUBNET
 from sidx.pasted import parse_contract
 
 __all__ = ["Blueprint", "NewPlugin", "check_destination", "new_plugin", "write_project"]
@@ -21,15 +23,22 @@ def new_plugin(
     contracts: Iterable[str],
     open_lake: Callable[[], Database],
     close_lake: Callable[[], None],
+    passphrase: str = PUBNET,
 ) -> NewPlugin:
     folder = Path(directory or f"sidx-{name.replace('_', '-')}").expanduser()
     check_destination(name, folder)
     chosen = list(dict.fromkeys(map(parse_contract, [contracts] if isinstance(contracts, str) else contracts)))
     specs = [wasm] if isinstance(wasm, str | os.PathLike) else list(wasm or ())
-    blueprint = Blueprint() if specs or chosen else Blueprint.starter()
-    for spec in specs:
-        blueprint.read_spec(Path(spec).expanduser(), is_required=not chosen)
+    blueprint = Blueprint(listable_network(passphrase), contracts=chosen)
+    if specs:
+        blueprint.read_specs([Path(spec).expanduser() for spec in specs], is_required=not chosen)
+    elif not chosen:
+        blueprint.add_starter()
     if chosen:
-        blueprint.read_lake(open_lake(), chosen)
+        try:
+            blueprint.read_lake(open_lake())
+        except DatabaseMissingError:
+            if not blueprint.is_declared:
+                raise
     close_lake()
     return write_project(name, folder, blueprint)

@@ -1,31 +1,37 @@
 """All that is known about a new plugin's contracts, before any code is written."""
 
-import hashlib
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
+
+from stellar_sdk import xdr
 
 from sidx.authoring.pages import stand_in
 from sidx.authoring.scaffold.declarations import ROLE
 from sidx.authoring.scaffold.examples import example_events
 from sidx.authoring.scaffold.from_shapes import observed_events
 from sidx.authoring.scaffold.from_spec import declared_events
-from sidx.authoring.scaffold.kinds import EventKind, Field, Keyed, Name, Scalar
+from sidx.authoring.scaffold.kinds import EventKind, Field, Keyed, Name, Scalar, grouped
+from sidx.authoring.scaffold.merging import merged_event
 from sidx.authoring.shapes import Event, EventShape, contract_shapes
 from sidx.database import Database
 from sidx.errors import PluginError
 from sidx.lake import lake_owners, wasm_history
-from sidx.networks import PUBNET, TESTNET, network_name
-from sidx.testing.builders import event_line
+from sidx.language.contracts import UNNAMED
+from sidx.networks import PASSPHRASES, PUBNET, TESTNET, network_name
+from sidx.testing import builders as b
 from sidx_decoders.errors import WireError
-from sidx_decoders.wasm_spec import spec_entries
+from sidx_decoders.wasm_spec import read_interface
 
 STAND_IN = stand_in(ROLE)
 
 _MOST_SHAPES = 100
 _FIXTURES_PER_SHAPE = 6
-_LARGEST_WASM = 16 << 20
+_LARGEST_FILE = 16 << 20
+_NO_EVENT = "no event, as it has no SEP-48 event spec"
+_OTHER_CODE = "other"
 _SYNTHETIC_LEDGER = 1
 """No real event is in the first ledger, so a captured one never has the position of a synthetic one."""
 
@@ -46,78 +52,158 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class Blueprint:
-    declared: list[EventKind] = field(default_factory=list)
-    shapes: list[EventShape] = field(default_factory=list)
-    inferred: list[EventKind] = field(default_factory=list)
-    contracts: list[str] = field(default_factory=list)
+class Version:
+    events: list[EventKind] = field(default_factory=list)
     hashes: list[str] = field(default_factory=list)
-    network: str | None = "pubnet"
+
+
+@dataclass
+class Blueprint:
+    network: str | None
     """None for a network on which a plugin cannot list contracts."""
-
-    @classmethod
-    def starter(cls) -> "Blueprint":
-        return cls(declared=_STARTER)
+    versions: dict[str, Version] = field(default_factory=lambda: {UNNAMED: Version()})
+    examples: dict[str, list[EventKind]] = field(default_factory=dict)
+    """For each version, the events that get synthetic fixtures."""
+    unused: list[str] = field(default_factory=list)
+    """The events that are declared, and that no version's code can emit."""
+    shapes: list[EventShape] = field(default_factory=list)
+    contracts: list[str] = field(default_factory=list)
 
     @property
-    def events(self) -> list[EventKind]:
-        return self.declared + self.inferred
+    def hashes(self) -> list[str]:
+        return [digest for version in self.versions.values() for digest in version.hashes]
 
     @property
-    def fixtures(self) -> dict[str, list[str]]:
-        """The lines of each file."""
-        examples = (example for event in self.declared for example in example_events(event, STAND_IN))
-        return {
-            "synthetic.jsonl": [event_line(each, _SYNTHETIC_LEDGER, place) for place, each in enumerate(examples, 1)],
-            "lake.jsonl": [event.line() for event in sorted(each for shape in self.shapes for each in _kept(shape))],
+    def is_declared(self) -> bool:
+        return any(self.examples.values())
+
+    @property
+    def fixtures_network(self) -> str:
+        """The first one on which the plugin has members, as for its page."""
+        return "testnet" if self.network == "testnet" and self.contracts else "pubnet"
+
+    @property
+    def fixtures(self) -> dict[str, bytes]:
+        """The content of each file."""
+        examples = {
+            version: [example for event in events for example in example_events(event, STAND_IN)]
+            for version, events in self.examples.items()
         }
+        real = [event.line() for event in sorted(each for shape in self.shapes for each in _kept(shape))]
+        files = {"lake.jsonl": "".join(real).encode()}
+        if len(self.versions) > 1:
+            return files | {"synthetic.xdr": self._ledger_with_code(examples)}
+        lines = (
+            b.event_line(each, _SYNTHETIC_LEDGER, place) for place, each in enumerate(examples.get(UNNAMED, ()), 1)
+        )
+        return files | {"synthetic.jsonl": "".join(lines).encode()}
 
-    def read_spec(self, path: Path, is_required: bool) -> None:
-        wasm = _wasm_bytes(path)
-        try:
-            self.declared = declared_events(spec_entries(wasm))
-        except WireError as error:
-            raise PluginError(f"{path}: {error}") from None
-        if is_required and not self.declared:
-            raise PluginError(
-                f"{path} declares no event, as it has no SEP-48 event spec. "
-                "Ingest some of the contract's events, and give its ID with --contract"
-            )
-        self.hashes.append(hashlib.sha256(wasm).hexdigest())
+    def _ledger_with_code(self, examples: Mapping[str, list[xdr.ContractEvent]]) -> bytes:
+        """An event file cannot say which version emitted an event. Here one contract is upgraded through them all."""
+        hashes = [self.versions[version].hashes[0] for version in examples]
+        changes = [b.deployment(STAND_IN, hashes[0]), *(b.upgrade(STAND_IN, *pair) for pair in pairwise(hashes))]
+        effects = [
+            each for change, events in zip(changes, examples.values(), strict=True) for each in (change, *events)
+        ]
+        return b.batch_bytes([b.Chain(_SYNTHETIC_LEDGER + 1, PASSPHRASES[self.fixtures_network]).add(*effects)])
 
-    def read_lake(self, db: Database, contracts: list[str]) -> None:
-        shapes = [shape for contract in contracts for shape in _shapes(db, contract)]
+    def add_starter(self) -> None:
+        self._declare({UNNAMED: Version(list(_STARTER))})
+
+    def read_specs(self, paths: Sequence[Path], is_required: bool) -> None:
+        """Several WASM files are the versions v1, v2 and so on."""
+        versions: dict[str | None, Version] = {}
+        for path in paths:
+            content = _content(path)
+            try:
+                interface = read_interface(content)
+                events, unused = declared_events(interface)
+            except (WireError, PluginError) as error:
+                raise PluginError(f"{path}: {error}") from None
+            if len(paths) > 1 and not interface.wasm_hash:
+                raise PluginError(
+                    f"{path} is an interface without its code, and versions are told apart by their code's hash. "
+                    "Give the WASM files, which `stellar contract fetch` saves"
+                )
+            if is_required and not events:
+                cause = f"only events that its code cannot emit ({', '.join(unused)})" if unused else _NO_EVENT
+                raise PluginError(
+                    f"{path} declares {cause}. Ingest some of the contract's events, and give its ID with --contract"
+                )
+            versions[interface.wasm_hash] = Version(events, [interface.wasm_hash] if interface.wasm_hash else [])
+            self.unused += unused
+        names = [f"v{number}" for number in range(1, len(versions) + 1)] if len(versions) > 1 else [UNNAMED]
+        self._declare(dict(zip(names, versions.values(), strict=True)))
+        used = {event.name for version in versions.values() for event in version.events}
+        self.unused = sorted(set(self.unused) - used)
+
+    def _declare(self, versions: dict[str, Version]) -> None:
+        self.versions = versions
+        self.examples = {name: list(dict.fromkeys(version.events)) for name, version in versions.items()}
+
+    def read_lake(self, db: Database) -> None:
+        shapes = [shape for contract in self.contracts for shape in self._shapes(db, contract)]
         if len(shapes) > _MOST_SHAPES:
             log.warning("taking the %d most frequent of %d shapes of events", _MOST_SHAPES, len(shapes))
         self.shapes = sorted(shapes, key=lambda shape: -shape.count)[:_MOST_SHAPES]
-        histories = wasm_history(db, lake_owners(db), contracts).values()
-        self.hashes = list(dict.fromkeys([*self.hashes, *(each for steps in histories for _, each in steps if each)]))
-        self.contracts = contracts
-        self.network = network_name(db.passphrase) if db.passphrase in (PUBNET, TESTNET) else None
-        self.inferred = [] if self.declared else observed_events(self.shapes)
+        histories = wasm_history(db, lake_owners(db), self.contracts).values()
+        seen = dict.fromkeys(digest for steps in histories for _, digest in steps if digest)
+        self._add_code([digest for digest in seen if digest not in self.hashes])
+        self.network = listable_network(db.passphrase)
+        if not self.is_declared:
+            self._add_to_all(observed_events(self.shapes))
+
+    def _shapes(self, db: Database, contract: str) -> list[EventShape]:
+        if not (shapes := contract_shapes(db, contract)):
+            if not self.is_declared:
+                raise PluginError(
+                    f"the lake in {db.name} has no event of {contract}. Ingest ledgers or an event file that do"
+                )
+            log.warning("the lake has no event of %s, so nothing shows that it sends what is declared", contract)
+        return shapes
+
+    def _add_code(self, hashes: list[str]) -> None:
+        """Code whose spec was not given may send what any version does."""
+        if UNNAMED in self.versions:
+            self.versions[UNNAMED].hashes += hashes
+        elif hashes:
+            events = [event for version in self.versions.values() for event in version.events]
+            self._declare(self.versions | {_OTHER_CODE: Version(events, hashes)})
 
     def infer_missed(self, positions: Iterable[tuple[int, int, int, int]]) -> None:
         """Adds the shapes of the fixtures that the spec does not describe, such as those of earlier code."""
         missed = set(positions)
         unfit = [shape for shape in self.shapes if any(each.position in missed for each in _kept(shape))]
-        self.inferred = observed_events(unfit)
+        self._add_to_all(observed_events(unfit))
+
+    def _add_to_all(self, events: list[EventKind]) -> None:
+        for version in self.versions.values():
+            version.events += events
+
+    def merge(self, version: str, pairs: Iterable[tuple[EventKind, EventKind]]) -> None:
+        """Makes one event of each set that the pairs link."""
+        events = self.versions[version].events
+        linked = {event: frozenset([event]) for event in events}
+        for first, second in pairs:
+            together = linked[first] | linked[second]
+            linked |= dict.fromkeys(together, together)
+        groups = grouped(events, linked.__getitem__).values()
+        events[:] = [merged_event(alike) if len(alike) > 1 else alike[0] for alike in groups]
 
 
-def _wasm_bytes(path: Path) -> bytes:
+def listable_network(passphrase: str) -> str | None:
+    return network_name(passphrase) if passphrase in (PUBNET, TESTNET) else None
+
+
+def _content(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            wasm = file.read(_LARGEST_WASM + 1)
+            content = file.read(_LARGEST_FILE + 1)
     except OSError as error:
         raise PluginError(f"cannot read {path}: {error.strerror}") from None
-    if len(wasm) > _LARGEST_WASM:
-        raise PluginError(f"{path}: not a contract's WASM file: it is larger than {_LARGEST_WASM >> 20} MiB")
-    return wasm
-
-
-def _shapes(db: Database, contract: str) -> list[EventShape]:
-    if not (shapes := contract_shapes(db, contract)):
-        raise PluginError(f"the lake in {db.name} has no event of {contract}. Ingest ledgers or an event file that do")
-    return shapes
+    if len(content) > _LARGEST_FILE:
+        raise PluginError(f"{path}: not a contract's WASM file: it is larger than {_LARGEST_FILE >> 20} MiB")
+    return content
 
 
 def _kept(shape: EventShape) -> list[Event]:

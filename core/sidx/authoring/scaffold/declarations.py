@@ -1,7 +1,8 @@
-"""The code generator: a table and a parser for each event."""
+"""The code generator: a table for each event, and a parser for each of its forms."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 from sidx.authoring.scaffold import names
 from sidx.authoring.scaffold.kinds import (
@@ -15,6 +16,7 @@ from sidx.authoring.scaffold.kinds import (
     Positional,
     Scalar,
     Tagged,
+    grouped,
     members,
 )
 from sidx.authoring.scaffold.python_text import Brackets, Code, Text, call, flat, labelled, listing, prose
@@ -37,30 +39,51 @@ class _Place:
         return _Place((*self.path, field.name), doc, self.lists, self.is_optional or field.may_be_absent)
 
 
-class Declaration:
-    """One event's table and parser, with the names that each needs from `sidx`."""
+@dataclass(frozen=True)
+class GeneratedParser:
+    event: EventKind
+    versions: list[str]
+    code: Code
 
-    def __init__(self, event: EventKind, table: str, class_name: str) -> None:
-        self.event, self.table, self.class_name = event, table, class_name
-        self.columns: list[Code] = []
+
+@dataclass
+class _Column:
+    name: str
+    scalar: Scalar
+    place: _Place
+    parsers: set[int]
+    """The numbers of those that fill it."""
+
+
+class Declaration:
+    """One table, with a parser for each form that its event has in some version, and the names needed from `sidx`."""
+
+    def __init__(self, events: Mapping[str, EventKind], versions: Sequence[str], table: str, class_name: str) -> None:
+        self.table, self.class_name = table, class_name
         self.table_imports = {"Row"}
         self.parser_imports: set[str] = set()
+        self.parsers: list[GeneratedParser] = []
+        self._columns: list[_Column] = []
         self._names = names.Names()
         self._plain: dict[Code, str] = {}
-        self.parser = self._parser()
+        for event, own in grouped(events, events.__getitem__).items():
+            only = f".{flat(call('version', *map(Text, own)))}" if len(own) < len(versions) else ""
+            self.parsers.append(GeneratedParser(event, own, self._parser(event, ROLE + only)))
+        self.columns = [labelled(f"{names.attribute(each.name)} = ", self._column_type(each)) for each in self._columns]
 
     @property
     def doc(self) -> str:
-        return prose(self.event.doc) or f"One {self.event.name or 'unnamed'} event."
+        latest = self.parsers[-1].event
+        return prose(latest.doc) or f"One {latest.name or 'unnamed'} event."
 
-    def _parser(self) -> Code:
-        prefix = [self._constant(name.text, name.is_symbol) for name in self.event.prefix]
-        topics = self._patterns(self.event.topics, _Place())
-        data = self._pattern(self.event.data, _Place())
-        options = [] if self.event.data.kind == VOID else [labelled("data=", data)]
-        if not self.columns:
+    def _parser(self, event: EventKind, emitters: str) -> Code:
+        prefix = [self._constant(name.text, name.is_symbol) for name in event.prefix]
+        topics = self._patterns(event.topics, _Place())
+        data = self._pattern(event.data, _Place())
+        options = [] if event.data.kind == VOID else [labelled("data=", data)]
+        if not any(len(self.parsers) in column.parsers for column in self._columns):
             options.append(f"into={self.class_name}")
-        return call(f"{ROLE}.event", *prefix, *topics, *options)
+        return call(f"{emitters}.event", *prefix, *topics, *options)
 
     def _patterns(self, fields: Iterable[Field], outer: _Place) -> list[Code]:
         return [self._pattern(field, outer) for field in fields]
@@ -71,7 +94,7 @@ class Declaration:
             case Scalar() as scalar:
                 return self._column(scalar, place)
             case Positional(fields):
-                return listing(self._patterns(fields, place))
+                return self._either([listing(items) for items in field.kind.as_sent(self._patterns(fields, place))])
             case Keyed(fields):
                 return self._keyed(fields, place)
             case Collection(fields):
@@ -109,16 +132,27 @@ class Declaration:
         return self._call("Either", *arms) if len(arms) > 1 else arms[0]
 
     def _column(self, scalar: Scalar, place: _Place) -> Code:
-        name = self._names.take(names.column_name(place.path), "_xdr" if scalar == RAW else "")
-        self.columns.append(labelled(f"{names.attribute(name)} = ", self._column_type(scalar, place)))
-        reference = f"{self.class_name}.{names.attribute(name)}"
-        self._plain[reference] = name
+        """An earlier version's column serves for a value of the same name and type."""
+        wanted, parser = (place.path, place.lists, scalar.column, scalar.size), len(self.parsers)
+        for column in self._columns:
+            held = column.place.path, column.place.lists, column.scalar.column, column.scalar.size
+            if held == wanted and parser not in column.parsers:
+                column.scalar = scalar
+                column.place = replace(place, is_optional=place.is_optional or column.place.is_optional)
+                column.parsers.add(parser)
+                break
+        else:
+            name = self._names.take(names.column_name(place.path), "_xdr" if scalar == RAW else "")
+            self._columns.append(column := _Column(name, scalar, place, {parser}))
+        reference = f"{self.class_name}.{names.attribute(column.name)}"
+        self._plain[reference] = column.name
         return reference
 
-    def _column_type(self, scalar: Scalar, place: _Place) -> Code:
+    def _column_type(self, column: _Column) -> Code:
+        scalar, place = column.scalar, column.place
         self.table_imports |= {scalar.column, "Array"} if place.lists else {scalar.column}
         options = [] if scalar.size is None else [f"size={scalar.size}"]
-        if place.is_optional:
+        if place.is_optional or (len(column.parsers) < len(self.parsers) and not place.lists):
             options.append("optional=True")
         doc = [Text(text)] if (text := prose(f"{place.doc} {scalar.doc}")) else []
         if not place.lists:
@@ -136,12 +170,27 @@ class Declaration:
         return call(function, *arguments)
 
 
-def declare(plugin: str, events: Iterable[EventKind]) -> list[Declaration]:
+def declare(plugin: str, versions: Mapping[str, Sequence[EventKind]]) -> list[Declaration]:
+    """`versions` holds the events of each version of the contract."""
     tables, classes = names.Names(["ignored", "failures"]), names.Names()
     declarations = []
-    for event in events:
-        table = tables.take(names.table_name(plugin, event.name))
-        declarations.append(
-            Declaration(event, f"{plugin}_{table}", classes.take(names.class_name(table), separator=""))
-        )
+    for events in _across_versions(versions):
+        table = tables.take(names.table_name(plugin, [*events.values()][-1].name))
+        class_name = classes.take(names.class_name(table), separator="")
+        declarations.append(Declaration(events, list(versions), f"{plugin}_{table}", class_name))
     return declarations
+
+
+def _across_versions(versions: Mapping[str, Sequence[EventKind]]) -> list[dict[str, EventKind]]:
+    """Each event, in the versions that have it. From one version to the next it keeps its name or its first topics."""
+    tables: list[dict[str, EventKind]] = []
+    for version, events in versions.items():
+        unplaced = list(events)
+        for identity in (attrgetter("name", "prefix", "topics", "data"), attrgetter("name"), attrgetter("prefix")):
+            for table in (table for table in tables if version not in table):
+                known = identity([*table.values()][-1])
+                if alike := [event for event in unplaced if known and identity(event) == known]:
+                    table[version] = alike[0]
+                    unplaced.remove(alike[0])
+        tables += [{version: event} for event in unplaced]
+    return tables

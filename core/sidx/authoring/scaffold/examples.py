@@ -52,7 +52,7 @@ class _Example:
             case Scalar():
                 return _scalar(kind, next(self._numbers))
             case Positional(fields):
-                return b.val(self._values(fields, variant))
+                return b.val(kind.as_sent(self._values(fields, variant))[0])
             case Keyed(fields):
                 return b.val({_name(field.name): self._value(field.kind, variant) for field in fields})
             case Collection((item,)):

@@ -1,11 +1,13 @@
 """The text of each file of a new project."""
 
+import textwrap
 from collections.abc import Iterable, Sequence
 
 from sidx.authoring.scaffold.blueprint import STAND_IN, Blueprint
 from sidx.authoring.scaffold.declarations import ROLE, Declaration
 from sidx.authoring.scaffold.python_text import (
     INDENT,
+    WIDTH,
     Brackets,
     Code,
     Text,
@@ -15,6 +17,7 @@ from sidx.authoring.scaffold.python_text import (
     labelled,
     laid_out,
     listing,
+    prose,
 )
 from sidx_templates import render
 
@@ -23,7 +26,7 @@ def package_of(name: str) -> str:
     return f"sidx_{name}"
 
 
-def project_files(name: str, blueprint: Blueprint, declarations: Sequence[Declaration]) -> dict[str, str]:
+def project_files(name: str, blueprint: Blueprint, declarations: Sequence[Declaration]) -> dict[str, bytes]:
     """By path. The snapshot is not among them, as it comes from running them."""
     package = package_of(name)
     templates = {
@@ -35,13 +38,13 @@ def project_files(name: str, blueprint: Blueprint, declarations: Sequence[Declar
         f"{package}/test_{name}.py": "test.py",
     } | ({"sidx.toml": "sidx.toml"} if blueprint.contracts and not blueprint.network else {})
     values = _values(name, blueprint, declarations)
-    files = {path: render(f"project/{template}.j2", **values) for path, template in templates.items()}
-    return files | {f"{package}/fixtures/{file}": "".join(lines) for file, lines in blueprint.fixtures.items() if lines}
+    files = {path: render(f"project/{template}.j2", **values).encode() for path, template in templates.items()}
+    return files | {f"{package}/fixtures/{file}": content for file, content in blueprint.fixtures.items() if content}
 
 
 def stand_ins(blueprint: Blueprint) -> dict[str, list[str]]:
     """The emitters of the fixtures that the plugin does not list."""
-    unlisted = [STAND_IN] if blueprint.declared else []
+    unlisted = [STAND_IN] if blueprint.is_declared else []
     if not blueprint.network:
         unlisted += blueprint.contracts
     return {ROLE: unlisted} if unlisted else {}
@@ -56,7 +59,8 @@ def _values(name: str, blueprint: Blueprint, declarations: Sequence[Declaration]
         "distribution": package_of(name).replace("_", "-"),
         "role": ROLE,
         "contracts": blueprint.contracts,
-        "network": blueprint.network,
+        "network": blueprint.fixtures_network,
+        "unused": textwrap.wrap(prose(", ".join(blueprint.unused)), WIDTH // 2),
         "advice": _advice(blueprint),
         "table_imports": import_line("sidx", set().union(*(each.table_imports for each in declarations))),
         "parser_imports": import_line("sidx", parser_imports),
@@ -79,7 +83,10 @@ def _role(blueprint: Blueprint) -> Code:
     options: list[Code] = []
     if blueprint.network:
         options.append(labelled(f"{blueprint.network}=", _texts(blueprint.contracts)))
-    if blueprint.hashes:
+    if len(blueprint.versions) > 1:
+        by_version = (labelled(f'"{name}": ', _texts(each.hashes)) for name, each in blueprint.versions.items())
+        options.append(Brackets("wasm={", tuple(by_version), "}"))
+    elif blueprint.hashes:
         options.append(labelled("wasm=", _texts(blueprint.hashes)))
     if blueprint.hashes and not blueprint.contracts:
         options.append("members_by_wasm=True")
@@ -95,12 +102,13 @@ def _advice(blueprint: Blueprint) -> str:
 
 
 def _protocol(name: str, declarations: Sequence[Declaration]) -> Code:
+    parsers = tuple(parser.code for each in declarations for parser in each.parsers)
     query = Text(f"SELECT * FROM {declarations[0].table} ORDER BY ledger DESC LIMIT 10")
     return call(
         "Protocol",
         Text(name),
         Text(f"The events of {name}."),
-        Brackets("parsers=[", tuple(each.parser for each in declarations), "]", is_exploded=True),
+        Brackets("parsers=[", parsers, "]", is_exploded=True),
         Brackets("queries={", (labelled('"The latest rows": ', query),), "}"),
     )
 

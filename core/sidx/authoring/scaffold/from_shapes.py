@@ -1,19 +1,15 @@
 """Events as the lake shows them. Shapes that differ only in their values' types become one event."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import TypeVar
 
 from sidx.authoring.scaffold import kinds
 from sidx.authoring.scaffold.kinds import RAW, VOID, Choice, Collection, EventKind, Field, Keyed, Kind, Name, Scalar
 from sidx.authoring.shapes import EventShape, Node
 
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
-
 
 def observed_events(shapes: Iterable[EventShape]) -> list[EventKind]:
-    families = _grouped(shapes, lambda shape: (shape.topics[: len(shape.names)], len(shape.topics)))
+    families = kinds.grouped(shapes, lambda shape: (shape.topics[: len(shape.names)], len(shape.topics)))
     by_count = sorted(families.values(), key=lambda alike: -sum(shape.count for shape in alike))
     return [kinds.as_deep_as_fits(partial(_event, alike)) for alike in by_count]
 
@@ -33,7 +29,7 @@ def _event(shapes: Sequence[EventShape], depth: int) -> EventKind:
 def _kind(nodes: Iterable[Node], depth: int) -> Kind:
     """A kind that admits them all."""
     plain = [each for node in nodes for each in ([*node.items, Node("Void")] if node.kind == "OrVoid" else [node])]
-    by_label = _grouped(plain, lambda node: f"{len(node.items)} items" if node.kind == "Vec" else node.kind)
+    by_label = kinds.grouped(plain, lambda node: f"{len(node.items)} items" if node.kind == "Vec" else node.kind)
     is_nullable = by_label.pop("Void", None)
     arms = [Field("" if label == "Map" else f"as {label}", _alike(each, depth)) for label, each in by_label.items()]
     if not arms or any(arm.kind == RAW for arm in arms):
@@ -56,17 +52,12 @@ def _alike(nodes: list[Node], depth: int) -> Kind:
 
 
 def _keyed(maps: list[Node], depth: int) -> Keyed:
-    entries = _grouped((entry for each in maps for entry in zip(each.keys, each.items, strict=True)), lambda e: e[0])
+    entries = kinds.grouped(
+        (entry for each in maps for entry in zip(each.keys, each.items, strict=True)), lambda e: e[0]
+    )
     return Keyed(
         tuple(
             Field(key, _kind((value for _, value in alike), depth), may_be_absent=len(alike) < len(maps))
             for key, alike in entries.items()
         )
     )
-
-
-def _grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    groups: dict[Key, list[Item]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return groups

@@ -1,5 +1,6 @@
 """Events as a contract's SEP-48 spec declares them."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,10 +19,14 @@ from sidx.authoring.scaffold.kinds import (
     Keyed,
     Kind,
     Name,
+    Positional,
     Scalar,
     Tagged,
 )
+from sidx.authoring.scaffold.merging import united, wire_types
+from sidx.errors import PluginError
 from sidx_decoders.scval.columns import is_symbol
+from sidx_decoders.wasm_spec import Interface
 
 _PLAIN = "Bool Error U32 I32 U64 I64 Timepoint Duration U128 I128 U256 I256 Bytes String Symbol Address"
 _SIMPLE: dict[str, Kind] = {column.upper(): Scalar(column) for column in _PLAIN.split()}
@@ -29,60 +34,116 @@ _SIMPLE |= {"VAL": RAW, "VOID": VOID, "MUXED_ADDRESS": Scalar("Address")}
 _LARGEST_BYTES = 2**16
 """An event is smaller than this, so a greater fixed size is no size to check or to make an example of."""
 
+_POINT_SIZES = {"Fp": 48, "Fp2": 96, "G1Affine": 96, "G2Affine": 192}
+_SDK_TYPES: dict[str, Kind] = {
+    **{name: Scalar(name) for name in ("Error", "Timepoint", "Duration", "U256", "I256")},
+    **{name: Scalar(name) for name in ("Bytes", "String", "Symbol", "Address")},
+    **{curve + name: Scalar("Bytes", size) for curve in ("", "Bls12381") for name, size in _POINT_SIZES.items()},
+    **{f"Bn254{name}": Scalar("Bytes", size) for name, size in [("Fp", 32), ("G1Affine", 64), ("G2Affine", 128)]},
+    **dict.fromkeys(["Fr", "Bls12381Fr", "Bn254Fr", "BnScalar"], Scalar("U256")),
+    "MuxedAddress": Scalar("Address"),
+}
+"""soroban-sdk knows its own types by name alone, and so declares a contract's type of such a name as one of these."""
 
-def declared_events(entries: Sequence[xdr.SCSpecEntry]) -> list[EventKind]:
-    types = {
-        declared.name: declared
-        for entry in entries
-        if (declared := entry.udt_struct_v0 or entry.udt_union_v0 or entry.udt_enum_v0 or entry.udt_error_enum_v0)
-    }
-    return [kinds.as_deep_as_fits(partial(_event, entry.event_v0, types)) for entry in entries if entry.event_v0]
+_Types = Mapping[bytes, list[Any]]
+"""The declarations of each name. A library's type may have the name of the contract's own."""
+_Member = xdr.SCSpecEventParamV0 | xdr.SCSpecUDTStructFieldV0
 
 
-def _event(spec: xdr.SCSpecEventV0, types: Mapping[bytes, Any], depth: int) -> EventKind:
+def declared_events(interface: Interface) -> tuple[list[EventKind], list[str]]:
+    """The events that the code may emit, and the names of those that it only declares."""
+    types = defaultdict(list)
+    for entry in interface.entries:
+        if declared := entry.udt_struct_v0 or entry.udt_union_v0 or entry.udt_enum_v0 or entry.udt_error_enum_v0:
+            types[declared.name].append(declared)
+    events, unused = [], []
+    for spec in (entry.event_v0 for entry in interface.entries if entry.event_v0):
+        if interface.may_emit(spec):
+            events.append(kinds.as_deep_as_fits(partial(_event, spec, dict(types), interface.sorts_vec_fields)))
+        else:
+            unused.append(_name(spec.name))
+    return events, unused
+
+
+def _event(spec: xdr.SCSpecEventV0, types: _Types, sorts_vec_fields: bool | None, depth: int) -> EventKind:
     reader = _Reader(types, depth)
     is_topic = xdr.SCSpecEventParamLocationV0.SC_SPEC_EVENT_PARAM_LOCATION_TOPIC_LIST.__eq__
     topics = reader.fields(each for each in spec.params if is_topic(each.location))
-    data = reader.fields(each for each in spec.params if not is_topic(each.location))
+    in_data = [each for each in spec.params if not is_topic(each.location)]
+    fields = reader.fields(in_data)
+    match spec.data_format:
+        case xdr.SCSpecEventDataFormat.SC_SPEC_EVENT_DATA_FORMAT_MAP:
+            data = Field("", reader.keyed(in_data))
+        case xdr.SCSpecEventDataFormat.SC_SPEC_EVENT_DATA_FORMAT_VEC:
+            by_name = tuple(sorted(range(len(in_data)), key=lambda place: in_data[place].name))
+            data = Field("", _vec_data(_name(spec.name), fields, by_name, sorts_vec_fields))
+        case _:
+            data = fields[0] if len(fields) == 1 else Field("", RAW if fields else VOID)
     prefix = [_text(topic.sc_symbol) for topic in spec.prefix_topics]
     names = tuple(Name(text, is_symbol(text)) for text in prefix)
-    return EventKind(_text(spec.name), _text(spec.doc), names, topics, _data(spec.data_format, data))
+    return EventKind(_name(spec.name), _text(spec.doc), names, topics, data)
 
 
-def _data(data_format: xdr.SCSpecEventDataFormat, fields: tuple[Field, ...]) -> Field:
-    if data_format == xdr.SCSpecEventDataFormat.SC_SPEC_EVENT_DATA_FORMAT_MAP:
-        return Field("", _keyed(fields))
-    if data_format == xdr.SCSpecEventDataFormat.SC_SPEC_EVENT_DATA_FORMAT_VEC:
-        return Field("", kinds.Positional(fields))
-    return fields[0] if len(fields) == 1 else Field("", RAW if fields else VOID)
-
-
-def _keyed(fields: Iterable[Field]) -> Keyed:
-    """An option that holds nothing may be Void, or left out. A Map holds each key once."""
-    by_key = {field.name: replace(field, may_be_absent=kinds.admits_void(field.kind)) for field in fields}
-    return Keyed(tuple(by_key.values()))
+def _vec_data(event: str, declared: tuple[Field, ...], by_name: tuple[int, ...], is_sorted: bool | None) -> Positional:
+    """Where the SDK is not known, both orders are read if the fields' types tell them apart."""
+    as_declared = tuple(range(len(declared)))
+    if is_sorted is False or by_name == as_declared:
+        return Positional(declared)
+    if is_sorted:
+        return Positional(declared, (by_name,))
+    types = [wire_types(field.kind) for field in declared]
+    pairs = [(own, types[place]) for own, place in zip(types, by_name, strict=True)]
+    if any(one.isdisjoint(other) and RAW.column not in one | other for one, other in pairs):
+        return Positional(declared, (as_declared, by_name))
+    raise PluginError(
+        f"an interface does not say which soroban-sdk built the contract, and that decides whether {event} sends "
+        f"{', '.join(field.name for field in declared)} in this order or sorted by name. "
+        "Give the WASM file, which `stellar contract fetch` saves"
+    )
 
 
 @dataclass(frozen=True)
 class _Reader:
-    types: Mapping[bytes, Any]
+    types: _Types
     depth: int
     within: frozenset[bytes] = frozenset()
     """The types that are being unfolded. Where one holds itself, that value stays raw."""
 
-    def fields(self, declared: Iterable[xdr.SCSpecEventParamV0 | xdr.SCSpecUDTStructFieldV0]) -> tuple[Field, ...]:
-        return tuple(Field(_text(each.name), self.kind(each.type), _text(each.doc)) for each in declared)
+    def fields(self, declared: Iterable[_Member]) -> tuple[Field, ...]:
+        return tuple(Field(_name(each.name), self.kind(each.type), _text(each.doc)) for each in declared)
+
+    def keyed(self, declared: Sequence[_Member]) -> Keyed:
+        """From soroban-sdk 28, a field that is Void is left out. A Map holds each key once."""
+        by_key = {
+            field.name: replace(field, may_be_absent=self._may_be_void(each.type))
+            for each, field in zip(declared, self.fields(declared), strict=True)
+        }
+        return Keyed(tuple(by_key.values()))
+
+    def _may_be_void(self, spec: xdr.SCSpecTypeDef) -> bool:
+        """A type that is not declared may be an alias of an Option."""
+        if spec.result:
+            return self._may_be_void(spec.result.ok_type)
+        if spec.udt:
+            return spec.udt.name not in self.types
+        is_open = spec.type in (xdr.SCSpecType.SC_SPEC_TYPE_VAL, xdr.SCSpecType.SC_SPEC_TYPE_VOID)
+        return is_open or bool(spec.option or (spec.tuple and not spec.tuple.value_types))
 
     def kind(self, spec: xdr.SCSpecTypeDef) -> Kind:
         if spec.option:
             return kinds.nullable(self.kind(spec.option.value_type))
         if spec.bytes_n:
-            return Scalar("Bytes", spec.bytes_n.n.uint32 if spec.bytes_n.n.uint32 < _LARGEST_BYTES else None)
+            size = spec.bytes_n.n.uint32
+            return self._or_namesakes(Scalar("Bytes", size if size < _LARGEST_BYTES else None))
         if spec.udt:
-            return self._declared(spec.udt.name)
+            return self._named(spec.udt.name)
         if simple := _SIMPLE.get(spec.type.name.removeprefix("SC_SPEC_TYPE_")):
-            return simple
+            return self._or_namesakes(simple)
         return replace(self, depth=self.depth - 1)._container(spec) if self.depth else RAW
+
+    def _or_namesakes(self, kind: Kind) -> Kind:
+        names = [name.encode() for name, own in _SDK_TYPES.items() if own == kind]
+        return united([kind, *(self._named(name) for name in names if name in self.types)])
 
     def _container(self, spec: xdr.SCSpecTypeDef) -> Kind:
         if spec.vec:
@@ -98,17 +159,22 @@ class _Reader:
             return kinds.numbered(map(self.kind, spec.tuple.value_types))
         return VOID if spec.tuple else RAW
 
-    def _declared(self, name: bytes) -> Kind:
-        inner = replace(self, depth=self.depth - 1, within=self.within | {name})
-        match self.types.get(name):
+    def _named(self, name: bytes) -> Kind:
+        return united(self._declared(each) for each in self.types[name]) if name in self.types else RAW
+
+    def _declared(self, declared: Any) -> Kind:
+        inner = replace(self, depth=self.depth - 1, within=self.within | {declared.name})
+        match declared:
             case xdr.SCSpecUDTEnumV0(cases=cases):
                 return _enum("U32", "", cases)
             case xdr.SCSpecUDTErrorEnumV0(cases=cases):
                 return _enum("Error", "0:", cases)
-            case _ if name in self.within or not self.depth:
+            case _ if declared.name in self.within or not self.depth:
                 return RAW
-            case xdr.SCSpecUDTStructV0(fields=declared):
-                return _struct(inner.fields(declared))
+            case xdr.SCSpecUDTStructV0(fields=fields) if fields and all(each.name.isdigit() for each in fields):
+                return kinds.numbered(inner.kind(each.type) for each in fields)
+            case xdr.SCSpecUDTStructV0(fields=fields):
+                return inner.keyed(fields)
             case xdr.SCSpecUDTUnionV0(cases=cases) if cases:
                 return Tagged(tuple(map(inner._case, cases)))
         return RAW
@@ -116,18 +182,17 @@ class _Reader:
     def _case(self, case: xdr.SCSpecUDTUnionCaseV0) -> Field:
         declared: Any = case.tuple_case or case.void_case
         payload = kinds.numbered(map(self.kind, case.tuple_case.type if case.tuple_case else ()))
-        return Field(_text(declared.name), payload, _text(declared.doc))
-
-
-def _struct(fields: tuple[Field, ...]) -> Kind:
-    if fields and all(field.name.isdecimal() for field in fields):
-        return kinds.numbered(field.kind for field in fields)
-    return _keyed(fields)
+        return Field(_name(declared.name), payload, _text(declared.doc))
 
 
 def _enum(column: str, prefix: str, cases: Sequence[Any]) -> Scalar:
     meanings = ", ".join(f"{prefix}{case.value.uint32} {_text(case.name)}" for case in cases)
     return Scalar(column, doc=f"{meanings}." if cases else "", example=cases[-1].value.uint32 if cases else None)
+
+
+def _name(raw: bytes) -> str:
+    """Without the `r#` of a Rust keyword, which soroban-sdk kept until 26, or the path that it puts before a name."""
+    return _text(raw).rpartition("::")[2].removeprefix("r#")
 
 
 def _text(raw: bytes) -> str:

@@ -1,11 +1,14 @@
 """What a contract's events look like, whether a spec says so or the lake shows it."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import TypeAlias
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias, TypeVar
 
 MOST_COLUMNS = 64
 DEEPEST = 6
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Void:
 class Field:
     name: str
     kind: "Kind"
-    doc: str = ""
+    doc: str = field(default="", compare=False)
     may_be_absent: bool = False
 
 
@@ -37,6 +40,12 @@ class Positional:
     """A Vec of a fixed length."""
 
     fields: tuple[Field, ...]
+    orders: tuple[tuple[int, ...], ...] = ()
+    """The fields' numbers in each order in which they may be sent, unless that is only the declared one."""
+
+    def as_sent(self, items: Sequence[Item]) -> list[list[Item]]:
+        """`items`, one for each field, in each of those orders."""
+        return [[items[place] for place in order] for order in self.orders] or [list(items)]
 
 
 @dataclass(frozen=True)
@@ -84,7 +93,7 @@ class Name:
 @dataclass(frozen=True)
 class EventKind:
     name: str
-    doc: str
+    doc: str = field(compare=False)
     prefix: tuple[Name, ...]
     topics: tuple[Field, ...]
     data: Field
@@ -115,11 +124,18 @@ def as_deep_as_fits(unfold: Callable[[int], EventKind]) -> EventKind:
     event = unfold(0)
     for depth in range(1, DEEPEST):
         deeper = unfold(depth)
-        if sum(_leaves(field.kind) for field in (*deeper.topics, deeper.data)) > MOST_COLUMNS:
+        if sum(_leaves(each.kind) for each in (*deeper.topics, deeper.data)) > MOST_COLUMNS:
             break
         event = deeper
     return event
 
 
 def _leaves(kind: Kind) -> int:
-    return isinstance(kind, Scalar | Tagged) + sum(_leaves(field.kind) for field in members(kind))
+    return isinstance(kind, Scalar | Tagged) + sum(_leaves(each.kind) for each in members(kind))
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups

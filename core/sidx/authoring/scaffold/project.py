@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from importlib.util import module_from_spec, spec_from_file_location
+from operator import itemgetter
 from pathlib import Path
 
 from sidx.authoring.checking.overlaps import find_overlaps
@@ -30,8 +31,8 @@ class NewPlugin:
     """For each table, the rows that the fixtures give."""
     failures: int
     """The fixtures that no parser decodes."""
-    overlaps: list[tuple[str, str]]
-    """The pairs of tables that can both get a row from one event."""
+    unused: list[str]
+    """The events that the spec declares and the code cannot emit, which get no table."""
 
 
 def check_destination(name: str, directory: Path) -> None:
@@ -53,30 +54,41 @@ def check_destination(name: str, directory: Path) -> None:
 def write_project(name: str, directory: Path, blueprint: Blueprint) -> NewPlugin:
     """Nothing is written unless the plugin has registered and decoded its fixtures."""
     files, decoded = _tried(name, blueprint)
-    if decoded.failures and blueprint.declared:
-        blueprint.infer_missed(decoded.pick("decode_failures", "ledger", "tx_index", "op_index", "event_index"))
+    unfit = [row for row in decoded.failures if row["reason"] != "ambiguous_version"]
+    if unfit and blueprint.is_declared:
+        blueprint.infer_missed(map(itemgetter("ledger", "tx_index", "op_index", "event_index"), unfit))
         files, decoded = _tried(name, blueprint)
-    _write(directory, files | {f"{package_of(name)}/__snapshots__/test_{name}/test_events.txt": decoded.text})
+    snapshot = f"{package_of(name)}/__snapshots__/test_{name}/test_events.txt"
+    _write(directory, files | {snapshot: decoded.text.encode()})
     [protocol] = decoded.protocols
     rows = {table.name: len(decoded[table.name]) for table in protocol.tables}
-    overlaps = [(each.first.table.name, each.second.table.name) for each in find_overlaps(protocol)]
-    return NewPlugin(directory, rows, len(decoded.failures), overlaps)
+    return NewPlugin(directory, rows, len(decoded.failures), blueprint.unused)
 
 
-def _tried(name: str, blueprint: Blueprint) -> tuple[dict[str, str], Decoded]:
-    files = project_files(name, blueprint, declare(name, blueprint.events))
-    with tempfile.TemporaryDirectory(prefix="sidx-new-") as draft:
-        _write(Path(draft), files)
-        package = Path(draft, package_of(name))
-        protocol, unlisted = _imported(package), stand_ins(blueprint)
-        return files, decode(protocol, package / "fixtures", contracts=unlisted, network=blueprint.network)
+def _tried(name: str, blueprint: Blueprint) -> tuple[dict[str, bytes], Decoded]:
+    """Events whose parsers overlap are merged first, or one event would give a row in the table of each."""
+    while True:
+        declarations = declare(name, {key: version.events for key, version in blueprint.versions.items()})
+        files = project_files(name, blueprint, declarations)
+        with tempfile.TemporaryDirectory(prefix="sidx-new-") as draft:
+            _write(Path(draft), files)
+            package = Path(draft, package_of(name))
+            protocol = _imported(package)
+            if not (overlaps := find_overlaps(protocol)):
+                unlisted, network = stand_ins(blueprint), blueprint.fixtures_network
+                return files, decode(protocol, package / "fixtures", contracts=unlisted, network=network)
+        generated = dict(zip(protocol.parsers, (each for table in declarations for each in table.parsers), strict=True))
+        pairs = [(generated[each.first], generated[each.second]) for each in overlaps]
+        for version in blueprint.versions:
+            own = [pair for pair in pairs if all(version in parser.versions for parser in pair)]
+            blueprint.merge(version, [(first.event, second.event) for first, second in own])
 
 
-def _write(directory: Path, files: Mapping[str, str]) -> None:
-    for path, text in files.items():
+def _write(directory: Path, files: Mapping[str, bytes]) -> None:
+    for path, content in files.items():
         (directory / path).parent.mkdir(parents=True, exist_ok=True)
-        with (directory / path).open("x", encoding="utf-8", newline="\n") as file:
-            file.write(text)
+        with (directory / path).open("xb") as file:
+            file.write(content)
 
 
 def _imported(package: Path) -> Protocol:
