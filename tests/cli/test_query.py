@@ -109,3 +109,18 @@ def test_quick_commands_import_nothing_heavy(workdir, arguments):
     imported = {line.rpartition("|")[2].strip() for line in trace.stderr.decode().splitlines()}
     assert "typer" in imported
     assert not imported & {"boto3", "chdb", "clickhouse_connect", "numba", "numpy", "pandas", "pyarrow", "stellar_sdk"}
+
+
+WITHOUT_POSIX = (
+    "import sys; sys.modules.update(fcntl=None, resource=None, chdb=None); from sidx.cli import main; main()"
+)
+
+
+def test_without_what_windows_lacks_a_server_works_and_a_directory_is_explained(server_database, workdir):
+    def run(*arguments):
+        return subprocess.run([sys.executable, "-c", WITHOUT_POSIX, *arguments], capture_output=True, text=True)
+
+    with Indexer(server_database) as indexer:
+        indexer.writer()
+    assert run("query", "SELECT count() AS n FROM ledgers", "-f", "csv", "--db", server_database).stdout == "n\n0\n"
+    assert run("query", "SELECT 1").stderr.startswith("error: the embedded database runs on Linux and macOS")

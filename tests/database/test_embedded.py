@@ -216,3 +216,9 @@ def test_a_damaged_part_is_named_without_a_stack_trace(db):
             db.command(sql)
         assert error.value.code == code
         assert not re.search(r"Stack trace|0x0000|\n\d+\. ", str(error.value))
+
+
+def test_a_reader_opens_a_lake_whose_last_view_was_dropped(db):
+    db.command("DROP VIEW ledgers")
+    with Database.open(db.name, None, read_only=True) as reader:
+        assert reader.rows("EXISTS ledgers") == [(0,)]

@@ -35,8 +35,8 @@ class Faults:
     refuse: str | None = None
     refusal: bytes = FULL_DISK
     times: int = sys.maxsize
-    # Old and new text of statements, to have the server describe itself as another.
-    rewrite: tuple[bytes, bytes] = (b"", b"")
+    # Old and new text in statements, to have the server describe itself as another.
+    rewrite: dict[bytes, bytes] = field(default_factory=dict)
     # A replica that lags: an insert shows only after the next read, unless that read asks for sequential consistency.
     lag: bool = False
     honour_consistency: bool = True
@@ -102,8 +102,10 @@ class Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self):
-        faults = self.server.active
-        request = Request(self.command, self.path, unframed(self.headers), self.read_body().replace(*faults.rewrite))
+        faults, body = self.server.active, self.read_body()
+        for old, new in faults.rewrite.items():
+            body = body.replace(old, new)
+        request = Request(self.command, self.path, unframed(self.headers), body)
         if faults.down:
             self.close_connection = True
         elif faults.web_page:

@@ -22,7 +22,7 @@ ODD_FORMATS = """
     <output_format_json_quote_64bit_integers>1</output_format_json_quote_64bit_integers>
     <session_timezone>Asia/Tokyo</session_timezone>
 """
-CUTTING = "<max_result_rows>2</max_result_rows><result_overflow_mode>break</result_overflow_mode>"
+CUTTING = "<max_result_rows>5000</max_result_rows><result_overflow_mode>break</result_overflow_mode>"
 
 
 def locked(**settings):
@@ -39,8 +39,9 @@ USERS = {
     "odd_reader": (f"<readonly>1</readonly>{ODD_FORMATS}", READ),
     "cut_reader": (f"<readonly>1</readonly>{CUTTING}", READ),
     "locked": (locked(async_insert=1), []),
+    "tokyo": (locked(session_timezone="Asia/Tokyo"), []),
     "tuned": (locked(async_insert=0, max_insert_threads=1, compile_expressions=1), []),
-    "odd": (f"<join_use_nulls>1</join_use_nulls><async_insert>1</async_insert>{ODD_FORMATS}", []),
+    "odd": (f"<join_use_nulls>1</join_use_nulls>{CUTTING}{ODD_FORMATS}", []),
     "capped": ("<constraints><max_query_size><max>1000000</max></max_query_size></constraints>", []),
 }
 

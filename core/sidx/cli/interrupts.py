@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import threading
 import time
 from collections.abc import Iterator
@@ -21,9 +22,9 @@ open_indexers: "WeakSet[Indexer]" = WeakSet()
 
 def exit_soon_after_interrupt() -> None:
     """After SIGINT, cancels what runs and then ends the process, unless it has ended. That loses nothing committed."""
-    signals, wakeup = os.pipe()
-    os.set_blocking(wakeup, False)
-    signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
+    signals, wakeup = socket.socketpair()  # Windows takes no pipe here.
+    wakeup.setblocking(False)
+    signal.set_wakeup_fd(wakeup.detach(), warn_on_full_buffer=False)
     threading.Thread(target=_watch, args=(signals,), daemon=True).start()
 
 
@@ -37,8 +38,8 @@ def stopping_on_termination() -> Iterator[None]:
         signal.signal(signal.SIGTERM, before)
 
 
-def _watch(signals: int) -> None:
-    while (received := os.read(signals, 1)[0]) not in EXIT_CODES:
+def _watch(signals: socket.socket) -> None:
+    while (received := signals.recv(1)[0]) not in EXIT_CODES:
         pass
     for indexer in list(open_indexers):
         indexer.stop.set()

@@ -12,21 +12,22 @@ if TYPE_CHECKING:
 
 
 class Clients:
-    def __init__(self, connect: "Callable[[], Client]", settings: Settings) -> None:
-        self._connect, self._settings = connect, settings
+    def __init__(self, connect: "Callable[[], Client]") -> None:
+        self._connect = connect
         self._idle: LifoQueue[Client] = LifoQueue()
         self._closed = False
 
-    def rows(self, sql: str, parameters: Mapping[str, Any], formats: dict[str, str]) -> Rows:
+    def rows(self, sql: str, parameters: Mapping[str, Any], formats: dict[str, str], settings: Settings) -> Rows:
         with self.borrowed() as client:
-            return [tuple(row) for row in client.query(sql, dict(parameters), query_formats=formats).result_rows]
+            result = client.query(sql, dict(parameters), dict(settings), query_formats=formats)
+            return [tuple(row) for row in result.result_rows]
 
     @contextmanager
     def borrowed(self) -> Iterator["Client"]:
         try:
             client = self._idle.get_nowait()
         except Empty:
-            client = self._new_client()
+            client = self._connect()
         try:
             yield client
         finally:
@@ -41,14 +42,8 @@ class Clients:
             while True:
                 self._idle.get_nowait().close()
 
-    def _new_client(self) -> "Client":
-        client = self._connect()
-        for name, value in accepted_by(client, self._settings).items():
-            client.set_client_setting(name, value)
-        return client
 
-
-def accepted_by(client: "Client", settings: Settings) -> dict[str, str | int]:
-    """Leaves out the settings that this server is too old to know, or does not let this user change."""
-    known = client.server_settings
-    return {name: value for name, value in settings.items() if name in known and not known[name].readonly}
+def configured(client: "Client", settings: Settings) -> "Client":
+    for name, value in settings.items():
+        client.set_client_setting(name, value)
+    return client

@@ -50,11 +50,18 @@ class Database:
             self.engine.insert(table, rows)
 
     def rows(
-        self, sql: str, parameters: Mapping[str, Any] | None = None, binary: bool = False
+        self,
+        sql: str,
+        parameters: Mapping[str, Any] | None = None,
+        binary: bool = False,
+        settings: Settings | None = None,
     ) -> list[tuple[Any, ...]]:
-        """A small result. Read XDR with `binary`: otherwise a String that is not UTF-8 comes back as hex text."""
+        """A small result. Read XDR with `binary`: otherwise a String that is not UTF-8 comes back as hex text.
+
+        Give limits in `settings`: a server refuses a read-only user's statement that has a SETTINGS clause.
+        """
         with self._usable():
-            return self.engine.rows(sql, parameters or {}, {"String": "bytes"} if binary else {})
+            return self.engine.rows(sql, parameters or {}, {"String": "bytes"} if binary else {}, settings or {})
 
     def stream(
         self, sql: str, fmt: str, parameters: Mapping[str, str] | None = None, settings: Settings | None = None

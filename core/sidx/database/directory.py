@@ -1,12 +1,11 @@
 """The directory of an embedded database, checked and locked before the engine may touch it."""
 
-import fcntl
 import os
-import resource
 import shutil
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
 from sidx.database.schema import FORMAT_VERSION, require_format
@@ -20,6 +19,11 @@ _ROOM_FOR_A_DEFINITION = 1 << 20
 
 
 def directory_at(location: str) -> Path:
+    if not find_spec("fcntl"):
+        raise DatabaseError(
+            "the embedded database runs on Linux and macOS. On Windows use WSL, "
+            "or a ClickHouse server with --db http://HOST:8123/NAME"
+        )
     path = Path(location).expanduser().resolve()
     if "?" in str(path):
         raise DatabaseError(f"{path}: the embedded engine cannot use a path with a question mark")
@@ -76,6 +80,8 @@ LOCK = DirectoryLock()
 
 def _require_no_file_size_limit(path: Path) -> None:
     """Merges make files of any size, so sooner or later the limit would cut one short."""
+    import resource
+
     if (limit := resource.getrlimit(resource.RLIMIT_FSIZE)[0]) != resource.RLIM_INFINITY:
         raise DatabaseError(
             f"cannot use {path} under a file size limit of {limit:,} bytes, which would damage it. "
@@ -102,6 +108,8 @@ def _prepare(path: Path, read_only: bool) -> None:
 
 
 def _lock(path: Path) -> int:
+    import fcntl
+
     descriptor = os.open(path, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

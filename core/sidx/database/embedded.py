@@ -8,9 +8,9 @@ from importlib import import_module
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from sidx.database.clients import Clients
+from sidx.database.clients import Clients, configured
 from sidx.database.directory import LOCK, directory_at, require_room
-from sidx.database.engine import SESSION, Engine, Rows, Settings, session_settings
+from sidx.database.engine import READING, Engine, Rows, Settings, session_settings
 from sidx.database.failures import explained
 from sidx.errors import DatabaseError
 from sidx_decoders.sql.expr import quote
@@ -44,7 +44,7 @@ class Embedded(Engine):
                 first = opened.enter_context(closing(_start_engine(self.name)))
                 first.query(f"CREATE DATABASE IF NOT EXISTS {DATABASE}")
                 self._failed_before = _failed_writes(first)
-            self._clients = opened.enter_context(closing(Clients(self._client, self._settings)))
+            self._clients = opened.enter_context(closing(Clients(self._client)))
             self._opened = opened.pop_all()
 
     @property
@@ -67,8 +67,8 @@ class Embedded(Engine):
                 writer.write_table(rows)
             inserter.finish()
 
-    def rows(self, sql: str, parameters: Mapping[str, Any], formats: dict[str, str]) -> Rows:
-        return self._clients.rows(sql, parameters, formats)
+    def rows(self, sql: str, parameters: Mapping[str, Any], formats: dict[str, str], settings: Settings) -> Rows:
+        return self._clients.rows(sql, parameters, formats, settings)
 
     def stream(self, sql: str, fmt: str, parameters: Mapping[str, str], settings: Settings) -> Iterator[bytes]:
         with self._session({**self._settings, **settings}) as connection:
@@ -84,7 +84,7 @@ class Embedded(Engine):
 
     def cancel(self, tag: str | None = None) -> None:
         condition = f"Settings['log_comment'] = {quote(tag)}" if tag else "1"
-        with self._session({**SESSION, "kill_throw_if_noop": 0}) as connection:
+        with self._session({**READING, "kill_throw_if_noop": 0}) as connection:
             connection.query(f"KILL QUERY WHERE {condition}")
 
     def close(self) -> None:
@@ -95,7 +95,7 @@ class Embedded(Engine):
 
         client = clickhouse_connect.get_client(interface="chdb", path=self.name, tz_mode="aware")
         client.database = DATABASE
-        return client
+        return configured(client, self._settings)
 
     @contextmanager
     def _writing(self, settings: Settings) -> Iterator[Any]:

@@ -17,21 +17,20 @@ STATEMENT_LIMITS: Settings = {
     "max_ast_elements": 50_000_000,
     "max_expanded_ast_elements": 50_000_000,
 }
-SESSION: Settings = {
+READING: Settings = {**STATEMENT_LIMITS, "select_sequential_consistency": 1, "session_timezone": "UTC"}
+WRITING: Settings = {
     # An insert is on disk when it returns, and the commit log alone decides what is a duplicate.
     "async_insert": 0,
     "insert_deduplicate": 0,
     "deduplicate_insert": "disable",
     "deduplicate_insert_select": "disable",
-    "select_sequential_consistency": 1,
-    **STATEMENT_LIMITS,
+    "data_type_default_nullable": 0,
     "max_partitions_per_insert_block": 0,
-    "session_timezone": "UTC",
 }
 
 
 def session_settings(read_only: bool) -> Settings:
-    return {**SESSION, **READ_ONLY} if read_only else SESSION
+    return {**READING, **(READ_ONLY if read_only else WRITING)}
 
 
 class Engine(ABC):
@@ -52,7 +51,7 @@ class Engine(ABC):
         """Sent once, like a command."""
 
     @abstractmethod
-    def rows(self, sql: str, parameters: Mapping[str, Any], formats: dict[str, str]) -> Rows:
+    def rows(self, sql: str, parameters: Mapping[str, Any], formats: dict[str, str], settings: Settings) -> Rows:
         """A small result. `formats` are clickhouse-connect's read formats, by type."""
 
     @abstractmethod

@@ -29,7 +29,7 @@ _FULL_DISK = re.compile(r"No space left on device|Disk quota exceeded|Bytes read
 _BUSY_PROXY = re.compile(r"HTTP status (429|50[234])")
 _PREAMBLE = re.compile(r"\A.*?DB::\w*Exception: ", re.DOTALL)
 _CODE = re.compile(r"\(([A-Z][A-Z0-9_]+)\)")
-_STACK_TRACE = re.compile(r"[,.]? Stack trace\b(.*\n\d+(\.\d+)?\. [^\n]*\n*|[^\n]*\n*)", re.DOTALL)
+_STACK_TRACE = re.compile(r"[,.]? Stack trace\b.*|\s*\n\d+(\.\d+)?\. .* @ 0x[0-9a-f]+.*\n*(?=\n|\Z)")
 _ORIGIN = re.compile(r" ?\((version \d+\.|for url )[^()]*(\([^()]*\))?\)")
 
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 
 BINDING = "_sidx"
-LAST_CREATED = "ledgers"
+LAST_TABLE, LAST_VIEW = "_ledgers", "ledgers"
 
 
 def require_format(name: str, version: str) -> None:
@@ -29,14 +29,13 @@ def bind(db: "Database", network: str | None, may_rebind: bool) -> str:
     tables = {name for (name,) in db.rows("SELECT name FROM system.tables WHERE database = currentDatabase()")}
     if tables and BINDING not in tables:
         raise DatabaseError(f"{db.name} is not a sidx database: it holds other tables. Name a new or empty one")
-    if db.read_only and LAST_CREATED not in tables:
+    if db.read_only and not tables & {LAST_TABLE, LAST_VIEW}:
         raise DatabaseMissingError(f"{db.name} holds no lake yet. Load one with `sidx ingest`")
     if not tables:
         _write_binding(db, "CREATE VIEW IF NOT EXISTS", network or PUBNET)
     bound = _read_binding(db)
-    if LAST_CREATED not in tables:
-        for statement in render("ddl/schema.sql.j2", engine_prefix=db.engine_prefix).split(";\n")[:-1]:
-            db.command(statement)
+    if LAST_VIEW not in tables and not db.read_only:
+        create_schema(db)
     if network is None or network == bound:
         return bound
     if not may_rebind or db.rows("SELECT 1 FROM indexing_state WHERE status = 'committed' LIMIT 1"):
@@ -45,6 +44,12 @@ def bind(db: "Database", network: str | None, may_rebind: bool) -> str:
         )
     _write_binding(db, "CREATE OR REPLACE VIEW", network)
     return network
+
+
+def create_schema(db: "Database") -> None:
+    """Create whichever of the lake's tables and views are absent."""
+    for statement in render("ddl/schema.sql.j2", engine_prefix=db.engine_prefix).split(";\n")[:-1]:
+        db.command(statement)
 
 
 def _write_binding(db: "Database", create: str, network: str) -> None:

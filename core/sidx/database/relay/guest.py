@@ -34,7 +34,7 @@ class Relay(Engine):
     def insert(self, table: str, rows: "pyarrow.Table") -> None:
         self.command(f"INSERT INTO {table}", {})
 
-    def rows(self, sql: str, parameters: Mapping[str, Any], formats: dict[str, str]) -> Rows:
+    def rows(self, sql: str, parameters: Mapping[str, Any], formats: dict[str, str], settings: Settings) -> Rows:
         """Decoded by the driver, so that the values are the same as from a client."""
         from clickhouse_connect.driver.ctypes import RespBuffCls
         from clickhouse_connect.driver.query import QueryContext
@@ -42,7 +42,9 @@ class Relay(Engine):
 
         query = QueryContext(sql, dict(parameters), query_formats=formats, server_tz=UTC, tz_mode="aware")
         bound = {name.removeprefix("param_"): text for name, text in query.bind_params.items()}
-        chunks = [chunk for chunk in self.stream(str(query.final_query), "Native", bound, READ_ONLY) if chunk]
+        chunks = [
+            chunk for chunk in self.stream(str(query.final_query), "Native", bound, {**settings, **READ_ONLY}) if chunk
+        ]
         reply = SimpleNamespace(gen=iter(chunks), close=chunks.clear, exception_tag=None)
         result: Any = NativeTransform.parse_response(RespBuffCls(reply), query)  # type: ignore[no-untyped-call]
         return [tuple(row) for row in result.result_rows]

@@ -1,6 +1,5 @@
 """Tells a writer from a reader, so that a passing `sidx status` does not keep `sidx follow` from starting."""
 
-import fcntl
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +15,8 @@ FLAG = "writer.lock"
 
 @contextmanager
 def flagged_as_writer(directory: Path) -> Iterator[None]:
+    import fcntl
+
     with (directory / FLAG).open("ab") as flag:
         fcntl.flock(flag, fcntl.LOCK_SH)
         yield
@@ -33,6 +34,8 @@ def open_after_readers(location: str, network: str | None) -> Database:
 
 
 def _has_writer(directory: Path) -> bool:
+    import fcntl
+
     with (directory / FLAG).open("ab") as flag:
         try:
             fcntl.flock(flag, fcntl.LOCK_EX | fcntl.LOCK_NB)
