@@ -20,6 +20,8 @@ FindLedger = Callable[[int], int | None]
 
 LEDGER_NUMBER = re.compile(r"[0-9]{1,20}|[0-9]{1,3}([,_][0-9]{3}){1,5}")
 ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+_FIRST_LEDGER = 2
+_LONGEST_LEDGER_SECONDS = 60
 
 
 class Bounds(NamedTuple):
@@ -39,7 +41,10 @@ def parse_bound(bound: Bound) -> int | date | None:
 
 
 def bounds_in_lake(db: "Database", first: Bound, last: Bound) -> Bounds:
-    """A gap in which a date may fall is included whole, so that an audit reports it."""
+    """A gap in which a date may fall is included whole, so that an audit reports it.
+
+    For the same reason a date well beyond an end of the lake includes the ledger beyond that end.
+    """
     return _resolve(first, last, partial(_first_in_lake, db), partial(_last_in_lake, db), "the lake")
 
 
@@ -88,12 +93,25 @@ def _seconds(moment: date, time_of_day: time) -> int:
 
 def _first_in_lake(db: "Database", moment: int) -> int | None:
     before, since = _ledgers_around(db, moment)
-    return since if before is None or since is None else before + 1
+    if since is None:
+        return None
+    if before is not None:
+        return before + 1
+    return since - (since > _FIRST_LEDGER and _close_time(db, since) - moment > _LONGEST_LEDGER_SECONDS)
 
 
 def _last_in_lake(db: "Database", moment: int) -> int | None:
     until, after = _ledgers_around(db, moment + 1)
-    return until if until is None or after is None else after - 1
+    if until is None:
+        return None
+    if after is not None:
+        return after - 1
+    return until + (_close_time(db, until) + _LONGEST_LEDGER_SECONDS < moment < datetime.now(UTC).timestamp())
+
+
+def _close_time(db: "Database", ledger: int) -> int:
+    ((seconds,),) = db.rows(f"SELECT min(toInt64(ledger_close_time)) FROM ledgers WHERE sequence = {ledger}")
+    return int(seconds)
 
 
 def _ledgers_around(db: "Database", moment: int) -> tuple[int | None, int | None]:

@@ -41,7 +41,7 @@ def resolve(request, indexer, folder):
         (None, None, (None, None)),
         (" 1_000 ", 2000, (1000, 2000)),
         ("2026-01-03", "2026-01-03", (1008, 1011)),
-        (date(1960, 1, 1), date(2200, 1, 1), (1000, 1015)),
+        (date(2026, 1, 1), date(2200, 1, 1), (1000, 1015)),
         ("2026-01-03T00:00:01Z", "2026-01-03 12:00", (1009, 1010)),
         ("2026-01-03T07:00+01:00", datetime(2026, 1, 3, 11, 59, 59), (1009, 1009)),
     ],
@@ -63,3 +63,9 @@ def test_a_gap_at_a_date_is_left_out_of_a_source_and_kept_in_the_lake(indexer, f
     assert bounds_in_sources(indexer.sources(folder / "lake"), b.PUBNET, None, "2026-01-01") == (None, 1002)
     assert bounds_in_lake(indexer.reader(), "2026-01-02", None) == (1003, None)
     assert bounds_in_lake(indexer.reader(), None, "2026-01-01") == (None, 1005)
+
+
+def test_a_date_beyond_an_end_of_the_lake_includes_a_ledger_that_it_lacks(indexer, folder):
+    assert bounds_in_lake(indexer.reader(), "1960-01-01", "2026-01-04T19:00") == (999, 1016)
+    assert bounds_in_lake(indexer.reader(), "2025-12-31T23:59:30", "2026-01-04T18:00:30") == (1000, 1015)
+    assert bounds_in_sources(indexer.sources(folder / "lake"), b.PUBNET, "1960-01-01", "2026-02-01") == (1000, 1015)

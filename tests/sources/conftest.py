@@ -1,5 +1,7 @@
 import pytest
 
+from sidx.networks import PUBNET
+from sidx.sources import open_sources
 from sidx.sources.retrying import Requester
 
 
@@ -9,3 +11,17 @@ def pauses(monkeypatch):
     asked = []
     monkeypatch.setattr(Requester, "pause", lambda _, seconds: asked.append(seconds) if seconds > 0 else None)
     return asked
+
+
+def rows_of(path, passphrase=PUBNET):
+    sources = open_sources([path], passphrase)
+    return [row for source in sources for table in source.batches() for row in table.to_pylist()]
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text, passphrase=PUBNET):
+        (tmp_path / "saved").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return rows_of(tmp_path / "saved", passphrase)
+
+    return load

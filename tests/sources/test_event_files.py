@@ -7,9 +7,9 @@ import pytest
 
 from sidx.errors import SourceError
 from sidx.networks import PUBNET, TESTNET
-from sidx.sources import open_sources
 from sidx_decoders.strkey import encode_contract
 from tests.shared import EVENTS, LEDGERS, needs_shared
+from tests.sources.conftest import rows_of
 
 CONTRACT = encode_contract(bytes(range(32)))
 VEC_OF_ONE, VOID = bytes.fromhex("00000010 00000001 00000001"), bytes.fromhex("00000001")
@@ -53,26 +53,12 @@ def expected_row(saved):
     }
 
 
-def rows_of(path, passphrase=PUBNET):
-    sources = open_sources([path], passphrase)
-    return [row for source in sources for table in source.batches() for row in table.to_pylist()]
-
-
 def lines(events):
     return "".join(json.dumps(each) + "\n" for each in events)
 
 
 def reply(events):
     return {"jsonrpc": "2.0", "id": "1", "result": {"events": events, "latestLedger": 99, "cursor": "c"}}
-
-
-@pytest.fixture
-def load(tmp_path):
-    def load(text, passphrase=PUBNET):
-        (tmp_path / "saved").write_bytes(text if isinstance(text, bytes) else text.encode())
-        return rows_of(tmp_path / "saved", passphrase)
-
-    return load
 
 
 @pytest.fixture(params=[300, 2 << 20], ids=["small window", "whole file"])
@@ -170,7 +156,7 @@ def test_the_other_networks_lumen_gives_a_file_away(load):
 
 
 BAD_FIELDS = [
-    *({"value": value} for value in ["AAA", "AA=A", "A===", "====", "AA A", "AAé", "AA-_", "", None, 5, {"u32": 5}]),
+    *({"value": value} for value in ["AAA", "AA=A", "A===", "====", "AA A", "AAé", "AA-_", "", None, 5, {"u33": 5}]),
     *({"topic": topic} for topic in [["AAAA", "*"], ["AA==AAAA"], [None], [1], "AAAA", {}]),
     *({"id": text} for text in ["", "12", "1-2-3", "-1", "0-0", f"{2**64}-0", f"{70 << 32}-{2**32}", None, 7]),
     *({"ledger": ledger} for ledger in [71, -1, 2**70, "seventy", 70.5]),

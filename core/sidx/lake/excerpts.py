@@ -95,7 +95,9 @@ class _Import:
         # What cannot be dropped now expires by itself.
         with suppress(DatabaseError):
             for partition in self._names:
-                self._db.command(f"ALTER TABLE {INCOMING} DROP PARTITION {partition}")
+                self._db.command(
+                    f"ALTER TABLE {INCOMING} DROP PARTITION {partition} SETTINGS max_partition_size_to_drop = 0"
+                )
 
     def _new_partition(self, name: str) -> int:
         partition = self._log.new_attempt(excerpt=True)

@@ -1,4 +1,4 @@
-"""Saved getEvents replies, and files of their events."""
+"""Saved getEvents and getTransactions replies, and files of their items."""
 
 import hashlib
 from collections import defaultdict
@@ -12,10 +12,11 @@ import pyarrow.compute as pc
 from sidx.errors import SourceError
 from sidx.networks import PUBNET, TESTNET
 from sidx.sources.base import EventSource, require_network
+from sidx.sources.event_forms import EventForms
 from sidx.sources.event_json import Block, read_blocks
 from sidx.sources.event_rows import BadEventError, lake_rows
 from sidx.sources.json_text import BadLineError
-from sidx.sources.ledger_files import named_failures
+from sidx.sources.saved_files import as_text, open_saved, refuse_known_form, start_of
 from sidx_decoders import strkey
 
 _BYTES_PER_BATCH = 12 << 20
@@ -26,17 +27,17 @@ class EventFile(EventSource):
         self.name, self._path, self._passphrase = str(path), path, passphrase
 
     def batches(self) -> Iterator[pa.Table]:
+        forms = EventForms(self.name, self._passphrase)
         try:
-            with (
-                named_failures(self._path),
-                self._path.open(encoding="utf-8-sig") as file,
-                ThreadPoolExecutor(1) as parser,
-            ):
-                yield from _gathered(self._real_events(_one_ahead(read_blocks(file), parser)))
+            with open_saved(self._path) as stream, as_text(stream) as file, ThreadPoolExecutor(1) as parser:
+                refuse_known_form(self.name, start_of(stream))
+                yield from _gathered(self._real_events(_one_ahead(read_blocks(file, forms), parser)))
         except BadLineError as error:
-            raise SourceError("{}, line {}: {}".format(self.name, *error.args)) from None
+            raise error.in_file(self.name) from None
         except UnicodeDecodeError:
-            raise SourceError(f"{self.name}: neither a ledger file nor JSON in UTF-8") from None
+            hint = "" if self._path.is_file() else ". A pipe cannot carry ledgers: save them in a file"
+            raise SourceError(f"{self.name}: neither a ledger file nor JSON in UTF-8{hint}") from None
+        forms.report()
 
     def _real_events(self, blocks: Iterator[Block]) -> Iterator[pa.Table]:
         from_rpc22 = []

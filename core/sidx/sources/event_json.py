@@ -12,9 +12,11 @@ from itertools import groupby, islice
 from typing import Any, NamedTuple, TextIO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.json
 from pydantic import TypeAdapter
 
+from sidx.sources.event_forms import EventForms
 from sidx.sources.json_text import DECODER, BadLineError, JsonText
 
 _FIELDS = {
@@ -34,8 +36,10 @@ _FIELDS = {
 _EVENT = pa.schema({name: kind for name, (kind, _) in _FIELDS.items()})
 _EVENTS = pa.schema({"events": pa.list_(pa.struct(_EVENT))})
 _WHOLE_NUMBERS = TypeAdapter(list[int | None])
-_WRAPPERS = frozenset(["result", "events"])
-_REPLY_START = re.compile(r'{\s*"(jsonrpc|result|events)"')
+_WRAPPERS = frozenset(["result", "events", "transactions"])
+_REPLY_START = re.compile(r'{\s*"(jsonrpc|result|events|transactions)"')
+_NOT_OF_A_PAGE = re.compile(r"application_?order|result_?meta|min_?resource_?fee", re.I)
+"""Keys of a transaction or a simulation, whose `events` make it no getEvents reply."""
 _LAST_ITEM_END = re.compile(r"}\s*]")
 # Arrow refuses a document of over 1 MB.
 _LONGEST_ARRAY_RUN = 900_000
@@ -53,9 +57,9 @@ class _Event(NamedTuple):
     fields: dict[str, Any]
 
 
-def read_blocks(file: TextIO) -> Iterator[Block]:
+def read_blocks(file: TextIO, forms: EventForms) -> Iterator[Block]:
     for kind, found in groupby(_Finder(JsonText(file)).in_file(), type):
-        yield from _in_blocks(found) if kind is _Event else found  # noqa: B031 (one arm runs)
+        yield from _in_blocks(_as_rpc_events(found, forms)) if kind is _Event else found  # noqa: B031 (one arm runs)
 
 
 class _Finder:
@@ -79,9 +83,8 @@ class _Finder:
         elif character == "{":
             yield from self._take_event() or self._in_members()
         else:
-            raise BadLineError(
-                line, f"expected an event or a getEvents reply, found {json.dumps(text.take_value()):.40}"
-            )
+            found = json.dumps(text.take_value())
+            raise BadLineError(line, f"expected an event or a getEvents reply, found {found:.40}{_hint(found)}")
 
     def _take_items(self) -> list[Block]:
         """Guesses where the array's last whole item within reach ends. Only a right guess parses."""
@@ -103,7 +106,7 @@ class _Finder:
             return []
         run = text.window[text.position : end]
         with suppress(pa.ArrowException):
-            if not (events := parse(run))["value"].null_count:
+            if _are_plain(events := parse(run)):
                 block = Block(events, partial(_line_in_run, run, text.line))
                 text.position = end
                 return [block]
@@ -115,7 +118,7 @@ class _Finder:
         with suppress(ValueError):
             if not _REPLY_START.match(text.window, text.position):
                 fields, end = DECODER.raw_decode(text.window, text.position)
-                if "value" in fields:
+                if "value" in fields or (_WRAPPERS.isdisjoint(fields) and "error" not in fields):
                     event, text.position = _Event(text.line, fields), end
                     return [event]
         return []
@@ -131,20 +134,44 @@ class _Finder:
             if line > event.line and _WRAPPERS.isdisjoint(event.fields):
                 raise BadLineError(event.line, f"{cause} (noticed on line {line})") from None
             raise
-        if _WRAPPERS.isdisjoint(event.fields):
+        has_wrapped = any(key in _WRAPPERS and value is None for key, value in event.fields.items())
+        if not has_wrapped or any(map(_NOT_OF_A_PAGE.match, event.fields)):
             yield event
 
     def _in_member(self, event: _Event) -> Iterator[Block | _Event]:
         text = self._text
         key = str(text.take_value())
         text.take(":")
-        if key in _WRAPPERS and text.skip_space() != "n":
+        # The `events` of a transaction are an object, and only repeat what its meta holds.
+        if key in _WRAPPERS and text.skip_space() in ("{[" if key == "result" else "["):
             event.fields[key] = None
             yield from self._in_value()
         elif (value := text.take_value()) and key == "error":
-            raise BadLineError(event.line, f"the saved reply is an RPC error: {json.dumps(value):.200}")
-        elif key in _FIELDS or key in _WRAPPERS:
+            raise BadLineError.of_rpc_error(event.line, value)
+        else:
             event.fields[key] = value
+
+
+def _hint(found: str) -> str:
+    is_xdr = found.startswith('"AAAA')
+    return ". Bare XDR, such as the events of a simulateTransaction reply, names no ledger" if is_xdr else ""
+
+
+def _are_plain(events: pa.Table) -> bool:
+    """An SDK's events have other keys, or values in JSON, of which `void` is a text."""
+    has_keys = not any(events[name].null_count for name in ("value", "txHash", "ledgerClosedAt"))
+    return has_keys and not pc.any(pc.equal(events["value"], "void")).as_py()
+
+
+def _as_rpc_events(found: Iterator[_Event], forms: EventForms) -> Iterator[_Event]:
+    for line, saved in found:
+        try:
+            events = forms.events_in(saved)
+        except ValueError as error:
+            raise BadLineError(line, str(error)) from None
+        except RecursionError:
+            raise BadLineError(line, "a value is nested too deeply to be read in this form") from None
+        yield from (_Event(line, fields) for fields in events)
 
 
 def _parse_lines(run: str, schema: pa.Schema = _EVENT) -> pa.Table:

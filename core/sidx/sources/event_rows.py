@@ -22,6 +22,8 @@ _TYPES = pa.array(["contract", "system", "diagnostic"])
 _NAMED_TOPICS = 4
 _SURELY_SHALLOW_BYTES = 6000
 """A level of nesting takes 12 bytes. Longer values are rare, so few imports have to load the scanner."""
+_ADDRESS_LENGTH = 56
+"""An address that an SDK has decoded to its text would pass for base64, but an SCVal's starts with A."""
 _XDR = "XDR in base64, nested at most 512 deep"
 
 
@@ -33,7 +35,7 @@ def lake_rows(events: pa.Table) -> pa.Table:
     """The stored columns of `soroban_events`, plus `is_real` and `is_rpc22`, row for row."""
     fields = {name: events[name].combine_chunks() for name in events.column_names}
     for name in _REQUIRED:
-        _require(fields[name].is_valid(), f"`{name}` is missing: expected an event as getEvents gives it, in base64")
+        _require(fields[name].is_valid(), f"`{name}` is missing: expected an event as getEvents gives it")
     kind = _convert(fields, "type", _types, "contract, system or diagnostic")
     position = _position(fields)
     is_successful = pc.or_(fields["inSuccessfulContractCall"].fill_null(True), _is_fee(position))
@@ -160,6 +162,8 @@ def _from_base64(texts: pa.Array) -> pa.Array:
     offsets, characters = _unpacked(texts)
     lengths, ends = np.diff(offsets), offsets[1:]
     if texts.null_count or (lengths % 4).any() or not lengths.all():
+        raise ValueError
+    if (characters[offsets[:-1][lengths == _ADDRESS_LENGTH]] != ord("A")).any():
         raise ValueError
     is_padded = characters[ends - 1] == ord("=")
     is_padded_twice = is_padded & (characters[ends - 2] == ord("="))

@@ -3,7 +3,9 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any, TextIO
+from typing import Any, Self, TextIO
+
+from sidx.errors import SourceError
 
 LINE_LIMIT = 16 << 20
 DECODER = json.JSONDecoder()
@@ -14,10 +16,17 @@ _SPACE = re.compile(r"[ \t\n\ufeff]*")
 class BadLineError(Exception):
     """Its arguments are the line's number and the cause."""
 
+    @classmethod
+    def of_rpc_error(cls, line: int, error: Any) -> Self:
+        return cls(line, f"the saved reply is an RPC error: {json.dumps(error):.200}")
+
+    def in_file(self, name: str) -> SourceError:
+        return SourceError("{}, line {}: {}".format(name, *self.args))
+
 
 class JsonText:
-    def __init__(self, file: TextIO) -> None:
-        self._file = file
+    def __init__(self, file: TextIO, limit: int = LINE_LIMIT) -> None:
+        self._file, self._limit = file, limit
         self.window, self.position = "", 0
         self._line, self._counted_to = 1, 0
 
@@ -66,17 +75,17 @@ class JsonText:
         if error.pos < len(self.window):
             self.position = error.pos
             raise BadLineError(self.line, f"not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}")
-        if len(self.window) - self.position > LINE_LIMIT:
-            raise BadLineError(self.line, "one JSON value is longer than the limit of 16 MiB")
+        if len(self.window) - self.position > self._limit:
+            raise BadLineError(self.line, f"one JSON value is longer than the limit of {self._limit >> 20} MiB")
         if not self._read_more():
             raise BadLineError(self.line, "not valid JSON: the file ends early")
 
     def _read_more(self) -> bool:
-        more = self._file.read(_WINDOW) + self._file.readline(LINE_LIMIT + 1)
+        more = self._file.read(_WINDOW) + self._file.readline(self._limit + 1)
         end = len(more) - more.endswith("\n")
-        if end - more.rfind("\n", 0, end) - 1 > LINE_LIMIT:
+        if end - more.rfind("\n", 0, end) - 1 > self._limit:
             line = self.line + self.window.count("\n", self.position) + more.count("\n", 0, end)
-            raise BadLineError(line, "the line is longer than the limit of 16 MiB. Save one event a line")
+            raise BadLineError(line, f"the line is longer than the limit of {self._limit >> 20} MiB. Indent the JSON")
         self._line = self.line
         self.window, self.position, self._counted_to = self.window[self.position :] + more, 0, 0
         return bool(more)
