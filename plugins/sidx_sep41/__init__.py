@@ -12,7 +12,6 @@ from sidx import (
     Token,
     With,
     Xdr,
-    fields,
     hookimpl,
 )
 from sidx_sep41.deployments import ASSETS
@@ -27,9 +26,14 @@ MUXED_ID = Either(
     Xdr,  # Void. An ID of some other type must not lose the payment either.
 )
 AMOUNT = Either(Movement.amount, {"amount": Movement.amount, "to_muxed_id": Maybe(MUXED_ID), ...: ...})
-ALLOWANCE = [Approval.amount, Approval.live_until_ledger]
+# SEP-41 first named the second field `expiration_ledger`, and many tokens still do.
+ALLOWANCE = Either(
+    [Approval.amount, Approval.live_until_ledger],
+    {"amount": Approval.amount, "live_until_ledger": Approval.live_until_ledger, ...: ...},
+    {"amount": Approval.amount, "expiration_ledger": Approval.live_until_ledger, ...: ...},
+)
 ASSET = Maybe(Movement._asset)
-MINT, AUTHORIZE = OneOf(Movement.kind, "mint"), OneOf(Admin.kind, "set_authorized")
+MINT, AUTHORIZE = OneOf(Movement._kind, "mint"), OneOf(Admin.kind, "set_authorized")
 
 TOKENS = f"""
 SELECT contract_id, if(asset = 'native', 'XLM', substringIndex(asset, ':', 1)) AS symbol,
@@ -48,22 +52,16 @@ sep41 = Protocol(
     "sep41",
     __doc__,
     parsers=[
-        token.event(OneOf(Movement.kind, "transfer"), Movement.from_, Movement.to, ASSET, data=AMOUNT),
-        token.event(MINT, Movement.to, ASSET, data=AMOUNT),
-        token.event(OneOf(Movement.kind, "burn", "clawback"), Movement.from_, ASSET, data=AMOUNT),
-        token.event(
-            "approve",
-            Approval.from_,
-            Approval.spender,
-            Maybe(Approval._asset),
-            data=Either(ALLOWANCE, {**fields(*ALLOWANCE), ...: ...}),
-        ),
+        token.event(OneOf(Movement._kind, "transfer"), Movement._from, Movement._to, ASSET, data=AMOUNT),
+        token.event(MINT, Movement._to, ASSET, data=AMOUNT),
+        token.event(OneOf(Movement._kind, "burn", "clawback"), Movement._from, ASSET, data=AMOUNT),
+        token.event("approve", Approval.from_, Approval.spender, Maybe(Approval._asset), data=ALLOWANCE),
         token.event(AUTHORIZE, Admin.id, Admin._asset, data=Admin.authorized),
         token.event(OneOf(Admin.kind, "set_admin"), Admin.admin, Admin._asset, data=Admin.new_admin),
         token.event("fee", Fee.from_, data=Fee.amount),
         # Before CAP-67 the admin came first. Replayed history mixes both forms, so the ledger decides nothing.
-        token.event(MINT, Movement.admin, Movement.to, ASSET, data=AMOUNT),
-        token.event(OneOf(Movement.kind, "clawback"), Movement.admin, Movement.from_, ASSET, data=AMOUNT),
+        token.event(MINT, Movement.admin, Movement._to, ASSET, data=AMOUNT),
+        token.event(OneOf(Movement._kind, "clawback"), Movement.admin, Movement._from, ASSET, data=AMOUNT),
         token.event(AUTHORIZE, Admin.admin, Admin.id, Admin._asset, data=Admin.authorized),
     ],
     views=[Contribution(Token, TOKENS)],

@@ -1,16 +1,21 @@
 """Token events. In every table `contract_id` is the token."""
 
-from sidx import I128, U32, Address, Bool, Row, String, Symbol
+from sidx import I128, U32, Address, Bool, Row, String, Symbol, sql_case
+from sidx_sep41.deployments import ASSETS
+
+IS_SAC = "ifNull(asset_contract(_asset) = contract_id, false)"
+# Most movements are of the main assets, whose addresses need no hashing.
+IS_MAIN_OR_SAC = f"if({sql_case('contract_id', ASSETS)} = _asset, true, {IS_SAC})"
+# Before CAP-67 a payment from or to an asset's issuer was a `transfer`, though it changed the supply. The rare
+# condition comes first, so that the others are seldom evaluated.
+KIND = """if(ifNull(endsWith(_asset, _from) != endsWith(_asset, _to), false) AND _kind = 'transfer' AND _is_sac,
+    if(endsWith(_asset, _from), 'mint', 'burn'), _kind)"""
 
 
-def asset_columns() -> tuple[String, Bool, Symbol, String]:
+def asset_columns(is_sac: str = IS_SAC) -> tuple[Bool, Symbol, String]:
     """Any contract can put any text in its last topic, so `asset` holds it only once the address has proven it."""
     return (
-        String(optional=True),
-        Bool(
-            "Whether the emitter is proven to be a classic asset's own contract.",
-            sql="ifNull(asset_contract(_asset) = contract_id, false)",
-        ),
+        Bool("Whether the emitter is proven to be a classic asset's own contract.", sql=is_sac),
         Symbol("`native` or `CODE:ISSUER`, where is_sac.", optional=True, sql="if(is_sac, _asset, NULL)"),
         String("An asset that the emitter named, and is not.", optional=True, sql="if(is_sac, NULL, _asset)"),
     )
@@ -19,14 +24,18 @@ def asset_columns() -> tuple[String, Bool, Symbol, String]:
 class Movement(Row, table="sep41_movements"):
     """Tokens moved, made or destroyed. Supply is mint less burn and clawback. Classic trades are pairs of transfers."""
 
-    kind = Symbol("transfer, mint, burn or clawback.")
-    from_ = Address("NULL for a mint.", optional=True)
-    to = Address("NULL for a burn or a clawback.", optional=True)
+    _kind, _from, _to, _asset = Symbol(), Address(optional=True), Address(optional=True), String(optional=True)
+    _is_sac = Bool(sql=IS_MAIN_OR_SAC)
+    kind = Symbol(
+        "transfer, mint, burn or clawback. What an issuer sends is a mint, and what it gets a burn.", sql=KIND
+    )
+    from_ = Address("NULL for a mint.", optional=True, sql="if(kind = 'mint', NULL, _from)")
+    to = Address("NULL for a burn or a clawback.", optional=True, sql="if(kind = 'burn', NULL, _to)")
     admin = Address("In the older form of mint and clawback.", optional=True)
     amount = I128("7 decimals where is_sac. From another contract it may be an NFT's ID: the shape cannot tell.")
     to_muxed_id = String("A muxed recipient's ID or the memo: in decimal, as text, or in hex.", optional=True)
     to_muxed_id_type = Symbol("u64, string or bytes.", optional=True)
-    _asset, is_sac, asset, claimed_asset = asset_columns()
+    is_sac, asset, claimed_asset = asset_columns("_is_sac")
 
 
 class Approval(Row, table="sep41_approvals"):
@@ -36,7 +45,8 @@ class Approval(Row, table="sep41_approvals"):
     spender = Address()
     amount = I128("In the token's base units.")
     live_until_ledger = U32()
-    _asset, is_sac, asset, claimed_asset = asset_columns()
+    _asset = String(optional=True)
+    is_sac, asset, claimed_asset = asset_columns()
 
 
 class Admin(Row, table="sep41_admin_events"):
@@ -47,7 +57,8 @@ class Admin(Row, table="sep41_admin_events"):
     id = Address("The holder.", optional=True)
     authorized = Bool(optional=True)
     new_admin = Address(optional=True)
-    _asset, is_sac, asset, claimed_asset = asset_columns()
+    _asset = String(optional=True)
+    is_sac, asset, claimed_asset = asset_columns()
 
 
 class Fee(Row, table="sep41_tx_fees", where="is_sac"):

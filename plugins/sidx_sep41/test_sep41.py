@@ -56,6 +56,25 @@ CASES = {
         for admin in ([ADMIN], [])
         for body in (5, {"amount": 5, "to_muxed_id": b.u64(7)})
     ],
+    "issuer before CAP-67": [
+        classic("transfer", sender, recipient, data=amount)
+        for sender, recipient, amount in [(ISSUER, ALICE, 100), (ALICE, ISSUER, 30), (ISSUER, ISSUER, 5)]
+    ],
+    "issuer since CAP-67": [
+        classic("mint", ALICE, data=100),
+        classic("burn", ALICE, data=30),
+        classic("transfer", ISSUER, ISSUER, data=5),
+    ],
+    "not its issuer": [
+        b.event(IMPOSTOR, "transfer", ISSUER, ALICE, b.string(GOLD), data=1),
+        b.event(CUSTOM, "transfer", ISSUER, ALICE, data=1),
+        classic("transfer", ISSUER, ALICE, data=1, asset=f"GOLD:{BOB}"),
+        classic("transfer", ISSUER, ALICE, data=1, asset="native"),
+    ],
+    "allowances": [
+        b.event(CUSTOM, "approve", ALICE, BOB, data={"amount": 5, "live_until_ledger": b.u32(2000)}),
+        b.event(CUSTOM, "approve", ALICE, BOB, data={"amount": 7, "expiration_ledger": b.u32(3000)}),
+    ],
     "recipients": [classic("transfer", ALICE, to, data=1) for to in RECIPIENTS],
     "codes": [classic("burn", ALICE, data=1, asset=f"{code}:{ISSUER}") for code in CODES],
     "claims": [transfer(IMPOSTOR, claim) for claim in CLAIMS],
@@ -111,6 +130,23 @@ def test_every_form_of_mint_credits_the_holder(cases):
     assert cases("mints", "admin", "to", "amount", "to_muxed_id", "asset") == [
         (admin, ALICE, 5, muxed_id, GOLD) for admin in (ADMIN, None) for muxed_id in (None, "7")
     ]
+
+
+@pytest.mark.parametrize("case", ["issuer before CAP-67", "issuer since CAP-67"])
+def test_an_issuers_payments_change_the_supply_in_either_form(cases, case):
+    assert cases(case, "kind", "from", "to", "amount") == [
+        ("mint", None, ALICE, 100),
+        ("burn", ALICE, None, 30),
+        ("transfer", ISSUER, ISSUER, 5),
+    ]
+
+
+def test_only_a_proven_assets_own_issuer_mints_by_paying(cases):
+    assert cases("not its issuer", "kind", "from", "to") == [("transfer", ISSUER, ALICE)] * 4
+
+
+def test_an_allowances_end_may_have_either_name(cases):
+    assert cases("allowances", "amount", "live_until_ledger", table="sep41_approvals") == [(5, 2000), (7, 3000)]
 
 
 def test_any_kind_of_address_receives(cases):
@@ -169,8 +205,9 @@ def test_tokens_knows_decimals_only_of_proven_assets(decoded):
 def test_the_main_tokens_need_no_event(decoded):
     found = tokens(decoded["tokens"])
     assert found[contract_of("native")] == ("XLM", 7, "native", True)
-    for asset in ASSETS.values():
-        assert found[contract_of(asset)] == (asset.split(":")[0], 7, asset, True)
+    for contract, asset in ASSETS.items():
+        assert contract == contract_of(asset)
+        assert found[contract] == (asset.split(":")[0].replace("native", "XLM"), 7, asset, True)
 
 
 def test_another_network_has_its_own_native_asset_and_none_of_pubnets():
