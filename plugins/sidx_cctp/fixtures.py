@@ -1,9 +1,8 @@
 """A synthetic history with one input for each parser. No two fields of an event are equal."""
 
 from sidx.testing import builders as b
-from sidx_cctp.deployments import FORWARDER, MESSENGER, MESSENGER_KEY, TRANSMITTER
+from sidx_cctp.deployments import FORWARDER, MESSENGER, MESSENGER_KEY, TRANSMITTER, USDC
 
-USDC = b.contract("usdc")
 ALICE, BOB, RELAYER = map(b.account, ["alice", "bob", "relayer"])
 
 
@@ -36,7 +35,7 @@ def sent(body: bytes, sender: bytes = MESSENGER_KEY) -> b.Effect:
     return b.event(TRANSMITTER, "message_sent", data={"message": header + body})
 
 
-def burnt(amount: int, domain: int = 5) -> b.Effect:
+def burnt(amount: int, domain: int = 5, token: str = USDC) -> b.Effect:
     body: dict[str, b.Value] = {
         "amount": amount,
         "max_fee": 12,
@@ -48,7 +47,7 @@ def burnt(amount: int, domain: int = 5) -> b.Effect:
         "destination_token_messenger": filled(0xA1),
         "destination_caller": filled(0xA2),
     }
-    return b.event(MESSENGER, "deposit_for_burn", USDC, ALICE, b.u32(1000), data=body)
+    return b.event(MESSENGER, "deposit_for_burn", token, ALICE, b.u32(1000), data=body)
 
 
 def minted(amount: int, recipient: str) -> b.Effect:

@@ -49,14 +49,17 @@ def hook(recipient: String) -> Either:
     return Either(Packed(Bytes(size=24), U32, recipient, Bytes), Bytes)
 
 
-BURNT = fields(Burn.amount, Burn.max_fee, Burn.mint_recipient, Burn.hook_data, Burn.destination_domain)
-BURNT |= fields(Burn.destination_caller, Burn.destination_token_messenger)
+BURNT = fields(Burn.mint_recipient, Burn.hook_data, Burn.destination_domain, Burn.destination_caller)
+BURNT |= fields(Burn.destination_token_messenger) | {"amount": Burn._amount, "max_fee": Burn._max_fee}
 MINT_BODY = Packed(U32, B32, B32, U256, Mint.message_sender, U256, U256, U256, hook(Mint._hook_recipient))
 TRANSFERS = [
     messenger.event("deposit_for_burn", Burn.burn_token, Burn.depositor, Burn.min_finality_threshold, data=BURNT),
     Sequence(
         messenger.event(
-            "mint_and_withdraw", Mint.mint_recipient, Mint.mint_token, data=fields(Mint.amount, Mint.fee_collected)
+            "mint_and_withdraw",
+            Mint.mint_recipient,
+            Mint.mint_token,
+            data={"amount": Mint._amount, "fee_collected": Mint._fee},
         ),
         Maybe(
             transmitter.event(
@@ -181,7 +184,7 @@ BOTH_WAYS = View(
         coalesce(forward_recipient, mint_recipient), message_sender, source_domain, source_chain, mint_token, amount
     FROM cctp_mints
     """,
-    "Each transfer once, with the end user on Stellar. The amount, of 6 decimals, is what that account paid or got.",
+    "Each transfer once, with the end user on Stellar. `amount` is what it paid or got, in base units of `token`.",
 )
 
 cctp = Protocol(
@@ -190,7 +193,7 @@ cctp = Protocol(
     parsers=[*TRANSFERS, *MESSAGES, *ADMINISTRATION],
     views=[BOTH_WAYS],
     queries={
-        "USDC bridged by chain": "SELECT chain, direction, count() AS transfers, sum(amount) / 1e6 AS usdc "
-        "FROM cctp_transfers GROUP BY ALL ORDER BY usdc DESC"
+        "USDC bridged by chain": "SELECT chain, direction, count() AS transfers, sum(amount) / 1e7 AS usdc "
+        f"FROM cctp_transfers WHERE token = '{ids.USDC}' GROUP BY ALL ORDER BY usdc DESC"
     },
 )

@@ -1,7 +1,44 @@
-"""CCTP's tables. Every `amount` has 6 decimals, and every `token_amount` the 7 of USDC on Stellar."""
+"""CCTP's tables. Events give canonical amounts, which for USDC have 6 decimals where its token on Stellar has 7."""
 
-from sidx import I128, U32, U256, Address, Bytes, Row, String, Symbol, sql_case
-from sidx_cctp.deployments import CHAINS, FORWARDER
+from sidx import I128, U32, U256, Address, Bytes, Lookup, Row, String, Symbol, sql_case
+from sidx_cctp.deployments import CHAINS, EXTRA_DECIMALS, FORWARDER
+
+
+class Admin(Row, table="cctp_admin_events"):
+    """A change to a role or a setting of one of the three contracts."""
+
+    name = Symbol("The event's name.")
+    address = Address("The role's new holder, the account listed or unlisted, or the swap minter.", optional=True)
+    previous_address = Address(optional=True)
+    live_until_ledger = U32("Until when a new owner may accept.", optional=True)
+    attester = Bytes(size=20, optional=True)
+    value = U32("The signature threshold, or the largest size of a body.", optional=True)
+    previous_value = U32(optional=True)
+    token = Address(optional=True)
+    domain = U32(optional=True)
+    remote_address = Bytes("A messenger or a token in that domain.", size=32, optional=True)
+    burn_limit = I128("For one message, in the token's base units.", optional=True)
+    min_fee = I128("A share of the amount, of 10,000,000.", optional=True)
+    canonical_decimals = U32(optional=True)
+    local_decimals = U32(optional=True)
+    allow_asset = Address(optional=True)
+    configured_token = Address(
+        "`token`, where the event set its decimals.", optional=True, sql="if(local_decimals IS NULL, NULL, token)"
+    )
+
+
+def scale_columns(token: str) -> tuple[Lookup, Lookup, I128]:
+    """The last is what one canonical unit is in the token's base units. A token's decimals are set once, for good."""
+    extra = f"coalesce(_local - _canonical, {sql_case(token, EXTRA_DECIMALS)})"
+    return (
+        Lookup(Admin.local_decimals, configured_token=token),
+        Lookup(Admin.canonical_decimals, configured_token=token),
+        I128(optional=True, sql=f"if({extra} BETWEEN 0 AND 18, intExp10({extra}), NULL)"),
+    )
+
+
+def in_token_units(canonical: str, doc: str) -> I128:
+    return I128(doc, optional=True, sql=f"toInt256({canonical}) * _scale")
 
 
 class Burn(Row, table="cctp_burns"):
@@ -9,8 +46,10 @@ class Burn(Row, table="cctp_burns"):
 
     burn_token = Address()
     depositor = Address()
-    amount = I128("6 decimals.")
-    max_fee = I128("6 decimals.")
+    _amount, _max_fee = I128(), I128()
+    _local, _canonical, _scale = scale_columns("burn_token")
+    amount = in_token_units("_amount", "In the token's base units. NULL for a token whose decimals are not known.")
+    max_fee = in_token_units("_max_fee", "In the token's base units.")
     destination_domain = U32()
     destination_chain = Symbol(optional=True, sql=sql_case("destination_domain", CHAINS))
     mint_recipient = Bytes(size=32)
@@ -18,6 +57,8 @@ class Burn(Row, table="cctp_burns"):
     destination_caller = Bytes("Who may deliver it: anyone, if all zeros.", size=32)
     min_finality_threshold = U32("2000 or more is finalized, and less is fast.")
     hook_data = Bytes()
+    canonical_amount = I128("As in the event and the message: 6 decimals for USDC.", sql="_amount")
+    canonical_max_fee = I128(sql="_max_fee")
 
 
 class Mint(Row, table="cctp_mints"):
@@ -25,8 +66,10 @@ class Mint(Row, table="cctp_mints"):
 
     mint_recipient = Address("Often the forwarder, and not the user.")
     mint_token = Address()
-    amount = I128("6 decimals, net of the fee.")
-    fee_collected = I128("6 decimals.")
+    _amount, _fee = I128(), I128()
+    _local, _canonical, _scale = scale_columns("mint_token")
+    amount = in_token_units("_amount", "In the token's base units, net of the fee. NULL as in cctp_burns.")
+    fee_collected = in_token_units("_fee", "In the token's base units.")
     source_domain = U32(optional=True)
     source_chain = Symbol(optional=True, sql=sql_case("source_domain", CHAINS))
     nonce = Bytes(size=32, optional=True)
@@ -41,6 +84,8 @@ class Mint(Row, table="cctp_mints"):
         sql="if(caller != mint_recipient, NULL, "
         f"coalesce(_forwarded_to, if(caller = '{FORWARDER}', _hook_recipient, NULL)))",
     )
+    canonical_amount = I128("As in the event: 6 decimals for USDC.", sql="_amount")
+    canonical_fee_collected = I128(sql="_fee")
 
 
 class Forward(Row, table="cctp_forwards"):
@@ -48,7 +93,7 @@ class Forward(Row, table="cctp_forwards"):
 
     forward_recipient = Address("It may be an M address.")
     token = Address()
-    token_amount = I128("7 decimals.")
+    token_amount = I128("In the token's base units.")
 
 
 class Message(Row, table="cctp_messages"):
@@ -70,30 +115,10 @@ class Message(Row, table="cctp_messages"):
     burn_version = U32(optional=True)
     burn_token = Bytes(size=32, optional=True)
     mint_recipient = Bytes(size=32, optional=True)
-    amount = U256("6 decimals, fee included.", optional=True)
+    amount = U256("Canonical, as all chains read it: 6 decimals for USDC. Fee included.", optional=True)
     message_sender = Bytes(size=32, optional=True)
-    max_fee = U256("6 decimals.", optional=True)
-    fee_executed = U256("6 decimals.", optional=True)
+    max_fee = U256("Canonical.", optional=True)
+    fee_executed = U256("Canonical.", optional=True)
     expiration_block = U256(optional=True)
     hook_data = Bytes(optional=True)
     hook_recipient = String("The text with which a received hook asks the forwarder to pay someone.", optional=True)
-
-
-class Admin(Row, table="cctp_admin_events"):
-    """A change to a role or a setting of one of the three contracts."""
-
-    name = Symbol("The event's name.")
-    address = Address("The role's new holder, the account listed or unlisted, or the swap minter.", optional=True)
-    previous_address = Address(optional=True)
-    live_until_ledger = U32("Until when a new owner may accept.", optional=True)
-    attester = Bytes(size=20, optional=True)
-    value = U32("The signature threshold, or the largest size of a body.", optional=True)
-    previous_value = U32(optional=True)
-    token = Address(optional=True)
-    domain = U32(optional=True)
-    remote_address = Bytes("A messenger or a token in that domain.", size=32, optional=True)
-    burn_limit = I128("For one message, with 7 decimals.", optional=True)
-    min_fee = I128(optional=True)
-    canonical_decimals = U32(optional=True)
-    local_decimals = U32(optional=True)
-    allow_asset = Address(optional=True)

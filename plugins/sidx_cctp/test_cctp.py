@@ -21,7 +21,8 @@ from sidx_cctp.fixtures import (
 )
 
 MUXED = MuxedAccount(BOB, 42).account_muxed
-WALLET = b.contract("wallet")
+WALLET, CONFIGURED, UNKNOWN = map(b.contract, ["wallet", "configured", "unknown"])
+DECIMALS = {"token_decimal_config": {"canonical_decimals": b.u32(4), "local_decimals": b.u32(7)}}
 
 
 def test_every_parser(assert_snapshot):
@@ -36,6 +37,12 @@ def test_the_messengers_key_is_that_of_its_address():
 def pick():
     cases = {
         "several": [*direct(10, 0), *forwarded(20, 5, ALICE), *direct(30, 99), *forwarded(40, 6, MUXED), burnt(50)],
+        "tokens": [
+            b.event(ids.MESSENGER, "token_decimal_config_added", CONFIGURED, data=DECIMALS),
+            b.event(ids.MESSENGER, "set_burn_limit_per_message", CONFIGURED, data={"burn_limit_per_message": 9}),
+            *(burnt(2_000_000, token=token) for token in (USDC, CONFIGURED, UNKNOWN)),
+            burnt(2**127 - 1),
+        ],
         "message missing": [minted(10, WALLET), *direct(20, 3)],
         "forward missing": forwarded(10, 6, ALICE)[:2],
         "not through the forwarder": [minted(10, ids.FORWARDER), received(burn_body(17, hook(ALICE)))],
@@ -58,7 +65,7 @@ def pick():
 
 
 def test_each_mint_is_paired_with_its_own_neighbours(pick):
-    assert pick("several", "cctp_mints", "amount", "source_domain", "source_chain", "forward_recipient") == [
+    assert pick("several", "cctp_mints", "canonical_amount", "source_domain", "source_chain", "forward_recipient") == [
         (10, 0, "Ethereum", None),
         (20, 5, "Solana", ALICE),
         (30, 99, None, None),
@@ -69,17 +76,27 @@ def test_each_mint_is_paired_with_its_own_neighbours(pick):
 
 def test_a_transfer_is_counted_once_and_at_one_scale(pick):
     assert pick("several", "cctp_transfers", "direction", "account", "amount") == [
-        ("in", WALLET, 10),
-        ("in", ALICE, 20),
-        ("in", WALLET, 30),
-        ("in", MUXED, 40),
-        ("out", ALICE, 50),
+        ("in", WALLET, 100),
+        ("in", ALICE, 200),
+        ("in", WALLET, 300),
+        ("in", MUXED, 400),
+        ("out", ALICE, 500),
     ]
     assert pick("several", "cctp_forwards", "token_amount") == [200, 400]
 
 
+def test_amounts_are_in_the_base_units_of_their_token_or_null(pick):
+    assert pick("tokens", "cctp_burns", "amount", "max_fee", "canonical_amount") == [
+        (20_000_000, 120, 2_000_000),
+        (2_000_000_000, 12_000, 2_000_000),
+        (None, None, 2_000_000),
+        (None, 120, 2**127 - 1),
+    ]
+    assert set(pick("several", "cctp_mints", "fee_collected", "canonical_fee_collected")) == {(70, 7)}
+
+
 def test_a_mint_never_borrows_the_next_ones_message(pick):
-    assert pick("message missing", "cctp_mints", "amount", "source_domain") == [(10, None), (20, 3)]
+    assert pick("message missing", "cctp_mints", "amount", "source_domain") == [(100, None), (200, 3)]
 
 
 def test_a_hook_names_the_recipient_only_if_the_forwarder_delivered_it(pick):
