@@ -55,9 +55,9 @@ MONEY_MARKET = [
         Action.flash_contract,
         data=[Action.amount, Action.shares],
     ),
-    pool_v1.event(OneOf(Debt.kind, "bad_debt"), Debt.user, data=[Debt.asset, Debt.d_tokens]),
-    pool_v2.event(OneOf(Debt.kind, "bad_debt"), Debt.user, Debt.asset, data=Debt.d_tokens),
-    pool_v2.event(OneOf(Debt.kind, "defaulted_debt"), Debt.asset, data=Debt.d_tokens),
+    pool_v1.event(OneOf(Debt._kind, "bad_debt"), Debt.user, data=[Debt.asset, Debt.d_tokens]),
+    pool_v2.event(OneOf(Debt._kind, "bad_debt"), Debt.user, Debt.asset, data=Debt.d_tokens),
+    pool_v2.event(OneOf(Debt._kind, "defaulted_debt"), Debt.asset, data=Debt.d_tokens),
 ]
 
 TERMS = {
@@ -152,6 +152,6 @@ blend = Protocol(
     views=VIEWS,
     queries={
         "Volume by action": "SELECT action, asset, count(), sum(amount) FROM blend_actions GROUP BY ALL ORDER BY ALL",
-        "Fills by filler": "SELECT filler, auction_type, count() FROM blend_liquidations GROUP BY ALL ORDER BY ALL",
+        "Fills by filler": "SELECT filler, auction_type, count() FROM blend_auction_fills GROUP BY ALL ORDER BY ALL",
     },
 )

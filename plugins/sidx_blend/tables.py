@@ -40,16 +40,18 @@ class Auction(Row, table="blend_auctions"):
     percent = I128("Of the position when new, and of what is left when filled.", optional=True)
     block = U32("The ledger from which prices move.", optional=True)
     bid_assets = Array(Address())
-    bid_amounts = Array(I128(), "Empty for a v1 fill, which does not report them: see blend_liquidations.")
+    bid_amounts = Array(I128(), "Empty for a v1 fill, which does not report them: see blend_auction_fills.")
     lot_assets = Array(Address())
     lot_amounts = Array(I128())
 
 
 class Debt(Row, table="blend_debt_events"):
-    """Debt passed to the backstop, or written off against suppliers. On v1 the latter has the backstop as its user."""
+    """Debt passed to the backstop, or written off against suppliers."""
 
-    kind = Symbol("bad_debt or defaulted_debt.")
-    user = Address(optional=True)
+    _kind = Symbol()
+    # On v1 a write-off is a `bad_debt` of the backstop's own.
+    kind = Symbol("bad_debt or defaulted_debt.", sql=f"if(user = '{BACKSTOP_V1}', 'defaulted_debt', _kind)")
+    user = Address("The borrower. For a write-off, the backstop on v1 and NULL on v2.", optional=True)
     asset = Address()
     d_tokens = I128()
 

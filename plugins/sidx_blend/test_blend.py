@@ -145,6 +145,16 @@ def test_a_v2_fill_keeps_its_amounts_and_finds_its_start_by_block(decoded):
     assert found == [(1400, [], [], [XLM], [6]), (None, [USDC], [5], [], [])]
 
 
+def test_only_a_borrowers_auction_is_a_liquidation(decoded):
+    fills = [row for row in decoded["blend_auction_fills"] if row["contract_id"] == POOL_V1]
+    assert [row["auction_type"] for row in fills] == [0, 1]
+    assert [row for row in decoded["blend_liquidations"] if row["contract_id"] == POOL_V1] == fills[:1]
+
+
+def test_a_v1_write_off_is_not_more_bad_debt(decoded):
+    assert decoded.pick("blend_debt_events", "kind", "d_tokens") == [("bad_debt", 200), ("defaulted_debt", 100)]
+
+
 def positions(rows, pool):
     return {(row["user"], row["kind"]): row["shares"] for row in rows if row["pool"] == pool}
 

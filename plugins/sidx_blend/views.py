@@ -28,14 +28,14 @@ def _shown(side: str) -> str:
 # Keys are used again, so each start or deletion opens a new round of its pool, type and user.
 ROUNDS = f"""SELECT *, countIf(action != 'fill') OVER (PARTITION BY contract_id, auction_type, user {IN_ORDER}) AS round
     FROM blend_auctions"""
-FILLS = f"""SELECT *, first_value(action) OVER run AS first_action, first_value(ledger) OVER run AS first_ledger,
+RUNS = f"""SELECT *, first_value(action) OVER run AS first_action, first_value(ledger) OVER run AS first_ledger,
         first_value(tx_hash) OVER run AS first_tx_hash, first_value(ifNull(block, 0)) OVER run AS first_block,
         first_value(bid_assets) OVER run AS first_bid_assets, first_value(bid_amounts) OVER run AS first_bid_amounts,
         first_value(lot_assets) OVER run AS first_lot_assets, first_value(lot_amounts) OVER run AS first_lot_amounts,
         groupArrayIf(ifNull(percent, 0), action = 'fill') OVER run AS percents
     FROM ({ROUNDS}) WINDOW run AS (PARTITION BY contract_id, auction_type, user, round {IN_ORDER})"""
 # A v2 fill names its auction's block, which proves the link even across a gap.
-LIQUIDATIONS = f"""WITH fill.block IS NOT NULL AS is_reported,
+FILLS = f"""WITH fill.block IS NOT NULL AS is_reported,
     first_action = 'new'
         AND ifNull(fill.block = first_block, blend_auctions_is_whole(first_ledger, ledger)) AS is_linked,
     toInt64(ledger) - first_block AS age,
@@ -46,14 +46,15 @@ LIQUIDATIONS = f"""WITH fill.block IS NOT NULL AS is_reported,
 SELECT {POSITION}, auction_type, user, filler, percent,
     if(is_linked, first_ledger, NULL) AS auction_ledger, if(is_linked, first_tx_hash, NULL) AS auction_tx_hash,
     if(is_linked, first_block, fill.block) AS block, {_shown("bid")}, {_shown("lot")}
-FROM ({FILLS}) AS fill WHERE action = 'fill'"""
+FROM ({RUNS}) AS fill WHERE action = 'fill'"""
 
 SIDES = "auction_type, user, filler, bid_assets, bid_amounts, lot_assets, lot_amounts"
 LEGS = f"""SELECT {POSITION}, action, auction_type, user, filler, leg.1 AS side, leg.2 AS asset, leg.3 AS amount,
-    (if(side = 'bid', ['dToken', 'dToken', 'LP'], ['bToken', 'LP', 'underlying']))[auction_type + 1] AS unit
+    arrayElementOrNull(
+        if(side = 'bid', ['dToken', 'dToken', 'LP'], ['bToken', 'LP', 'underlying']), auction_type + 1) AS unit
 FROM (
     SELECT {POSITION}, action, {SIDES} FROM blend_auctions WHERE action = 'new'
-    UNION ALL SELECT {POSITION}, 'fill' AS action, {SIDES} FROM blend_liquidations)
+    UNION ALL SELECT {POSITION}, 'fill' AS action, {SIDES} FROM blend_auction_fills)
 ARRAY JOIN arrayConcat(
     arrayMap((a, n) -> ('bid', a, n), bid_assets, bid_amounts),
     arrayMap((a, n) -> ('lot', a, n), lot_assets, lot_amounts)) AS leg"""
@@ -67,9 +68,8 @@ MOVES = """SELECT contract_id, ledger, NULL AS giver, user AS taker, asset,
     FROM blend_auction_legs WHERE action = 'fill' AND unit IN ('dToken', 'bToken')
     UNION ALL SELECT contract_id, ledger, ifNull(user, ''), if(kind = 'bad_debt', '', NULL), asset, 'debt', d_tokens
     FROM blend_debt_events"""
-# Debt that passes from the backstop to itself is v1's write-off.
 TOTALS = f"""WITH if(giver = '', backstop, giver) AS source,
-    if(taker = '', nullIf(backstop, source), taker) AS target,
+    if(taker = '', backstop, taker) AS target,
     arrayJoin([(source, -toInt256(moved)), (target, toInt256(moved))]) AS change
 SELECT contract_id AS pool, change.1 AS user, asset, kind, sum(change.2) AS total, max(ledger) AS last_ledger,
     any(deployed) AS since
@@ -86,11 +86,17 @@ WHERE asset IS NOT NULL"""
 
 VIEWS = [
     View(
-        "blend_liquidations",
-        LIQUIDATIONS,
+        "blend_auction_fills",
+        FILLS,
         "Each fill of an auction of any type, with the auction's start and what the filler took on (bid) and received "
         "(lot). A v1 fill does not report its amounts, so they are worked out from the start and the earlier fills. "
         "That takes every ledger since the start: without them the start is NULL and each list is `[NULL]`.",
+    ),
+    View(
+        "blend_liquidations",
+        "SELECT * FROM blend_auction_fills WHERE auction_type = 0",
+        "The fills that liquidated a borrower. The filler took on debt, in dTokens (bid), and received collateral, in "
+        "bTokens (lot).",
     ),
     View(
         "blend_auction_legs",

@@ -15,6 +15,8 @@ LOOKALIKES = sorted((EVENTS / "lookalike").glob("*.jsonl"))
 
 # An event file holds no calls and no storage. The plugins' own tests rebuild these samples as ledgers.
 FROM_CALLS = {"feed_id", "feed_ids"}
+# Of Blend's seven fills, four are of interest and bad-debt auctions.
+SIZES = {"blend": {"blend_auction_fills": 7, "blend_liquidations": 3}}
 
 
 def samples(*paths):
@@ -51,11 +53,14 @@ def expected_values(sample):
 
 
 def faults(expected, rows):
-    """Column names may differ from the sample's, so all values are sought, and by name where the name is a column."""
+    """Column names may differ from the sample's, so all values are sought, and by name where the name is a column.
+
+    A column `canonical_NAME` holds what the event sent, where NAME is scaled to its token.
+    """
     held = set(leaves([list(row.values()) for row in rows]))
     found = [f"{name}: no {value}" for name, item in expected.items() for value in leaves(item) if value not in held]
     for name, item in expected.items():
-        named = [row[name] for row in rows if name in row]
+        named = [row.get(f"canonical_{name}", row[name]) for row in rows if name in row]
         if named and not is_nested(item) and leaves(item) not in [leaves(named), *map(leaves, named)]:
             found.append(f"{name}: {named} for {item}")
     return found
@@ -85,6 +90,7 @@ def test_each_sample_gives_its_values_and_each_lookalike_nothing(name):
     assert [each for each in found if each[2]] == []
     assert not rows.keys() & set(map(position, samples(*LOOKALIKES)))
     assert decoded.pick("decode_failures", "ledger", "event_index", "reason") == []
+    assert {view: len(decoded[view]) for view in SIZES.get(name, {})} == SIZES.get(name, {})
 
 
 def test_the_real_ledgers_give_every_aquarius_trade_and_no_failure(sidx):
