@@ -1,4 +1,4 @@
-"""A synthetic history with one input for each parser of the router and the pools. No two fields of one are equal."""
+"""A synthetic history with one input for each parser. No two fields of one are equal."""
 
 from sidx.testing import builders as b
 from sidx_aquarius import deployments as ids
@@ -8,6 +8,8 @@ CONSTANT, STABLE, CONCENTRATED = b.contract("constant"), b.contract("stable"), b
 AQUA, XLM, USDC = b.contract("aqua"), b.contract("xlm"), b.contract("usdc")
 ALICE, BOB = b.account("alice"), b.account("bob")
 TOKENS = [AQUA, XLM]
+# No integrator is known on pubnet. Pages and `plugin check` take a role's stand-in for its member.
+FEE_FACTORY, COLLECTOR = b.contract("stand-in for fee_factory"), b.contract("collector")
 
 
 def add_pool(pool: str, kind: str, tokens: list[str], *init_args: b.Value, router: str = ROUTER) -> b.Effect:
@@ -26,6 +28,15 @@ def position(pool: str, delta: int) -> b.Effect:
     return b.event(pool, "position_update", BOB, data=[b.i32(-60), b.i32(120), delta])
 
 
+def _integrators() -> list[b.Effect]:
+    return [
+        b.event(FEE_FACTORY, "deploy", data=[ALICE, BOB, b.u32(100), b.u32(10_000), COLLECTOR]),
+        b.event(FEE_FACTORY, "set_wasm", data=[bytes([5] * 32)]),
+        b.event(COLLECTOR, "charge_provider_fee", data=[XLM, b.u128(61)]),
+        b.event(COLLECTOR, "withdraw_fee", data=[XLM, b.u128(62), USDC, b.u128(63)]),
+    ]
+
+
 def ledgers() -> b.Chain:
     chain = b.Chain()
     chain.add(
@@ -35,7 +46,7 @@ def ledgers() -> b.Chain:
         add_pool(CONCENTRATED, "concentrated", TOKENS, b.u32(10), b.i32(20)),
         b.sighting(CONSTANT, ids.POOL_WASM["v2"][0]),
     )
-    for parts in (_market(), _rewards(), _pool_settings(), _governance(ROUTER), _governance(CONSTANT)):
+    for parts in (_market(), _rewards(), _pool_settings(), _governance(ROUTER), _governance(CONSTANT), _integrators()):
         chain.add(*parts)
     return chain
 

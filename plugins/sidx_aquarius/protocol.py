@@ -17,6 +17,7 @@ from sidx import (
     Protocol,
     Rest,
     Sequence,
+    View,
     Xdr,
 )
 from sidx_aquarius import deployments as ids
@@ -79,7 +80,8 @@ MARKET = [
         adjacent=True,
     ),
     Sequence(
-        pool.event(MOVES, Rest(Liquidity.tokens), data=[Liquidity.share_amount, Rest(Liquidity.amounts)]),
+        Maybe(pool.event("claim_fees", Address, Address, Address, data=Each(Liquidity._fees))),
+        pool.event(MOVES, Rest(Liquidity.tokens), data=[Liquidity.share_amount, Rest(Liquidity._amounts)]),
         Maybe(Nearest(pool.event("position_update", Liquidity._owner, data=[I32, I32, Liquidity._delta]))),
         Maybe(
             Nearest(
@@ -146,12 +148,17 @@ INTEGRATORS = [
 TRADES = """SELECT *, contract_id AS pool, coalesce(end_user, user) AS trader,
     token_in AS token_sold, in_amount AS amount_sold, token_out AS token_bought, out_amount AS amount_bought
 FROM aquarius_trades"""
+POOLS = View(
+    "aquarius_pools",
+    "SELECT * FROM aquarius_pool_announcements ORDER BY ledger, tx_index, op_index, event_index LIMIT 1 BY pool",
+    "Each pool that the router announced in the lake, once, as of its first announcement.",
+)
 
 aquarius = Protocol(
     "aquarius",
     "Constant-product, stable and concentrated pools, listed by one router, with rewards for their providers.",
     parsers=[*ROUTER, *MARKET, *REWARDS, *ADMINISTRATION, *INTEGRATORS],
-    views=[Contribution(DexTrade, TRADES)],
+    views=[Contribution(DexTrade, TRADES), POOLS],
     queries={
         "Fees by pool": "SELECT contract_id, fee_token, count(), sum(fee_amount) FROM aquarius_trades GROUP BY ALL",
         "Latest reserves": "SELECT contract_id, token_index, token, reserve FROM aquarius_reserves "

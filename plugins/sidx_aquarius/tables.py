@@ -8,10 +8,14 @@ FEE_TOKEN = """multiIf(version IN ('v1.2', 'v1.3', 'v1.4', 'v1.5'), token_out,
 END_USER = "if(_pool = contract_id AND _in_amount = in_amount AND _out_amount = out_amount, _user, NULL)"
 PROVIDER = """multiIf(_pool = contract_id AND _action = action AND _shares = share_amount, _user,
     _delta = if(action = 'deposit', share_amount, -share_amount), _owner, NULL)"""
+# A concentrated pool adds a position's fees to a withdrawal, and reports them again in the `claim_fees` before it.
+# A claim on its own is followed by `update_reserves`, so it never stands right before a withdrawal.
+PRINCIPAL = """if(action = 'withdraw' AND length(_fees) = length(_amounts),
+    arrayMap((paid, fee) -> paid - fee, _amounts, arrayResize(_fees, length(_amounts))), _amounts)"""
 
 
-class Pool(Row, table="aquarius_pools"):
-    """A pool that the router announced. One may be announced twice, so deduplicate before you join."""
+class Pool(Row, table="aquarius_pool_announcements"):
+    """The router's announcement of a pool. aquarius_pools has each pool once."""
 
     pool = Address()
     pool_type = Symbol("constant, stable or concentrated.")
@@ -61,7 +65,8 @@ class Liquidity(Row, table="aquarius_liquidity"):
 
     action = Symbol("deposit or withdraw.")
     tokens = Array(Address())
-    amounts = Array(I128(), "In the order of `tokens`.")
+    _amounts, _fees = Array(I128()), Array(I128())
+    amounts = Array(I128(), "In the order of `tokens`. Fees paid with them are in aquarius_claims only.", sql=PRINCIPAL)
     share_amount = I128("Shares minted or burnt. In a concentrated pool, liquidity.")
     _has_each_amount = Bool(sql="nullIf(length(tokens) = length(amounts), 0)")  # Required, so a mismatch is a failure.
     _action, _shares = Symbol(optional=True), U128(optional=True)

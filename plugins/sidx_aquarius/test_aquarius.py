@@ -5,7 +5,7 @@ from sidx.testing import decode_cases
 from sidx_aquarius import deployments as ids
 from sidx_aquarius import fixtures
 from sidx_aquarius.deployments import ROUTER
-from sidx_aquarius.fixtures import ALICE, AQUA, BOB, TOKENS, USDC, XLM, add_pool, position, routed_swap, trade
+from sidx_aquarius.fixtures import ALICE, AQUA, BOB, TOKENS, XLM, add_pool, position, routed_swap, trade
 
 FIRST, SECOND, UPGRADED, REBUILT, QUIET = ids.POOLS[:5]
 NEW, UNANNOUNCED, NOVEL, STRANGER = map(b.contract, ["new", "unannounced", "novel", "stranger"])
@@ -18,6 +18,14 @@ def reserves(pool, *amounts):
 
 def deposit(pool, *body):
     return b.event(pool, "deposit_liquidity", *TOKENS, data=body)
+
+
+def withdrawal(pool, *body):
+    return b.event(pool, "withdraw_liquidity", *TOKENS, data=body)
+
+
+def fees(pool, *amounts):
+    return b.event(pool, "claim_fees", BOB, *TOKENS, data=amounts)
 
 
 def routed_deposit(pool, shares):
@@ -57,6 +65,9 @@ CASES = {
     "deposit of another pool": [deposit(FIRST, 1, 2, 3), routed_deposit(SECOND, 1)],
     "own position": [deposit(FIRST, 1, 2, 3), reserves(FIRST, 4, 5), position(FIRST, 1)],
     "other position": [deposit(FIRST, 1, 2, 3), position(FIRST, -1)],
+    "withdrawal with fees": [fees(FIRST, 3, 0), withdrawal(FIRST, 9, 103, 200), reserves(FIRST, 4, 5)],
+    "claim, then withdrawal": [fees(FIRST, 3, 0), reserves(FIRST, 4, 5), withdrawal(FIRST, 9, 100, 200)],
+    "another pool's claim": [fees(SECOND, 3, 0), withdrawal(FIRST, 9, 100, 200)],
     "stranger": [add_pool(STRANGER, "constant", TOKENS, b.u32(30), router=STRANGER), trade(STRANGER, BOB)],
     "too few amounts": [deposit(FIRST, 1, 2)],
     "too few fees": [b.event(FIRST, "claim_fees", BOB, *TOKENS, data=[1])],
@@ -65,15 +76,8 @@ CASES = {
 
 
 def test_every_parser(assert_snapshot):
-    """No integrator is known on pubnet, so an operator lists their factory."""
-    factory, collector, chain = b.contract("fee factory"), b.contract("collector"), fixtures.ledgers()
-    chain.add(
-        b.event(factory, "deploy", data=[ALICE, BOB, b.u32(100), b.u32(10_000), collector]),
-        b.event(factory, "set_wasm", data=[bytes([5] * 32)]),
-        b.event(collector, "charge_provider_fee", data=[XLM, b.u128(61)]),
-        b.event(collector, "withdraw_fee", data=[XLM, b.u128(62), USDC, b.u128(63)]),
-    )
-    assert assert_snapshot("aquarius", chain, contracts={"fee_factory": [factory]}).failures == []
+    decoded = assert_snapshot("aquarius", fixtures.ledgers(), contracts={"fee_factory": [fixtures.FEE_FACTORY]})
+    assert decoded.failures == []
 
 
 @pytest.fixture(scope="module")
@@ -149,6 +153,18 @@ def test_reserves_get_the_tokens_that_the_router_named(found, case, expected):
 )
 def test_liquidity_gets_a_user_only_from_its_own_echo(found, case, users):
     assert found(case, "aquarius_liquidity", "user") == users
+
+
+@pytest.mark.parametrize("case", ["withdrawal with fees", "claim, then withdrawal", "another pool's claim"])
+def test_fees_are_counted_once(found, case):
+    assert found(case, "aquarius_liquidity", "amounts") == [[100, 200]]
+    assert found(case, "aquarius_claims", "token", "amount") == [(AQUA, 3), (XLM, 0)]
+
+
+def test_a_pool_announced_twice_is_one_pool(found):
+    assert found("announced and funded", "aquarius_pools", "pool") == [NEW]
+    assert found("announced again", "aquarius_pools", "pool") == []
+    assert found("announced again", "aquarius_pool_announcements", "pool") == [NEW]
 
 
 def test_what_cannot_be_read_is_a_failure(found):
