@@ -1,4 +1,4 @@
-"""DeFindex's events. A version only says whose code ran: older and upgraded contracts are decoded by their shape."""
+"""DeFindex's events. Anyone can make a vault, upgrade it and name its strategies, so only DeFindex's code counts."""
 
 from sidx import (
     U32,
@@ -32,12 +32,10 @@ factory = Contracts(
 )
 vault = Contracts(
     "vault",
-    "Takes deposits, and is its own share token. Those past the computed list are found in the factory's storage, "
-    "from the next vault made on: a lake of events alone needs them added in `sidx.toml`.",
+    "Takes deposits, and is its own share token. Its address follows from its factory and its ordinal.",
     pubnet=ids.VAULTS,
-    discovered_by=Vault.vaults_so_far,
+    discovered_by=[Vault.vaults_so_far, Vault.possible_vaults],
     wasm=ids.VAULT_WASM,
-    by_shape=True,
 )
 strategy = Contracts(
     "strategy",
@@ -45,7 +43,6 @@ strategy = Contracts(
     pubnet=ids.STRATEGIES,
     discovered_by=Strategy.strategy,
     wasm=ids.STRATEGY_WASM,
-    by_shape=True,
 )
 
 FACTORY, VAULT = Str("DeFindexFactory"), Str("DeFindexVault")
@@ -91,7 +88,7 @@ FLOWS = [
     vault.event(
         VAULT,
         OneOf(VaultFlow.direction, "deposit"),
-        data={"amounts": AMOUNTS, "depositor": VaultFlow.user, "df_tokens_minted": VaultFlow.df_tokens, **BEFORE},
+        data={"amounts": AMOUNTS, "depositor": VaultFlow.user, "df_tokens_minted": VaultFlow._shares, **BEFORE},
     ),
     vault.event(
         VAULT,
@@ -99,7 +96,7 @@ FLOWS = [
         data={
             "amounts_withdrawn": AMOUNTS,
             "withdrawer": VaultFlow.user,
-            "df_tokens_burned": VaultFlow.df_tokens,
+            "df_tokens_burned": VaultFlow._shares,
             **BEFORE,
         },
     ),
@@ -122,7 +119,7 @@ FLOWS = [
     vault.event(OneOf(Share.kind, "approve"), Share.from_, Share.to, data=[Share.amount, Share.expiration_ledger]),
 ]
 
-REPORT = fields(Rebalance.gains_or_losses, Rebalance.locked_fee, Rebalance.prev_balance)
+REPORT = {"gains_or_losses": Rebalance._gains, "locked_fee": Rebalance._fee, "prev_balance": Rebalance._balance}
 UNWOUND = Each([Rebalance.strategy, Rebalance.amount, Rebalance.receiver])
 PLACED = Each(OrVoid({"strategy_address": Rebalance.strategy} | fields(Rebalance.amount, Rebalance.paused)))
 INVESTED = Each({"asset": Rebalance.asset, "strategy_allocations": PLACED})
@@ -172,8 +169,9 @@ defindex = Protocol(
     parsers=[*CREATION, *FLOWS, *REBALANCES, *ADMINISTRATION],
     seeds=[Seeds(Strategy.strategy, Strategy.asset, pubnet=ids.STRATEGY_ASSETS.items())],
     queries={
-        "Net deposits by vault": "SELECT contract_id AS vault, asset, sum(if(direction = 'deposit', amount, -amount)) "
-        "AS net FROM defindex_vault_flows GROUP BY ALL ORDER BY net DESC",
+        "Net deposits by vault, over the lake's ledgers": "SELECT contract_id AS vault, asset, "
+        "sum(if(direction = 'deposit', amount, -amount)) AS net "
+        "FROM defindex_vault_flows GROUP BY ALL ORDER BY net DESC",
         "Latest share price by strategy": "SELECT contract_id AS strategy, argMax(price_per_share, ledger) AS price "
         "FROM defindex_strategy_flows WHERE kind = 'harvest' GROUP BY ALL ORDER BY ALL",
     },

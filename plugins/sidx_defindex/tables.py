@@ -1,14 +1,43 @@
 """DeFindex's tables. Vaults, strategies and Blend each report the same money, so never add their rows up."""
 
 from sidx import I128, U32, U64, Address, Array, Bool, Bytes, Lookup, Row, String, Symbol
+from sidx_defindex.deployments import STRATEGIES
 
 # Of several vaults stored in one operation, a `create` does not say which is its own.
 ONLY_VAULT = "if(length(_stored) = 1, _stored[1], NULL)"
+NTH_VAULT = (
+    "n -> contract_address(contract_id, concat(reverse(reinterpretAsFixedString(toUInt32(n))), repeat('\\0', 28)))"
+)
 # The bound keeps a wild ordinal from exhausting memory. A vault beyond it is still found where it is stored.
-VAULTS_SO_FAR = """arrayDistinct(arrayConcat(arrayMap(
-    n -> contract_address(contract_id, concat(reverse(reinterpretAsFixedString(toUInt32(n))), repeat('\\0', 28))),
-    range(least(arrayMax(_ordinals), 10000))
-), _stored))"""
+VAULTS_SO_FAR = f"arrayDistinct(arrayConcat(arrayMap({NTH_VAULT}, range(least(arrayMax(_ordinals), 10000))), _stored))"
+OPERATION_ID = "bitShiftLeft(toUInt64(ledger), 32) + tx_index * 4096 + op_index"
+# Without storage nothing tells how many vaults there are. Only the factory can deploy at these addresses, so watching
+# those that are not used yet admits no stranger. One row lists them, since each would take milliseconds to.
+POSSIBLE_VAULTS = f"arrayMap({NTH_VAULT}, range(if(ifNull(_latest = {OPERATION_ID}, 0), 4096, 0)))"
+# A vault asks a strategy for its asset, and code that nobody knows can answer anything.
+STRATEGY_ASSET = f"if(kind != 'harvest' AND (version IS NOT NULL OR contract_id IN {STRATEGIES}), _held, NULL)"
+
+
+def once(column: str, doc: str) -> I128:
+    """A figure of the whole event, on its first row alone, so that a sum counts it once."""
+    return I128(doc, optional=True, sql=f"if(item_index = 0, {column}, NULL)")
+
+
+class Strategy(Row, table="defindex_vault_strategies"):
+    """One strategy for one asset of a new vault. Anyone may make a vault, and name any contract as its strategy."""
+
+    _stored = Array(Address())
+    vault = Address("As in defindex_vaults.", optional=True, sql=ONLY_VAULT)
+    asset_index = U32(optional=True)
+    asset = Address(optional=True)
+    strategy = Address("NULL for an asset that has none.", optional=True)
+    name = String(optional=True)
+    paused = Bool(optional=True)
+    unnumbered_operation = U64(
+        "The operation's ID, where the lake lacks the storage that numbers its vault.",
+        optional=True,
+        sql=f"if(empty(_stored), {OPERATION_ID}, NULL)",
+    )
 
 
 class Vault(Row, table="defindex_vaults"):
@@ -36,18 +65,12 @@ class Vault(Row, table="defindex_vaults"):
     manager = Address()
     rebalance_manager = Address()
     vaults_so_far = Array(Address(), "All that the factory has made, by their computed addresses.", sql=VAULTS_SO_FAR)
-
-
-class Strategy(Row, table="defindex_vault_strategies"):
-    """One strategy for one asset of a new vault. Anyone may make a vault, and name any contract as its strategy."""
-
-    _stored = Array(Address())
-    vault = Address("As in defindex_vaults.", optional=True, sql=ONLY_VAULT)
-    asset_index = U32(optional=True)
-    asset = Address(optional=True)
-    strategy = Address("NULL for an asset that has none.", optional=True)
-    name = String(optional=True)
-    paused = Bool(optional=True)
+    _latest = Lookup(Strategy.unnumbered_operation, contract_id="contract_id")
+    possible_vaults = Array(
+        Address(),
+        "On a factory's latest row, if it lacks storage: the first 4,096 that it can make.",
+        sql=POSSIBLE_VAULTS,
+    )
 
 
 class VaultFlow(Row, table="defindex_vault_flows"):
@@ -62,7 +85,8 @@ class VaultFlow(Row, table="defindex_vault_flows"):
         "For an early vault, known only if its creation is.", optional=True, sql="coalesce(_reported, _declared)"
     )
     amount = I128("In the asset's own decimals.", optional=True)
-    df_tokens = I128("Shares minted or burnt for all assets together: sum those of item_index 0.")
+    _shares = I128()
+    df_tokens = once("_shares", "Shares minted or burnt for all assets together, on the event's first row.")
     total_supply_before = I128("Shares. Early vaults report neither this nor what follows.", optional=True)
     total_amount_before = I128("Of the asset, idle and invested.", optional=True)
     idle_before = I128(optional=True)
@@ -73,13 +97,15 @@ class VaultFlow(Row, table="defindex_vault_flows"):
 
 
 class StrategyFlow(Row, table="defindex_strategy_flows"):
-    """A movement in the strategy `contract_id`. Where `version` is NULL, its code may be anyone's."""
+    """A movement in the strategy `contract_id`."""
 
     kind = Symbol("deposit, withdraw or harvest.")
     family = Symbol("BlendStrategy, HodlStrategy or FixAprStrategy.")
     from_ = Address("Usually a vault. For a harvest, the keeper.")
     _held = Lookup(Strategy.asset, strategy="contract_id")
-    asset = Address("NULL for a harvest, or if unknown.", optional=True, sql="if(kind = 'harvest', NULL, _held)")
+    asset = Address(
+        "NULL for a harvest, and for an unlisted strategy of unknown code.", optional=True, sql=STRATEGY_ASSET
+    )
     amount = I128("Of the asset. For a harvest it is the reward claimed: BLND, for a Blend strategy.")
     price_per_share = I128("Of the asset, for 10^12 shares.", optional=True)
 
@@ -97,9 +123,10 @@ class Rebalance(Row, table="defindex_rebalances"):
     limit = I128("The least out or the most in. What was really swapped is in Soroswap's events.", optional=True)
     deadline = U64("Unix seconds.", optional=True)
     receiver = Address("The vault.", optional=True)
-    gains_or_losses = I128("This and the next two are repeated on each row of an event.", optional=True)
-    locked_fee = I128(optional=True)
-    prev_balance = I128(optional=True)
+    _gains, _fee, _balance = I128(optional=True), I128(optional=True), I128(optional=True)
+    gains_or_losses = once("_gains", "On the event's first row.")
+    locked_fee = once("_fee", "Likewise.")
+    prev_balance = once("_balance", "Likewise.")
 
 
 class Fee(Row, table="defindex_fees"):

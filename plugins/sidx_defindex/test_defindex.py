@@ -2,7 +2,7 @@ import pytest
 
 from sidx import PUBNET, contract_address
 from sidx.testing import builders as b
-from sidx.testing import decode_cases
+from sidx.testing import decode, decode_cases
 from sidx_defindex import deployments as ids
 from sidx_defindex import fixtures
 from sidx_defindex.fixtures import (
@@ -28,6 +28,8 @@ def nth_vault(ordinal):
 END = ids.FACTORIES[FACTORY]
 SKIPPED, LATE, UNMADE = (nth_vault(END + ahead) for ahead in (0, 3, 4))
 ODD = b.contract("made with another salt")
+FORGER, UNPROVEN, HIJACKED = b.contract("forger"), b.contract("unproven"), ids.VAULTS[5]
+OWN_CODE = b.wasm_hash("a stranger's")
 
 
 def test_every_parser_and_version(assert_snapshot):
@@ -49,7 +51,15 @@ def pick():
         ],
         "late": [create({USDC: [FIXED, VARIABLE], XLM: []}), stored(END + 3, LATE)],
         "twins": [create({XLM: []}), stored(7, nth_vault(7)), create({USDC: []}), stored(8, ODD)],
-        "no storage": [create({})],
+        "no assets": [create({}), stored(9, nth_vault(9))],
+        "code": [
+            b.sighting(FIXED, ids.STRATEGY_WASM["current"][0]),
+            b.deployment(FORGER, OWN_CODE),
+            b.upgrade(HIJACKED, ids.VAULT_WASM["current"][0], OWN_CODE),
+        ],
+        "a stranger's vault": [create({USDC: [FORGER, UNPROVEN]}), stored(5, HIJACKED)],
+        "forged": [*(of_strategy("deposit", flow, each) for each in (FORGER, UNPROVEN)), deposit(HIJACKED, [10**30])],
+        "shares": [deposit(VAULT, [1, 2])],
         "early shape": [deposit(LATE, [1, 2]), deposit(VAULT, [3])],
         "unequal": [deposit(VAULT, [1, 2], [funds(USDC, 100, FIXED)])],
         "empty": [deposit(VAULT, [], []), of_vault("dfees", distributed_fees=[])],
@@ -72,9 +82,27 @@ def test_strategies_are_found_backwards_with_their_asset(pick):
     assert found == [(FIXED, USDC), (ids.STRATEGIES[0], ids.USDC)]
 
 
-@pytest.mark.parametrize(
-    ("case", "vaults"), [("late", [(END + 3, LATE)]), ("twins", [(None, None)] * 2), ("no storage", [(None, None)])]
-)
+def test_vaults_past_the_list_are_found_without_storage(tmp_path):
+    chain = b.Chain()
+    chain.add(create({USDC: []}), create({XLM: []}), *(deposit(vault, [1]) for vault in (LATE, nth_vault(4095), ODD)))
+    (tmp_path / "events.jsonl").write_text("".join(b.event_lines(chain)))
+    decoded = decode("defindex", tmp_path / "events.jsonl")
+    assert decoded.pick("defindex_vault_flows", "contract_id") == [LATE, nth_vault(4095)]
+    assert decoded.pick("defindex_vaults", "ordinal", "vault", "vaults_so_far") == [(None, None, [])] * 2
+    assert [len(each) for each in decoded.pick("defindex_vaults", "possible_vaults")] == [0, 4096]
+
+
+def test_a_strangers_code_reports_no_flow_of_a_real_asset(pick):
+    assert pick("forged", "defindex_strategy_flows", "contract_id", "asset") == [(UNPROVEN, None)]
+    assert pick("forged", "defindex_vault_flows", "amount") == []
+    assert pick("forged", "decode_failures", "reason") == ["unknown_wasm"] * 2
+
+
+def test_the_shares_of_a_deposit_are_counted_once(pick):
+    assert pick("shares", "defindex_vault_flows", "amount", "df_tokens") == [(1, 8), (2, None)]
+
+
+@pytest.mark.parametrize(("case", "vaults"), [("late", [(END + 3, LATE)]), ("twins", [(None, None)] * 2)])
 def test_an_ordinal_is_given_only_where_it_is_certain(pick, case, vaults):
     assert pick(case, "defindex_vaults", "ordinal", "vault") == vaults
     assert set(pick(case, "defindex_vault_strategies", "vault")) == {vaults[0][1]}
@@ -87,7 +115,7 @@ def test_nested_lists_give_a_row_for_each_strategy_and_keep_empty_ones(pick):
         (1, 0, USDC, VARIABLE),
         (2, 1, XLM, None),
     ]
-    assert pick("no storage", "defindex_vault_strategies", *columns) == [(0, None, None, None)]
+    assert pick("no assets", "defindex_vault_strategies", *columns) == [(0, None, None, None)]
 
 
 @pytest.mark.parametrize(
