@@ -43,12 +43,12 @@ class Rate(Row, table="band_rates"):
 
 
 class Stored(Row, table="band_stored_rates"):
-    """A rate that took effect, also where it was relayed through another contract."""
+    """A rate that took effect, also where it was relayed through another contract, or one that was delisted."""
 
     symbol = Symbol()
-    rate = U64("USD per unit, with 9 decimals.")
-    resolve_time = U64("Unix seconds, as the relayer gave them.")
-    request_id = U64("Band's request.")
+    rate = U64("USD per unit, with 9 decimals. NULL, like the rest, for a delisting.", optional=True)
+    resolve_time = U64("Unix seconds, as the relayer gave them.", optional=True)
+    request_id = U64("Band's request.", optional=True)
 
 
 class Admin(Row, table="band_admin_calls"):
@@ -77,7 +77,7 @@ CHANGES = Repeated(
 PRICES = """
 SELECT *, symbol AS asset, 'USD' AS quote, rate AS price, 9 AS decimals,
     accurateCastOrNull(toUInt128(resolve_time) * 1000, 'UInt64') AS timestamp_ms
-FROM band_stored_rates
+FROM band_stored_rates WHERE rate IS NOT NULL
 """
 
 band = Protocol(
@@ -87,6 +87,7 @@ band = Protocol(
         Sequence(reference.call(OneOf(Rate.function, "relay"), Rate.from_, *BATCH), CHANGES),
         Sequence(reference.call(OneOf(Rate.function, "force_relay"), *BATCH), CHANGES),
         reference.storage(["RefData", Stored.symbol], fields(Stored.rate, Stored.request_id, Stored.resolve_time)),
+        reference.removal(["RefData", Stored.symbol]),
         reference.call(OneOf(Admin.function, "init"), Admin.admin, Rest(Admin.ttl_config)),
         reference.call(OneOf(Admin.function, "transfer_admin"), Admin.admin),
         reference.call(OneOf(Admin.function, "add_relayers", "remove_relayers"), Each(Admin.addresses)),
@@ -96,8 +97,8 @@ band = Protocol(
     ],
     views=[Contribution(OraclePrice, PRICES)],
     queries={
-        "Latest rates": "SELECT symbol, argMax(rate, (ledger, tx_index)) / 1e9 AS usd "
-        "FROM band_stored_rates GROUP BY symbol ORDER BY symbol",
+        "Latest rates": "SELECT symbol, rate / 1e9 AS usd FROM band_stored_rates "
+        "ORDER BY symbol, ledger DESC, tx_index DESC LIMIT 1 BY symbol",
         "Ignored rates by relayer": "SELECT `from`, countIf(NOT applied) AS ignored FROM band_rates GROUP BY `from`",
     },
 )

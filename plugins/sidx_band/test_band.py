@@ -2,7 +2,7 @@ import pytest
 
 from sidx.testing import builders as b
 from sidx.testing import decode
-from sidx_band import reference
+from sidx_band import band, reference
 from sidx_band.fixtures import BAND, RELAYER, TIME, batch, entry, ledgers, stored
 
 LATEST = 2**64 - 1
@@ -101,3 +101,9 @@ def test_a_relay_or_a_stored_rate_that_cannot_be_read_is_a_failure(decoded):
         ("call", "unknown_wasm"),
         ("storage", "unknown_wasm"),
     ]
+
+
+def test_a_delisted_symbol_has_no_latest_rate(decoded):
+    latest = dict(decoded.query(band.queries["Latest rates"]))
+    assert (latest["ETH"], latest["XLM"]) == (2_400, None)
+    assert None not in decoded.pick("oracle_prices", "price")

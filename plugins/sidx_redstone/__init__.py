@@ -24,6 +24,7 @@ from sidx import (
     Symbol,
     Xdr,
     hookimpl,
+    sql_case,
 )
 
 
@@ -85,9 +86,9 @@ class Stored(Row, table="redstone_stored_prices"):
     """A feed's price as an operation left it in storage. It is always named, also before the first event."""
 
     feed_id = Symbol()
-    price = U256("8 decimals.")
-    package_timestamp = U64("When it was signed, in Unix milliseconds.")
-    write_timestamp = U64("When it was written, in Unix milliseconds.")
+    price = U256("8 decimals. NULL, like the times, where the feed was removed.", optional=True)
+    package_timestamp = U64("When it was signed, in Unix milliseconds.", optional=True)
+    write_timestamp = U64("When it was written, in Unix milliseconds.", optional=True)
 
 
 # No hashes: the known history of its code has holes, and the event's shape tells all that matters.
@@ -104,19 +105,17 @@ def batch(updater: Shape, items: Shape) -> Shape:
 
 ACCEPTED = item(Price.price, Both(Price.package_timestamp, Price._accepted_times), Price.write_timestamp)
 
-# MXNe's feed is pesos per dollar, so there the dollar is the asset.
-PRICES = """
+# The quotes of the known feeds whose names give none. MXNe's is pesos per dollar, so there the dollar is the asset.
+IN_USD = """BTC ETH XLM USDC PYUSD EUROC EUROB USDe sUSDe GILTS CETES KTB TESOURO USTRY SPXU SolvBTC
+    BENJI_ETHEREUM_FUNDAMENTAL iBENJI_ETHEREUM_FUNDAMENTAL savUSD_FUNDAMENTAL USST_FUNDAMENTAL"""
+QUOTES = dict.fromkeys(IN_USD.split(), "USD")
+QUOTES |= {"MXNe": "MXN", "SolvBTC_FUNDAMENTAL": "BTC", "SolvBTC.BBN_FUNDAMENTAL": "BTC"}
+PRICES = f"""
 SELECT * EXCEPT price,
     if(feed_id = 'MXNe', 'USD', substringIndex(feed_id, '/', 1)) AS asset,
-    multiIf(
-        feed_id IS NULL, NULL,
-        feed_id LIKE '%/%', substringIndex(feed_id, '/', -1),
-        feed_id = 'MXNe', 'MXN',
-        feed_id IN ('SolvBTC_FUNDAMENTAL', 'SolvBTC.BBN_FUNDAMENTAL'), 'BTC',
-        'USD'
-    ) AS quote,
+    if(feed_id LIKE '%/%', substringIndex(feed_id, '/', -1), {sql_case("feed_id", QUOTES)}) AS quote,
     accurateCastOrNull(source.price, 'Int256') AS price, 8 AS decimals, package_timestamp AS timestamp_ms
-FROM ({}) AS source
+FROM ({{}}) AS source
 """
 
 redstone = Protocol(
@@ -138,14 +137,15 @@ redstone = Protocol(
         adapter.storage(
             Stored.feed_id.sent_as(String), item(Stored.price, Stored.package_timestamp, Stored.write_timestamp)
         ),
+        adapter.removal(Stored.feed_id.sent_as(String), item()),
     ],
     views=[
-        Contribution(OraclePrice, PRICES.format("SELECT * FROM redstone_stored_prices")),
+        Contribution(OraclePrice, PRICES.format("SELECT * FROM redstone_stored_prices WHERE price IS NOT NULL")),
         Contribution(OraclePrice, PRICES.format("SELECT * FROM redstone_prices WHERE NOT is_stored")),
     ],
     queries={
-        "Latest prices": "SELECT feed_id, argMax(price, package_timestamp) / 1e8 AS price "
-        "FROM redstone_stored_prices GROUP BY feed_id ORDER BY feed_id",
+        "Latest prices": "SELECT feed_id, price / 1e8 AS price FROM redstone_stored_prices "
+        "ORDER BY feed_id, ledger DESC, tx_index DESC LIMIT 1 BY feed_id",
         "How feeds were named": "SELECT attribution, count() FROM redstone_prices GROUP BY attribution",
     },
 )

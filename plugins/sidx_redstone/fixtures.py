@@ -46,4 +46,5 @@ def ledgers() -> b.Chain:
         ),
         b.transaction(request("XLM"), accepted()),
     )
+    chain.add(b.storage(ADAPTER, b.string("RETIRED"), before=item(9)))
     return chain

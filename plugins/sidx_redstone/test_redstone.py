@@ -50,11 +50,14 @@ QUOTES = {
     "SolvBTC.BBN_FUNDAMENTAL": ("SolvBTC.BBN_FUNDAMENTAL", "BTC"),
     "SolvBTC_FUNDAMENTAL/USD": ("SolvBTC_FUNDAMENTAL", "USD"),
     "MXNe": ("USD", "MXN"),
-    "a feed added tomorrow": ("a feed added tomorrow", "USD"),
+    "a feed added tomorrow": ("a feed added tomorrow", None),
+    "NEW_FUNDAMENTAL": ("NEW_FUNDAMENTAL", None),
+    "NEW/CHF": ("NEW", "CHF"),
 }
 OTHERS = {
     "quotes": [request(*QUOTES), accepted(*(item(price) for price, _ in enumerate(QUOTES)))],
     "before events": [request("A"), stored("A", item(5))],
+    "removed": [b.storage(ADAPTER, b.string("A"), before=item(5))],
     "huge": [request("A"), accepted(item(2**256 - 1))],
     "look-alike": [request("A", contract=WRAPPER), accepted(item(2), emitter=WRAPPER)],
     "a map for a body": [b.event(ADAPTER, "REDSTONE", data={"updated_feeds": [item(2)], "updater": UPDATER})],
@@ -99,6 +102,11 @@ def test_storage_alone_gives_feed_and_price(cases):
     assert cases("before events", "oracle_prices", "asset", "price", "decimals", "timestamp_ms") == [
         ("A", 5, 8, SIGNED)
     ]
+
+
+def test_a_removed_feed_has_no_price(cases):
+    assert cases("removed", "redstone_stored_prices", "feed_id", "price") == [("A", None)]
+    assert cases("removed", "oracle_prices", "asset") == cases("removed", "decode_failures", "reason") == []
 
 
 def test_quotes(cases):
