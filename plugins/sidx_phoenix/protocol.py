@@ -205,7 +205,8 @@ phoenix = Protocol(
     queries={
         "Volume by pool": "SELECT contract_id AS pool, sell_token, count() AS swaps, sum(offer_amount) AS sold "
         "FROM phoenix_swaps GROUP BY ALL ORDER BY swaps DESC",
-        "Net stake by user": "SELECT user, token, sum(if(action = 'bond', amount, -amount)) AS staked "
-        "FROM phoenix_stakes GROUP BY ALL ORDER BY staked DESC LIMIT 10",
+        "Change in stake by user, over the lake's ledgers": "SELECT user, token, "
+        "sum(if(action = 'bond', amount, -amount)) AS change "
+        "FROM phoenix_stakes GROUP BY ALL ORDER BY change DESC LIMIT 10",
     },
 )

@@ -22,9 +22,9 @@ class Pool(Row, table="phoenix_pools"):
     )
     lp_token = Lookup(Setup.lp_token, "Known through the stake contract.", contract_id="stake_address")
     stake_contract = Address(
-        "The first one. NULL where the pool was set up without one, as the blended pool was.",
+        "The first one. NULL unless it is known to have been set up: the blended pool has none.",
         optional=True,
-        sql="if(token_a IS NOT NULL AND lp_token IS NULL, NULL, stake_address)",
+        sql="if(lp_token IS NULL, NULL, stake_address)",
     )
 
 

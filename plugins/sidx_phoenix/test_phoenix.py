@@ -43,6 +43,7 @@ def pick():
         "before creation": first + staking("bond"),
         "creation": creation() + creation(BLENDED, stake=None),
         "fork": creation(FORK, stake=None, factory=b.contract("other factory")) + swap(FORK),
+        "bare creation": creation(b.contract("bare"), stake=None)[-1:],
         "several": first + swap(base=200, without=("actual received amount",)) + swap(LISTED, 300) + swap(base=400),
         "interleaved": list(chain(*zip(first, swap(LISTED, 200), strict=True))),
         "cut short": first[:4] + second,
@@ -78,6 +79,7 @@ def test_a_pool_has_a_stake_contract_only_if_it_set_one_up(pick):
         (POOL, XLM, USDC, STAKE, LP),
         (BLENDED, XLM, USDC, None, None),
     ]
+    assert pick("bare creation", "phoenix_pools", "token_a", "stake_contract") == [(None, None)]
 
 
 def test_another_factorys_pool_is_not_watched(pick):

@@ -53,7 +53,10 @@ class Settlement(Row, table="sorocredit_settlements"):
     amount = I128("In the asset's own decimals. NULL where there are more or fewer amounts than assets.", optional=True)
     field3 = I128("Probably the leg's value in cents.", optional=True)
     field4 = U32("Probably the asset's decimals.", optional=True)
-    field5 = I128("Probably the total in cents. It is repeated on each leg.")
+    _total = I128()
+    field5 = I128(
+        "Probably the total in cents. On the first leg only.", optional=True, sql="if(item_index = 0, _total, NULL)"
+    )
     field6 = I128(optional=True)
 
 
@@ -103,7 +106,7 @@ EVENTS = [
         Settlement.collateral,
         Settlement.position_uuid,
         Settlement.statement_uuid,
-        data=[Settlement.settler, *LEGS, Settlement.field5, Each(Settlement.field6)],
+        data=[Settlement.settler, *LEGS, Settlement._total, Each(Settlement.field6)],
     ),
     main.event("Withdrawal", Withdrawal.collateral, data=[Withdrawal.token, Withdrawal.recipient, Withdrawal.amount]),
     main.event(
@@ -150,8 +153,9 @@ sorocredit = Protocol(
     queries={
         "Owners who settled most": "SELECT owner, token, sum(token_amount) AS paid FROM sorocredit_activity "
         "WHERE kind = 'settlement' GROUP BY ALL ORDER BY paid DESC LIMIT 10",
-        "Statements not yet settled": "SELECT statement_uuid, collateral, amount FROM sorocredit_statements "
-        "WHERE statement_uuid NOT IN (SELECT statement_uuid FROM sorocredit_settlements) ORDER BY ledger",
+        "Statements with no settlement in the lake": "SELECT statement_uuid, collateral, amount "
+        "FROM sorocredit_statements WHERE statement_uuid NOT IN (SELECT statement_uuid FROM sorocredit_settlements) "
+        "ORDER BY ledger",
     },
 )
 
