@@ -6,8 +6,10 @@ import sys
 import pytest
 
 from sidx import Indexer
+from sidx.authoring.checking.coverage import Tally
 from sidx.authoring.pages import decoded_examples, page
 from sidx.registry import Registry
+from sidx.testing import decoding
 from tests.docs.blocks import DOCS, blocks
 from tests.docs.generate import PAGES, built_in_plugins
 
@@ -25,8 +27,10 @@ def test_a_reference_is_current(path):
 
 
 @pytest.mark.parametrize("name", built_in_plugins())
-def test_a_protocols_page_is_current_and_its_queries_run(registry, name):
+def test_the_shipped_fixtures_reach_every_parser_and_give_the_page_whose_queries_run(registry, name, monkeypatch):
+    monkeypatch.setattr(decoding, "observers", [tally := Tally(registry.get(name))])
     examples = decoded_examples(registry.get(name), registry.modules[name])
+    assert tally.unreached == {}, "a wheel holds no tests, so `sidx plugin check` would fail after `pip install`"
     text = (DOCS / f"protocols/{name}.md").read_text(encoding="utf-8")
     assert text == page(registry.get(name), examples), STALE
     queries = [block.text for block in blocks(f"protocols/{name}.md") if block.text in text.split("## Queries")[1]]

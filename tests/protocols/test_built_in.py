@@ -1,14 +1,12 @@
 """The built-in plugins have no privilege: they are held to what a third party's would be."""
 
 import ast
-import os
 from functools import cache
 from pathlib import Path
 
 import pytest
 
 import sidx
-from sidx.authoring.checking.coverage import Coverage, measure_coverage
 from sidx.authoring.checking.overlaps import find_overlaps
 from sidx.registry import Registry
 
@@ -47,9 +45,3 @@ def test_a_declaration_imports_only_public_names(package):
 def test_no_parsers_overlap(name):
     overlaps = find_overlaps(installed().get(name))
     assert [overlap for overlap in overlaps if overlap.is_fault] == []
-
-
-@pytest.mark.skipif(not os.environ.get("SIDX_CHECK_PLUGINS"), reason="decodes all fixtures again: `make check-plugins`")
-@pytest.mark.parametrize("name", NAMES)
-def test_every_parser_has_a_fixture(name):
-    assert measure_coverage(installed().get(name)) == Coverage(uncovered=[], tests_fail=False)

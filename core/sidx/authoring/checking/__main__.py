@@ -6,31 +6,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
-from sidx.authoring.matching import Matcher, complete_operations
+from sidx.authoring.checking.coverage import Tally
 from sidx.authoring.pages import decoded_examples
-from sidx.authoring.shapes.events import read_events
-from sidx.database import Database
 from sidx.errors import SidxError
-from sidx.language.protocol import Protocol
-from sidx.language.rows import Ignored
 from sidx.registry import Registry
 from sidx.testing import decoding
-
-
-class Tally:
-    """Watches every `decode`, and strikes off the parsers that its fixtures reach."""
-
-    def __init__(self, protocol: Protocol) -> None:
-        self.protocol = protocol
-        parsers = enumerate(protocol.parsers)
-        self.unreached = {number: repr(parser) for number, parser in parsers if parser.table is not Ignored.__table__}
-
-    def __call__(self, db: Database, protocol: Protocol) -> None:
-        if protocol.name == self.protocol.name and self.unreached:
-            matcher = Matcher(db, protocol)
-            fits = matcher.fits(read_events(db, matcher.source).values())
-            reached = {repr(parser) for parser in protocol.parsers if complete_operations(parser, fits)}
-            self.unreached = {number: text for number, text in self.unreached.items() if text not in reached}
 
 
 def main(plugin: str, answer: str) -> None:
