@@ -17,12 +17,14 @@ from sidx.authoring.pages import page
 from sidx.testing import builders as b
 from sidx.testing import decode
 from tests.support import specs
+from tests.support.maps import map_in_order
 from tests.support.projects import imported
 from tests.support.random_xdr import FUZZ_SCALE
 from tests.support.wasm import event_spec, struct_spec, wasm_with_spec
 
 VAULT, OTHER, ALICE, BOB = b.contract("vault"), b.contract("other"), b.account("alice"), b.account("bob")
 WASM = wasm_with_spec(*specs.EVERY_TYPE, *specs.AWKWARD_NAMES)
+KEYED = map_in_order((b.u32(2), True), (b.string("name"), "x"), (["Cap", b.u32(1)], ALICE), (["Fee"], 1))
 OLD_CODE = b.wasm_hash("old")
 LATE = xdr.SCVal(xdr.SCValType.SCV_ERROR, error=xdr.SCError(xdr.SCErrorType.SCE_CONTRACT, xdr.Uint32(7)))
 
@@ -51,7 +53,7 @@ def lake_events():
     chain.add(b.event(VAULT, "paid", BOB, data={"amount": 7}), b.event(VAULT, "paid", BOB, ALICE, data=None))
     chain.add(b.event(VAULT, b.string("Vault"), "rates", data=[b.u32(1)]))
     chain.add(b.event(VAULT, b.string("Vault"), "rates", data=[b.u32(2), b.u32(3)]))
-    chain.add(b.event(VAULT, b.u32(9), data={ALICE: 8}), b.event(OTHER, "noise", data=1))
+    chain.add(b.event(VAULT, b.u32(9), data=[{ALICE: 8}, KEYED]), b.event(OTHER, "noise", data=1))
     return chain
 
 
@@ -160,6 +162,7 @@ def test_the_lake_gives_tables_fixtures_contracts_and_code(projects):
     assert (role.listed[b.TESTNET], role.listed[b.PUBNET], role.wasm) == ({VAULT: ""}, {}, {OLD_CODE: ""})
     lines = (plugin.directory / "sidx_seen/fixtures/lake.jsonl").read_text().splitlines()
     assert len(lines) == 7
+    assert """("Cap", Const(U32, 1)): Event.""" in (plugin.directory / "sidx_seen/__init__.py").read_text()
     assert all(VAULT in line for line in lines)
 
 

@@ -6,9 +6,12 @@ import re
 import markdown
 import pytest
 
+from sidx.authoring.pages import decoded_examples
 from sidx.authoring.pages.folding import folded
 from sidx.authoring.pages.markdown import fenced, line
+from sidx.errors import PluginError
 from sidx.registry import Registry
+from tests.support.bazaar import bazaar
 from tests.support.specs import HOSTILE
 
 
@@ -61,3 +64,13 @@ def test_a_file_is_no_folder_for_pages(sidx, workdir):
     (workdir / "pages").write_text("mine")
     assert sidx("plugin", "docs", "rozo", "--out", "pages", code=1).stderr == "error: pages: File exists\n"
     assert (workdir / "pages").read_text() == "mine"
+
+
+def test_an_example_query_on_a_renamed_table_is_an_error_that_names_it():
+    queries = {
+        "With a parameter": "SELECT * FROM bazaar_sales WHERE buyer = {buyer:String}",
+        "Of another plugin": "SELECT count() FROM band_rates",
+        "The best": "SELECT max(price) FROM bazaar_trades",
+    }
+    with pytest.raises(PluginError, match=r"the query 'The best' does not run: .*bazaar_trades"):
+        decoded_examples(bazaar.model_copy(update={"queries": queries}), None)

@@ -7,6 +7,7 @@ from sidx.database import Database
 from sidx.testing import builders as b
 from sidx.testing import decode
 from tests.support.bazaar import bazaar
+from tests.support.maps import map_in_order
 
 ALICE, VAULT = b.account("alice"), b.contract("vault")
 
@@ -35,6 +36,13 @@ CASES = {
     "maps keyed by values": (
         [(["held"], {}), (["held"], {ALICE: 1, VAULT: 2})],
         {"event('held', data=Entries(Address, I128))": 2},
+    ),
+    "fields whose keys are no Symbols": (
+        [(["set"], map_in_order((b.u32(2), ALICE), ([case], 1))) for case in ("Fee", "Tax", "Fee")],
+        {
+            "event('set', data={Const(U32, 2): Address, ('Fee',): I128})": 2,
+            "event('set', data={Const(U32, 2): Address, ('Tax',): I128})": 1,
+        },
     ),
     "two names": (
         [([b.string("Pair"), name], None) for name in ("swap", "sync", "swap")],

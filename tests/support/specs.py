@@ -109,7 +109,7 @@ def random_spec(rng):
             return rng.choice([*SCALARS.split(), "Struct", "Union", "Side", "Fault", bytes_n(rng.randrange(40))])
         inner, other = kind(depth - 1), kind(depth - 1)
         return rng.choice(
-            [option(inner), vec(inner), map_of("u32", inner), result(inner, "Fault"), tuple_of(inner, other)]
+            [option(inner), vec(inner), map_of(other, inner), result(inner, "Fault"), tuple_of(inner, other)]
         )
 
     def fields(depth, most=3):

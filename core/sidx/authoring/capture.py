@@ -163,10 +163,11 @@ def _effects(inputs: list[Event], code: dict[Event, str]) -> Iterator[builders.E
 def _effect(event: Event) -> builders.Effect:
     if event.input is Input.EVENT:
         return event.as_xdr()
-    key, value = map(xdr.SCVal.from_xdr_bytes, (*event.topics, event.body))
-    if event.input is Input.CALL and key.sym and value.vec:
+    key = xdr.SCVal.from_xdr_bytes(event.topics[0])
+    before, value = (xdr.SCVal.from_xdr_bytes(each) if each else None for each in (event.before, event.body))
+    if event.input is Input.CALL and key.sym and value and value.vec:
         return builders.call(event.contract_id, key.sym.sc_symbol.decode(), *value.vec.sc_vec)
-    return builders.storage(event.contract_id, key, after=value)
+    return builders.storage(event.contract_id, key, before, value)
 
 
 def _write(files: dict[str, bytes], folder: Path, earlier: list[Path]) -> list[Path]:

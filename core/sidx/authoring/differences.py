@@ -1,6 +1,6 @@
 """Says why an event fits no parser. The compiled SQL has decided that it does not: this only finds the words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import NamedTuple
@@ -9,12 +9,12 @@ from stellar_sdk import xdr
 
 from sidx.authoring.matching import Matcher
 from sidx.authoring.shapes.events import Event
-from sidx.authoring.shapes.tree import node_of, parse, text_of
-from sidx.authoring.shapes.values import spell
+from sidx.authoring.shapes.tree import key_of, node_of, parse, text_of
+from sidx.authoring.shapes.values import spell, spell_key
 from sidx.language.steps import Step
 from sidx_decoders.scval.base import Pattern
 from sidx_decoders.scval.columns import Column
-from sidx_decoders.scval.containers import Entries, Items, Map, Vec
+from sidx_decoders.scval.containers import Entries, Instance, Items, Map, Vec
 from sidx_decoders.scval.patterns import Both, Either, Nested, With
 
 _OTHER_NAME = 10
@@ -43,7 +43,13 @@ def closest(matcher: Matcher, event: Event, shaped: Sequence[Step]) -> Closest |
     steps = shaped or [step for step in matcher.steps if step.input is event.input]
     if not steps:
         return None
-    found = {step: [*_of_emitter(matcher, step, event), *([] if shaped else _of_shape(step, event))] for step in steps}
+    return closest_of(matcher, event, steps, is_shaped=bool(shaped))
+
+
+def closest_of(matcher: Matcher, event: Event, steps: Sequence[Step], is_shaped: bool = False) -> Closest:
+    found = {
+        step: [*_of_emitter(matcher, step, event), *([] if is_shaped else _of_shape(step, event))] for step in steps
+    }
     step = min(found, key=lambda step: _weight(found[step]))
     return Closest(step.label, list(map(str, found[step])))
 
@@ -56,6 +62,8 @@ def _of_emitter(matcher: Matcher, step: Step, event: Event) -> Iterator[Differen
 def _of_shape(step: Step, event: Event) -> list[Difference]:
     topics = _of_items(step.topics, [parse(topic) for topic in event.topics], "topics")
     found = [*topics, *_of_value(step.data, parse(event.body), "data")]
+    if step.before:
+        found += _of_value(step.before, parse(event.before), "before")
     return found or [Difference("values", "those that the parser allows", "others of the same types")]
 
 
@@ -75,6 +83,10 @@ def _of_value(pattern: Pattern, value: xdr.SCVal | None, path: str) -> Iterator[
             yield from _of_items(pattern.items, value.vec.sc_vec, path)
         case Map() if value.map:
             yield from _of_fields(pattern, value.map.sc_map, path)
+        case Instance() if value.instance:
+            yield from _of_fields(
+                pattern.storage, value.instance.storage.sc_map if value.instance.storage else [], path
+            )
         case Entries() if value.map:
             parts = [part for entry in value.map.sc_map for part in (entry.key, entry.val)]
             yield from _of_repeated(pattern.rest.parts, parts, path)
@@ -118,10 +130,19 @@ def _of_fields(pattern: Map, entries: Sequence[xdr.SCMapEntry], path: str) -> It
     for key, field in pattern.entries.items():
         if entry := unread.pop(key.xdr, None):
             yield from _of_value(field, entry.val, f"{path}[{key}]")
+        elif key not in pattern.optional and (namesake := _namesake(key.xdr, unread)):
+            yield Difference(f"a key of {path}", spell_key(xdr.SCVal.from_xdr_bytes(key.xdr)), spell_key(namesake))
+            del unread[namesake.to_xdr_bytes()]
         elif key not in pattern.optional:
             yield Difference(f"{path}[{key}]", str(field), "nothing")
     for entry in () if pattern.is_open else unread.values():
-        yield Difference(f"{path}[{spell(entry.key)}]", "nothing", str(node_of(entry.val)))
+        yield Difference(f"{path}[{spell_key(entry.key)}]", "nothing", str(node_of(entry.val)))
+
+
+def _namesake(wanted: bytes, entries: Mapping[bytes, xdr.SCMapEntry]) -> xdr.SCVal | None:
+    """A key of the same words and another type, such as an enum's case for a Symbol."""
+    words = (key := key_of(xdr.SCVal.from_xdr_bytes(wanted))) and key.words
+    return next((each.key for each in entries.values() if (own := key_of(each.key)) and own.words == words), None)
 
 
 def _weight(differences: list[Difference]) -> float:

@@ -1,7 +1,7 @@
 """`sidx inspect`: what the lake holds of one contract, and what the plugins make of it."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from sidx.authoring.differences import Closest, closest
@@ -9,6 +9,7 @@ from sidx.authoring.matching import Fits, Matcher
 from sidx.authoring.shapes import Event, EventShape, contract_shapes
 from sidx.authoring.shapes.events import events_at
 from sidx.authoring.shapes.inference import contract_events
+from sidx.authoring.shapes.storage import StorageShape, storage_shapes
 from sidx.database import Database, quote
 from sidx.errors import SidxError
 from sidx.lake import lake_owners, wasm_history
@@ -17,6 +18,8 @@ from sidx.language.rows import Ignored
 from sidx.language.steps import Input
 from sidx.positions import ledger_of
 from sidx_decoders.sql.expr import name
+
+_BY_CONTRACT = ("soroban_events", "contract_calls", "contract_storage", "contract_versions")
 
 
 class Verdict(StrEnum):
@@ -44,37 +47,45 @@ class Inspection:
     shapes: dict[EventShape, list[Claim]]
     calls: dict[str, int]
     """Successful top-level calls, by function."""
+    failed_calls: dict[str, int]
+    system_events: dict[str, int]
+    """The host's notices, such as of an upgrade, by name."""
+    storage: list[StorageShape]
+    storage_changes: int
+    """Those under the rarest keys may be in no shape."""
     wasm: list[tuple[int, str | None]]
     """The ledger from which each hash holds. None is code that the lake does not know, or that is no WASM."""
-    roles: dict[str, str]
+    roles: dict[str, str] = field(default_factory=dict)
     """By plugin."""
-    behind: list[str]
+    behind: list[str] = field(default_factory=list)
     """The plugins that would fit, and that a backfill may show to have discovered the contract."""
 
 
 def inspect(db: Database, protocols: Iterable[Protocol], contract: str) -> Inspection:
-    shapes, calls, wasm = contract_shapes(db, contract), _calls(db, contract), _wasm(db, contract)
-    if not (shapes or calls or wasm is not None):
+    own = f"contract_id = {quote(contract)}"
+    if not any(db.rows(f"SELECT 1 FROM {table} WHERE {own} LIMIT 1") for table in _BY_CONTRACT):
         raise SidxError(f"the lake holds nothing of {contract}. Ingest ledgers in which it was active")
     [(events,)] = db.rows(f"SELECT count() FROM ({contract_events(db, contract)})")
-    found = Inspection(contract, events, {shape: [] for shape in shapes}, calls, wasm or [], {}, [])
+    history = wasm_history(db, lake_owners(db), [contract]).get(contract, [])
+    storage, storage_changes = storage_shapes(db, contract)
+    found = Inspection(
+        contract,
+        events,
+        shapes={shape: [] for shape in contract_shapes(db, contract)},
+        calls=_counts(db, "function", f"contract_calls WHERE {own} AND successful"),
+        failed_calls=_counts(db, "function", f"contract_calls WHERE {own} AND NOT successful"),
+        system_events=_counts(db, "ifNull(topic_0_sym, '')", f"soroban_events WHERE {own} AND is_system"),
+        storage=storage,
+        storage_changes=storage_changes,
+        wasm=[(ledger_of(since), digest) for since, digest in history],
+    )
     for protocol in protocols:
         _add_claims(found, Matcher(db, protocol))
     return found
 
 
-def _calls(db: Database, contract: str) -> dict[str, int]:
-    return dict(
-        db.rows(
-            f"SELECT function, count() AS n FROM contract_calls WHERE contract_id = {quote(contract)} AND successful "
-            "GROUP BY function ORDER BY n DESC, function"
-        )
-    )
-
-
-def _wasm(db: Database, contract: str) -> list[tuple[int, str | None]] | None:
-    history = wasm_history(db, lake_owners(db), [contract]).get(contract)
-    return history and [(ledger_of(since), digest) for since, digest in history]
+def _counts(db: Database, label: str, rows: str) -> dict[str, int]:
+    return dict(db.rows(f"SELECT {label} AS label, count() AS n FROM {rows} GROUP BY label ORDER BY n DESC, label"))
 
 
 def _add_claims(found: Inspection, matcher: Matcher) -> None:

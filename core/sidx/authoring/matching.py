@@ -115,9 +115,11 @@ def _has_heads(step: Step, event: Event) -> bool:
 def _literal_source(events: Sequence[Event]) -> str:
     def row(number: int, event: Event) -> str:
         topics = [*(*event.topics, b"", b"", b"", b"")[:4], b"".join(event.topics[4:])]
-        return f"({number}, toUInt32({len(event.topics)}), {', '.join(map(quote, [*topics, event.body]))})"
+        return (
+            f"({number}, toUInt32({len(event.topics)}), {', '.join(map(quote, [*topics, event.body, event.before]))})"
+        )
 
-    names = ["_number", "topic_count", *TOPIC_COLUMNS, "body_xdr"]
+    names = ["_number", "topic_count", *TOPIC_COLUMNS, "body_xdr", "before_xdr"]
     columns = ", ".join(f"_row.{place} AS {column}" for place, column in enumerate(names, 1))
     rows = ", ".join(row(number, event) for number, event in enumerate(events))
     return f"SELECT {columns} FROM (SELECT arrayJoin([{rows}]) AS _row)"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sidx.authoring.capture import Capture
 from sidx.authoring.checking import Check
-from sidx.authoring.checking.lake import LakeFindings
+from sidx.authoring.checking.lake import LakeFindings, Miss
 from sidx.authoring.checking.overlaps import Overlap
 from sidx.authoring.differences import Closest
 from sidx.authoring.inspection import Claim, Inspection
@@ -15,6 +15,7 @@ from sidx.language.steps import Parser
 
 MOST_CONTRACTS = 5
 MOST_DIFFERENCES = 5
+MOST_NEAR_MISSES = 10
 
 
 def inspection_lines(found: Inspection, examples: int) -> Iterator[str]:
@@ -23,6 +24,9 @@ def inspection_lines(found: Inspection, examples: int) -> Iterator[str]:
     code = [(f"from ledger {ledger}", digest or "unknown, or no WASM") for ledger, digest in found.wasm]
     yield from _section("WASM", aligned(code) or ["none in the lake's complete ledgers"])
     yield from _section("Calls", _by_count(found.calls))
+    yield from _section("Failed calls", _by_count(found.failed_calls))
+    yield from _section("System events", _by_count(found.system_events))
+    yield from _section("Storage changes", _storage(found))
     for shape, claims in found.shapes.items():
         yield from _shape(shape, claims, examples)
     if rest := found.events - sum(shape.count for shape in found.shapes):
@@ -43,6 +47,14 @@ def capture_lines(done: Capture) -> Iterator[str]:
     yield from _section("Not in the lake", [_named(parser) for parser in done.absent])
     where = f"{counted(len(done.files), 'file')} in {done.files[0].parent}"
     yield f"Wrote {counted(done.operations, 'operation')} to {where}. Next: pytest --snapshot-update"
+
+
+def _storage(found: Inspection) -> list[str]:
+    removed = [f", of which {each.removals:,} removed the entry" if each.removals else "" for each in found.storage]
+    rows = [(f"{each.changes:,}", each.picture + note) for each, note in zip(found.storage, removed, strict=True)]
+    if rest := found.storage_changes - sum(each.changes for each in found.storage):
+        rows.append((f"{rest:,}", "under rarer keys"))
+    return aligned(rows)
 
 
 def _shape(shape: EventShape, claims: list[Claim], examples: int) -> list[str]:
@@ -80,16 +92,31 @@ def _overlap(overlap: Overlap) -> list[str]:
 
 def _lake(found: LakeFindings) -> Iterator[str]:
     for miss in found.misses:
-        emitted = f"{miss.shape.count:,} from {miss.emitter}, such as {miss.example.contract_id}"
-        shape = miss.example.input.name.lower() + str(miss.shape).removeprefix("event")
-        yield from _section(f"Missed: {shape}", [emitted, *_closest(miss.closest), *_example(miss.example)])
+        yield from _miss("Missed", miss)
+    for idle in found.idle:
+        seen = f"it fits none of {counted(idle.changes, 'change')}, such as of {idle.example.contract_id}"
+        lines = [seen, *idle.closest.differences[:MOST_DIFFERENCES], *_example(idle.example)]
+        yield from _section(f"Never fits: {idle.step!r}", lines)
     for each in found.hashes:
         contracts = f"run by {counted(len(each.contracts), 'contract')}, such as {each.contracts[0]}"
         yield from _section(f"WASM that the role {each.role} does not list: {each.hash}", [contracts])
     yield from _section("Refused by the last backfill (see decode_failures)", _by_count(found.failures))
     yield from _lookalikes(found.lookalikes)
+    yield from _near_misses(found.near_misses)
     if found.unchecked:
         yield from (f"Note: {counted(found.unchecked, 'event')} of the rarest names were not checked.", "")
+
+
+def _miss(title: str, miss: Miss) -> list[str]:
+    emitted = f"{miss.shape.count:,} from {miss.emitter}, such as {miss.example.contract_id}"
+    shape = miss.example.input.name.lower() + str(miss.shape).removeprefix("event")
+    return _section(f"{title}: {shape}", [emitted, *_closest(miss.closest), *_example(miss.example)])
+
+
+def _near_misses(misses: list[Miss]) -> list[str]:
+    events, shapes = counted(sum(miss.shape.count for miss in misses), "event"), counted(len(misses), "shape")
+    lines = [line for miss in misses[:MOST_NEAR_MISSES] for line in _miss("Near miss", miss) if line]
+    return _section(f"Note: {events} in {shapes} with a parser's name fit no parser, and are no failures", lines)
 
 
 def _lookalikes(counts: dict[str, int]) -> list[str]:

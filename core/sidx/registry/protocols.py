@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self
 
 from sidx.errors import PluginError, SettingsError
 from sidx.registry.manager import PluginManager, explain, plugin_manager
@@ -104,7 +104,10 @@ class Registry:
 def _declared(register_protocols: Callable[[], object]) -> list["Protocol"]:
     from sidx.language import Protocol
 
-    protocols = list(cast("Iterable[Protocol]", register_protocols()))
+    returned = register_protocols()
+    if isinstance(returned, Protocol) or not isinstance(returned, Iterable):
+        raise PluginError(f"expected register_protocols to return a list, found {type(returned).__name__}")
+    protocols = list(returned)
     for protocol in protocols:
         if not isinstance(protocol, Protocol):
             raise PluginError(f"expected register_protocols to return Protocols, found {protocol!r}")

@@ -3,9 +3,11 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
+from sidx.authoring.checking.storage import IdleParser, idle_parsers
 from sidx.authoring.differences import Closest, closest
 from sidx.authoring.matching import Fits, Matcher
 from sidx.authoring.shapes import Event, EventShape, shapes_of
+from sidx.authoring.shapes.events import SOURCE_COLUMNS
 from sidx.authoring.shapes.layouts import Layout, layouts
 from sidx.compiler.inputs import has_head
 from sidx.lake import wasm_history
@@ -43,6 +45,9 @@ class LakeFindings:
     may_lack_members: bool
     unchecked: int
     """The members' events and calls that were left out, as they have too many different names."""
+    idle: list[IdleParser]
+    near_misses: list[Miss]
+    """Events that have a parser's name and fit none, from contracts that are members only through `any_contract`."""
 
 
 def check_lake(matcher: Matcher) -> LakeFindings:
@@ -50,7 +55,8 @@ def check_lake(matcher: Matcher) -> LakeFindings:
     found, [(total,)] = layouts(matcher.db, source), matcher.db.rows(f"SELECT count() FROM ({source})")
     misses, unchecked = _misses(matcher, found), total - sum(layout.count for layout in found)
     hashes, failures, lookalikes = _hashes(matcher), _failures(matcher, misses), _lookalikes(matcher)
-    return LakeFindings(misses, hashes, failures, lookalikes, matcher.may_lack_members, unchecked)
+    idle, near_misses = list(idle_parsers(matcher)), _near_misses(matcher)
+    return LakeFindings(misses, hashes, failures, lookalikes, matcher.may_lack_members, unchecked, idle, near_misses)
 
 
 def _watched(matcher: Matcher) -> str:
@@ -73,6 +79,22 @@ def _misses(matcher: Matcher, found: list[Layout]) -> list[Miss]:
 def _miss(matcher: Matcher, shape: EventShape, shaped: Fits) -> Miss:
     example = shape.examples[0]
     return Miss(matcher.describe(example.possible), shape, example, closest(matcher, example, shaped[example]))
+
+
+def _near_misses(matcher: Matcher) -> list[Miss]:
+    """These are no failures, so nothing else counts them."""
+    steps = [step for step in matcher.steps if matcher.plan.mask(step.emitters) & matcher.plan.strangers]
+    is_stranger = all_of(name("contract_id").ne(""), ~matcher.scope.watched(matcher.protocol.roles))
+    misses = []
+    for kind in (Input.EVENT, Input.CALL):
+        own = [step for step in steps if step.input is kind]
+        if named := [step for step in own if step.heads(0) and step.into is not Ignored]:
+            is_named = any_of(*(all_of(has_head([step], 0), has_head([step], 1)) for step in named))
+            source = matcher.inputs({kind: all_of(is_stranger, is_named)})
+            columns = {each: name(each) for each in SOURCE_COLUMNS}
+            found = layouts(matcher.db, select(columns, source, ~any_of(*(step.fits for step in own))))
+            misses += [_miss(matcher, shape, {shape.examples[0]: []}) for shape in shapes_of(found)]
+    return sorted(misses, key=lambda miss: -miss.shape.count)
 
 
 def _hashes(matcher: Matcher) -> list[UnlistedHash]:

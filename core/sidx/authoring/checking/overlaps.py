@@ -10,8 +10,8 @@ from sidx.language.rows import Ignored
 from sidx.language.steps import Parser, Step
 from sidx.networks import PUBNET
 from sidx_decoders.scval.base import Pattern
-from sidx_decoders.scval.containers import Items, Map, Vec
-from sidx_decoders.scval.patterns import Either, With
+from sidx_decoders.scval.containers import Instance, Items, Map, Vec
+from sidx_decoders.scval.patterns import ABSENT, Either, With
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Overlap:
     first: Parser
     second: Parser
     is_fault: bool
-    """False where one table has a row for the event and the other one for each of its items, or ignores it."""
+    """False where one table has a row for each item, one parser ignores the input, or both read an instance."""
 
 
 def find_overlaps(protocol: Protocol) -> list[Overlap]:
@@ -44,13 +44,15 @@ def _overlap(plan: Plan, first: Parser, second: Parser) -> bool:
 
 def _divide_the_work(plan: Plan, first: Parser, second: Parser) -> bool:
     tables = first.table, second.table
-    return Ignored.__table__ in tables or any(plan.target(table).has_items for table in tables)
+    reads_settings = isinstance(first.anchor.data, Instance) and isinstance(second.anchor.data, Instance)
+    return reads_settings or Ignored.__table__ in tables or any(plan.target(table).has_items for table in tables)
 
 
 def _steps_overlap(plan: Plan, one: Step, other: Step) -> bool:
     shares_version = bool(plan.mask(one.emitters) & plan.mask(other.emitters))
     is_alike = one.input is other.input and _items_overlap(one.topics, other.topics)
-    return shares_version and is_alike and _patterns_overlap(one.data, other.data)
+    share_a_past = not (one.before and other.before) or _patterns_overlap(one.before, other.before)
+    return shares_version and is_alike and share_a_past and _patterns_overlap(one.data, other.data)
 
 
 def _patterns_overlap(one: Pattern, other: Pattern) -> bool:
@@ -66,7 +68,7 @@ def _patterns_overlap(one: Pattern, other: Pattern) -> bool:
             return _items_overlap(mine.items, theirs.items)
         case Map() as fields, Map() as their_fields:
             return _has_room_for(fields, their_fields) and _has_room_for(their_fields, fields)
-    return one.may_overlap(other)
+    return one is other if ABSENT in (one, other) else one.may_overlap(other)
 
 
 def _items_overlap(one: Items, other: Items) -> bool:

@@ -21,8 +21,9 @@ class Check:
 
     @property
     def problems(self) -> int:
-        """Look-alikes are none, and neither is an event that fills a table of items beside its own."""
-        in_lake = len(self.lake.misses) + len(self.lake.hashes) + len(self.lake.failures) if self.lake else 0
+        """What strangers emit is none, and neither is an event that fills a table of items beside its own."""
+        lake = self.lake
+        in_lake = len(lake.misses) + len(lake.hashes) + len(lake.failures) + len(lake.idle) if lake else 0
         return sum(overlap.is_fault for overlap in self.overlaps) + len(self.coverage.uncovered) + in_lake
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from sidx.authoring.pages import markdown
 from sidx.authoring.pages.contents import Rows, contents
+from sidx.authoring.pages.queries import check_queries
 from sidx.errors import PluginError
 from sidx.language import Protocol
 from sidx.networks import PUBNET
@@ -50,10 +51,13 @@ def stand_in(role: str) -> str:
 
 
 def decoded_examples(protocol: Protocol, module: object) -> Decoded | None:
-    if not (fixtures := list(_shipped_fixtures(module))):
-        return None
-    stand_ins = {name: [stand_in(name)] for name, role in protocol.roles.items() if not role.any_contract}
-    return decode(protocol, fixtures, contracts=stand_ins, network=[*protocol.networks, PUBNET][0])
+    """The rows that the package's fixtures give, if it has any. Raises if an example query does not run."""
+    decoded = None
+    if fixtures := list(_shipped_fixtures(module)):
+        stand_ins = {name: [stand_in(name)] for name, role in protocol.roles.items() if not role.any_contract}
+        decoded = decode(protocol, fixtures, contracts=stand_ins, network=[*protocol.networks, PUBNET][0])
+    check_queries(protocol, decoded)
+    return decoded
 
 
 def _shipped_fixtures(module: object) -> Iterator[Any]:

@@ -102,9 +102,9 @@ class Blueprint:
         """An event file cannot say which version emitted an event. Here one contract is upgraded through them all."""
         hashes = [self.versions[version].hashes[0] for version in examples]
         changes = [b.deployment(STAND_IN, hashes[0]), *(b.upgrade(STAND_IN, *pair) for pair in pairwise(hashes))]
-        effects = [
-            each for change, events in zip(changes, examples.values(), strict=True) for each in (change, *events)
-        ]
+        effects: list[b.Effect] = []
+        for change, events in zip(changes, examples.values(), strict=True):
+            effects += [change, *events]
         return b.batch_bytes([b.Chain(_SYNTHETIC_LEDGER + 1, PASSPHRASES[self.fixtures_network]).add(*effects)])
 
     def add_starter(self) -> None:

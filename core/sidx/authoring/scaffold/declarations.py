@@ -108,14 +108,23 @@ class Declaration:
         return "None"
 
     def _keyed(self, fields: tuple[Field, ...], place: _Place) -> Code:
-        values = {
-            field.name: self._call("Maybe", pattern) if field.may_be_absent else pattern
+        values = [
+            (field, self._call("Maybe", pattern) if field.may_be_absent else pattern)
             for field, pattern in zip(fields, self._patterns(fields, place), strict=True)
-        }
-        if values and all(self._plain.get(pattern) == key and is_symbol(key) for key, pattern in values.items()):
-            return self._call("fields", *values.values())
-        entries = (labelled(f"{flat(self._constant(key))}: ", pattern) for key, pattern in values.items())
-        return Brackets("{", tuple(entries), "}")
+        ]
+        if values and all(
+            self._plain.get(pattern) == field.name and is_symbol(field.name) and not field.key
+            for field, pattern in values
+        ):
+            return self._call("fields", *(pattern for _, pattern in values))
+        return Brackets("{", tuple(labelled(f"{self._key(field)}: ", pattern) for field, pattern in values), "}")
+
+    def _key(self, field: Field) -> str:
+        if not field.key:
+            return flat(self._constant(field.name))
+        self.parser_imports |= field.key.imports
+        # A field's key holds only the letters of a Symbol, so each quote in it is one around a text.
+        return field.key.spelling.replace("'", '"')
 
     def _tagged(self, cases: tuple[Field, ...], place: _Place) -> Code:
         tag = self._column(Scalar("Symbol", doc=f"{', '.join(case.name for case in cases)}."), place)

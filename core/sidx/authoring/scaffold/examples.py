@@ -58,8 +58,8 @@ class _Example:
             case Collection((item,)):
                 return b.val(self._values((item, item), variant))
             case Collection(entry):
-                key, value = self._values(entry, variant)
-                return b.val({key: value})
+                entries = xdr.SCMap([xdr.SCMapEntry(*self._values(entry, variant))])
+                return xdr.SCVal(xdr.SCValType.SCV_MAP, map=entries)
             case Choice(arms):
                 arm, inner = _pick(arms, variant % _variants(kind))
                 return self._value(arm.kind, inner)

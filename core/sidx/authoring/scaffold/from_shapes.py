@@ -57,7 +57,12 @@ def _keyed(maps: list[Node], depth: int) -> Keyed:
     )
     return Keyed(
         tuple(
-            Field(key, _kind((value for _, value in alike), depth), may_be_absent=len(alike) < len(maps))
+            Field(
+                " ".join(key.words),
+                _kind((value for _, value in alike), depth),
+                may_be_absent=len(alike) < len(maps),
+                key=key if key.spelling != repr("".join(key.words)) else None,
+            )
             for key, alike in entries.items()
         )
     )

@@ -4,6 +4,8 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias, TypeVar
 
+from sidx.authoring import shapes
+
 MOST_COLUMNS = 64
 DEEPEST = 6
 
@@ -33,6 +35,8 @@ class Field:
     kind: "Kind"
     doc: str = field(default="", compare=False)
     may_be_absent: bool = False
+    key: shapes.Key | None = None
+    """Its key in a Map, where that is not its name."""
 
 
 @dataclass(frozen=True)

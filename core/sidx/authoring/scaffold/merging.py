@@ -1,6 +1,6 @@
 """Makes one kind of several that the bytes may not tell apart: types of one name, and events of one shape."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import takewhile
 
@@ -47,7 +47,7 @@ def united(kinds: Iterable[Kind]) -> Kind:
     families = grouped((arm for kind in distinct for arm in _arms(kind)), _family)
     if RAW.column in families:
         return RAW
-    void = [Field("", VOID)] if families.pop(VOID, None) else []
+    void = [Field("", VOID)] if families.pop(_family(VOID), None) else []
     if len(families) == 1:
         arms = [Field("", _alike(*families.values()))]
     else:
@@ -75,11 +75,11 @@ def _arms(kind: Kind) -> list[Kind]:
     return [inner for arm in kind.fields for inner in _arms(arm.kind)] if isinstance(kind, Choice) else [kind]
 
 
-def _family(kind: Kind) -> Hashable:
+def _family(kind: Kind) -> str:
     """Kinds of one family can be united part by part."""
     if isinstance(kind, Positional | Collection):
-        return type(kind), len(kind.fields)
-    return kind.column if isinstance(kind, Scalar) else kind if kind == VOID else type(kind)
+        return f"{type(kind).__name__} of {len(kind.fields)}"
+    return kind.column if isinstance(kind, Scalar) else type(kind).__name__
 
 
 def _label(kind: Kind) -> str:
@@ -98,7 +98,7 @@ def _alike(kinds: Sequence[Kind]) -> Kind:
         case Positional() | Collection():
             return type(first)(tuple(map(_field, zip(*parts, strict=True))))
         case Keyed():
-            by_key = grouped(fields, lambda field: field.name).values()
+            by_key = grouped(fields, lambda field: (field.name, field.key)).values()
             return Keyed(tuple(_field(alike, is_in_all=len(alike) == len(kinds)) for alike in by_key))
         case Tagged():
             cases = grouped(fields, lambda case: (case.name, len(members(case.kind))))
@@ -109,7 +109,8 @@ def _alike(kinds: Sequence[Kind]) -> Kind:
 def _field(alike: Sequence[Field], is_in_all: bool = True) -> Field:
     name = _joined((field.name for field in alike), " or ")
     may_be_absent = not is_in_all or any(field.may_be_absent for field in alike)
-    return Field(name, united(field.kind for field in alike), _joined(field.doc for field in alike), may_be_absent)
+    kind, doc = united(field.kind for field in alike), _joined(field.doc for field in alike)
+    return Field(name, kind, doc, may_be_absent, alike[0].key)
 
 
 def _joined(texts: Iterable[str], separator: str = " Or: ") -> str:

@@ -7,14 +7,18 @@ from typing import Any
 
 from stellar_sdk import xdr
 
+from sidx.compiler.inputs import POSITION
 from sidx.database import Database
-from sidx.language.steps import Input
+from sidx.language.steps import TOPIC_COLUMNS, Input
 from sidx.positions import TOID, toid_of
 from sidx.testing import builders
 from sidx_decoders.sql.render import expression
 
 PLACE = f"(bitShiftLeft(toUInt128({expression(TOID)}), 32) + _index)"
 """One number that orders all inputs."""
+
+SOURCE_COLUMNS: tuple[str, ...] = (*POSITION, *TOPIC_COLUMNS, "topic_count", "topics_xdr", "body_xdr", "before_xdr")
+SOURCE_COLUMNS += ("_index", "_input", "_possible")
 
 
 @dataclass(frozen=True, order=True)
@@ -33,6 +37,8 @@ class Event:
     input: Input = Input.EVENT
     possible: int = 0
     """The bits of the versions that its contract may be of, where it was read for a plugin."""
+    before: bytes = b""
+    """What a storage entry held, unless it is new. One that was removed has no `body`."""
 
     @property
     def position(self) -> tuple[int, int, int, int]:
@@ -73,12 +79,13 @@ def read_events(db: Database, source: str, condition: str = "1") -> dict[int, Ev
     """By place."""
     rows = db.rows(
         f"SELECT {PLACE} AS _place, ledger, tx_index, op_index, event_index, ledger_close_time, tx_hash_bytes, "
-        f"contract_id, topics_xdr, body_xdr, _input, _possible FROM ({source}) WHERE {condition} ORDER BY _place",
+        f"contract_id, topics_xdr, body_xdr, _input, _possible, before_xdr "
+        f"FROM ({source}) WHERE {condition} ORDER BY _place",
         binary=True,
     )
     return {
         place: Event(
-            ledger, tx, op, index, time, tx_hash.hex(), contract.decode(), tuple(topics), body, Input(kind), bits
+            ledger, tx, op, index, time, tx_hash.hex(), contract.decode(), tuple(topics), body, Input(kind), *rest
         )
-        for place, ledger, tx, op, index, time, tx_hash, contract, topics, body, kind, bits in rows
+        for place, ledger, tx, op, index, time, tx_hash, contract, topics, body, kind, *rest in rows
     }

@@ -42,7 +42,8 @@ def contract_shapes(db: Database, contract: str) -> list[EventShape]:
 
 def contract_events(db: Database, contract: str) -> str:
     return (
-        "SELECT *, topics_xdr, event_index AS _index, 0 AS _input, 0 AS _possible FROM _soroban_events "
+        "SELECT *, topics_xdr, event_index AS _index, 0 AS _input, 0 AS _possible, '' AS before_xdr "
+        "FROM _soroban_events "
         f"WHERE contract_id = {quote(contract)} AND NOT is_system AND {lake_owners(db).sql_filter()}"
     )
 

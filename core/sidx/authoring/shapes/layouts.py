@@ -12,7 +12,7 @@ from typing import NamedTuple
 from stellar_sdk import xdr
 
 from sidx.authoring.shapes.events import PLACE, Event, events_at
-from sidx.authoring.shapes.tree import parse
+from sidx.authoring.shapes.tree import field_keys, parse
 from sidx.database import Database
 
 MAX_LAYOUTS = 2000
@@ -21,7 +21,8 @@ MAX_LAYOUTS_OF_A_NAME = 40
 """Of a name that is pooled, so many stay apart."""
 
 _STRING, _SYMBOL = r"'\0\0\0\x0e'", r"'\0\0\0\x0f'"
-_TAGS = ", ".join(f"substring({part}_xdr, 1, 4)" for part in ("topic_0", "topic_1", "topic_2", "topic_3", "body"))
+_PARTS = ("topic_0", "topic_1", "topic_2", "topic_3", "body", "before")
+_TAGS = ", ".join(f"substring({part}_xdr, 1, 4)" for part in _PARTS)
 _KEYS = f"""
     concat(topic_0_xdr, topic_1_xdr, topic_2_xdr, topic_3_xdr, later_topics_xdr, body_xdr) AS _bytes,
     cityHash64(
@@ -110,10 +111,11 @@ def _rare_among_crowded(groups: list[_Group], level: int) -> str | None:
 def _groups(db: Database, keyed: str) -> list[_Group]:
     words = r"reinterpret(concat(_bytes, if(length(_bytes) % 8, '\0\0\0\0', '')), 'Array(UInt64)')"
     rows = db.rows(
-        f"SELECT _key, count() AS n, (min({PLACE} AS _place), max(_place)), any([{', '.join(_POOLS)}]), "
+        # A read-only user of a server may have settings in a subquery only.
+        f"SELECT * FROM (SELECT _key, count() AS n, (min({PLACE} AS _place), max(_place)), any([{', '.join(_POOLS)}]), "
         f"arrayMap(bitXor, groupBitAndForEach({words} AS _words), groupBitOrForEach(_words)) "
         f"FROM ({keyed}) GROUP BY _key ORDER BY n DESC, _key LIMIT {MAX_LAYOUTS} "
-        f"SETTINGS max_rows_to_group_by = {MAX_LAYOUTS * 10}, group_by_overflow_mode = 'any'"
+        f"SETTINGS max_rows_to_group_by = {MAX_LAYOUTS * 10}, group_by_overflow_mode = 'any') ORDER BY n DESC, _key"
     )
     return [_Group(*row) for row in rows]
 
@@ -134,7 +136,9 @@ def _structure(value: xdr.SCVal | None, size: int) -> bytes:
     if value.vec is not None:
         return b"\1" * 12 + b"".join(map(_structure_of, value.vec.sc_vec))
     if value.map is not None:
-        return b"\1" * 12 + b"".join(_key_structure(each.key) + _structure_of(each.val) for each in value.map.sc_map)
+        entries = value.map.sc_map
+        key_structure = _structure_of if field_keys(entries) is None else _whole
+        return b"\1" * 12 + b"".join(key_structure(each.key) + _structure_of(each.val) for each in entries)
     return (b"\1" * (8 if value.address or value.bytes or value.str or value.sym else 4)).ljust(size, b"\0")
 
 
@@ -142,5 +146,5 @@ def _structure_of(value: xdr.SCVal) -> bytes:
     return _structure(value, 0 if value.vec or value.map else len(value.to_xdr_bytes()))
 
 
-def _key_structure(key: xdr.SCVal) -> bytes:
-    return b"\1" * len(key.to_xdr_bytes()) if key.sym else _structure_of(key)
+def _whole(value: xdr.SCVal) -> bytes:
+    return b"\1" * len(value.to_xdr_bytes())

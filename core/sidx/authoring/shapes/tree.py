@@ -1,10 +1,11 @@
 """The types of SCVals as trees, in the words of the plugin language."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import NamedTuple
 
-from stellar_sdk import xdr
+from stellar_sdk import Address, scval, xdr
 
 from sidx_decoders.scval import columns
 from sidx_decoders.scval.columns import is_symbol
@@ -16,20 +17,30 @@ _KINDS = {
 } | {int(xdr.SCValType.SCV_VOID): "Void"}
 _DEEPEST = 12
 _LONGEST_TUPLE = 16
+_LONGEST_FIELD_KEY = 60
+
+
+class Key(NamedTuple):
+    """A constant, as a dict's key in a parser."""
+
+    spelling: str
+    words: tuple[str, ...]
+    """Its texts and numbers."""
+    imports: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
 class Node:
     """`kind` is a column class (`I128`, `Address`, `Xdr`, …), `Void`, or one of these:
 
-    `Vec` has an item for each position, and `Map` one for each of its Symbol `keys`. `Each` has the one shape of its
+    `Vec` has an item for each position, and `Map` one for each of its `keys`. `Each` has the one shape of its
     items, and `Entries` those of its keys and its values. `OrVoid` has the shape that it is when it is not Void.
     A Symbol or String with `text` is a constant: one of the topics that name an event.
     """
 
     kind: str
     items: tuple["Node", ...] = ()
-    keys: tuple[str, ...] = ()
+    keys: tuple[Key, ...] = ()
     text: str | None = None
 
     def __str__(self) -> str:
@@ -37,7 +48,8 @@ class Node:
         if self.text is not None:
             return repr(self.text) if self.kind == "Symbol" else f"Str({self.text!r})"
         if self.kind == "Map":
-            return "{" + ", ".join(f"{key!r}: {item}" for key, item in zip(self.keys, self.items, strict=True)) + "}"
+            entries = zip(self.keys, self.items, strict=True)
+            return "{" + ", ".join(f"{key.spelling}: {item}" for key, item in entries) + "}"
         return {"Vec": f"[{items}]", "Void": "None"}.get(self.kind, f"{self.kind}({items})" if items else self.kind)
 
 
@@ -81,11 +93,57 @@ def _vec_node(items: tuple[Node, ...]) -> Node:
 
 def _map_node(entries: list[xdr.SCMapEntry], depth: int) -> Node:
     values = tuple(node_of(entry.val, depth) for entry in entries)
-    names = [name for entry in entries if entry.key.sym and (name := text_of(entry.key))]
-    if len(set(names)) == len(entries):
-        return Node("Map", values, tuple(names))
+    if (names := field_keys(entries)) is not None:
+        return Node("Map", values, names)
     keys = [node_of(entry.key, depth) for entry in entries]
     return Node("Entries", (_common(keys) or XDR, _common(values) or XDR))
+
+
+def field_keys(entries: Sequence[xdr.SCMapEntry]) -> tuple[Key, ...] | None:
+    """The keys, if they name fields and are no data: Symbols, or other short constants whose values differ in type."""
+    are_symbols = all(entry.key.sym for entry in entries)
+    if not are_symbols and len({entry.val.type for entry in entries} - {xdr.SCValType.SCV_VOID}) < 2:
+        return None
+    keys = [key for entry in entries if (key := key_of(entry.key)) and _is_a_name(key)]
+    return tuple(keys) if len(set(keys)) == len(entries) else None
+
+
+def _is_a_name(key: Key) -> bool:
+    is_short = len(key.spelling) <= _LONGEST_FIELD_KEY and all(word and is_symbol(word) for word in key.words)
+    return is_short and key.imports.isdisjoint(["Address", "Bytes"])
+
+
+def key_of(value: xdr.SCVal, depth: int = 0) -> Key | None:
+    """None for a value that no constant spells."""
+    kind = _KINDS.get(int(value.type))
+    if depth > _DEEPEST:
+        return None
+    if value.vec is not None or value.map is not None:
+        return _container_key(value, depth + 1)
+    if kind in ("Symbol", "String"):
+        if (text := text_of(value)) is None:
+            return None
+        return Key(repr(text), (text,)) if kind == "Symbol" else Key(f"Str({text!r})", (text,), frozenset(["Str"]))
+    if kind in (None, "Error"):
+        return None
+    if (plain := scval.to_native(value)) is None:
+        return Key("None", ("none",))
+    plain = plain.address if isinstance(plain, Address) else plain
+    return Key(f"Const({kind}, {plain!r})", (str(plain),), frozenset(["Const", str(kind)]))
+
+
+def _container_key(value: xdr.SCVal, depth: int) -> Key | None:
+    entries = value.map.sc_map if value.map else []
+    items = value.vec.sc_vec if value.vec else [part for entry in entries for part in (entry.key, entry.val)]
+    parts = [key for item in items if (key := key_of(item, depth))]
+    if len(parts) < len(items):
+        return None
+    texts, words = [part.spelling for part in parts], tuple(word for part in parts for word in part.words)
+    imports = frozenset[str]().union(*(part.imports for part in parts))
+    if value.vec:
+        return Key(f"({', '.join(texts)}{',' * (len(texts) == 1)})", words, imports)
+    pairs = ", ".join(f"{key}: {item}" for key, item in zip(texts[::2], texts[1::2], strict=True))
+    return Key(f"Const({{{pairs}}})", words, imports | {"Const"})
 
 
 def unite(one: Node, other: Node) -> Node | None:

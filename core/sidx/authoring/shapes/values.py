@@ -5,7 +5,7 @@ from functools import partial
 from stellar_sdk import Address, scval, xdr
 
 from sidx.authoring.shapes.events import Event
-from sidx.authoring.shapes.tree import node_of, parse, text_of
+from sidx.authoring.shapes.tree import key_of, node_of, parse, text_of
 
 MOST_ITEMS = 12
 MOST_CHARACTERS = 140
@@ -13,7 +13,16 @@ MOST_CHARACTERS = 140
 
 def spell_event(event: Event) -> str:
     topics = [spell(parse(topic)) for topic in event.topics]
-    return f"{event.input.name.lower()}({', '.join([*topics, f'data={spell(parse(event.body))}'])})"
+    if not event.body:
+        return f"removal({topics[0]}, before={spell(parse(event.before))})"
+    if (body := parse(event.body)) and body.instance:
+        return f"instance({spell(xdr.SCVal(xdr.SCValType.SCV_MAP, map=body.instance.storage or xdr.SCMap([])))})"
+    return f"{event.input.name.lower()}({', '.join([*topics, f'data={spell(body)}'])})"
+
+
+def spell_key(value: xdr.SCVal) -> str:
+    """As a parser writes it in a dict."""
+    return _cut(key.spelling) if (key := key_of(value)) else spell(value)
 
 
 def spell(value: xdr.SCVal | None, depth: int = 0) -> str:
@@ -24,7 +33,7 @@ def spell(value: xdr.SCVal | None, depth: int = 0) -> str:
         return f"[{_listed([inner(item) for item in value.vec.sc_vec[: MOST_ITEMS + 1]])}]"
     if value.map is not None:
         entries = value.map.sc_map[: MOST_ITEMS + 1]
-        return "{" + _listed([f"{inner(entry.key)}: {inner(entry.val)}" for entry in entries]) + "}"
+        return "{" + _listed([f"{spell_key(entry.key)}: {inner(entry.val)}" for entry in entries]) + "}"
     if (text := text_of(value)) is not None:
         return repr(_cut(text)) if kind == "Symbol" else f"Str({_cut(text)!r})"
     return _spell_plain(value, kind)
