@@ -131,3 +131,17 @@ def test_what_only_the_code_can_say_is_never_guessed_from_an_interface(workdir):
     files = [save_interface(workdir / f"{name}.json", event_spec(name, [name])) for name in "ab"]
     with pytest.raises(PluginError, match=r"a\.json is an interface without its code"):
         Indexer().new_plugin("x", wasm=files)
+
+
+def test_earlier_code_in_the_lake_is_not_taken_to_have_the_same_sdk(workdir):
+    (workdir / "new.wasm").write_bytes(wasm := wasm_with_spec(LIMIT, sdk="25.3.1"))
+    chain, earlier = b.Chain(), b.wasm_hash("earlier")
+    chain.add(b.deployment(NEW, earlier), b.event(NEW, "limit", data=[200, 100]))
+    chain.add(b.upgrade(NEW, earlier, hashlib.sha256(wasm).hexdigest()), b.event(NEW, "limit", data=[100, 200]))
+    with Indexer() as indexer:
+        indexer.ingest(b.write_lake(workdir / "ledgers", chain))
+        plugin = indexer.new_plugin("x", wasm="new.wasm", contracts=[NEW])
+    rows = decode(imported(plugin, "x"), chain).pick(
+        "x_limit_changed", "version", "old_limit", "old_limit_or_new_limit"
+    )
+    assert (rows, plugin.failures) == ([("other", None, 200), ("v1", 100, None)], 0)

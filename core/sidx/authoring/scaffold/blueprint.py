@@ -12,9 +12,9 @@ from sidx.authoring.pages import stand_in
 from sidx.authoring.scaffold.declarations import ROLE
 from sidx.authoring.scaffold.examples import example_events
 from sidx.authoring.scaffold.from_shapes import observed_events
-from sidx.authoring.scaffold.from_spec import declared_events
-from sidx.authoring.scaffold.kinds import EventKind, Field, Keyed, Name, Scalar, grouped
-from sidx.authoring.scaffold.merging import merged_event
+from sidx.authoring.scaffold.from_spec import declared_events, unused_events
+from sidx.authoring.scaffold.kinds import EventKind, Field, Keyed, Name, Scalar, grouped, members
+from sidx.authoring.scaffold.merging import hides_its_order, merged_event, without_guesses
 from sidx.authoring.shapes import Event, EventShape, contract_shapes
 from sidx.database import Database
 from sidx.errors import PluginError
@@ -23,14 +23,13 @@ from sidx.language.contracts import UNNAMED
 from sidx.networks import PASSPHRASES, PUBNET, TESTNET, network_name
 from sidx.testing import builders as b
 from sidx_decoders.errors import WireError
-from sidx_decoders.wasm_spec import read_interface
+from sidx_decoders.wasm_spec import Interface, read_interface
 
 STAND_IN = stand_in(ROLE)
 
 _MOST_SHAPES = 100
 _FIXTURES_PER_SHAPE = 6
 _LARGEST_FILE = 16 << 20
-_NO_EVENT = "no event, as it has no SEP-48 event spec"
 _OTHER_CODE = "other"
 _SYNTHETIC_LEDGER = 1
 """No real event is in the first ledger, so a captured one never has the position of a synthetic one."""
@@ -68,6 +67,7 @@ class Blueprint:
     """The events that are declared, and that no version's code can emit."""
     shapes: list[EventShape] = field(default_factory=list)
     contracts: list[str] = field(default_factory=list)
+    interfaces: list[Interface] = field(default_factory=list)
 
     @property
     def hashes(self) -> list[str]:
@@ -114,28 +114,15 @@ class Blueprint:
         """Several WASM files are the versions v1, v2 and so on."""
         versions: dict[str | None, Version] = {}
         for path in paths:
-            content = _content(path)
-            try:
-                interface = read_interface(content)
-                events, unused = declared_events(interface)
-            except (WireError, PluginError) as error:
-                raise PluginError(f"{path}: {error}") from None
-            if len(paths) > 1 and not interface.wasm_hash:
-                raise PluginError(
-                    f"{path} is an interface without its code, and versions are told apart by their code's hash. "
-                    "Give the WASM files, which `stellar contract fetch` saves"
-                )
-            if is_required and not events:
-                cause = f"only events that its code cannot emit ({', '.join(unused)})" if unused else _NO_EVENT
-                raise PluginError(
-                    f"{path} declares {cause}. Ingest some of the contract's events, and give its ID with --contract"
-                )
+            self.interfaces.append(interface := _interface(path))
+            events = declared_events(interface, interface.sorts_vec_fields)
+            if cause := _refusal(interface, events, is_required, is_alone=len(paths) == 1):
+                raise PluginError(f"{path} {cause}")
             versions[interface.wasm_hash] = Version(events, [interface.wasm_hash] if interface.wasm_hash else [])
-            self.unused += unused
         names = [f"v{number}" for number in range(1, len(versions) + 1)] if len(versions) > 1 else [UNNAMED]
         self._declare(dict(zip(names, versions.values(), strict=True)))
         used = {event.name for version in versions.values() for event in version.events}
-        self.unused = sorted(set(self.unused) - used)
+        self.unused = sorted({name for each in self.interfaces for name in unused_events(each)} - used)
 
     def _declare(self, versions: dict[str, Version]) -> None:
         self.versions = versions
@@ -163,12 +150,15 @@ class Blueprint:
         return shapes
 
     def _add_code(self, hashes: list[str]) -> None:
-        """Code whose spec was not given may send what any version does."""
-        if UNNAMED in self.versions:
-            self.versions[UNNAMED].hashes += hashes
-        elif hashes:
-            events = [event for version in self.versions.values() for event in version.events]
-            self._declare(self.versions | {_OTHER_CODE: Version(events, hashes)})
+        """Code whose spec was not given may send what any version does, and may have been built by any SDK."""
+        if not hashes:
+            return
+        events = [without_guesses(event) for each in self.interfaces for event in declared_events(each, None)]
+        if (only := self.versions.get(UNNAMED)) and only.events == events:
+            only.hashes += hashes
+        else:
+            named = {name or "v1": version for name, version in self.versions.items()}
+            self._declare(named | {_OTHER_CODE: Version(events, hashes)})
 
     def infer_missed(self, positions: Iterable[tuple[int, int, int, int]]) -> None:
         """Adds the shapes of the fixtures that the spec does not describe, such as those of earlier code."""
@@ -195,15 +185,35 @@ def listable_network(passphrase: str) -> str | None:
     return network_name(passphrase) if passphrase in (PUBNET, TESTNET) else None
 
 
-def _content(path: Path) -> bytes:
+def _interface(path: Path) -> Interface:
     try:
         with path.open("rb") as file:
             content = file.read(_LARGEST_FILE + 1)
+        if len(content) > _LARGEST_FILE:
+            raise WireError(f"not a contract's WASM file: it is larger than {_LARGEST_FILE >> 20} MiB")
+        return read_interface(content)
     except OSError as error:
         raise PluginError(f"cannot read {path}: {error.strerror}") from None
-    if len(content) > _LARGEST_FILE:
-        raise PluginError(f"{path}: not a contract's WASM file: it is larger than {_LARGEST_FILE >> 20} MiB")
-    return content
+    except WireError as error:
+        raise PluginError(f"{path}: {error}") from None
+
+
+def _refusal(interface: Interface, events: list[EventKind], is_required: bool, is_alone: bool) -> str | None:
+    """Why a file cannot serve, in words that follow its name."""
+    fetch = "Give the WASM file, which `stellar contract fetch` saves"
+    if not (is_alone or interface.wasm_hash):
+        return f"is an interface without its code, and versions are told apart by their code's hash. {fetch}"
+    for event in events:
+        if hides_its_order(event.data.kind):
+            return (
+                f"does not say which soroban-sdk built the contract, and that decides whether {event.name} sends "
+                f"{', '.join(each.name for each in members(event.data.kind))} in this order or sorted by name. {fetch}"
+            )
+    if events or not is_required:
+        return None
+    unused = ", ".join(sorted(unused_events(interface)))
+    what = f"only events that its code cannot emit ({unused})" if unused else "no event, as it has no SEP-48 event spec"
+    return f"declares {what}. Ingest some of the contract's events, and give its ID with --contract"
 
 
 def _kept(shape: EventShape) -> list[Event]:

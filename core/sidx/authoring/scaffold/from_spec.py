@@ -23,8 +23,7 @@ from sidx.authoring.scaffold.kinds import (
     Scalar,
     Tagged,
 )
-from sidx.authoring.scaffold.merging import united, wire_types
-from sidx.errors import PluginError
+from sidx.authoring.scaffold.merging import united
 from sidx_decoders.scval.columns import is_symbol
 from sidx_decoders.wasm_spec import Interface
 
@@ -50,19 +49,20 @@ _Types = Mapping[bytes, list[Any]]
 _Member = xdr.SCSpecEventParamV0 | xdr.SCSpecUDTStructFieldV0
 
 
-def declared_events(interface: Interface) -> tuple[list[EventKind], list[str]]:
-    """The events that the code may emit, and the names of those that it only declares."""
+def declared_events(interface: Interface, sorts_vec_fields: bool | None) -> list[EventKind]:
+    """Those that the code may emit. With None, a `vec` event has both orders in which some SDK sends it."""
     types = defaultdict(list)
     for entry in interface.entries:
         if declared := entry.udt_struct_v0 or entry.udt_union_v0 or entry.udt_enum_v0 or entry.udt_error_enum_v0:
             types[declared.name].append(declared)
-    events, unused = [], []
-    for spec in (entry.event_v0 for entry in interface.entries if entry.event_v0):
-        if interface.may_emit(spec):
-            events.append(kinds.as_deep_as_fits(partial(_event, spec, dict(types), interface.sorts_vec_fields)))
-        else:
-            unused.append(_name(spec.name))
-    return events, unused
+    specs = (entry.event_v0 for entry in interface.entries if entry.event_v0 and interface.may_emit(entry.event_v0))
+    return [kinds.as_deep_as_fits(partial(_event, spec, dict(types), sorts_vec_fields)) for spec in specs]
+
+
+def unused_events(interface: Interface) -> set[str]:
+    """The names of those that are declared, and that the code cannot emit."""
+    specs = (entry.event_v0 for entry in interface.entries if entry.event_v0)
+    return {_name(spec.name) for spec in specs if not interface.may_emit(spec)}
 
 
 def _event(spec: xdr.SCSpecEventV0, types: _Types, sorts_vec_fields: bool | None, depth: int) -> EventKind:
@@ -76,7 +76,7 @@ def _event(spec: xdr.SCSpecEventV0, types: _Types, sorts_vec_fields: bool | None
             data = Field("", reader.keyed(in_data))
         case xdr.SCSpecEventDataFormat.SC_SPEC_EVENT_DATA_FORMAT_VEC:
             by_name = tuple(sorted(range(len(in_data)), key=lambda place: in_data[place].name))
-            data = Field("", _vec_data(_name(spec.name), fields, by_name, sorts_vec_fields))
+            data = Field("", Positional(fields, _orders(by_name, sorts_vec_fields)))
         case _:
             data = fields[0] if len(fields) == 1 else Field("", RAW if fields else VOID)
     prefix = [_text(topic.sc_symbol) for topic in spec.prefix_topics]
@@ -84,22 +84,11 @@ def _event(spec: xdr.SCSpecEventV0, types: _Types, sorts_vec_fields: bool | None
     return EventKind(_name(spec.name), _text(spec.doc), names, topics, data)
 
 
-def _vec_data(event: str, declared: tuple[Field, ...], by_name: tuple[int, ...], is_sorted: bool | None) -> Positional:
-    """Where the SDK is not known, both orders are read if the fields' types tell them apart."""
-    as_declared = tuple(range(len(declared)))
+def _orders(by_name: tuple[int, ...], is_sorted: bool | None) -> tuple[tuple[int, ...], ...]:
+    as_declared = tuple(sorted(by_name))
     if is_sorted is False or by_name == as_declared:
-        return Positional(declared)
-    if is_sorted:
-        return Positional(declared, (by_name,))
-    types = [wire_types(field.kind) for field in declared]
-    pairs = [(own, types[place]) for own, place in zip(types, by_name, strict=True)]
-    if any(one.isdisjoint(other) and RAW.column not in one | other for one, other in pairs):
-        return Positional(declared, (as_declared, by_name))
-    raise PluginError(
-        f"an interface does not say which soroban-sdk built the contract, and that decides whether {event} sends "
-        f"{', '.join(field.name for field in declared)} in this order or sorted by name. "
-        "Give the WASM file, which `stellar contract fetch` saves"
-    )
+        return ()
+    return (by_name,) if is_sorted else (as_declared, by_name)
 
 
 @dataclass(frozen=True)

@@ -55,9 +55,18 @@ def united(kinds: Iterable[Kind]) -> Kind:
     return Choice((*arms, *void)) if len(arms + void) > 1 else arms[0].kind
 
 
-def wire_types(kind: Kind) -> set[str]:
-    """The types that a value of this kind can have on the chain."""
-    return {_wire_type(arm) for arm in _arms(kind)}
+def hides_its_order(kind: Kind) -> bool:
+    """Whether a Vec may come in two orders that the types of its fields do not tell apart."""
+    if not isinstance(kind, Positional) or len(kind.orders) < 2:
+        return False
+    types = [{_wire_type(arm) for arm in _arms(field.kind)} for field in kind.fields]
+    return all(one & other or RAW.column in one | other for one, other in zip(*kind.as_sent(types), strict=True))
+
+
+def without_guesses(event: EventKind) -> EventKind:
+    """Where the order of its data is hidden, each place gets the names of both fields that it may hold."""
+    kind = event.data.kind
+    return replace(event, data=Field("", _alike(_arms(kind)))) if hides_its_order(kind) else event
 
 
 def _wire_type(kind: Kind) -> str:
