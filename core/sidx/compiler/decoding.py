@@ -80,7 +80,7 @@ class Decoder:
         for column in self.target.table.parsed:
             value = items.values[column].expr if column in items.values else column.absent
             columns[_raw(column)] = cast(value, column.sql_type) if value is column.absent else value
-        return select(columns, operations.source(_SOURCE) if operations else _SOURCE, verdict.fits)
+        return select(columns, operations.source(_SOURCE) if operations else _SOURCE, verdict.fits, group.is_small)
 
     def _selected(self, parser: Select) -> str:
         shown = [*POSITION, "topic_count", "topics_xdr", "body_xdr"]

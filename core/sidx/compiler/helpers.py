@@ -7,8 +7,8 @@ from inspect import signature
 
 from sidx_decoders import strkey
 from sidx_decoders.scval import columns
-from sidx_decoders.scval.containers import Each, Entries
-from sidx_decoders.scval.wire import Cursor
+from sidx_decoders.scval.containers import Each, split_entries
+from sidx_decoders.scval.wire import Cursor, Match, Tag, words
 from sidx_decoders.sql import addresses
 from sidx_decoders.sql.expr import NULL, Expr, all_of, any_of, array_map, call, name, quote, when
 from sidx_decoders.sql.render import expression
@@ -17,7 +17,6 @@ _SCALARS = "Bool U32 I32 U64 I64 Timepoint Duration U128 I128 U256 I256 Bytes St
 
 
 class _Parts:
-    keys = columns.Array(columns.Xdr())
     values = columns.Array(columns.Xdr())
 
 
@@ -35,10 +34,10 @@ def _items(xdr: Expr) -> Expr:
 
 
 def _field(xdr: Expr, key: Expr) -> Expr:
-    found = Entries(_Parts.keys, _Parts.values).match(Cursor(xdr))
-    names = array_map(_scalar(columns.Symbol()), found.values[_Parts.keys].expr)
-    place = call("indexOf", names, key)
-    return when(all_of(found.fills_buffer, place > 0), found.values[_Parts.values].expr.at(place), NULL)
+    header = Match(Cursor(xdr)).expecting(words(Tag.MAP, 1))
+    found, keys, items = split_entries(header.end.only_if(header.fits))
+    place = call("indexOf", array_map(_scalar(columns.Symbol()), keys), key)
+    return when(all_of(header.then(found).fills_buffer, place > 0), items.at(place + 1), NULL)
 
 
 def _functions(passphrase: str) -> dict[str, Callable[..., Expr]]:

@@ -43,16 +43,18 @@ class Group:
     """What other tables would make of that input, were it of another version."""
     vacant: frozenset[Slot] = frozenset()
     """Slots that nothing in the ledgers at hand can fill, so that no statement need look."""
+    is_small: bool = False
+    """Whether those ledgers hold no input above `SMALL` bytes, so that no statement need be ready for one."""
 
     def sought(self, parser: Parser) -> list[Slot]:
         return [slot for slot in parser.slots if slot not in self.vacant]
 
-    def narrowed(self, is_present: Callable[[Step], bool]) -> "Group | None":
+    def narrowed(self, is_present: Callable[[Step], bool], is_small: bool = False) -> "Group | None":
         """The group for ledgers that hold only some kinds of input; None if it can find nothing in them."""
         lacking = {slot for parser in self.parsers for slot in parser.slots if not any(map(is_present, slot.steps))}
         if all(any(slot in lacking and not slot.is_optional for slot in parser.slots) for parser in self.parsers):
             return None
-        return replace(self, vacant=frozenset(slot for slot in lacking if slot.is_optional))
+        return replace(self, vacant=frozenset(slot for slot in lacking if slot.is_optional), is_small=is_small)
 
     @property
     def anchors(self) -> list[Step]:
@@ -198,7 +200,19 @@ class Plan:
             [(group.parsers, group.rivals) for group in groups],
             [(name, self.protocol.roles[name].versions, self.protocol.roles[name].any_contract) for name in roles],
             [self._fingerprint(table_of(lookup.source)) for lookup in table.lookups],
+            *_revisions(groups),
         )
+
+
+def _revisions(groups: tuple[Group, ...]) -> list[str]:
+    """Like `REVISION`, for a change that bears on some tables only."""
+    parsers = [parser for group in groups for parser in group.parsers]
+    applies = {
+        "repeated in the order of the chain": any(
+            slot.is_repeated and not parser.is_own(slot) for parser in parsers for slot in parser.slots
+        ),
+    }
+    return [revision for revision, holds in applies.items() if holds]
 
 
 def _digest(*parts: object) -> str:

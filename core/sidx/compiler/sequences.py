@@ -1,7 +1,11 @@
-"""Sequences: the inputs of each operation are gathered into arrays, and each step is found from its anchor."""
+"""Sequences: the inputs of each operation are gathered into arrays, and each step is found from its anchor.
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+All anchors of an operation are served at once, by arrays with an element for each input. Only then does each anchor
+become a row, with just what was found for it: a row that held the whole operation would make the cost quadratic.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from functools import reduce
 
 from sidx.compiler.inputs import INDEX_BITS, POSSIBLE
@@ -11,29 +15,40 @@ from sidx.language.steps import Input, Parser, Slot, Step
 from sidx.positions import TOID
 from sidx_decoders.scval.patterns import choose_values
 from sidx_decoders.scval.wire import Value, Values
-from sidx_decoders.sql.expr import TRUE, Expr, all_of, array_map, call, length, name, over, when
+from sidx_decoders.sql.expr import (
+    TRUE,
+    Expr,
+    all_of,
+    any_of,
+    array_filter,
+    array_map,
+    call,
+    name,
+    over,
+    shifted,
+    when,
+)
 from sidx_decoders.sql.render import select
 from sidx_templates import render
 
-_PLACE_BITS = 24
-_NOWHERE = 1 << 62
-"""A distance that no input has. Its place is 0, where arrays give their default."""
+_RECORDS, _INDEX = name("_records"), name("_index")
+
+
+def _sorted_by(keys: Expr, array: Expr) -> Expr:
+    return over("arraySort", lambda _, key: key, array, keys)
 
 
 class Operations:
-    """The arrays of one group: an element for each input, sorted by kind, contract and index."""
+    """The arrays of one group: an element for each input, sorted by contract and then by index."""
 
     def __init__(self, plan: Plan, group: Group) -> None:
         self.plan, self.group = plan, group
         self.bits = {step: 1 << number for number, step in enumerate(dict.fromkeys([*group.steps, *group.rivals]))}
-        self._fields: dict[Expr, int] = {}
-        self._records = over("arraySort", lambda _, key: key, name("_records"), name("_records").field(1))
-        # The hash only brings a contract's inputs together. Equality is decided by the contract itself.
-        contract_bits = call("bitAnd", call("cityHash64", name("contract_id")), (1 << 62) - (1 << 32))
-        keys = self.gathered(call("bitOr", contract_bits, name("_input") * call("toUInt64", 1 << 62)) + name("_index"))
-        self.indexes = array_map(lambda key: call("toUInt32", key), keys)
-        self.places = call("arrayEnumerate", keys)
-        self.contracts = self.gathered(call("CAST", name("contract_id"), "String"))
+        self._fields = {call("CAST", name("contract_id"), "String"): 1, _INDEX: 2}
+        self._anchor_fields: dict[Expr, int] = {}
+        self._records = _sorted_by(call("arrayZip", _RECORDS.field(1), _RECORDS.field(2)), _RECORDS)
+        self.contracts, self.indexes = self._records.field(1), self._records.field(2)
+        self.places = call("arrayEnumerate", self.indexes)
         fitting = [
             when(all_of(name("_input").eq(step.input.value), step_fits(plan, step)), bit, 0)
             for step, bit in self.bits.items()
@@ -41,18 +56,20 @@ class Operations:
         self._kind = reduce(lambda left, right: call("bitOr", left, right), fitting)
         self.kinds = self.gathered(self._kind)
         self.anchor_bits = self.mask(group.anchors)
-        anchors = over("arrayFilter", lambda _, kind: kind.shares_bits(self.anchor_bits), self.places, self.kinds)
-        self.anchor = call("arrayJoin", anchors)
 
     def gathered(self, value: Expr) -> Expr:
         """The array of a value of each input."""
         return self._records.field(self._fields.setdefault(value, len(self._fields) + 1))
 
+    def at_anchor(self, array: Expr) -> Expr:
+        """In an anchor's row, its own element of an array."""
+        return name("_anchor").field(self._anchor_fields.setdefault(array, len(self._anchor_fields) + 1))
+
     def mask(self, steps: Iterable[Step]) -> int:
         return sum({self.bits[step] for step in steps})
 
     def read(self) -> Reading:
-        toid, index = name("_toid"), self.indexes.at(self.anchor)
+        toid, index = name("_toid"), self.at_anchor(self.indexes)
         is_event = self.group.anchors[0].input is Input.EVENT
         position = {
             "ledger": call("toUInt32", call("bitShiftRight", toid, 32)),
@@ -61,141 +78,211 @@ class Operations:
             "tx_index": call("bitShiftRight", call("toUInt32", toid), 12),
             "op_index": call("toUInt32", call("bitAnd", toid, 4095)),
             "event_index": index if is_event else call("bitAnd", index, (1 << INDEX_BITS) - 1),
-            "contract_id": self.contracts.at(self.anchor),
+            "contract_id": self.at_anchor(self.contracts),
         }
         answers = [_Search(self, parser).answer() for parser in self.group.parsers]
-        rivals = [(self.fits(self.anchor, [rival]), self.plan.mask(rival.emitters)) for rival in self.group.rivals]
-        return Reading(position, self.gathered(POSSIBLE).at(self.anchor), answers, rivals)
+        rivals = [(self.anchor_fits(rival), self.plan.mask(rival.emitters)) for rival in self.group.rivals]
+        return Reading(position, self.at_anchor(self.gathered(POSSIBLE)), answers, rivals)
 
-    def fits(self, place: Expr, steps: Iterable[Step]) -> Expr:
-        return self.kinds.at(place).shares_bits(self.mask(steps))
+    def anchor_fits(self, step: Step) -> Expr:
+        return self.at_anchor(self.kinds).shares_bits(self.bits[step])
 
     def source(self, inputs: str) -> str:
-        """Call it after `read`, which decides what is gathered."""
+        """A row for each anchor. Call it after `read`, which decides what is gathered."""
         columns = {"_toid": TOID, "_record": call("tuple", *self._fields)}
         columns |= {column: name(column) for column in ("ledger_close_time", "tx_hash_bytes")}
         is_kept = TRUE if self.group.breakable else self._kind.ne(0)
-        return render("statements/operations.sql.j2", records=select(columns, inputs, is_kept)).strip()
+        records = select(columns, inputs, is_kept, self.group.is_small)
+        anchors = array_filter(
+            lambda _, kind: kind.shares_bits(self.anchor_bits), call("arrayZip", *self._anchor_fields), self.kinds
+        )
+        columns = {column: name(column) for column in ("_toid", "_time", "_hash")}
+        operations = render("statements/operations.sql.j2", records=records).strip()
+        return select(columns | {"_anchor": call("arrayJoin", anchors)}, operations)
+
+
+@dataclass(frozen=True)
+class _Edge:
+    """For each anchor, the place of the outermost step found so far: `offset` from `places`, or from its own."""
+
+    direction: int
+    places: Expr | None = None
+    offset: int = 0
 
 
 @dataclass
 class _Search:
-    """Finds one parser's steps around the anchor."""
+    """Finds one parser's steps around every anchor."""
 
     operations: Operations
     parser: Parser
     checks: list[Expr] = field(default_factory=list)
     values: Values = field(default_factory=dict)
     claims: list[Expr] = field(default_factory=list)
+    _linked: dict[int, Expr] = field(default_factory=dict)
 
     def answer(self) -> Attempted:
         ops, slots = self.operations, self.operations.group.sought(self.parser)
-        self._take_one(self.parser.anchor_slot, ops.anchor, ops.fits(ops.anchor, [self.parser.anchor]))
-        middle = slots.index(self.parser.anchor_slot)
+        anchor = self.parser.anchor_slot
+        own = {part: ops.at_anchor(ops.gathered(part)) for part in self._parts(anchor)}
+        self._take_one(anchor, own, ops.anchor_fits(self.parser.anchor))
+        middle = slots.index(anchor)
         for direction, side in [(-1, slots[:middle][::-1]), (1, slots[middle + 1 :])]:
-            edge = ops.anchor
+            edge = _Edge(direction)
             for slot in side:
-                if self.parser.is_consecutive(slot):
-                    edge = self._take_next(slot, edge, direction)
-                else:
+                if not self.parser.is_consecutive(slot):
                     self._take_distant(slot, direction)
+                else:
+                    edge = self._take_run(slot, edge) if slot.is_repeated else self._take_next(slot, edge)
         mask = ops.plan.mask(self.parser.anchor.emitters)
         values = with_vacancies(self.parser, self.values)
         return Attempted(all_of(*self.checks), mask, values, call("arrayConcat", *self.claims))
 
-    @property
-    def _emitter(self) -> Expr:
-        return self.operations.contracts.at(self.operations.anchor)
+    def _parts(self, slot: Slot) -> list[Expr]:
+        """What a row needs of an input that fills the slot."""
+        values = (value.expr for step in slot.steps for value in step.values(self.operations.plan.passphrase).values())
+        return list(dict.fromkeys([_INDEX, *values]))
 
-    def _take_next(self, slot: Slot, edge: Expr, direction: int) -> Expr:
-        """Take what stands right beside the steps found so far, and return their new edge."""
+    def _records(self, slot: Slot, kinds: Expr) -> Expr:
+        return call("arrayZip", kinds, *map(self.operations.gathered, self._parts(slot)))
+
+    def _unpacked(self, slot: Slot, found: Expr) -> tuple[Expr, dict[Expr, Expr]]:
+        """The kind and the parts of the record, or of the array of records, that was found for an anchor."""
+        record = self.operations.at_anchor(found)
+        return record.field(1), {part: record.field(number) for number, part in enumerate(self._parts(slot), 2)}
+
+    def _is_anchor(self, kind: Expr) -> Expr:
+        return kind.shares_bits(self.operations.bits[self.parser.anchor])
+
+    def _linked_kinds(self, direction: int) -> Expr:
+        """The kind of each input, or 0 if it cannot follow on from the one before it in this direction."""
         ops = self.operations
 
-        def continues(place: Expr, kind: Expr, contract: Expr, index: Expr) -> Expr:
-            is_adjacent = (index - ops.indexes.at(edge)).eq(place - edge) if self.parser.is_adjacent else TRUE
-            return all_of(kind.shares_bits(ops.mask(slot.steps)), contract.eq(self._emitter), is_adjacent)
+        def linked(kind: Expr, contract: Expr, previous: Expr, *indexes: Expr) -> Expr:
+            is_adjacent = (indexes[0] - indexes[1]).eq(direction) if indexes else TRUE
+            return kind * all_of(contract.eq(previous), is_adjacent)
 
-        arrays = (ops.kinds, ops.contracts, ops.indexes)
-        if not slot.is_repeated:
-            place = edge + 1 if direction > 0 else call("greatest", edge - 1, 0)
-            is_found = continues(place, *(array.at(place) for array in arrays))
-            self._take_one(slot, place, is_found)
-            return edge + is_found * direction if slot.is_optional else place
+        if direction not in self._linked:
+            arrays = [ops.contracts, ops.indexes] if self.parser.is_adjacent else [ops.contracts]
+            pairs = [each for array in arrays for each in (array, shifted(array, -direction))]
+            self._linked[direction] = array_map(linked, ops.kinds, *pairs)
+        return self._linked[direction]
 
-        def distance(place: Expr) -> Expr:
-            return (place - edge) * direction
+    def _at(self, edge: _Edge, array: Expr) -> Expr:
+        if edge.places is None:
+            return shifted(array, edge.offset)
+        ranges = array_map(
+            lambda place, kind: call("tuple", call("greatest", place + edge.offset, 0), self._is_anchor(kind)),
+            edge.places,
+            self.operations.kinds,
+        )
+        return call("arrayReduceInRanges", "any", ranges, array)
 
-        def stop(place: Expr, *rest: Expr) -> Expr:
-            return when(all_of(distance(place) > 0, ~continues(place, *rest)), distance(place), _NOWHERE)
+    def _take_next(self, slot: Slot, edge: _Edge) -> _Edge:
+        """Take what stands right beside the steps found so far, and return their new edge."""
+        ops, mask = self.operations, self.operations.mask(slot.steps)
+        beside = replace(edge, offset=edge.offset + edge.direction)
+        found = self._at(beside, self._records(slot, self._linked_kinds(edge.direction)))
+        kind, parts = self._unpacked(slot, found)
+        self._take_one(slot, parts, kind.shares_bits(mask))
+        if not slot.is_optional:
+            return beside
+        places = array_map(
+            lambda place, kind: place + kind.shares_bits(mask) * edge.direction,
+            edge.places or ops.places,
+            found.field(1),
+        )
+        return replace(edge, places=places)
 
-        room = length(ops.places) - edge if direction > 0 else edge - 1
-        run = call("least", call("arrayMin", array_map(stop, ops.places, *arrays)) - 1, room)
-        self._take_all(slot, array_map(lambda place: all_of(distance(place) > 0, distance(place) <= run), ops.places))
-        return edge + run * direction
+    def _take_run(self, slot: Slot, edge: _Edge) -> _Edge:
+        ops, direction = self.operations, edge.direction
+        reach = over(
+            "arrayReverseFill" if direction > 0 else "arrayFill",
+            lambda _, following: ~following.shares_bits(ops.mask(slot.steps)),
+            ops.places,
+            shifted(self._linked_kinds(direction), direction),
+        )
+        ends = self._at(edge, reach)
+
+        def run(place: Expr, end: Expr, kind: Expr) -> Expr:
+            start = place + edge.offset
+            return self._range(start, end, kind) if direction > 0 else self._range(end - 1, start - 1, kind)
+
+        ranges = array_map(run, edge.places or ops.places, ends, ops.kinds)
+        self._take_all(slot, call("arrayReduceInRanges", "groupArray", ranges, self._records(slot, ops.kinds)))
+        return _Edge(direction, ends)
+
+    def _range(self, after: Expr, last: Expr, kind: Expr) -> Expr:
+        """As `arrayReduceInRanges` takes it. Only an anchor's holds anything."""
+        size = call("greatest", last - after, 0) * self._is_anchor(kind)
+        return call("tuple", call("greatest", after + 1, 0), call("toUInt32", size))
 
     def _take_distant(self, slot: Slot, direction: int) -> None:
-        ops = self.operations
-        is_event = slot.steps[0].input is Input.EVENT
+        """Take from the inputs that fit the slot, which are counted off to the bounds of each anchor's stretch."""
+        ops, mask = self.operations, self.operations.mask(slot.steps)
+        is_event, is_own = slot.steps[0].input is Input.EVENT, self.parser.is_own(slot)
+        stops_at_anchors = is_event and not slot.is_shared
+        records = self._records(slot, ops.kinds)
+        records = records if is_own else _sorted_by(ops.indexes, records)
+        kinds = records.field(1)
+        candidates = array_filter(lambda _, kind: kind.shares_bits(mask), records, kinds)
+        is_candidate = array_map(lambda kind: kind.shares_bits(mask), kinds)
+        through = call("arrayCumSum", is_candidate)
 
-        def distance(index: Expr) -> Expr:
-            return (index - ops.indexes.at(ops.anchor)) * direction if is_event else call("toInt64", index)
+        def bound(side: int) -> Expr:
+            counts, own = (through, shifted(through, -1))[::side]
+            if is_event and side != direction:
+                return own
+            contracts = [ops.contracts, shifted(ops.contracts, side)] if is_own else []
 
-        def to_next_anchor(kind: Expr, index: Expr) -> Expr:
-            return when(all_of(kind.shares_bits(ops.anchor_bits), distance(index) > 0), distance(index), _NOWHERE)
+            def is_end(_: Expr, following: Expr, *contracts: Expr) -> Expr:
+                ends = [contracts[0].ne(contracts[1])] if contracts else []
+                return any_of(*ends, *([following.shares_bits(ops.anchor_bits)] if stops_at_anchors else []))
 
-        def qualifies(kind: Expr, contract: Expr, index: Expr) -> Expr:
-            checks = [kind.shares_bits(ops.mask(slot.steps))]
-            if self.parser.is_own(slot):
-                checks.append(contract.eq(self._emitter))
-            if is_event:
-                checks.append(distance(index) > 0)
-            if is_event and not slot.is_shared:
-                checks.append(distance(index) < limit)
-            return all_of(*checks)
+            fill = "arrayReverseFill" if side > 0 else "arrayFill"
+            return over(fill, is_end, counts, shifted(kinds, side), *contracts)
 
-        limit = call("arrayMin", array_map(to_next_anchor, ops.kinds, ops.indexes))
-        chosen = array_map(qualifies, ops.kinds, ops.contracts, ops.indexes)
+        ranges = array_map(self._range, bound(-1), bound(1), kinds)
+        ranges = ranges if is_own else _sorted_by(_sorted_by(ops.indexes, ops.places), ranges)
         if slot.is_repeated:
-            self._take_all(slot, chosen)
-        else:
-            self._take_nearest(slot, chosen, distance)
+            self._take_all(slot, call("arrayReduceInRanges", "groupArray", ranges, candidates))
+            return
+        nearest = "anyLast" if is_event and direction < 0 else "any"
+        kind, parts = self._unpacked(slot, call("arrayReduceInRanges", nearest, ranges, candidates))
+        is_near = self._is_before_next_anchor(parts[_INDEX], direction) if is_own and stops_at_anchors else TRUE
+        self._take_one(slot, parts, all_of(kind.ne(0), is_near))
 
-    def _take_nearest(self, slot: Slot, chosen: Expr, distance: Callable[[Expr], Expr]) -> None:
-        """A rank holds the place below the distance, so the least rank names the nearest place."""
+    def _is_before_next_anchor(self, index: Expr, direction: int) -> Expr:
+        """The next anchor may be another contract's, which the order by contract does not show."""
         ops = self.operations
-        ranks = array_map(
-            lambda is_chosen, index, place: when(is_chosen, distance(index) * (1 << _PLACE_BITS) + place, _NOWHERE),
-            chosen,
-            ops.indexes,
-            ops.places,
+        indexes, kinds = (shifted(_sorted_by(ops.indexes, array), direction) for array in (ops.indexes, ops.kinds))
+        fill = "arrayReverseFill" if direction > 0 else "arrayFill"
+        following = over(
+            fill, lambda _, kind: kind.shares_bits(ops.anchor_bits), call("arrayZip", kinds, indexes), kinds
         )
-        place = call("bitAnd", call("arrayMin", ranks), (1 << _PLACE_BITS) - 1)
-        self._take_one(slot, place, place.ne(0))
+        anchor = ops.at_anchor(_sorted_by(_sorted_by(ops.indexes, ops.places), following))
+        return any_of(anchor.field(1).eq(0), (anchor.field(2) - index) * direction > 0)
 
-    def _take_one(self, slot: Slot, place: Expr, is_found: Expr) -> None:
-        ops = self.operations
+    def _take_one(self, slot: Slot, parts: dict[Expr, Expr], is_found: Expr) -> None:
         found = {
-            column: Value(ops.gathered(value.expr).at(place), value.lists)
-            for column, value in slot.steps[0].values(ops.plan.passphrase).items()
+            column: Value(parts[value.expr], value.lists)
+            for column, value in slot.steps[0].values(self.operations.plan.passphrase).items()
         }
-        claim = call("array", ops.indexes.at(place))
+        claim = call("array", parts[_INDEX])
         self.checks.append(TRUE if slot.is_optional else is_found)
         self.values |= choose_values([is_found], [found, {}]) if slot.is_optional else found
         self.claims.append(when(is_found, claim, []) if slot.is_optional else claim)
 
-    def _take_all(self, slot: Slot, chosen: Expr) -> None:
+    def _take_all(self, slot: Slot, found: Expr) -> None:
         ops = self.operations
+        kinds, parts = self._unpacked(slot, found)
 
-        def among(array: Expr, steps: Iterable[Step]) -> Expr:
-            return over(
-                "arrayFilter",
-                lambda _, is_chosen, kind: all_of(is_chosen, kind.shares_bits(ops.mask(steps))),
-                array,
-                chosen,
-                ops.kinds,
-            )
+        def among(array: Expr, step: Step) -> Expr:
+            if len(slot.steps) == 1:
+                return array
+            return array_filter(lambda _, kind: kind.shares_bits(ops.bits[step]), array, kinds)
 
         for step in slot.steps:
             for column, value in step.values(ops.plan.passphrase).items():
-                self.values[column] = Value(among(ops.gathered(value.expr), [step]), (step, *value.lists))
-        self.claims.append(among(ops.indexes, slot.steps))
+                self.values[column] = Value(among(parts[value.expr], step), (step, *value.lists))
+        self.claims.append(parts[_INDEX])

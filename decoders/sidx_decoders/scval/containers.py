@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import takewhile
 from typing import Any
 
 from sidx_decoders.scval.base import Pattern, prefixed
 from sidx_decoders.scval.columns import U32, Column, Xdr
 from sidx_decoders.scval.patterns import Maybe, Shape, as_pattern, choose_values, constant_keys, first_fit, if_present
-from sidx_decoders.scval.skip import after_executable
+from sidx_decoders.scval.skip import after_executable, is_measured, split_values
 from sidx_decoders.scval.wire import Cursor, Expect, Match, PatternError, Tag, Value, Values, join_values, words
 from sidx_decoders.sql.expr import (
     FALSE,
@@ -18,11 +19,17 @@ from sidx_decoders.sql.expr import (
     array_fold,
     array_map,
     call,
+    choose,
+    for_small_inputs,
     length,
     lift,
     name,
     when,
+    with_shortcut,
 )
+
+SMALL = 4096
+"""In bytes. Up to this size, the items of a list are read one after another."""
 
 
 class Rest:
@@ -44,6 +51,8 @@ class Rest:
         return ", ".join([*map(repr, self.parts), *options])
 
     def match(self, at: Cursor, count: Expr) -> Match:
+        if self is ANY_REST and at.is_last and not at.is_guessed:  # Taken on trust, as a last `Xdr` is.
+            return Match(at.buffer_end, [(at + count * 4).offset <= length(at.buffer)])
         split, items = self.split(at, count)
         values: Values = {}
 
@@ -66,41 +75,53 @@ class Rest:
 
     def split(self, at: Cursor, count: Expr) -> tuple[Match, Expr]:
         """The items' bytes, as an array. No more is allocated than the buffer can hold, whatever `count` claims."""
-        sample = self._match_item(Cursor(name("sample"), is_last=False)).end
+        sample = self._sample_end
         smallest = sample.constant if sample.computed is None else 4
         is_held = all_of(count >= 0, (at + count * smallest).offset <= length(at.buffer))
         safe_count = call("toUInt32", when(all_of(at.matters, is_held), count, 0))
         if sample.computed is None:
             items = call("reinterpret", at.take(safe_count * smallest), f"Array(FixedString({smallest}))")
             return Match(at + count * smallest, [is_held]), items
-        if not at.is_last:
-            state = self._peel(at, safe_count)
-            return Match(at.moved_to(length(at.buffer) - length(state.field(1))), [is_held]), state.field(2)
-        is_whole = any_of(count > 0, at.offset.eq(length(at.buffer)))
-        return Match(at.buffer_end, [is_held, is_whole]), self._split_to_the_end(at, safe_count)
+        items = self._split_to_the_end(at, safe_count) if at.is_last else self._measure(at, safe_count)
+        return Match(at + length(call("arrayStringConcat", items)), [is_held, length(items).eq(count)]), items
 
     def _split_to_the_end(self, at: Cursor, count: Expr) -> Expr:
-        """If the bytes that start every item occur once for each, they mark the items, and no loop is needed."""
+        """If the bytes that start every item occur once for each, they mark the items, and none need be measured."""
         marker = _marker(self.parts[0])
         pieces = call("splitByString", marker, at.take(when(count > 1, length(at.buffer), 0)))
         is_marked = all_of(count > 1, length(pieces).eq(count + 1), pieces.at(1).eq("")) if marker else FALSE
-        # The last item is whatever remains, which spares the loop for the many lists of one.
-        unmarked = Cursor(at.take(when(is_marked, 0, length(at.buffer))))
-        state = self._peel(unmarked, when(is_marked, 0, call("greatest", count - 1, 0)))
-        peeled = call("arrayResize", call("arrayPushBack", state.field(2), state.field(1)), count)
         marked = array_map(lambda piece: call("concat", marker, piece), call("arrayPopFront", pieces))
-        return when(is_marked, marked, peeled)
+        measured = self._measure(at, when(any_of(is_marked, count.eq(1)), 0, count))
+        return choose([(count.eq(1), call("array", at.rest())), (is_marked, marked)], measured)
+
+    def _measure(self, at: Cursor, count: Expr) -> Expr:
+        """Find the items by their sizes. In a small buffer, those of a known shape are quicker to peel off."""
+        if not self._can_be_peeled:
+            return split_values(at, count, len(self.parts))
+        is_small = length(at.buffer) <= SMALL
+        peeled = self._peel(at, when(is_small, count, 0))
+        split = split_values(at, when(is_small, 0, count), len(self.parts))
+        return with_shortcut(call("arrayConcat", peeled, split), if_small=peeled)
+
+    @cached_property
+    def _sample_end(self) -> Cursor:
+        return self._match_item(Cursor(name("sample"), is_last=False)).end
+
+    @cached_property
+    def _can_be_peeled(self) -> bool:
+        return not is_measured(for_small_inputs(self._sample_end.offset)[0])
 
     def _peel(self, at: Cursor, count: Expr) -> Expr:
-        """(the bytes after `count` items, those items). As in `skip`, the bytes travel in the state."""
+        """Each step copies the unread bytes, so the cost is quadratic. Captured, they would be copied all at once."""
 
         def take_item(state: Expr, _: Expr) -> Expr:
             start = Cursor(state.field(1), is_last=False)
             end = self._match_item(start).end
-            return call("tuple", end.rest(), call("arrayPushBack", state.field(2), start.take(end.offset)))
+            taken = call("tuple", end.rest(), call("arrayPushBack", state.field(2), start.take(end.offset)))
+            return for_small_inputs(taken)[0]
 
         initial = call("tuple", at.followed().rest(), call("emptyArrayString"))
-        return array_fold(take_item, call("range", count), initial)
+        return array_fold(take_item, call("range", count), initial).field(2)
 
 
 def _marker(item: Pattern) -> bytes:
@@ -271,8 +292,7 @@ class Map(Pattern):
 
     def search(self, at: Cursor) -> Match:
         """Find each key among entries of any shape. `at` is their count."""
-        found, items = ANY_REST.split((at + 4).followed(), at.word() * 2)
-        keys = array_map(lambda item, place: when(place.shares_bits(1), item, ""), items, call("arrayEnumerate", items))
+        found, keys, items = split_entries(at)
         for key, pattern in self.entries.items():
             place = call("indexOf", keys, key.xdr)
             is_present = place > 0
@@ -283,6 +303,13 @@ class Map(Pattern):
                 check, values = value.fills_buffer, value.values
             found = found.then(Match(found.end, [check], values))
         return found
+
+
+def split_entries(at: Cursor) -> tuple[Match, Expr, Expr]:
+    """A Map's keys and values in turn, from its count; and before them the same array with the values blanked."""
+    found, items = ANY_REST.split((at + 4).followed(), at.word() * 2)
+    keys = array_map(lambda item, place: when(place.shares_bits(1), item, ""), items, call("arrayEnumerate", items))
+    return found, keys, items
 
 
 class Instance(Pattern):

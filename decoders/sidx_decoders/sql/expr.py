@@ -3,6 +3,8 @@
 import inspect
 import re
 from collections.abc import Callable, Iterable, Sequence
+from copy import copy
+from functools import cache
 from typing import TypeAlias
 from weakref import WeakValueDictionary
 
@@ -16,6 +18,7 @@ class Expr:
     children: tuple["Expr", ...] = ()
     parameters: frozenset["Expr"] = frozenset()  # Those of enclosing lambdas that it reads.
     is_constant = False
+    if_small: "Expr | None" = None  # Gives the same for small inputs, and is less to plan.
 
     def __add__(self, other: Operand) -> "Expr":
         return self if other == 0 else call("plus", self, other)
@@ -204,3 +207,67 @@ def array_map(body: Callable[..., Expr], *arrays: Expr) -> Expr:
 
 def array_fold(step: Callable[[Expr, Expr], Expr], array: Expr, initial: Expr) -> Expr:
     return call("arrayFold", Lambda(step, 2), array, initial)
+
+
+def array_filter(condition: Callable[..., Expr], *arrays: Expr) -> Expr:
+    """The elements of the first array for which the condition holds."""
+    return over("arrayFilter", condition, *arrays)
+
+
+def once_if(is_wanted: Expr, body: Callable[[Expr], Expr], value: Expr) -> Expr:
+    """`body(value)`, or its type's default. In an `if`, the named parts would be computed for every row."""
+    return array_map(body, call("arrayResize", call("array", value), is_wanted)).at(1)
+
+
+def shifted(array: Expr, ahead: int, *filler: Operand) -> Expr:
+    """For each element, the one that stands so many places ahead of it, or behind it."""
+    return call("arrayShiftLeft", array, ahead, *filler) if ahead else array
+
+
+def gather(array: Expr, places: Expr) -> Expr:
+    """The elements at these places, from 1, and the type's default for a place outside the array.
+
+    A lambda that indexed the array would copy all of it for each place.
+    """
+    ranges = call("arrayZip", places, call("arrayWithConstant", length(places), 1))
+    return call("arrayReduceInRanges", "any", ranges, array)
+
+
+def parts_of(*roots: Expr) -> set[Expr]:
+    """The nodes, and all those under them."""
+    seen, pending = set[Expr](), list(roots)
+    while pending:
+        if (node := pending.pop()) not in seen:
+            seen.add(node)
+            pending.extend(node.children)
+    return seen
+
+
+def with_shortcut(general: Expr, if_small: Expr) -> Expr:
+    [general.if_small] = for_small_inputs(if_small)
+    return general
+
+
+def for_small_inputs(*roots: Expr) -> list[Expr]:
+    """The expressions, with every shortcut taken."""
+    return replaced(lambda node: node.if_small, *roots)
+
+
+def replaced(replacement: Callable[[Expr], Expr | None], *roots: Expr) -> list[Expr]:
+    """The expressions, with the outermost nodes replaced for which `replacement` gives another."""
+
+    @cache
+    def rebuilt(node: Expr) -> Expr:
+        if other := replacement(node):
+            return other
+        children = tuple(map(rebuilt, node.children))
+        if children == node.children:
+            return node
+        if isinstance(node, Call):
+            return call(node.function, *children)
+        assert isinstance(node, Lambda)
+        changed = copy(node)
+        changed.children, changed.body = children, children[0]
+        return changed
+
+    return list(map(rebuilt, roots))

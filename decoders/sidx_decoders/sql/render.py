@@ -7,9 +7,23 @@ column of a nested subquery instead, and inside a lambda the parameter of a one-
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import cache
 from textwrap import indent
 
-from sidx_decoders.sql.expr import TRUE, Call, Expr, Lambda, Literal, Name, Parameter, identifier
+from sidx_decoders.sql.expr import (
+    TRUE,
+    Call,
+    Expr,
+    Lambda,
+    Literal,
+    Name,
+    Parameter,
+    for_small_inputs,
+    identifier,
+    name,
+    parts_of,
+    replaced,
+)
 
 _LARGEST_REPEATED = 16  # In nodes. A smaller part is cheaper to repeat than to name, unless it loops.
 
@@ -34,8 +48,38 @@ def expression(root: Expr) -> str:
     return _Renderer([root]).scoped(root, lambda_parameters=None)
 
 
-def select(outputs: Mapping[str, Expr], source: str, where: Expr = TRUE) -> str:
+def select(outputs: Mapping[str, Expr], source: str, where: Expr = TRUE, is_small: bool = False) -> str:
     """A query over the subquery `source`. An output may not take the name of a source column that another reads."""
+    if is_small:
+        where, *values = for_small_inputs(where, *outputs.values())
+        outputs = dict(zip(outputs, values, strict=True))
+    return _joining(outputs, source, where) if _joins(outputs.values()) else _layered(outputs, source, where)
+
+
+def _joins(roots: Iterable[Expr]) -> set[Expr]:
+    return {node for node in parts_of(*roots) if isinstance(node, Call) and node.function == "arrayJoin"}
+
+
+def _joining(outputs: Mapping[str, Expr], source: str, where: Expr) -> str:
+    """Filters, and computes all that it can, before a join: that copies what is still needed for each of its rows."""
+    joins = _joins(outputs.values())
+    earlier: dict[Expr, str] = {}
+
+    @cache
+    def follows(node: Expr) -> bool:
+        return node in joins or any(map(follows, node.children))
+
+    def carried(node: Expr) -> Expr | None:
+        if follows(node) or node.is_constant or node.parameters or isinstance(node, Lambda):
+            return None
+        return name(earlier.setdefault(node, f"__kept_{len(earlier)}"))
+
+    later = dict(zip(outputs, replaced(carried, *outputs.values()), strict=True))
+    rows = _layered({alias: node for node, alias in earlier.items()}, source, where)
+    return _layered(later, rows, TRUE)
+
+
+def _layered(outputs: Mapping[str, Expr], source: str, where: Expr) -> str:
     roots = [*outputs.values(), where]
     renderer = _Renderer(roots)
     layers = renderer.layers(roots, lambda_parameters=None)
@@ -67,9 +111,9 @@ def _aliased(text: str, alias: str) -> str:
     return text if text == _column(alias) else f"{text} AS {_column(alias)}"
 
 
-def _column(name: str) -> str:
+def _column(text: str) -> str:
     """No SQL keyword holds an underscore, so such names read better bare."""
-    return name if re.fullmatch(r"[a-z0-9]*_[a-z0-9_]+", name) and not name[0].isdigit() else identifier(name)
+    return text if re.fullmatch(r"[a-z0-9]*_[a-z0-9_]+", text) and not text[0].isdigit() else identifier(text)
 
 
 class _Renderer:
