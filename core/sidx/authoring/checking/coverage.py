@@ -51,6 +51,6 @@ def measure_coverage(protocol: Protocol) -> Coverage:
         ended = subprocess.run(command, capture_output=True, text=True, errors="replace", env=environment, check=False)
         if ended.returncode:
             cause = ended.stderr.strip().rpartition("\n")[2]
-            raise PluginError(f"the fixtures of {protocol.name} cannot be decoded: {cause}")
+            raise PluginError(f"{protocol.name} cannot be checked: {cause}")
         numbers, tests_fail = json.loads(answer.read_text())
     return Coverage([protocol.parsers[number] for number in numbers], tests_fail)
