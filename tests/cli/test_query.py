@@ -1,6 +1,8 @@
+import io
 import signal
 import subprocess
 import sys
+from datetime import UTC, datetime
 from functools import partial
 
 import pyarrow.parquet as pq
@@ -57,14 +59,34 @@ def test_a_query_creates_no_database(sidx, workdir):
     assert not list(workdir.iterdir())
 
 
+EVERY_KIND = r"""
+    SELECT {n:Int128} AS n, toDateTime(0) AS at, toDateTime64(1.5, 3) AS instant,
+        ['\xff', {s:String}, 'a/b\\/'] AS notes, NULL AS nothing, true AS yes,
+        1.50::Decimal(9, 3) AS price, nan AS ratio, number, (1, at)::Tuple(a Int64, b Date) AS t,
+        {since:DateTime} AS since, {until:Nullable(DateTime64(3))} AS until
+    FROM numbers({rows:UInt8})
+"""
+
+
 @pytest.mark.parametrize("output_format", ["table", "csv", "jsonl", "parquet"])
-def test_a_server_gives_what_the_embedded_engine_does(sidx, directory, server_database, output_format):
-    with Indexer(server_database) as indexer:
+def test_every_user_of_a_server_gets_what_the_embedded_engine_gives(directory, front_database, output_format):
+    def outputs(location):
+        values = {"n": 2**100, "s": "é&\t", "since": "2026-01-02 03:04:05", "until": datetime(2026, 1, 2, tzinfo=UTC)}
+        queries = [(EVERY_KIND, values | {"rows": rows}) for rows in (0, 2)]
+        queries += [
+            ("DESCRIBE soroban_events", {}),
+            ("SELECT count() FROM numbers(3) GROUP BY number > 5 WITH TOTALS", {}),
+        ]
+        with Indexer(location) as indexer:
+            for sql, parameters in queries:
+                indexer.query(sql, parameters).write(stream := io.BytesIO(), output_format)
+                yield stream.getvalue()
+
+    with Indexer(front_database) as indexer:
         indexer.writer()
-    sql = r"SELECT {n:Int128} AS n, toDateTime(0) AS at, ['\xff', {s:String}] AS notes FROM numbers({rows:UInt8})"
-    for rows in (0, 2):
-        command = ["query", sql, "-f", output_format, "-p", f"n={2**100}", "-p", "s=é&\t", "-p", f"rows={rows}"]
-        assert sidx(*command, "--db", server_database).stdout_bytes == sidx(*command, "--db", directory).stdout_bytes
+    expected = list(outputs(directory))
+    for user in ("default", "reader", "odd_reader"):
+        assert list(outputs(as_user(front_database, user))) == expected, user
 
 
 def test_a_password_is_never_shown(sidx, front_database):

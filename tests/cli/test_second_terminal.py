@@ -76,6 +76,27 @@ def test_the_writer_itself_refuses_what_is_not_a_read(held, sql):
         assert indexer.reader().rows("SELECT n FROM notes") == [(7,)]
 
 
+@pytest.mark.parametrize(
+    ("sql", "message"),
+    [
+        ("SELECT groupArray(number) FROM numbers(7e7)", "a query may use 512 MiB"),
+        ("SELECT groupArray(number) FROM numbers(7e7) SETTINGS max_memory_usage = 0", "cannot set max_memory_usage"),
+        ("SELECT repeat('x', 1000) FROM numbers(70000) SETTINGS extremes = 1", "Limit for result exceeded"),
+    ],
+)
+def test_a_reader_cannot_use_up_the_memory_of_the_writer(sidx, held, sql, message):
+    assert message in sidx("query", sql, "--db", held, code=1).stderr
+    assert sidx.rows("SELECT n FROM notes", "--db", held) == [(7,)]
+
+
+def test_an_error_keeps_its_code_and_a_table_can_be_checked(held):
+    with Indexer(held) as indexer:
+        assert [passed for _, passed, _ in indexer.reader().rows("CHECK TABLE notes")] == [1]
+        with pytest.raises(DatabaseError) as error:
+            indexer.reader().rows("SELECT * FROM absent")
+    assert error.value.code == "UNKNOWN_TABLE"
+
+
 def test_only_the_owner_can_open_the_socket(held):
     path = socket_path(held)
     assert [stat.S_IMODE(each.stat().st_mode) for each in (path.parent, path)] == [0o700, 0o600]

@@ -131,3 +131,11 @@ def test_no_error_shows_the_password(front, caplog, url, faults):
     with front.faults(**faults), pytest.raises(DatabaseError) as error:
         Database.open(location, None)
     assert "s3cr3t" not in "".join(traceback.format_exception(error.value)) + caplog.text
+
+
+def test_a_check_gives_a_typed_row_for_each_part(db, server_database):
+    with Database.open(server_database, None) as server:
+        for each in (db, server):
+            assert each.rows("CHECK TABLE _ledgers") == []
+            each.insert("_ledgers", pa.table({"ledger": [1, 1_000_000]}))
+            assert [row[1:] for row in each.rows("CHECK TABLE _ledgers")] == [(1, "")] * 2

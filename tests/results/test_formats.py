@@ -2,7 +2,6 @@ import csv
 import io
 import json
 import os
-from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -43,7 +42,7 @@ def test_every_format_is_exact(written):
     assert cells(written(EXACT, "csv")) == [["amount", "huge", "hash"], expected]
     assert list(json.loads(written(EXACT, "jsonl")).values()) == expected
     (row,) = pq.read_table(io.BytesIO(written(EXACT, "parquet"))).to_pylist()
-    assert list(row.values()) == [Decimal(AMOUNT), *expected[1:]]
+    assert list(row.values()) == expected
 
 
 def test_wide_integers_and_numeric_hashes_survive_storage_and_export(indexer, written):

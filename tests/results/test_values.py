@@ -26,11 +26,10 @@ def test_wide_integers_are_exact_in_every_form(indexer, type_name, value):
     result = indexer.query(f"SELECT {{n:{type_name}}} AS n", {"n": value})
     assert [(type(row.n), row.n) for row in result] == [(int, value)]
     assert [(type(n), n) for n in result.pandas()["n"]] == [(int, value)]
-    column = result.arrow()["n"]
-    if type_name.endswith("128"):
-        assert (column.type, column.to_pylist()) == (pa.decimal256(76, 0), [Decimal(value)])
-    else:
-        assert (column.type, column.to_pylist()) == (pa.string(), [str(value)])
+    wide = (pa.decimal256(76, 0), [value]) if type_name.endswith("128") else (pa.string(), [str(value)])
+    (streamed,), whole = next(result.batches()).columns, result.arrow()["n"]
+    assert (streamed.type, streamed.to_pylist()) == wide
+    assert (whole.type, whole.to_pylist()) == ((pa.decimal128(38, 0), [value]) if abs(value) < 10**38 else wide)
 
 
 def test_wide_integers_are_exact_inside_containers(indexer):
@@ -92,7 +91,7 @@ def test_bytes_late_in_a_column_make_all_of_it_binary_or_stop_a_stream(indexer):
 def test_an_empty_result_has_its_schema(indexer):
     result = indexer.query("SELECT toInt128(1) AS amount, 'a' AS name WHERE 0")
     assert result.columns == {"amount": "Int128", "name": "String"}
-    assert (result.arrow().num_rows, result.arrow().schema.types) == (0, [pa.decimal256(76, 0), pa.string()])
+    assert (result.arrow().num_rows, result.arrow().schema.types) == (0, [pa.decimal128(38, 0), pa.string()])
     assert (list(result), list(result.pandas().columns)) == ([], ["amount", "name"])
 
 

@@ -1,8 +1,10 @@
 """A pool of clickhouse-connect's clients. One that was shared would serialise the threads."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from datetime import UTC
 from queue import Empty, LifoQueue
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from sidx.database.engine import Rows, Settings
@@ -19,6 +21,9 @@ class Clients:
 
     def rows(self, sql: str, parameters: Mapping[str, Any], formats: dict[str, str], settings: Settings) -> Rows:
         with self.borrowed() as client:
+            if sql.startswith("CHECK"):  # The driver would take it for a command, and give one row of text.
+                native = client.raw_query(sql, dict(parameters), dict(settings), fmt="Native")
+                return native_rows([native], formats)
             result = client.query(sql, dict(parameters), dict(settings), query_formats=formats)
             return [tuple(row) for row in result.result_rows]
 
@@ -41,6 +46,19 @@ class Clients:
         with suppress(Empty):
             while True:
                 self._idle.get_nowait().close()
+
+
+def native_rows(chunks: Iterable[bytes], formats: dict[str, str]) -> Rows:
+    """A result in the Native format, decoded by the driver, so that the values are the same as from a client."""
+    from clickhouse_connect.driver.ctypes import RespBuffCls
+    from clickhouse_connect.driver.query import QueryContext
+    from clickhouse_connect.driver.transform import NativeTransform
+
+    query = QueryContext("", query_formats=formats, server_tz=UTC, tz_mode="aware")
+    held = [chunk for chunk in chunks if chunk]
+    reply = SimpleNamespace(gen=iter(held), close=held.clear, exception_tag=None)
+    result: Any = NativeTransform.parse_response(RespBuffCls(reply), query)  # type: ignore[no-untyped-call]
+    return [tuple(row) for row in result.result_rows]
 
 
 def configured(client: "Client", settings: Settings) -> "Client":

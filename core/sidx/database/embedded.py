@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from sidx.database.clients import Clients, configured
 from sidx.database.directory import LOCK, directory_at, require_room
-from sidx.database.engine import READING, Engine, Rows, Settings, session_settings
+from sidx.database.engine import READING, WHOLE_RESULT, Engine, Rows, Settings, session_settings
 from sidx.database.failures import explained
 from sidx.errors import DatabaseError
 from sidx_decoders.sql.expr import quote
@@ -72,11 +72,9 @@ class Embedded(Engine):
 
     def stream(self, sql: str, fmt: str, parameters: Mapping[str, str], settings: Settings) -> Iterator[bytes]:
         with self._session({**self._settings, **settings}) as connection:
-            try:
-                result = connection.send_query(sql, fmt, params=dict(parameters))
-            except RuntimeError as error:
-                if not _NOT_STREAMABLE.search(str(error)):
-                    raise
+            # A stream would lack the totals and the extremes.
+            result = None if fmt == WHOLE_RESULT else _streamed(connection, sql, fmt, parameters)
+            if result is None:
                 yield connection.query(sql, fmt, params=dict(parameters)).bytes()
                 return
             with result:
@@ -131,6 +129,16 @@ def _start_engine(directory: str) -> Any:
             return chdb.connect(f"{directory}?{_NO_CONFIGURATION}")
         except ValueError as error:
             raise RuntimeError(error) from None
+
+
+def _streamed(connection: Any, sql: str, fmt: str, parameters: Mapping[str, str]) -> Any:
+    """None for a statement that cannot stream, such as SHOW."""
+    try:
+        return connection.send_query(sql, fmt, params=dict(parameters))
+    except RuntimeError as error:
+        if not _NOT_STREAMABLE.search(str(error)):
+            raise
+        return None
 
 
 def _failed_writes(connection: Any) -> int:

@@ -10,6 +10,9 @@ if TYPE_CHECKING:
 Settings = Mapping[str, str | int]
 Rows = list[tuple[Any, ...]]
 
+WHOLE_RESULT = "JSONCompactStringsEachRowWithProgress"
+"""The format for a result with its names, types, totals and extremes. The embedded engine holds it in memory."""
+
 READ_ONLY: Settings = {"readonly": 2}
 # Statements inline lists of contracts and of owners.
 STATEMENT_LIMITS: Settings = {

@@ -5,8 +5,8 @@ import re
 from sidx.database.connection import Database
 from sidx.errors import DatabaseError, QueryError
 
-SELECTS = re.compile(r"\(|(SELECT|WITH|EXPLAIN)\b")
-LISTINGS = re.compile(r"(SHOW|DESCRIBE|EXISTS|CHECK TABLE)\b")
+READS = re.compile(r"\(|(SELECT|WITH|EXPLAIN|SHOW|DESCRIBE|EXISTS|CHECK TABLE)\b")
+QUOTED = r"'(?:[^'\\]|\\.)*'|`(?:[^`\\]|\\.)*`"
 OUTPUT_CLAUSE = re.compile(r"^(FORMAT|INTO OUTFILE) ", re.MULTILINE)
 PARSER_DETAIL = re.compile(r"(\. Expected one of: |:? In scope SELECT formatQuery).*", re.DOTALL)
 
@@ -14,11 +14,16 @@ PARSER_DETAIL = re.compile(r"(\. Expected one of: |:? In scope SELECT formatQuer
 def reading_statement(db: Database, sql: str) -> str:
     """The statement as the engine spells it: only one, with no comment or semicolon, and a clause to a line."""
     statement = _respelled(db, sql)
-    if not SELECTS.match(statement) and not LISTINGS.match(statement):
+    if not READS.match(statement):
         raise QueryError(f"queries are read-only, so {statement.split()[0]} is not allowed")
     if OUTPUT_CLAUSE.search(statement):
         raise QueryError("a query takes no FORMAT or INTO OUTFILE clause. Use --format and -o")
     return statement
+
+
+def without_quoted(statement: str) -> str:
+    """A statement in the engine's spelling, less its strings and quoted names."""
+    return re.sub(QUOTED, "", statement)
 
 
 def _respelled(db: Database, sql: str) -> str:

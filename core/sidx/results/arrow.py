@@ -15,8 +15,16 @@ from sidx.results.statement import Statement
 T = TypeVar("T")
 
 MOST_GATHERED_BYTES = 32 << 20
-ARROW_SETTINGS = {"output_format_arrow_string_as_string": 1, "output_format_arrow_compression_method": "none"}
-CASTS = {**dict.fromkeys(INTEGERS_256 + LABELS + UNIONS, "String"), "Nothing": "String", "BFloat16": "Float32"}
+ARROW_SETTINGS = {
+    "output_format_arrow_string_as_string": 1,
+    "output_format_arrow_fixed_string_as_fixed_byte_array": 1,
+    "output_format_arrow_low_cardinality_as_dictionary": 0,
+    "output_format_arrow_compression_method": "none",
+}
+CASTS = {
+    **dict.fromkeys(INTEGERS_256 + LABELS + UNIONS + ("Nothing", "AggregateFunction"), "String"),
+    "BFloat16": "Float32",
+}
 
 
 class BytesInTextError(QueryError):
@@ -30,20 +38,21 @@ class BytesInTextError(QueryError):
 def unchecked_batches(statement: Statement) -> Iterator[pa.RecordBatch]:
     """At least one batch. Every String is labelled as text, whether it is or not."""
     converted = [column.converted(_exact) for column in statement.columns]
+    keys = [column.key for column in statement.columns]
     is_empty = True
-    for batch in read_batches(statement.stream(converted, "ArrowStream", **ARROW_SETTINGS)):
+    for batch in read_batches(statement.stream([each.sql for each in converted], "ArrowStream", **ARROW_SETTINGS)):
         is_empty = False
-        yield batch
+        yield batch.rename_columns(keys)
     if is_empty:
         (sample,) = read_batches(statement.sample(converted, "ArrowStream", **ARROW_SETTINGS))
-        yield sample.slice(0, 0)
+        yield sample.slice(0, 0).rename_columns(keys)
 
 
 def batches(statement: Statement, binary: Collection[str]) -> Iterator[pa.RecordBatch]:
     """At least one batch, with the columns named in `binary` as bytes."""
     for batch in unchecked_batches(statement):
         arrays = [
-            as_bytes(array) if column.holds_bytes or column.name in binary else _as_text(array, column.name)
+            as_bytes(array) if column.holds_bytes or column.key in binary else _as_text(array, column.key)
             for column, array in zip(statement.columns, batch.columns, strict=True)
         ]
         yield pa.RecordBatch.from_arrays(arrays, batch.schema.names)
@@ -124,6 +133,8 @@ def _exact(sql: str, value_type: ClickHouseType) -> Expression | None:
     if value_type.base_type == "DateTime":
         zone = value_type.type_def.values or ("'UTC'",)
         target = f"DateTime64(0, {zone[0]})"
+    elif value_type.base_type == "DateTime64" and len(values := value_type.type_def.values) == 1:
+        target = f"DateTime64({values[0]}, 'UTC')"
     return cast(sql, nullable_like(value_type, target)) if target else None
 
 

@@ -1,6 +1,7 @@
 """A result's columns, and the SQL that converts the values inside them, however deeply they are nested."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,7 +15,12 @@ INTEGERS_256 = ("Int256", "UInt256")
 WIDE_INTEGERS = INTEGERS_128 + INTEGERS_256
 LABELS = ("Enum8", "Enum16", "IPv4", "IPv6", "UUID", "JSON")
 UNIONS = ("Variant", "Dynamic")
-POINT = "Tuple(Float64, Float64)"
+SHAPES = {
+    "Point": "Tuple(Float64, Float64)",
+    **dict.fromkeys(("Ring", "LineString"), "Array(Point)"),
+    **dict.fromkeys(("Polygon", "MultiLineString"), "Array(Ring)"),
+    "MultiPolygon": "Array(Polygon)",
+}
 
 
 class Expression(NamedTuple):
@@ -28,33 +34,57 @@ ConvertValue = Callable[[str, ClickHouseType], Expression | None]
 
 @dataclass(frozen=True)
 class Column:
-    stored_name: bytes
-    """A column with no alias is named by its expression, which may hold any bytes."""
+    name: str
+    key: str
+    """The name, with a number if an earlier column has it too. JSON and data frames need that."""
+    reference: str
+    """What SQL over the result calls it."""
     type: ClickHouseType
-
-    @property
-    def name(self) -> str:
-        return self.stored_name.decode(errors="backslashreplace")
 
     @property
     def holds_bytes(self) -> bool:
         """ClickHouse has one type for text and bytes, and XDR often happens to be valid UTF-8. So the name decides."""
-        return self.name.endswith(("_xdr", "_bytes"))
+        return self.name.endswith(("_xdr", "_bytes")) or self.type.base_type == "AggregateFunction"
 
     @property
     def is_container(self) -> bool:
         return isinstance(unwrapped(self.type), Array | Map | Tuple)
 
     @property
-    def _reference(self) -> str:
-        if self.name.encode() == self.stored_name:
-            return quote_name(self.name)
-        return "`" + "".join(f"\\x{byte:02x}" for byte in self.stored_name) + "`"
+    def may_be_null(self) -> bool:
+        return may_be_null(unwrapped(self.type))
+
+    @property
+    def time_zone(self) -> str | None:
+        """As SQL, if the type of a time names one."""
+        return next((value for value in unwrapped(self.type).type_def.values if str(value).startswith("'")), None)
 
     def converted(self, convert: ConvertValue) -> Expression:
-        name = self._reference
-        expression = _convert(name, self.type, convert)
-        return expression if expression.sql == name else cast(*expression)
+        expression = _convert(self.reference, self.type, convert)
+        return expression if expression.sql == self.reference else cast(*expression)
+
+
+def columns_of(described: Iterable[tuple[str, str]]) -> list[Column]:
+    """From names and types as the engine gives them. A column with no alias may have any bytes in its name."""
+    pairs = [(name.encode(errors="surrogateescape").decode(errors="backslashreplace"), t) for name, t in described]
+    names = {name for name, _ in pairs}
+    columns: dict[str, Column] = {}
+    for place, (name, type_name) in enumerate(pairs):
+        key, number = name, 0
+        while key in columns or (number and key in names):
+            number += 1
+            key = f"{name}_{number}"
+        one_line = re.sub(r"\n *", "", re.sub(r",\n *", ", ", type_name))
+        columns[key] = Column(name, key, f"_in{place}", get_from_name(one_line))
+    return list(columns.values())
+
+
+def is_number(value_type: ClickHouseType) -> bool:
+    return (unwrapped(value_type).base_type or "").startswith(("Int", "UInt", "Float", "BFloat", "Decimal"))
+
+
+def may_be_null(value_type: ClickHouseType) -> bool:
+    return value_type.nullable or value_type.base_type in UNIONS
 
 
 def quote_name(name: str) -> str:
@@ -66,15 +96,15 @@ def cast(sql: str, type_name: str) -> Expression:
 
 
 def nullable_like(original: ClickHouseType, type_name: str) -> str:
-    return f"Nullable({type_name})" if original.nullable or original.base_type in UNIONS else type_name
+    return f"Nullable({type_name})" if may_be_null(original) else type_name
 
 
 def unwrapped(value_type: ClickHouseType) -> ClickHouseType:
     """The type that an alias stands for."""
     if value_type.base_type == "SimpleAggregateFunction":
         return get_from_name(value_type.type_def.values[1])
-    if value_type.base_type == "Point":
-        return get_from_name(POINT)
+    if value_type.base_type in SHAPES:
+        return get_from_name(SHAPES[value_type.base_type])
     if isinstance(value_type, Nested):
         return get_from_name(f"Array({value_type.name.replace('Nested', 'Tuple', 1)})")
     return value_type

@@ -1,6 +1,7 @@
 """Writes a result to a stream or a file."""
 
 import codecs
+import logging
 import secrets
 import shutil
 import tempfile
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     import pyarrow
 
 ROW_GROUP_ROWS = 250_000
+
+log = logging.getLogger(__name__)
 
 
 def write_file(statement: Statement, path: Path, output_format: Format) -> None:
@@ -72,19 +75,27 @@ def _write_parquet(statement: Statement, file: BinaryIO) -> None:
     from pyarrow.parquet import ParquetWriter
 
     from sidx.results.arrow import consume_batches, gathered
+    from sidx.results.decimals import TooManyDigitsError, narrowed_batch
+
+    as_text: set[str] = set()
 
     def write(batches: "Iterator[pyarrow.RecordBatch]") -> None:
         file.seek(0)
         file.truncate()
+        batches = (narrowed_batch(statement.columns, batch, as_text) for batch in batches)
         first = next(batches)
         with ParquetWriter(file, first.schema, compression="zstd") as writer:
             for batch in gathered(chain([first], batches), ROW_GROUP_ROWS):
                 writer.write_batch(batch)
 
-    try:
-        consume_batches(statement, write)
-    except ArrowNotImplementedError as error:
-        raise QueryError(f"Parquet cannot hold this result: {error}") from None
+    while True:  # A schema cannot change midway, so each surprise starts the file again.
+        try:
+            return consume_batches(statement, write)
+        except TooManyDigitsError as error:
+            log.warning("%s, so all of that column is written as text", error)
+            as_text.add(error.column)
+        except ArrowNotImplementedError as error:
+            raise QueryError(f"Parquet cannot hold this result: {error}") from None
 
 
 @contextmanager

@@ -27,18 +27,22 @@ class Result:
     @property
     def columns(self) -> dict[str, str]:
         """The name and the ClickHouse type of each column."""
-        return {column.name: column.type.name for column in self._statement.columns}
+        return {column.key: column.type.name for column in self._statement.columns}
 
     def arrow(self) -> "pyarrow.Table":
-        """All of the result. 128-bit integers are `decimal256(76, 0)`, and 256-bit ones text."""
+        """All of the result. A column of wide numbers is `decimal128` if all fit 38 digits, else as in `batches`."""
         import pyarrow
 
         from sidx.results.arrow import consume_batches
+        from sidx.results.decimals import narrowed_table
 
-        return consume_batches(self._statement, pyarrow.Table.from_batches)
+        return narrowed_table(self._statement.columns, consume_batches(self._statement, pyarrow.Table.from_batches))
 
     def batches(self, binary: Collection[str] = ()) -> "Iterator[pyarrow.RecordBatch]":
-        """Streams what `arrow` holds. `binary` names the columns of text that may hold other bytes than UTF-8."""
+        """Streams the result. 128-bit integers are `decimal256(76, 0)`, and 256-bit ones text.
+
+        `binary` names the columns of text that may hold other bytes than UTF-8.
+        """
         from sidx.results.arrow import batches
 
         return batches(self._statement, binary)
@@ -53,7 +57,7 @@ class Result:
 
         table = pyarrow.Table.from_batches(unchecked_batches(self._statement))
         pairs = zip(self._statement.columns, table.columns, strict=True)
-        return pandas.DataFrame({column.name: series(column, array) for column, array in pairs})
+        return pandas.DataFrame({column.key: series(column, array) for column, array in pairs})
 
     @overload
     def rows(self) -> Iterator[Any]: ...
@@ -63,7 +67,7 @@ class Result:
 
     def rows(self, row_type: Callable[..., Any] | None = None) -> Iterator[Any]:
         """Streams named tuples, or what `row_type` makes of the columns as keywords. `from` becomes `from_`."""
-        names = [column.name for column in self._statement.columns]
+        names = [column.key for column in self._statement.columns]
         names = [f"{name}_" if keyword.iskeyword(name) else name for name in names]
         if row_type is None:
             return map(namedtuple("Row", names, rename=True)._make, self._tuples())  # type: ignore[attr-defined]

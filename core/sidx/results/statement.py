@@ -1,4 +1,4 @@
-"""Turns a user's SQL into one read-only SELECT that others can select from."""
+"""Turns a user's SQL into something that others can select from, column by column."""
 
 import json
 import re
@@ -6,59 +6,136 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
-from clickhouse_connect.datatypes.registry import get_from_name
 from clickhouse_connect.driver.binding import bind_query, format_str
+from more_itertools import constrained_batches
 
 from sidx.database import Database
-from sidx.database.reading import LISTINGS, reading_statement
+from sidx.database.engine import WHOLE_RESULT
+from sidx.database.reading import QUOTED, reading_statement, without_quoted
 from sidx.errors import QueryError
-from sidx.results.columns import Column, Expression, quote_name
+from sidx.results.columns import Column, Expression, cast, columns_of
 
-QUOTED = r"'(?:[^'\\]|\\.)*'|`(?:[^`\\]|\\.)*`"
 PLACEHOLDER = re.compile(QUOTED + r"|\{(\w+):([^{}]+)\}")
-LISTING_FORMAT = "JSONCompactEachRowWithNamesAndTypes"
+SUBQUERY = re.compile(r"\(|(SELECT|WITH)\b")
+SUMMARY_ROWS = re.compile(r"\bWITH TOTALS\b|\bSETTINGS .*\bextremes = ")
+LAST_SETTINGS = re.compile(r"\nSETTINGS .*\Z")
+TIME_ZONE = re.compile(r"\bsession_timezone = ('[^']+')")
+
+NULL_TEXT = "ᴺᵁᴸᴸ"
+LITERAL_BYTES = 100_000
+"""A read-only user's statement may have 256 KiB."""
 
 
 @dataclass(frozen=True)
 class Statement:
+    """A SELECT, which is read as a subquery."""
+
     db: Database
-    select: str
+    sql: str
     parameters: Mapping[str, str]
 
-    @classmethod
-    def prepare(cls, db: Database, sql: str, parameters: Mapping[str, Any]) -> Self:
+    @staticmethod
+    def prepare(db: Database, sql: str, parameters: Mapping[str, Any]) -> "Statement":
         text = reading_statement(db, sql)
-        statement = cls(db, text, _bind(text, parameters))
-        return cls(db, statement._listing_as_select(), {}) if LISTINGS.match(text) else statement
+        if not TIME_ZONE.search(text):
+            text = PLACEHOLDER.sub(_in_utc, text)
+        is_plain = SUBQUERY.match(text) and not SUMMARY_ROWS.search(without_quoted(text))
+        return (Statement if is_plain else WholeStatement)(db, text, _bind(text, parameters))
 
     @cached_property
     def columns(self) -> list[Column]:
-        described = b"".join(self._run(f"DESCRIBE ({self.select})", "JSONCompactEachRow"))
-        rows = (json.loads(line.decode(errors="surrogateescape")) for line in described.splitlines())
-        return [Column(name.encode(errors="surrogateescape"), get_from_name(type_name)) for name, type_name, *_ in rows]
+        described = self._json(f"DESCRIBE ({self.sql})", "JSONCompactEachRow")
+        return columns_of((name, type_name) for name, type_name, *_ in described)
 
-    def stream(self, converted: Sequence[Expression], wire_format: str, **settings: Any) -> Iterator[bytes]:
-        """The result with one expression in place of each column."""
-        return self._run(self._select(e.sql for e in converted) + f" FROM ({self.select})", wire_format, **settings)
+    @property
+    def time_zone(self) -> str:
+        """As SQL, for times whose type names none."""
+        named = TIME_ZONE.search(self._settings_clause)
+        return named[1] if named else "'UTC'"
 
-    def sample(self, converted: Sequence[Expression], wire_format: str, **settings: Any) -> Iterator[bytes]:
+    def stream(self, expressions: Sequence[str], wire_format: str, **settings: Any) -> Iterator[bytes]:
+        """Expressions over the columns, for each row. Columns go by place, as names repeat and depend on nesting."""
+        for source in self._sources():
+            yield from self._run(_select(expressions, source), wire_format, **settings)
+
+    def sample(self, expressions: Sequence[Expression], wire_format: str, **settings: Any) -> Iterator[bytes]:
         """One row of the expressions' types, because an empty result comes without a schema."""
-        defaults = (f"defaultValueOfTypeName({format_str(expression.type)})" for expression in converted)
-        return self._run(self._select(defaults), wire_format, **settings)
+        defaults = (f"defaultValueOfTypeName({format_str(e.type)}) AS _out{n}" for n, e in enumerate(expressions))
+        return self._run(f"SELECT {', '.join(defaults)}", wire_format, **settings)
 
-    def _select(self, expressions: Iterator[str]) -> str:
-        pairs = zip(expressions, self.columns, strict=True)
-        return "SELECT " + ", ".join(f"{sql} AS {quote_name(column.name)}" for sql, column in pairs)
+    @property
+    def _settings_clause(self) -> str:
+        clause = LAST_SETTINGS.search(self.sql)
+        return clause[0] if clause else ""
+
+    def _sources(self) -> Iterator[str]:
+        """What follows FROM, in each of the statements that together give the result."""
+        yield self._subquery
+
+    @property
+    def _subquery(self) -> str:
+        """Some settings count only at the top of a statement, so the clause moves out."""
+        places = ", ".join(column.reference for column in self.columns)
+        return f"({self.sql.removesuffix(self._settings_clause)}) AS _result({places}){self._settings_clause}"
+
+    def _json(self, sql: str, wire_format: str) -> Iterator[Any]:
+        lines = b"".join(self._run(sql, wire_format)).splitlines()
+        return (json.loads(line.decode(errors="surrogateescape")) for line in lines)
 
     def _run(self, sql: str, wire_format: str, **settings: Any) -> Iterator[bytes]:
-        return self.db.stream(sql, wire_format, self.parameters, {"print_pretty_type_names": 0, **settings})
+        return self.db.stream(sql, wire_format, self.parameters, settings)
 
-    def _listing_as_select(self) -> str:
-        """SHOW and its kin cannot be subqueries. Their results are small, and go back in as a literal."""
-        listing = b"".join(self._run(self.select, LISTING_FORMAT))
-        return f"SELECT * FROM format({LISTING_FORMAT}, x'{listing.hex()}')"
+
+class WholeStatement(Statement):
+    """SHOW and its kin cannot be subqueries, and few formats carry totals and extremes.
+
+    So these run once for their whole result, and its rows go back in as literals, the totals and the extremes last.
+    """
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        if SUBQUERY.match(self.sql):
+            return super().columns
+        meta = next(line["meta"] for line in self._json(self.sql, WHOLE_RESULT) if "meta" in line)
+        return columns_of((column["name"], column["type"]) for column in meta)
+
+    def _sources(self) -> Iterator[str]:
+        references = [column.reference for column in self.columns]
+        lines = self._json(_select(references, self._subquery) if SUBQUERY.match(self.sql) else self.sql, WHOLE_RESULT)
+        rows = (line[kind] for line in lines for kind in ("row", "totals", "min", "max") if kind in line)
+        cells = ", ".join(
+            f"{_parsed(f'_row[{n}]', each)} AS {each.reference}" for n, each in enumerate(self.columns, 1)
+        )
+        for batch in constrained_batches(map(_literal, rows), LITERAL_BYTES, strict=False):
+            yield f"(SELECT {cells} FROM (SELECT arrayJoin([{','.join(batch)}]) AS _row))"
+
+
+def _select(expressions: Sequence[str], source: str) -> str:
+    """The engine's limits would count a constant once, however many rows repeat it."""
+    return f"SELECT {', '.join(f'materialize({sql}) AS _out{n}' for n, sql in enumerate(expressions))} FROM {source}"
+
+
+def _literal(texts: list[str]) -> str:
+    return "[" + ",".join(f"x'{text.encode(errors='surrogateescape').hex()}'" for text in texts) + "]"
+
+
+def _parsed(text: str, column: Column) -> str:
+    type_name = column.type.name
+    if column.type.base_type == "Nothing":
+        return "NULL"
+    if column.is_container:  # Text can be cast to a Map only inside a Tuple.
+        return f"CAST(concat('(', {text}, ')'), {format_str(f'Tuple({type_name})')}).1"
+    return cast(f"nullIf({text}, '{NULL_TEXT}')" if column.may_be_null else text, type_name).sql
+
+
+def _in_utc(found: re.Match[str]) -> str:
+    """Times are bound in UTC, and a read-only user's session may be in another zone."""
+    if not found[1]:
+        return found[0]
+    zoned = re.sub(r"\bDateTime\b(?!\()", "DateTime('UTC')", found[2])
+    return f"{{{found[1]}:" + re.sub(r"\b(DateTime64\(\d+)\)", r"\1, 'UTC')", zoned) + "}"
 
 
 def _bind(sql: str, parameters: Mapping[str, Any]) -> dict[str, str]:

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sidx.results.arrow import ARROW_SETTINGS, gathered, read_batches
-from sidx.results.columns import Column, Expression, unwrapped
+from sidx.results.columns import Column, is_number
 from sidx.results.statement import Statement
-from sidx.results.text import TEXT_SETTINGS, as_cell
+from sidx.results.text import table_cell
 from sidx.terminal import printable
 
 PAGE_ROWS = 10_000
@@ -34,13 +34,9 @@ def table_lines(statement: Statement) -> Iterator[bytes]:
 
 def _pages(statement: Statement) -> Iterator[list[pa.Array]]:
     """The cells by column. Small blocks are gathered, so that a short result is aligned as a whole."""
-    cells = [_as_string(column) for column in statement.columns]
-    blocks = read_batches(statement.stream(cells, "ArrowStream", **TEXT_SETTINGS, **ARROW_SETTINGS))
+    cells = [f"CAST({table_cell(column, statement.time_zone)}, 'String')" for column in statement.columns]
+    blocks = read_batches(statement.stream(cells, "ArrowStream", **ARROW_SETTINGS))
     return ([_printable(array) for array in page.columns] for page in gathered(blocks, PAGE_ROWS) if len(page))
-
-
-def _as_string(column: Column) -> Expression:
-    return Expression(f"CAST(ifNull(toString({as_cell(column).sql}), 'NULL'), 'String')", "String")
 
 
 def _printable(array: pa.Array) -> pa.Array:
@@ -60,10 +56,10 @@ def _header(columns: Sequence[Column], names: Sequence[str], widths: Sequence[in
 
 def _lines(columns: Sequence[Column], cells: Sequence[pa.Array], widths: Sequence[int]) -> bytes:
     padded = [
-        (pc.utf8_lpad if _is_number(column) else pc.utf8_rpad)(array, width)
+        (pc.utf8_lpad if is_number(column.type) else pc.utf8_rpad)(array, width)
         for column, array, width in zip(columns, cells, widths, strict=True)
     ]
-    last = padded[-1] if _is_number(columns[-1]) else cells[-1]
+    last = padded[-1] if is_number(columns[-1].type) else cells[-1]
     nothing, newline, gap = _strings(["", "\n", GAP])
     lines = pc.binary_join_element_wise(*padded[:-1], pc.binary_join_element_wise(last, nothing, newline), gap)
     size = pc.sum(pc.binary_length(lines)).as_py()
@@ -75,7 +71,3 @@ def _strings(texts: Iterable[str]) -> pa.Array:
     encoded = [text.encode() for text in texts]
     offsets = struct.pack(f"{len(encoded) + 1}i", 0, *accumulate(map(len, encoded)))
     return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
-
-
-def _is_number(column: Column) -> bool:
-    return unwrapped(column.type).base_type.startswith(("Int", "UInt", "Float", "Decimal"))  # type: ignore[union-attr]

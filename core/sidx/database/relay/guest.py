@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from datetime import UTC
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
+from sidx.database.clients import native_rows
 from sidx.database.directory import directory_at
 from sidx.database.embedded import Embedded
 from sidx.database.engine import READ_ONLY, Engine, Rows, Settings
@@ -35,19 +35,11 @@ class Relay(Engine):
         self.command(f"INSERT INTO {table}", {})
 
     def rows(self, sql: str, parameters: Mapping[str, Any], formats: dict[str, str], settings: Settings) -> Rows:
-        """Decoded by the driver, so that the values are the same as from a client."""
-        from clickhouse_connect.driver.ctypes import RespBuffCls
-        from clickhouse_connect.driver.query import QueryContext
-        from clickhouse_connect.driver.transform import NativeTransform
+        from clickhouse_connect.driver.binding import bind_query
 
-        query = QueryContext(sql, dict(parameters), query_formats=formats, server_tz=UTC, tz_mode="aware")
-        bound = {name.removeprefix("param_"): text for name, text in query.bind_params.items()}
-        chunks = [
-            chunk for chunk in self.stream(str(query.final_query), "Native", bound, {**settings, **READ_ONLY}) if chunk
-        ]
-        reply = SimpleNamespace(gen=iter(chunks), close=chunks.clear, exception_tag=None)
-        result: Any = NativeTransform.parse_response(RespBuffCls(reply), query)  # type: ignore[no-untyped-call]
-        return [tuple(row) for row in result.result_rows]
+        text, bound = bind_query(sql, dict(parameters), UTC)
+        named = {name.removeprefix("param_"): value for name, value in bound.items()}
+        return native_rows(self.stream(str(text), "Native", named, {**settings, **READ_ONLY}), formats)
 
     def stream(self, sql: str, fmt: str, parameters: Mapping[str, str], settings: Settings) -> Iterator[bytes]:
         deadline = time.monotonic() + PATIENCE_SECONDS

@@ -2,23 +2,39 @@
 
 import json
 import logging
+import os
+import re
 import secrets
 import selectors
 import socket
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, Self
 
 from sidx.database.connection import Database
-from sidx.database.reading import reading_statement
-from sidx.database.relay.wire import Frame, address_of, receive, send, socket_path
-from sidx.errors import SidxError
+from sidx.database.engine import WHOLE_RESULT
+from sidx.database.reading import reading_statement, without_quoted
+from sidx.database.relay.wire import PATIENCE_SECONDS, Frame, address_of, receive, send, socket_path
+from sidx.errors import DatabaseError, QueryError, SidxError
 
 REQUEST_SECONDS = 2
 CANCEL_EVERY_SECONDS = 0.05
 CANCEL_TRIES = 40
+
+MOST_GUESTS = 4
+GUEST_BYTES = 512 << 20
+GUEST_LIMITS = {
+    "max_memory_usage": GUEST_BYTES,
+    "max_bytes_before_external_group_by": GUEST_BYTES // 4,
+    "max_bytes_before_external_sort": GUEST_BYTES // 4,
+    "max_bytes_ratio_before_external_group_by": 0,
+    "max_bytes_ratio_before_external_sort": 0,
+    "max_block_size": 8192,  # So that an export of wide rows fits.
+    "max_threads": min(os.cpu_count() or 1, 4),
+}
+_LIFTED_LIMIT = re.compile(r"\b(max_memory_usage|max_untracked_memory|max_result_bytes|profile|compatibility) = ")
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +45,7 @@ class Host:
     def __init__(self, db: Database, directory: Path) -> None:
         self._db = db
         self._path = socket_path(directory)
+        self._seats = threading.Semaphore(MOST_GUESTS)
         self._listener = socket.socket(socket.AF_UNIX)
         self._stop_signal, self._stopped = socket.socketpair()
         self._acceptor = threading.Thread(target=self._accept, name="sidx-relay", daemon=True)
@@ -83,9 +100,7 @@ class Host:
     def _answer(self, connection: socket.socket, request: dict[str, Any], tag: str) -> None:
         with suppress(OSError):
             try:
-                sql = reading_statement(self._db, request["sql"])
-                settings = {**request["settings"], "log_comment": tag}
-                with closing(self._db.stream(sql, request["format"], request["parameters"], settings)) as chunks:
+                with closing(self._result(request, tag)) as chunks:
                     for chunk in chunks:
                         send(connection, Frame.DATA, chunk)
             except SidxError as error:
@@ -94,6 +109,29 @@ class Host:
                 send(connection, Frame.END)
         with suppress(OSError):
             connection.shutdown(socket.SHUT_WR)
+
+    def _result(self, request: dict[str, Any], tag: str) -> Generator[bytes, None, None]:
+        """Runs in this process's memory, so within limits that the guest cannot lift."""
+        sql = reading_statement(self._db, request["sql"])
+        if lifted := _lifted_limit(sql):
+            raise QueryError(f"a query cannot set {lifted} while another process holds the database")
+        settings = {**request["settings"], **GUEST_LIMITS, "log_comment": tag}
+        if request["format"] == WHOLE_RESULT:
+            settings["max_result_bytes"] = GUEST_BYTES // 16
+        if not self._seats.acquire(timeout=PATIENCE_SECONDS):
+            raise DatabaseError(f"{self._db.name} is answering {MOST_GUESTS} other queries. Try again when one ends")
+        try:
+            yield from self._db.stream(sql, request["format"], request["parameters"], settings)
+        except DatabaseError as error:
+            if error.code != "MEMORY_LIMIT_EXCEEDED":
+                raise
+            raise DatabaseError(
+                f"{self._db.name}: a query may use {GUEST_BYTES >> 20} MiB while another process holds the database, "
+                "and this one needs more. Narrow it, or run it when that process has ended",
+                error.code,
+            ) from None
+        finally:
+            self._seats.release()
 
     def _cancel(self, answer: threading.Thread, tag: str) -> None:
         """Repeats itself, because the statement may not have started yet."""
@@ -109,6 +147,11 @@ class Host:
             for each in (peer, self._stopped):
                 selector.register(each, selectors.EVENT_READ)
             return all(key.fileobj is peer for key, _ in selector.select())
+
+
+def _lifted_limit(sql: str) -> str | None:
+    clauses = re.findall(r"\bSETTINGS .*", without_quoted(sql))
+    return next((found[1] for clause in clauses if (found := _LIFTED_LIMIT.search(clause))), None)
 
 
 def _start(work: Callable[..., None], *arguments: Any) -> threading.Thread:
