@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+OLDEST_ENGINE := 26.3.0
 
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: check-plugins docs demo test lint minio bench fuzz soak
+.PHONY: check-plugins oldest-engine docs demo test lint minio bench fuzz soak
 
 demo: $(INSTALLED)
 	$(BIN)/sidx demo
@@ -25,6 +26,13 @@ fuzz: $(INSTALLED)
 # Every parser of the built-in plugins has a fixture. It decodes them all again, so `make test` leaves it out.
 check-plugins: $(INSTALLED)
 	SIDX_CHECK_PLUGINS=1 $(BIN)/pytest -n 2 tests/protocols/test_built_in.py
+
+# Every plugin's fixtures, and queries, on the oldest ClickHouse that sidx supports. It has a folder of its own.
+oldest-engine: $(INSTALLED) .tools/chdb-core-$(OLDEST_ENGINE)/chdb
+	PYTHONPATH=.tools/chdb-core-$(OLDEST_ENGINE) $(BIN)/pytest -n 2 -p tests.support.oldest_engine plugins tests/results
+
+.tools/chdb-core-%/chdb: | $(INSTALLED)
+	$(BIN)/pip install --quiet --no-deps --target $(@D) chdb-core==$*
 
 # The kill -9, many-worker and any-road tests, with many more rounds than `make test` gives them.
 soak: $(INSTALLED)

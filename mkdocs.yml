@@ -30,6 +30,7 @@ nav:
       - Sources: sources.md
       - Querying: querying.md
       - Operations: operations.md
+      - On a server: server.md
       - Configuration: configuration.md
       - Command line: cli.md
   - Protocols:
