@@ -2,6 +2,7 @@
 
 import pytest
 
+from sidx import Indexer
 from sidx.authoring.capture import capture
 from sidx.authoring.checking.lake import check_lake
 from sidx.authoring.inspection import Verdict, inspect
@@ -12,6 +13,7 @@ from sidx.errors import PluginError, SidxError
 from sidx.testing import builders as b
 from sidx.testing import decode
 from tests.support.bazaar import BUYER, NEW, OLD, TOKEN, V1, bazaar, history, sold
+from tests.support.clickhouse import as_user
 
 STRANGER, UNKNOWN_CODE = b.contract("stranger"), b.wasm_hash("unknown")
 
@@ -108,3 +110,11 @@ def test_capture_replaces_only_its_own_files_and_only_when_forced(decoded, tmp_p
         assert len(list(tmp_path.iterdir())) == 2
         done = capture(db, bazaar, tmp_path, force=True)
     assert set(tmp_path.iterdir()) == {*done.files, tmp_path / "mine.jsonl"}
+
+
+def test_a_read_only_user_of_a_server_can_inspect(front_database, workdir):
+    with Indexer(front_database) as indexer:
+        indexer.ingest(b.write_lake(workdir / "ledgers", history()))
+    with Indexer(as_user(front_database, "reader")) as indexer:
+        found = inspect(indexer.reader(), [], NEW)
+    assert ([shape.count for shape in found.shapes], found.calls, found.storage_changes) == ([1], {"reprice": 1}, 1)
