@@ -1,5 +1,6 @@
 """The bounds of a job, given as ledgers or as UTC dates and times. Both ends are included."""
 
+import logging
 import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, date, datetime, time
@@ -22,6 +23,8 @@ LEDGER_NUMBER = re.compile(r"[0-9]{1,20}|[0-9]{1,3}([,_][0-9]{3}){1,5}")
 ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _FIRST_LEDGER = 2
 _LONGEST_LEDGER_SECONDS = 60
+
+_log = logging.getLogger(__name__)
 
 
 class Bounds(NamedTuple):
@@ -50,12 +53,17 @@ def bounds_in_lake(db: "Database", first: Bound, last: Bound) -> Bounds:
 
 def bounds_in_sources(sources: "Sequence[Source]", passphrase: str, first: Bound, last: Bound) -> Bounds:
     """A date costs a bisection of each source."""
+    from sidx.sources.base import Oldest
     from sidx.timeline import Timeline
 
     timelines = cache(lambda: [Timeline.of(source, passphrase) for source in sources])
 
     def first_from(moment: int) -> int | None:
-        return min(filter(None, (timeline.first_from(moment) for timeline in timelines())), default=None)
+        starts = {ledger: timeline for timeline in timelines() if (ledger := timeline.first_from(moment))}
+        start = min(starts, default=None)
+        if isinstance(start, Oldest) and starts[start].close_time(start) - moment > _LONGEST_LEDGER_SECONDS:
+            _log.warning("the sources do not reach back to %s: they start later, with ledger %d", first, start)
+        return start
 
     def last_until(moment: int) -> int | None:
         return max(filter(None, (timeline.last_until(moment) for timeline in timelines())), default=None)

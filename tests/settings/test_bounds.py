@@ -69,3 +69,9 @@ def test_a_date_beyond_an_end_of_the_lake_includes_a_ledger_that_it_lacks(indexe
     assert bounds_in_lake(indexer.reader(), "1960-01-01", "2026-01-04T19:00") == (999, 1016)
     assert bounds_in_lake(indexer.reader(), "2025-12-31T23:59:30", "2026-01-04T18:00:30") == (1000, 1015)
     assert bounds_in_sources(indexer.sources(folder / "lake"), b.PUBNET, "1960-01-01", "2026-02-01") == (1000, 1015)
+
+
+def test_a_date_before_the_sources_start_is_reported(indexer, folder, caplog):
+    for first in ("2026-01-01", "2025-12-31"):
+        assert bounds_in_sources(indexer.sources(folder / "lake"), b.PUBNET, first, None) == (1000, None)
+    assert caplog.messages == ["the sources do not reach back to 2025-12-31: they start later, with ledger 1000"]

@@ -60,6 +60,12 @@ def test_a_nodes_smaller_limit_is_adopted(node, source):
     assert ledgers_read(source, 100, 149) == list(range(100, 150))
 
 
+def test_a_page_that_takes_the_node_too_long_is_halved(node, source):
+    node.faults.extend([RpcError(-32001, "request exceeded processing limit threshold")] * 3)
+    assert ledgers_read(source, 100, 103) == [100, 101, 102, 103]
+    assert [request["params"]["pagination"]["limit"] for request in node.requests] == [4, 2, 1, 1, 3]
+
+
 def test_the_tip_is_an_outage_that_ends(node, source):
     with pytest.raises(SourceUnavailableError, match="ledger 150 has not reached the RPC yet"):
         ledgers_read(source, 149, 150)

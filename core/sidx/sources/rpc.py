@@ -20,6 +20,7 @@ _BOUNDS = re.compile(r"oldest ledger: (\d+) and the latest ledger: (\d+)")
 _LARGEST_PAGE = re.compile(r"limit must not exceed ([1-9]\d*)")
 _BEHIND = re.compile(r"latency.*too high")
 _NOT_IN_LAKE = re.compile(r"ledger object containing sequence \d+ is missing")
+_TOO_SLOW = "exceeded processing limit"
 _STALLED_SECONDS = 30
 _ABSENCE_KEPT_SECONDS = 600
 
@@ -189,10 +190,17 @@ class RpcSource(PolledSource):
         return meta
 
     def _page(self, start: int, limit: int) -> list[_Ledger]:
+        """A node gives a request 10 s, which may be too little for a page that it must fetch from its lake."""
         limit = min(limit, self._page_size)
+
+        def is_answer(message: str) -> bool:
+            return bool(_NOT_IN_LAKE.search(message)) or (_TOO_SLOW in message and limit > 1)
+
         try:
-            return self._client.call("getLedgers", _Page, _page_request(start, limit), _NOT_IN_LAKE.search).ledgers
+            return self._client.call("getLedgers", _Page, _page_request(start, limit), is_answer).ledgers
         except RefusedError as refusal:
+            if _TOO_SLOW in str(refusal) and limit > 1:
+                return self._page(start, limit // 2)
             if (largest := _LARGEST_PAGE.search(str(refusal))) and int(largest[1]) < limit:
                 self._page_size = int(largest[1])
                 return self._page(start, limit)

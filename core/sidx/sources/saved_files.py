@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -48,7 +49,7 @@ def open_saved(path: Path) -> Iterator[io.BufferedReader]:
         yield stream
 
 
-def decompressed(file: io.BufferedReader) -> io.BufferedReader:
+def decompressed(file: "io.BufferedReader[Any]") -> io.BufferedReader:
     start = file.peek(4)
     codec = "zstd" if is_zstd(start) else _CODECS.get(start[:3])
     return io.BufferedReader(pa.CompressedInputStream(file, codec), START_BYTES) if codec else file
