@@ -1,5 +1,6 @@
 """The public API: everything that the command line does."""
 
+import logging
 import os
 import threading
 from collections.abc import Iterable, Mapping
@@ -98,13 +99,22 @@ class Indexer:
         force: bool = False,
         progress: Progress | None = None,
     ) -> "BackfillReport":
-        """Create or migrate a plugin's tables, and decode what is missing or stale."""
+        """Create or migrate a plugin's tables, and decode what is missing or stale.
+
+        `force` decodes everything within the bounds again, and switches to changed tables even if they lose rows.
+        """
         from sidx.projector import Projector
 
         protocol, db = self.protocol(plugin), self.writer()
         self.require_additions([plugin])
         self.require_members(plugin)
         return Projector(db, protocol).backfill(bounds_in_lake(db, first, last).span, force, progress)
+
+    def drop_plugin(self, plugin: str) -> list[str]:
+        """Delete a plugin's tables and views, whose names it returns. The plugin need not be installed."""
+        from sidx.projector import drop_plugin
+
+        return drop_plugin(self.writer(), plugin)
 
     def follow(
         self,
@@ -114,18 +124,19 @@ class Indexer:
         *,
         plugins: Iterable[str] | None = None,
         keep: int | None = None,
+        force: bool = False,
         datasets: Iterable[str] | None = None,
         after_commit: "AfterCommit | None" = None,
         monitor: "Monitor | None" = None,
     ) -> None:
         """Load and decode each new ledger, and heal what lies behind, until `last` is reached or `stop` is set.
 
-        With `keep`, only so many of the latest ledgers stay. `after_commit` is given the plugin, or None for the lake,
-        and the first and last ledger that became visible.
+        With `keep`, only so many of the latest ledgers stay, and `force` lets it delete history that was loaded without
+        it. `after_commit` is given the plugin, or None for the lake, and the first and last ledger that became visible.
         """
         from sidx.operations.live import Request, follow
 
-        follow(self, Request(source, first, last, plugins, keep, datasets, after_commit), monitor)
+        follow(self, Request(source, first, last, plugins, keep, force, datasets, after_commit), monitor)
 
     def status(self) -> "Status":
         """Coverage, lag and failures, from the commit log."""
@@ -180,11 +191,12 @@ class Indexer:
     ) -> "NewPlugin":
         """Write a plugin's project, from the event specs in `wasm`, the lake's events of `contracts`, or a starter.
 
+        `wasm` is a contract's code or its saved interface. Several files of code become as many versions.
         The database is closed first, since the fixtures are decoded in one of their own. It reopens when next used.
         """
         from sidx.authoring.scaffold import new_plugin
 
-        return new_plugin(name, directory, wasm, contracts, self.reader, self.close)
+        return new_plugin(name, directory, wasm, contracts, self.reader, self.close, self.passphrase)
 
     def plugin_docs(self, out: PathText, plugins: Iterable[str] = ()) -> list[Path]:
         """Write `NAME.md` in `out` for the plugins, or for all. The database is closed first, as by `new_plugin`."""
@@ -277,9 +289,13 @@ class Indexer:
         from sidx.sources import LedgerSource
 
         opened = self.sources(texts)
-        if excerpts := [source for source in opened if not isinstance(source, LedgerSource)]:
-            raise SourceError(f"{excerpts[0].name} holds events, and this job needs whole ledgers. Use `sidx ingest`")
-        return [source for source in opened if isinstance(source, LedgerSource)]
+        ledgers = [source for source in opened if isinstance(source, LedgerSource)]
+        if excerpts := [source.name for source in opened if source not in ledgers]:
+            problem = f"{excerpts[0]} holds events, and this job needs whole ledgers. Use `sidx ingest`"
+            if not ledgers:
+                raise SourceError(problem)
+            logging.getLogger(__name__).warning("passing over event files (%d): %s", len(excerpts), problem)
+        return ledgers
 
     def _store_additions(self, db: "Database") -> None:
         from sidx.projector import set_extended_plugins, set_operator_tokens

@@ -12,11 +12,13 @@ from sidx.database import Database
 from sidx.lake import ingest, tidy
 from sidx.operations.live import follower, upkeep
 from sidx.projector import Projector, census
+from sidx.registry import Registry
 from sidx.testing import builders as b
 from tests.operations.histories import FIRST, decoded_rows, tangled_history
 from tests.support.market import market
 
-SEEDS = range(20) if os.environ.get("SIDX_SOAK") else (3, 11)
+SOAK = os.environ.get("SIDX_SOAK")
+SEEDS = range(20) if SOAK else (3, 11)
 LEDGERS, JOBS = 40, 12
 
 
@@ -29,13 +31,26 @@ class Roads:
         self.dice, self.folder, self.patch = random.Random(seed), folder, monkeypatch
         self.chain = tangled_history(seed, LEDGERS)
         self.source = b.write_lake(folder / "source", self.chain)
+        self.edition, self.keeps = 0, [None, None, 5]
+
+    def indexer(self, *arguments):
+        """With the edition of the plugin that is installed now."""
+        indexer = Indexer(*arguments)
+        indexer.registry = Registry()
+        indexer.registry.add(market(edition=self.edition))
+        return indexer
 
     def take_one(self):
-        job = self.dice.choice([self.ingest, self.ingest, self.excerpt, *[self.backfill] * 2, self.follow, self.repair])
+        job = self.dice.choice(
+            [*[self.ingest, self.backfill, self.follow] * 2, self.excerpt, self.repair, self.upgrade]
+        )
         first = self.dice.randrange(FIRST, FIRST + LEDGERS)
         last = min(first + self.dice.randrange(12), FIRST + LEDGERS - 1)
+        self.take(job, first, last)
+
+    def take(self, job, first, last):
         self.patch.setattr(census, "CHUNK_INPUTS", self.dice.choice([8, 10**6]))
-        with Indexer() as indexer, self.crashing(after=self.dice.choice([self.dice.randrange(20), 10**6])):
+        with self.indexer() as indexer, self.crashing(after=self.dice.choice([self.dice.randrange(30), 10**6])):
             job(indexer, first, last, force=self.dice.random() < 0.3)
         if self.dice.random() < 0.2:
             self.clean_up()
@@ -74,19 +89,22 @@ class Roads:
         self.patch.setattr(follower, "ROUND_LEDGERS", self.dice.choice([2, 5]))
         self.patch.setattr(follower, "LONGEST_CATCH_UP", self.dice.choice([3, 500]))
         self.patch.setattr(upkeep, "SLICE_LEDGERS", self.dice.choice([4, 1000]))
-        indexer.follow(self.source, first, last, plugins=["market"])
+        indexer.follow(self.source, first, last, plugins=["market"], keep=self.dice.choice(self.keeps), force=True)
+
+    def upgrade(self, indexer, first, last, force):
+        self.edition += 1
 
     def repair(self, indexer, first, last, force):
         indexer.repair(self.source, first, last, force=force)
 
     def clean_up(self):
-        with Indexer() as indexer:
+        with self.indexer() as indexer:
             tidy(indexer.writer(), grace=0)
-            Projector(indexer.writer(), market()).tidy(grace=0)
+            Projector(indexer.writer(), indexer.protocol("market")).tidy(grace=0)
 
 
-def fresh_rows(db, name):
-    Projector(db, market(name)).backfill()
+def fresh_rows(db, name, edition):
+    Projector(db, market(name, edition=edition)).backfill()
     return decoded_rows(db, name)
 
 
@@ -95,11 +113,35 @@ def test_any_mix_of_jobs_ends_with_the_rows_of_a_fresh_backfill(seed, indexer, w
     roads, db = Roads(seed, workdir, monkeypatch), indexer.writer()
     for _ in range(JOBS):
         roads.take_one()
-    indexer.backfill("market")
-    assert not any(table.missing or table.stale for table in Projector(db, market()).audit())
-    assert decoded_rows(db) == fresh_rows(db, "over_gaps")
+    with roads.indexer() as last:
+        last.backfill("market")
+        assert not any(table.missing or table.stale for table in Projector(db, last.protocol("market")).audit())
+        assert decoded_rows(db) == fresh_rows(db, "over_gaps", roads.edition)
 
-    indexer.registry.add(market("over_gaps"))
-    assert indexer.repair(roads.source, FIRST, FIRST + LEDGERS - 1).remaining.problems == []
-    assert decoded_rows(db) == fresh_rows(db, "over_all")
+        last.registry.add(market("over_gaps", edition=roads.edition))
+        assert last.repair(roads.source, FIRST, FIRST + LEDGERS - 1).remaining.problems == []
+    assert decoded_rows(db) == fresh_rows(db, "over_all", roads.edition)
     assert decoded_rows(db)["swaps"]
+
+
+@pytest.mark.parametrize("seed", SEEDS if SOAK else SEEDS[:1])
+def test_a_kept_window_always_holds_the_rows_of_a_full_lake(seed, workdir, monkeypatch):
+    """Each run starts after a pause, which may be longer than the window, and often with a new edition."""
+    roads, seen = Roads(seed, workdir, monkeypatch), []
+    roads.keeps = [keep := roads.dice.choice([3, 6])]
+    tips = sorted(roads.dice.sample(range(FIRST + keep, FIRST + LEDGERS), 6 if SOAK else 3))
+    for tip in tips:
+        for job in (roads.dice.choice([roads.upgrade, roads.backfill]), roads.follow):
+            roads.take(job, FIRST, tip)
+        with roads.indexer() as indexer:
+            roads.follow(indexer, FIRST, tip, force=False)
+            assert (indexer.validate().problems, indexer.validate().ledgers.count) == ([], keep)
+            seen.append((roads.edition, decoded_rows(indexer.writer())))
+
+    for tip, (roads.edition, kept) in zip(tips, seen, strict=True):
+        with roads.indexer("full") as indexer:
+            indexer.ingest(roads.source, last=tip)
+            indexer.backfill("market")
+            full = decoded_rows(indexer.writer())
+        window = {name: [row for row in full[name] if row[0] > tip - keep] for name in ("swaps", "failures")}
+        assert kept == full | window

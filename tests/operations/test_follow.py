@@ -1,11 +1,12 @@
 import json
 import signal
+import threading
 from pathlib import Path
 
 import pytest
 import urllib3
 
-from sidx import Indexer, hookimpl
+from sidx import I128, Contracts, Indexer, Protocol, Row, hookimpl
 from sidx.errors import PluginPausedError
 from sidx.lake import lake_owners
 from sidx.operations.live import follower, upkeep
@@ -15,7 +16,7 @@ from sidx.projector import Projector, stored_tables
 from sidx.ranges import CommitLog, Spans
 from sidx.registry import plugin_manager
 from sidx.testing import builders as b
-from tests.operations.histories import PATIENCE_SECONDS, eventually, steady_history, swaps
+from tests.operations.histories import PATIENCE_SECONDS, POOL, eventually, steady_history, swaps
 from tests.support.lake import MemorySource
 from tests.support.market import market
 from tests.support.rpc_server import HANG, Http, RpcServer
@@ -135,24 +136,59 @@ def test_a_ledger_outside_the_retention_window_is_named(sidx):
     assert "ledger 100 is outside the RPC's retention window; it holds 110-112" in refusal
 
 
-def test_only_the_latest_ledgers_are_kept_but_what_they_depend_on_stays(indexer, source):
-    db = indexer.writer()
-    for last in (102, 108):
-        indexer.follow(b.write_lake(source, CHAIN[: last - 99]), 100, last, plugins=["market"], keep=4)
-    assert swaps(db) == ledgers(105, 108)
-    assert db.rows("SELECT DISTINCT token FROM market_swaps") == [("xlm",)]
-    assert indexer.validate().ok
+def test_a_slow_plugin_holds_up_neither_the_lake_nor_the_others(indexer, following, source, monkeypatch):
+    monkeypatch.setattr(follower, "ROUND_SECONDS", 0.05)
+    db, released, catch_up = indexer.writer(), threading.Event(), Projector.catch_up
+    slow = [market(f"slow{number}") for number in range(3)]
+    for protocol in slow:
+        indexer.registry.add(protocol)
+
+    def delayed(projector, *arguments):
+        assert projector.plan.protocol.name == "market" or released.wait(PATIENCE_SECONDS)
+        return catch_up(projector, *arguments)
+
+    monkeypatch.setattr(Projector, "catch_up", delayed)
+    with following(indexer, source, 100, plugins=[*(protocol.name for protocol in slow), "market"]) as live:
+        b.write_lake(source, CHAIN[4:6])
+        live.until(lambda: swaps(db) == [100, 101, 102, 104, 105])
+        b.write_lake(source, CHAIN[3:4])
+        live.until(lambda: 103 in lake_owners(db).complete)
+        assert db.rows("SELECT count() FROM slow0_swaps") == [(0,)]
+        released.set()
+        live.until(lambda: db.rows("SELECT count() FROM slow0_swaps") == [(6,)])
 
 
-def test_a_long_run_frees_the_space_of_dropped_ledgers(indexer, following, source, monkeypatch):
-    monkeypatch.setattr(upkeep, "GRACE_SECONDS", 0)
-    indexer.ingest(b.write_lake(source, CHAIN[:9]))
-    indexer.backfill("market")
-    db = indexer.writer()
-    tables = ["_soroban_events", *(table.storage for table in stored_tables(db) if table.name == "market_swaps")]
-    with following(indexer, source, keep=3) as live:
-        live.until(lambda: all(db.rows(f"SELECT min(ledger) FROM {table}") == [(106,)] for table in tables))
-    assert swaps(db) == ledgers(106, 108)
+def test_a_failing_table_is_tried_less_and_less_and_leaves_nothing(indexer, following, source, monkeypatch):
+    class Sound(Row, table="shaky_sound"):
+        sold = I128()
+
+    class Broken(Row, table="shaky_broken"):
+        sold = I128()
+        ratio = I128(sql="intDiv(sold, sold - sold)")
+
+    pool, pauses, back_off = Contracts("pool", pubnet=[POOL]), [], upkeep.Upkeep._back_off
+    parsers = [pool.event("swap", data=[table.sold, I128]) for table in (Sound, Broken)]
+    indexer.registry.add(Protocol("shaky", parsers=parsers))
+
+    def noting(self, plugin):
+        back_off(self, plugin)
+        pauses.extend(pause for _, pause in self._backoffs.values())
+
+    monkeypatch.setattr(upkeep.Upkeep, "_back_off", noting)
+    with following(indexer, source, 100, plugins=["shaky"]) as live:
+        live.until(lambda: len(pauses) > 2)
+        assert "Division by zero" in live.monitor.problems()["plugin shaky"]
+    assert pauses[:3] == [0.2, 0.4, 0.8]
+    assert indexer.writer().rows("SELECT sum(rows) FROM system.parts WHERE table LIKE '_shaky%' AND active") == [(0,)]
+
+
+def test_dropping_an_uninstalled_plugin_makes_a_follower_healthy(indexer, following, source):
+    indexer.ingest(source)
+    Projector(indexer.writer(), market("gone")).backfill()
+    with following(indexer, source, plugins=None) as live:
+        assert "`sidx plugin drop gone`" in live.monitor.problems()["plugin gone"]
+        indexer.drop_plugin("gone")
+        live.until(lambda: not live.monitor.problems())
 
 
 def test_hooks_see_each_commit_and_cannot_stop_the_run(indexer, source, caplog):
@@ -177,7 +213,7 @@ def test_hooks_see_each_commit_and_cannot_stop_the_run(indexer, source, caplog):
 def test_a_plugin_that_another_version_overtakes_is_paused_and_the_lake_goes_on(indexer, following, source, caplog):
     db = indexer.writer()
     with pytest.raises(PluginPausedError), following(indexer, source, 100, 104) as live:  # noqa: PT012
-        Projector(db, market(swap_topic="trade")).backfill()
+        Projector(db, market(edition=1)).backfill()
         b.write_lake(source, CHAIN[3:4])
         live.until(lambda: "paused" in live.monitor.problems().get("plugin market", ""))
         b.write_lake(source, CHAIN[4:5])

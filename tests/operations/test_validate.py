@@ -1,6 +1,7 @@
 """Each kind of problem is made on purpose, found by `validate`, and mended by `repair`."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -160,13 +161,68 @@ def test_a_detached_part_is_dropped_only_once_its_rows_are_back(loaded, source, 
 
 
 def test_a_plugin_that_is_gone_or_changed_is_a_problem(loaded, sidx):
-    Projector(loaded.writer(), market.market(swap_topic="trade")).backfill()
-    assert "the installed version defines market_swaps" in sidx("validate", code=1).stdout
+    Projector(loaded.writer(), market.market(edition=1)).backfill()
+    assert "the installed version defines market_factories" in sidx("validate", code=1).stdout
     plugin_manager().unregister(market)
     try:
-        assert "market: plugin: it is active in this database, but there is no" in sidx("validate", code=1).stdout
+        refusal = sidx("validate", code=1).stdout
+        assert "market: plugin: it is active in this database, but there is no" in refusal
+        assert "`sidx plugin drop market`" in refusal
+        assert "market_swaps" in sidx("plugin", "drop", "market").stdout
+        assert "Checked: the lake." in sidx("validate").stdout
+        assert sidx.rows("SELECT name FROM system.tables WHERE name LIKE '%market%'") == []
+        assert sidx.rows("SELECT count() FROM decode_failures") == [(0,)]
+        assert "no plugin market is active" in sidx("plugin", "drop", "market", code=1).stderr
     finally:
         plugin_manager().register(market, "market")
+    loaded.backfill("market")
+    assert swaps(loaded.writer()) == EVERY_SWAP
+
+
+def damage(indexer, table, offset=40):
+    """Flips one byte of a table's only part, and returns the part's name."""
+    db, storage = indexer.writer(), storage_of(indexer, table)
+    [(name, path)] = db.rows(f"SELECT name, path FROM system.parts WHERE table = '{storage}' AND active")
+    data = bytearray((file := Path(path, "data.bin")).read_bytes())
+    data[offset] ^= 0xFF
+    file.write_bytes(data)
+    return name
+
+
+@pytest.mark.parametrize(
+    ("table", "subject", "offset"),
+    [("_soroban_events", "lake", 30), ("_ledgers", "lake", 300), ("market_swaps", "market", -60)],
+)
+def test_one_flipped_byte_is_found_and_repaired(loaded, sidx, source, table, subject, offset):
+    before, part = all_rows(loaded.writer()), damage(loaded, table, offset)
+    report = sidx("validate", code=1).stdout
+    assert f"{subject}: corrupt 100-109: the part {part} of {storage_of(loaded, table)} is damaged" in report
+    assert "Stack trace" not in report
+    assert ("corrupt", subject, (100, 109)) in problems(loaded, 104, 105)
+    assert "No gaps or damage" in sidx("repair", source).stdout
+    assert (problems(loaded), all_rows(loaded.writer())) == ([], before)
+
+
+def test_a_corrupt_part_stays_while_no_source_can_replace_it(loaded, workdir):
+    part = damage(loaded, "_soroban_events", -60)
+    report = loaded.repair(b.write_lake(workdir / "short", CHAIN[:5]))
+    assert "no source holds ledgers 105-109" in report.obstacles
+    assert loaded.writer().rows(f"SELECT count() FROM _soroban_events WHERE _part = '{part}'") == [(12,)]
+
+
+@pytest.mark.parametrize(
+    ("subject", "names"),
+    [("lake", ["ledgers", "soroban_events", "_contract_versions"]), ("market", ["market_swaps", "decode_failures"])],
+)
+def test_dropped_views_and_tables_are_found_and_made_again(loaded, source, subject, names):
+    db = loaded.writer()
+    before = all_rows(db)
+    for name in [*names, *[storage_of(loaded, "market_pools")] * (subject == "market")]:
+        db.command(f"DROP TABLE {name}")
+    [found] = [each for each in loaded.validate().problems if each.kind == "schema"]
+    assert (found.subject, [name for name in names if name not in found.detail]) == (subject, [])
+    assert loaded.repair(source).remaining.problems == []
+    assert all_rows(db) == before
 
 
 def test_an_empty_or_absent_lake_is_not_sound(sidx):

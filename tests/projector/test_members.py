@@ -73,7 +73,9 @@ def test_a_changed_lookup_redoes_its_readers_alone(lake):
 
 def test_a_hash_picks_the_version_at_each_position(lake):
     lake.chain.add(swap(1))
-    lake.chain.add(swap(2), b.transaction(b.upgrade(LISTED_POOL, V1, V2), swap(3)), swap(4))
+    lake.chain.add(
+        swap(2), b.transaction(b.call(LISTED_POOL, "upgrade"), b.upgrade(LISTED_POOL, V1, V2), swap(3)), swap(4)
+    )
     lake.chain.add(b.upgrade(LISTED_POOL, V2, OTHER_CODE), swap(5))
     lake.load()
     lake.backfill(market())

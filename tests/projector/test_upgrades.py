@@ -5,9 +5,9 @@ from contextlib import closing
 import chdb
 import pytest
 
-from sidx import I128, Contracts, Protocol, Row, View
+from sidx import I128, U128, Contracts, Protocol, Row, View
 from sidx.compiler import Plan, script
-from sidx.errors import PluginPausedError
+from sidx.errors import PluginError, PluginPausedError
 from sidx.projector import stored_tables
 from sidx.projector.releases import existing_tables
 from sidx.ranges import Span
@@ -15,15 +15,15 @@ from sidx.testing import builders as b
 from tests.projector.market import NEW_FACTORY, POOL, market, swap
 
 
-def shop(factor, comment="", views=()):
-    class Sale(Row, table="shop_sales"):
-        amount = I128(comment)
+def shop(factor, comment="", views=(), kind=I128, where=None, **role):
+    class Sale(Row, table="shop_sales", where=where):
+        amount = kind(comment)
         scaled = I128(sql=f"amount * {factor}")
 
     class Visit(Row, table="shop_visits"):
         guests = I128()
 
-    till = Contracts("till", pubnet=[POOL])
+    till = Contracts("till", **(role or {"pubnet": [POOL]}))
     return Protocol(
         "shop", parsers=[till.event("swap", data=Sale.amount), till.event("visit", data=Visit.guests)], views=views
     )
@@ -49,6 +49,32 @@ def test_the_view_switches_once_the_new_table_has_caught_up(stocked):
     assert stocked.reasons() == ["unknown_event"] * 2
 
 
+@pytest.mark.parametrize("role", [{}, {"any_contract": True}])
+def test_a_change_that_loses_rows_is_refused_unless_forced(stocked, role):
+    """A stranger's event that no longer fits is not even a failure."""
+    stocked.backfill(shop(10, **role))
+    for _ in range(2):
+        with pytest.raises(PluginError, match=r"shop_sales has rows of 2 inputs .* ledger 100.* shop --force"):
+            stocked.backfill(shop(10, kind=U128, **role))
+    assert stocked.rows("shop_sales", "amount") == [1, 2]
+    assert stocked.backfill(shop(10, kind=U128, **role), force=True).is_shown
+    assert stocked.rows("shop_sales", "amount") == []
+
+
+def test_a_table_may_choose_to_leave_rows_out(stocked):
+    assert stocked.backfill(shop(10, where="amount > 1")).is_shown
+    assert stocked.rows("shop_sales", "amount") == [2]
+
+
+def test_a_rebuild_that_was_never_shown_goes_after_the_next_switch(stocked):
+    with pytest.raises(PluginError):
+        stocked.backfill(shop(10, kind=U128))
+    stocked.backfill(shop(100))
+    stocked.projector(shop(100)).tidy(grace=0)
+    storages = {name for name in existing_tables(stocked.db) if name.startswith("_shop_")}
+    assert storages == {table.storage for table in stored_tables(stocked.db)}
+
+
 def test_comments_and_views_change_without_a_rebuild(stocked):
     total = View("shop_total", "SELECT sum(amount) AS total FROM shop_sales -- of all time")
     assert not stocked.backfill(shop(10, "It's in cents.", [total])).ledgers
@@ -68,7 +94,10 @@ def test_a_writer_that_is_overtaken_pauses(stocked):
         old.catch_up()
 
 
-def test_a_retired_table_is_dropped_and_can_come_back(stocked):
+def test_a_retired_table_of_any_size_is_dropped_and_can_come_back(stocked, monkeypatch):
+    command = stocked.db.command
+    limits = {"max_table_size_to_drop": 1, "max_partition_size_to_drop": 1}
+    monkeypatch.setattr(stocked.db, "command", lambda sql, settings=None: command(sql, limits | dict(settings or {})))
     before = {table.storage for table in stored_tables(stocked.db)}
     new = stocked.projector(shop(100))
     new.backfill()

@@ -11,13 +11,19 @@ REGISTRY = encode_contract(hashlib.sha256(b"market registry").digest())
 CODE = {"v1": "01" * 32, "v2": "02" * 32}
 
 
-def market(name="market", swap_topic="swap"):
+def market(name="market", swap_topic="swap", edition=0):
+    """Each `edition` changes the tables that discover contracts, and so has them rebuilt."""
+
     class Factory(Row, table=f"{name}_factories"):
         factory = Address()
+        if edition:
+            mark = I128(sql=str(edition), optional=True)
 
     class Pool(Row, table=f"{name}_pools"):
         pool = Address()
         token = Symbol()
+        if edition:
+            label = Symbol(sql=f"token || '{edition}'", optional=edition % 2 == 0)
 
     class Swap(Row, table=f"{name}_swaps"):
         sold = I128()

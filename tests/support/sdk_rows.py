@@ -103,6 +103,11 @@ def _executable(key, value):
     return xdr.ContractExecutable(wasm, xdr.Hash(value.bytes.sc_bytes)).to_xdr_bytes()
 
 
+def _lacks_asset_events(applied):
+    meta = applied.tx_apply_processing.v4
+    return meta is None or (applied.result.result.fee_charged.int64 != 0 and not meta.events)
+
+
 class _LedgerRows:
     def __init__(self, ledger, passphrase, datasets):
         header = ledger.ledger_header.header
@@ -120,6 +125,8 @@ class _LedgerRows:
             "hash_bytes": ledger.ledger_header.hash.hash,
             "previous_hash_bytes": header.previous_ledger_hash.hash,
             "protocol": header.ledger_version.uint32,
+            "transaction_count": len(ledger.tx_processing),
+            "lacks_asset_events": any(map(_lacks_asset_events, ledger.tx_processing)),
         }
         self.rows["ledgers"] = [self._when | summary | {name: len(self.rows[table]) for table, name in COUNTS.items()}]
 
@@ -147,9 +154,10 @@ class _LedgerRows:
         event_lists = [getattr(operation, "events", []) for operation in meta.operations]
         if isinstance(soroban_meta, xdr.SorobanTransactionMeta):
             event_lists = [soroban_meta.events]
-        if ("soroban" if soroban_meta or arguments else "classic") in self._datasets:
-            for op_index, events in enumerate(event_lists):
-                for event_index, event in enumerate(events):
+        is_chosen = ("soroban" if soroban_meta or arguments else "classic") in self._datasets
+        for op_index, events in enumerate(event_lists):
+            for event_index, event in enumerate(events):
+                if is_chosen or event.type == xdr.ContractEventType.SYSTEM:
                     self._event(event, op_index, event_index, arguments.get(op_index))
         for op_index, operation in enumerate(meta.operations):
             transitions = _transitions(operation.changes)
@@ -190,7 +198,7 @@ class _LedgerRows:
                 continue
             contract, tag = entry.contract.contract_id, entry.key.executable_tag and entry.key.executable_tag.sc_string
             old, new = _executable(entry.key, before), _executable(entry.key, after)
-            if old != new or (_strkey(contract), tag) not in self._sighted:
+            if old != new or tag is not None or (_strkey(contract), tag) not in self._sighted:
                 self._add("contract_versions", op_index, contract, tag=tag, previous_executable=old, executable=new)
             if old == new:
                 self._sighted.add((_strkey(contract), tag))

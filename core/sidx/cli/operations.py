@@ -28,6 +28,9 @@ def follow(
     keep: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Keep the latest N ledgers, and delete all older ones.")
     ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Let --keep delete history that was loaded without it.")
+    ] = False,
     datasets: Annotated[
         str | None, typer.Option(metavar="NAME,...", help="As for ingest. Default: those in the lake, else all.")
     ] = None,
@@ -48,7 +51,14 @@ def follow(
             port = serving.enter_context(monitor.serve(metrics_port, metrics_host))
             log.info("serving /metrics and /health on %s port %d", metrics_host, port)
         indexer.follow(
-            source, first, last, plugins=names_in(plugins), keep=keep, datasets=names_in(datasets), monitor=monitor
+            source,
+            first,
+            last,
+            plugins=names_in(plugins),
+            keep=keep,
+            force=force,
+            datasets=names_in(datasets),
+            monitor=monitor,
         )
 
 

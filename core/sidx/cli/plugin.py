@@ -8,7 +8,7 @@ import typer
 from sidx.cli.context import FromOption, ToOption, open_indexer
 from sidx.cli.outline import outline, overview
 from sidx.cli.progress import progress_bar
-from sidx.cli.words import aligned, counted, indented, ledger_ranges, say
+from sidx.cli.words import aligned, counted, indented, ledger_ranges, lookalike_lines, say
 from sidx.errors import DatabaseError, DatabaseUnavailableError, PluginError
 from sidx.networks import network_name
 
@@ -53,7 +53,9 @@ def backfill(
     every: Annotated[bool, typer.Option("--all", help="Every plugin that has contracts on this network.")] = False,
     first: FromOption = None,
     last: ToOption = None,
-    force: Annotated[bool, typer.Option("--force", help="Decode again what is decoded already.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Decode everything again, and accept changed tables that lose rows.")
+    ] = False,
 ) -> None:
     """Decode what is missing or stale. Tables are created or migrated first."""
     if bool(names) == every:
@@ -65,6 +67,14 @@ def backfill(
             failed += indexer.registry.broken
     if failed:
         raise PluginError(f"not backfilled: {', '.join(failed)}")
+
+
+@commands.command()
+def drop(ctx: typer.Context, name: NameArgument) -> None:
+    """Delete a plugin's tables and views. The lake stays, and the plugin need not be installed."""
+    with open_indexer(ctx) as indexer:
+        views = indexer.drop_plugin(name)
+    say([f"Dropped {name}" + (f": {', '.join(views)}." if views else ".")])
 
 
 def backfill_summary(name: str, report: "BackfillReport") -> list[str]:
@@ -91,6 +101,12 @@ def _backfill_one(indexer: "Indexer", name: str, first: str | None, last: str | 
         log.error("the plugin %s failed: %s", name, error)
         return False
     say(backfill_summary(name, report))
+    say(f"{name}: {line}" for line in lookalike_lines(name, report.lookalikes))
+    if report.not_in_lake:
+        log.warning("%s: the lake lacks %s of those asked for", name, ledger_ranges(report.not_in_lake))
+    if report.not_in_source:
+        lacking = ledger_ranges(report.not_in_source)
+        log.warning("%s lacks the rows of classic and fee events in %s: they were not in the source", name, lacking)
     if report.failures:
         log.warning("%s could not decode %s: see the view decode_failures", name, counted(report.failures, "event"))
     if not report.is_shown:

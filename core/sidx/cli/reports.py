@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from sidx.cli.words import aligned, counted, ledger_ranges
-from sidx.operations.coverage import extent
+from sidx.cli.words import aligned, counted, ledger_ranges, lookalike_lines
+from sidx.operations.coverage import CAUSES, extent
 from sidx.operations.problems import Kind
 from sidx.operations.repair import RepairReport
 from sidx.operations.status import PluginStatus, Status
@@ -85,11 +85,13 @@ def _plugin_notes(name: str, plugin: PluginStatus) -> Iterator[str]:
     yield from _ranges(name, plugin.coverage.lacking)
     if reasons := ", ".join(f"{count:,} {reason}" for reason, count in plugin.decode_failures.items()):
         yield f"{name}: in decode_failures: {reasons}"
-    yield from (f"{name}: {notice}" for notice in plugin.notices)
+    yield from (f"{name}: {notice}" for notice in [*plugin.notices, *lookalike_lines(name, plugin.coverage.lookalikes)])
 
 
 def _ranges(subject: str, lacking: dict[Kind, Spans]) -> Iterator[str]:
     """Failures are listed apart, with their causes."""
     for kind, spans in lacking.items():
         if spans and kind != Kind.FAILED:
-            yield f"{subject}: {kind}: {ledger_ranges(spans)}"
+            yield f"{subject}: {kind.replace('_', ' ')}: {ledger_ranges(spans)}" + (
+                f": {CAUSES[kind]}" if kind in CAUSES else ""
+            )

@@ -2,13 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import typer
 
 from sidx.ranges.spans import Spans
 from sidx.terminal import printable
 
+if TYPE_CHECKING:
+    from sidx.projector.lookalikes import Lookalike
+
 MOST_RANGES = 3
+MOST_LOOKALIKES = 5
 
 
 def say(lines: Iterable[str]) -> None:
@@ -35,3 +40,11 @@ def ledger_ranges(ledgers: Spans) -> str:
     shown = ", ".join(map(str, islice(ledgers, MOST_RANGES)))
     more = f" and {counted(len(ledgers) - MOST_RANGES, 'more range')}" if len(ledgers) > MOST_RANGES else ""
     return f"{counted(ledgers.count, 'ledger')} ({shown}{more})"
+
+
+def lookalike_lines(plugin: str, lookalikes: "Sequence[Lookalike]") -> list[str]:
+    lines = [f"{each}, and is not watched" for each in lookalikes[:MOST_LOOKALIKES]]
+    if len(lookalikes) > MOST_LOOKALIKES:
+        lines.append(f"`sidx status --json` lists {len(lookalikes) - MOST_LOOKALIKES:,} more")
+    advice = f"anyone can imitate a contract. Add those that you trust to sidx.toml, under [plugins.{plugin}.ROLE]"
+    return [*lines, advice] if lines else []

@@ -14,12 +14,20 @@ UNKNOWN = "?"
 """The version of a contract whose code the lake does not know, so that the shape decides."""
 UNLISTED = "!"
 """The version of a contract that runs code which its role does not list."""
+EITHER = "\n"
+"""Joins the versions that a contract may be of, in the rest of an operation that upgraded it."""
+
+START = (0, 0)
 
 
 class Member(NamedTuple):
     role: str
-    timeline: tuple[tuple[int, str], ...]
-    """(the TOID from which it holds, version), ascending from TOID 0."""
+    timeline: tuple[tuple[tuple[int, int], str], ...]
+    """(the TOID and the place in that operation from which it holds, version), ascending from `START`."""
+
+    @classmethod
+    def always(cls, role: str, version: str) -> "Member":
+        return cls(role, ((START, version),))
 
 
 @dataclass(frozen=True)
@@ -35,17 +43,25 @@ class Context:
         for role in protocol.roles.values():
             for contract, version in protocol.listed(role, passphrase).items():
                 is_known = role.immutable and version != UNNAMED
-                members.setdefault(contract, Member(role.name, ((0, version if is_known else UNKNOWN),)))
+                members.setdefault(contract, Member.always(role.name, version if is_known else UNKNOWN))
         return cls(members)
 
     @classmethod
     def from_json(cls, text: str) -> "Context":
         members, lookups = json.loads(text)
-        return cls({key: Member(role, tuple(map(tuple, steps))) for key, (role, steps) in members.items()}, lookups)
+        timelines = {
+            key: Member(role, tuple(((toid, sum(place)), version) for toid, version, *place in steps))
+            for key, (role, steps) in members.items()
+        }
+        return cls(timelines, lookups)
 
     @cached_property
     def as_json(self) -> str:
-        return json.dumps([self.members, self.lookups], sort_keys=True, separators=(",", ":"))
+        members = {
+            key: [role, [[toid, version, place] if place else [toid, version] for (toid, place), version in timeline]]
+            for key, (role, timeline) in self.members.items()
+        }
+        return json.dumps([members, self.lookups], sort_keys=True, separators=(",", ":"))
 
     @cached_property
     def digest(self) -> str:

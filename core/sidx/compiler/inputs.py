@@ -4,20 +4,34 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from sidx.compiler.context import UNKNOWN, UNLISTED, Context
+from sidx.compiler.context import EITHER, UNKNOWN, UNLISTED, Context
 from sidx.compiler.plan import Plan
+from sidx.lake.tables import CALLS, CONTRACT_STORAGE, EVENTS, filters, places
 from sidx.language.steps import Input, Step
 from sidx.positions import TOID
-from sidx_decoders.sql.expr import TRUE, Expr, all_of, call, cast, lift, name
+from sidx.ranges import Ownership
+from sidx_decoders.sql.expr import TRUE, Expr, all_of, call, cast, choose, lift, name
 from sidx_decoders.sql.render import expression
 from sidx_templates import render
 
+LAKE_TABLES = {Input.EVENT: EVENTS, Input.CALL: CALLS, Input.STORAGE: CONTRACT_STORAGE}
 POSITION = ("ledger", "ledger_close_time", "tx_hash_bytes", "tx_index", "op_index", "event_index", "contract_id")
 POSSIBLE = name("_possible")
 """The bits of the versions that an input's contract may be of: one if it is known, and none for unlisted code."""
 
 INDEX_BITS = 30
 """An input's `_index` is unique in its operation: an event's own index, or another kind's above these bits."""
+
+_PLACE_BITS = _RANK_BITS = 22
+_LAST_PLACE = (1 << _PLACE_BITS) - 1
+_PLACE = choose(
+    [
+        (name("_input").eq(Input.EVENT.value), call("least", name("event_index") + 1, _LAST_PLACE)),
+        (name("_input").eq(Input.CALL.value), 0),
+    ],
+    _LAST_PLACE,
+)
+"""In its operation, the top-level call comes first, and storage is as the end left it."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +42,12 @@ class Scope:
     context: Context
     owners: str
     """A condition on `ledger` and `_attempt` that picks the lake's rows."""
+    kept: str | None = None
+    """The same for the rows that were kept of dropped ledgers, where those are read too."""
+
+    @classmethod
+    def of(cls, plan: Plan, context: Context, lake: Ownership) -> "Scope":
+        return cls(plan, context, *filters(lake))
 
     def source(self, conditions: Mapping[Input, Expr], keeps_topics: bool = False) -> str:
         return "\nUNION ALL\n".join(
@@ -37,10 +57,12 @@ class Scope:
                 index_bits=INDEX_BITS,
                 possible=self._possible,
                 keeps_topics=keeps_topics,
-                owners=self.owners,
+                table=table,
+                owners=owners,
                 condition=expression(condition),
             ).strip()
             for kind, condition in conditions.items()
+            for table, owners in places(LAKE_TABLES[kind], self.owners, self.kept).items()
         )
 
     def may_fit(self, steps: Iterable[Step], leading: int = 2) -> dict[Input, Expr]:
@@ -76,7 +98,9 @@ class Scope:
         return expression(call("toUInt64", mapped(name("contract_id"), masks, self.plan.strangers)))
 
     def _mask(self, role: str, version: str) -> int:
-        return 0 if version == UNLISTED else self.plan.role_mask(role, () if version == UNKNOWN else (version,))
+        if version == UNLISTED:
+            return 0
+        return self.plan.role_mask(role, () if version == UNKNOWN else tuple(version.split(EITHER)))
 
 
 def has_head(steps: Iterable[Step], position: int) -> Expr:
@@ -95,11 +119,17 @@ def mapped(
     return call("transform", subject, list(values), numbers, call("toUInt64", otherwise))
 
 
-def _by_position(timelines: Mapping[str, list[tuple[int, int]]], strangers: int) -> Expr:
-    """One step function serves all contracts, over (contract's number, rank of the position among all changes)."""
-    starts = sorted({start for timeline in timelines.values() for start, _ in timeline})
-    ranks = {start: rank for rank, start in enumerate(starts)}
-    bases = {contract: number << 32 for number, contract in enumerate(timelines, 1)}
-    masks = {0: strangers} | {bases[key] + ranks[start]: mask for key in timelines for start, mask in timelines[key]}
-    place = mapped(name("contract_id"), bases) + mapped(call("roundDown", TOID, starts), ranks)
-    return mapped(call("roundDown", place, list(masks)), masks)
+def _by_position(timelines: Mapping[str, list[tuple[tuple[int, int], int]]], strangers: int) -> Expr:
+    """One step function serves all contracts, over (contract's number, operation's rank among all changes, place)."""
+    positions = {position for timeline in timelines.values() for position, _ in timeline}
+    divided = {toid for toid, place in positions if place}
+    starts = sorted({toid for toid, _ in positions} | {toid + 1 for toid in divided})
+    ranks = {start: rank << _PLACE_BITS for rank, start in enumerate(starts)}
+    bases = {contract: number << _RANK_BITS + _PLACE_BITS for number, contract in enumerate(timelines, 1)}
+    masks = {0: strangers} | {
+        bases[key] + ranks[toid] + min(place, _LAST_PLACE): mask
+        for key in timelines
+        for (toid, place), mask in timelines[key]
+    }
+    position = mapped(name("contract_id"), bases) + mapped(call("roundDown", TOID, starts), ranks)
+    return mapped(call("roundDown", position + _PLACE if divided else position, list(masks)), masks)

@@ -3,7 +3,7 @@
 from sidx.lake.excerpts import ExcerptReport
 from sidx.lake.ingestion import IngestReport, ingest
 from sidx.lake.tables import COUNT_COLUMNS, LAKE, STORAGE, lake_owners, partial_ledgers, tidy
-from sidx.lake.versions import contracts_running, wasm_history
+from sidx.lake.versions import code_history, contracts_running, wasm_history
 from sidx.lake.writer import LakeWriter
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "ExcerptReport",
     "IngestReport",
     "LakeWriter",
+    "code_history",
     "contracts_running",
     "ingest",
     "lake_owners",

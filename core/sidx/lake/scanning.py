@@ -26,6 +26,8 @@ class WrittenLedger:
     previous_hash: bytes
     rows: dict[str, int]
     origin: str
+    lacks_asset_events: bool | None
+    """Whether its meta is without classic and fee events. None if it has no transaction to show that."""
 
 
 class Scan:
@@ -79,13 +81,15 @@ class Scan:
         if not expected:
             return
         tables = {f"_{name}": rows for name, rows in self._scanner.take().items()}
+        headers = {row["ledger"]: row for row in tables[LEDGERS].drop_columns("ledger_close_time").to_pylist()}
+        tables[LEDGERS] = tables[LEDGERS].drop_columns(["transaction_count", "lacks_asset_events"])
         for name in STORAGE:
             insert_stamped(self._db, name, tables[name], self._attempt)
-        headers = {row["ledger"]: row for row in tables[LEDGERS].drop_columns("ledger_close_time").to_pylist()}
         for ledger, origin in expected:
             if (header := headers.get(ledger)) is None:
                 raise SourceError(f"{origin} should hold ledger {ledger}, and does not")
             rows = {LEDGERS: 1} | {name: header[column] for name, column in COUNT_COLUMNS.items()}
+            lacks = header["lacks_asset_events"] if header["transaction_count"] else None
             self.written.append(
-                WrittenLedger(ledger, header["hash_bytes"], header["previous_hash_bytes"], rows, origin)
+                WrittenLedger(ledger, header["hash_bytes"], header["previous_hash_bytes"], rows, origin, lacks)
             )

@@ -5,13 +5,18 @@ from typing import TYPE_CHECKING
 
 from sidx.database import Database
 from sidx.errors import SettingsError
-from sidx.ranges import GRACE_SECONDS, CommitLog, Ownership, Spans, collect_garbage
+from sidx.ranges import GRACE_SECONDS, Commit, CommitLog, Ownership, Spans, collect_garbage
 
 if TYPE_CHECKING:
     import pyarrow
 
 LAKE = "lake"
 """The lake's dataset in the commit log."""
+
+KEPT = "kept"
+"""The dataset of the rows that outlive `--keep`. They stand in tables of their own, under their original attempts."""
+
+PARTITION_LEDGERS = 1_000_000
 
 LEDGERS = "_ledgers"
 EVENTS = "_soroban_events"
@@ -42,6 +47,46 @@ def choose_datasets(names: Iterable[str] | None) -> frozenset[str]:
 
 def lake_owners(db: Database) -> Ownership:
     return CommitLog(db).owners([LAKE])[LAKE]
+
+
+def not_in_source(commit: Commit) -> frozenset[str]:
+    """The datasets that a commit of the lake was asked for, and that its source's meta did not hold."""
+    return frozenset(filter(None, commit.context.split(",")))
+
+
+def with_kept(db: Database, lake: Ownership) -> Ownership:
+    """The lake's owners and, where its ledgers were dropped, those of the rows that were kept of them."""
+    if not lake.dropped or any(commit.dataset == KEPT for _, commit in lake):
+        return lake
+    kept = CommitLog(db).owners([KEPT])[KEPT].within(lake.dropped)
+    return Ownership(sorted([*lake.within(~kept.spans).with_tombstones, *kept], key=lambda segment: segment[0]))
+
+
+def kept_name(table: str) -> str:
+    return f"_{KEPT}{table}"
+
+
+def kept_spans(owners: Ownership) -> Spans:
+    return owners.where(lambda commit: commit.dataset == KEPT).spans
+
+
+def filters(owners: Ownership) -> tuple[str, str | None]:
+    """The conditions that pick the owners' rows in a lake table and, if there are any, among its kept rows."""
+    if not (kept := kept_spans(owners)):
+        return owners.sql_filter(), None
+    return owners.within(~kept).sql_filter(), owners.within(kept).sql_filter()
+
+
+def places(table: str, whole: str, kept: str | None) -> dict[str, str]:
+    """Each table to read, with its condition. Rows may have been kept twice, by a retry or by two followers."""
+    return {table: whole} | ({f"{kept_name(table)} FINAL": kept} if kept else {})
+
+
+def select_owned(table: str, columns: str, owners: Ownership, condition: str = "1") -> str:
+    return " UNION ALL ".join(
+        f"SELECT {columns} FROM {place} WHERE {owned} AND {condition}"
+        for place, owned in places(table, *filters(owners)).items()
+    )
 
 
 def partial_ledgers(db: Database, lake: Ownership) -> Spans:

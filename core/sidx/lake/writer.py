@@ -11,7 +11,7 @@ from sidx.errors import DatabaseError, SidxError, SourceError
 from sidx.lake.chain import sound_prefix, stored_links, with_neighbours
 from sidx.lake.scanning import Scan, WrittenLedger
 from sidx.lake.tables import EVENTS, LAKE, STORAGE, choose_datasets
-from sidx.ranges import Attempt, Commit, CommitLog, Ownership, Span, Spans, Status, owners_among, require_rows
+from sidx.ranges import Attempt, Commit, CommitLog, Ownership, Span, Spans, Status, discard, owners_among, require_rows
 from sidx.sources.base import LedgerSource, SourceStoppedError
 
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ class LakeWriter:
         self._guard = threading.Lock()
         self._attempt: Attempt | None = None
         self._idle_scanners: list[Scanner] = []
+        self._lacks_asset_events = False
         self.committed = Spans()
         self.events = 0
         """How many events the committed ledgers hold."""
@@ -104,12 +105,29 @@ class LakeWriter:
         # Under the lock, so that of two adjacent chunks the later one is checked against the earlier.
         with self._guard:
             sound, refusal = sound_prefix(written, stored_links(self._db, self._trusted_near(spans)))
-            spans = Spans.of(ledger.sequence for ledger in sound)
-            attempt.commit([replace(entry, span=span, rows=_rows_in(span, sound)) for span in spans])
-            self.committed |= spans
+            attempt.commit(self._commits(sound, entry))
+            self.committed |= Spans.of(ledger.sequence for ledger in sound)
             self.events += sum(ledger.rows[EVENTS] for ledger in sound)
         if refusal:
+            # Nothing may ever outrank these rows, so clean-up would not find them.
+            discard(self._db, STORAGE, attempt.id, Spans.of(ledger.sequence for ledger in written[len(sound) :]))
             raise refusal
+
+    def _commits(self, ledgers: Sequence[WrittenLedger], entry: Commit) -> list[Commit]:
+        """Each says what its source could not give. An empty ledger goes with the one before, to keep commits few."""
+        from sidx_decoders.ledger import ASSET_DATASETS
+
+        groups: dict[str, list[WrittenLedger]] = {}
+        for ledger in ledgers:
+            if ledger.lacks_asset_events is not None:
+                self._lacks_asset_events = ledger.lacks_asset_events
+            absent = sorted(ASSET_DATASETS & self._datasets) if self._lacks_asset_events else []
+            groups.setdefault(",".join(absent), []).append(ledger)
+        return [
+            replace(entry, span=span, rows=_rows_in(span, group), context=absent)
+            for absent, group in groups.items()
+            for span in Spans.of(ledger.sequence for ledger in group)
+        ]
 
     def _owners_near(self, spans: Spans) -> Ownership:
         near = with_neighbours(spans)

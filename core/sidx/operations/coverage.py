@@ -9,12 +9,19 @@ from typing import Self
 from sidx.database import Database
 from sidx.errors import PluginError
 from sidx.lake import LAKE, lake_owners, partial_ledgers
+from sidx.lake.tables import not_in_source
 from sidx.operations.problems import Kind, Problem, problems_in, spans_of
 from sidx.projector import Projector, TableState
+from sidx.projector.lookalikes import Lookalike
 from sidx.ranges import CommitLog, Ownership, Span, Spans, Status
 from sidx.registry import Registry
 from sidx.sources.base import ALL_LEDGERS
 from sidx_decoders.errors import OTHER_NETWORK
+
+CAUSES = {
+    Kind.UNREAD: "--keep passed them by before they were read for new contracts, upgrades and lookups",
+    Kind.NOT_IN_SOURCE: "their meta has no classic or fee events. Repair from a lake exported with them (CAP-67)",
+}
 
 
 @dataclass(frozen=True)
@@ -33,7 +40,8 @@ class LakeCoverage:
         # Nothing could clear the failure of a mistaken source, whose ledgers may lie millions away from the lake's.
         ours = failures.where(lambda entry: OTHER_NETWORK not in entry.error)
         begun = owners.spans | ours.spans | log.unfinished(LAKE, Status.PROCESSING).spans
-        window = _window(begun, first, last) - owners.dropped
+        # What `--keep` has dropped is no gap, unless the bounds ask for it.
+        window = _window(begun, first, last) - (owners.dropped if first is None else Spans())
         return cls(owners, window, partial_ledgers(db, owners.within(window)), failures.within(window))
 
     @property
@@ -51,11 +59,14 @@ class LakeCoverage:
 
     @property
     def lacking(self) -> dict[Kind, Spans]:
-        return {Kind.MISSING: self.missing, Kind.PARTIAL: self.partial, Kind.FAILED: self.failures.spans}
+        unsourced = self.owners.where(lambda commit: bool(not_in_source(commit))).spans & self.window
+        gaps = {Kind.MISSING: self.missing, Kind.PARTIAL: self.partial, Kind.FAILED: self.failures.spans}
+        return gaps | {Kind.NOT_IN_SOURCE: unsourced}
 
     def gaps(self) -> list[Problem]:
         return [
-            *problems_in(self.missing, Kind.MISSING, LAKE),
+            *problems_in(self.missing - self.owners.dropped, Kind.MISSING, LAKE),
+            *problems_in(self.missing & self.owners.dropped, Kind.MISSING, LAKE, "older than what --keep has kept"),
             *problems_in(self.partial, Kind.PARTIAL, LAKE, "only events from an event file are stored"),
             *failure_problems(self.failures, LAKE),
         ]
@@ -71,13 +82,19 @@ class PluginCoverage:
     """What is missing or stale, where no failure explains it."""
     faults: list[Problem] = field(default_factory=list)
     """The problems that have a cause to tell."""
+    without_input: dict[Kind, Spans] = field(default_factory=dict)
+    """Where the lake lacks something that this plugin needs."""
+    known_from: int | None = None
+    lookalikes: list[Lookalike] = field(default_factory=list)
 
     @classmethod
-    def read(cls, db: Database, registry: Registry, name: str, window: Spans) -> Self:
+    def read(cls, db: Database, registry: Registry, name: str, window: Spans, bounds: Spans | None = None) -> Self:
         try:
-            tables = Projector(db, registry.get(name)).audit()
+            projector = Projector(db, registry.get(name))
+            audit = projector.full_audit()
         except PluginError as error:
-            return cls(name, faults=[Problem(Kind.PLUGIN, name, detail=f"it is active in this database, but {error}")])
+            return cls(name, faults=[Problem(Kind.PLUGIN, name, detail=unusable(name, error))])
+        tables = audit.tables
         failures = _decoding_failures(db, tables, window)
         unfailed, faults = window - failures.spans, failure_problems(failures, name)
         by_table = {
@@ -87,19 +104,34 @@ class PluginCoverage:
         if changed := [each.table.name for each in tables if not each.is_shown]:
             detail = f"the installed version defines {', '.join(changed)} otherwise than the views show them"
             faults.append(Problem(Kind.PLUGIN, name, detail=detail))
-        return cls(name, reduce(and_, (each.done for each in tables), window), by_table, faults)
+        unread = audit.unread if bounds is None else audit.unread & bounds
+        without_input = {Kind.UNREAD: unread, Kind.NOT_IN_SOURCE: audit.not_in_source & window}
+        done = reduce(and_, (each.done for each in tables), window)
+        return cls(name, done, by_table, faults, without_input, audit.known_from, projector.lookalikes())
 
     @property
     def lacking(self) -> dict[Kind, Spans]:
         undecoded = {
             kind: Spans.union(set(self.by_table.get(kind, {}).values())) for kind in (Kind.MISSING, Kind.STALE)
         }
-        return undecoded | {Kind.FAILED: spans_of(self.faults)}
+        return undecoded | {Kind.FAILED: spans_of(self.faults)} | dict.fromkeys(CAUSES, Spans()) | self.without_input
 
     @property
     def problems(self) -> list[Problem]:
         undecoded = [problem for kind, tables in self.by_table.items() for problem in _by_span(self.name, kind, tables)]
-        return undecoded + self.faults
+        unfed = [
+            each
+            for kind, spans in self.without_input.items()
+            for each in problems_in(spans, kind, self.name, CAUSES[kind])
+        ]
+        return undecoded + unfed + self.faults
+
+
+def unusable(plugin: str, error: PluginError) -> str:
+    cause = str(error).rstrip(".")
+    return (
+        f"it is active in this database, but {cause}. Install it, or delete its tables with `sidx plugin drop {plugin}`"
+    )
 
 
 def _decoding_failures(db: Database, tables: list[TableState], window: Spans) -> Ownership:

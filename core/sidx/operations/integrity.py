@@ -5,20 +5,20 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from sidx.database import Database, quote
+from sidx.database import Database
 from sidx.lake import COUNT_COLUMNS, LAKE
 from sidx.lake.chain import with_neighbours
 from sidx.lake.tables import CALLS, CONTRACT_STORAGE, EVENTS, LEDGERS, VERSIONS
 from sidx.operations.problems import Kind, Problem, problems_in
 from sidx.projector import StoredTable
+from sidx.projector.keeping import count_kept
 from sidx.ranges import Commit, Ownership, Spans
-from sidx_decoders.sql.expr import identifier
 
 CHUNK_ROWS = 2_000_000
 BUCKET_LEDGERS = 1000
 _LEDGER_WEIGHT = 40
 """In rows. A ledger's tallies are held in Python, even where it is empty."""
-_BOUNDED_MEMORY = "SETTINGS max_bytes_before_external_group_by = 300000000"
+_BOUNDED_MEMORY = {"max_bytes_before_external_group_by": 300_000_000}
 
 _LAKE_KEYS = {
     LEDGERS: "ledger",
@@ -74,16 +74,11 @@ def broken_links(db: Database, lake: Ownership, window: Spans) -> list[Problem]:
     return problems_in(pairs, Kind.BROKEN_CHAIN, LAKE, "a ledger does not name the hash of the one before it")
 
 
-def detached_parts(db: Database) -> list[tuple[str, str, str]]:
-    """Table, part and reason. A replica sets aside as `ignored` or `clone` what it holds elsewhere too."""
-    return db.rows(
-        "SELECT table, name, ifNull(reason, '') AS why FROM system.detached_parts "
-        "WHERE database = currentDatabase() AND why NOT IN ('ignored', 'clone') ORDER BY table, name"
-    )
-
-
-def drop_detached_part(db: Database, table: str, part: str) -> None:
-    db.command(f"ALTER TABLE {identifier(table)} DROP DETACHED PART {quote(part)}", {"allow_drop_detached": 1})
+def kept_damage(db: Database, kept: Ownership) -> list[Problem]:
+    counts, totals = count_kept(db, kept), Counter[Commit]()
+    for span, commit in kept:
+        totals[commit] += counts.get(span.first, 0)
+    return _wrong_totals(LAKE, "what --keep has kept", kept, totals)
 
 
 def _chunks(db: Database, storage: str, owners: Ownership, weight: str = "1") -> list[Ownership]:
@@ -98,7 +93,8 @@ def _chunks(db: Database, storage: str, owners: Ownership, weight: str = "1") ->
 def _tally(db: Database, storage: str, key: str, owners: Ownership) -> Tally:
     rows = db.rows(
         f"SELECT ledger, count(), uniqExact(cityHash64(tuple({key}))) FROM {storage} WHERE {owners.sql_filter()} "
-        f"GROUP BY ledger {_BOUNDED_MEMORY}"
+        "GROUP BY ledger",
+        settings=_BOUNDED_MEMORY,
     )
     counts = Counter({ledger: count for ledger, count, _ in rows})
     return Tally(counts, {ledger for ledger, count, distinct in rows if distinct < count})

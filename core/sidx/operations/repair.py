@@ -4,15 +4,16 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from sidx.database import Database
+from sidx.database import Database, create_schema
 from sidx.errors import DatabaseError, DatabaseUnavailableError, PluginError, SourceError
 from sidx.lake import LAKE, ingest, lake_owners
-from sidx.operations import integrity
-from sidx.operations.coverage import extent, stored_datasets
+from sidx.lake.tables import with_kept
+from sidx.operations import files
+from sidx.operations.coverage import CAUSES, extent, stored_datasets
 from sidx.operations.problems import DAMAGE, Kind, Problem, spans_of
 from sidx.operations.validation import Validation, validate
 from sidx.progress import Progress
-from sidx.projector import Projector
+from sidx.projector import Projector, keeping
 from sidx.ranges import Span, Spans
 from sidx.registry import Registry
 from sidx.sources.base import ALL_LEDGERS, LedgerObject, LedgerSource
@@ -39,15 +40,62 @@ class Repair:
 
     def run(self, first: int | None = None, last: int | None = None, force: bool = False) -> RepairReport:
         found = validate(self._db, self._registry, first, last)
-        if (window := extent(found.ledgers)) is None or (found.ok and not force):
+        if found.ok and not force:
             return RepairReport(Spans(), {}, [], found)
-        reloaded = self._reload(found.ledgers if force else spans_of(_of(LAKE, found)))
-        decoded = {name: self._decode(name, window, _damaged(name, found, force) - reloaded) for name in found.plugins}
-        remaining = validate(self._db, self._registry, window.first, window.last)
-        if first is None and last is None and {each.kind for each in remaining.problems} == {Kind.DETACHED_PART}:
-            self._drop_detached_parts()
-            remaining = replace(remaining, problems=[])
+        mended, detached = self._restore_objects(found), self._detach_corrupt_parts(found, Spans.between(first, last))
+        if mended or detached:
+            # What these held now shows as rows that are missing.
+            found = validate(self._db, self._registry, first, last)
+        if (window := extent(found.ledgers)) is None:
+            return RepairReport(Spans(), {}, self._obstacles, found)
+        lacking = spans_of(each for each in found.problems if each.subject == LAKE or each.kind in CAUSES)
+        reloaded = self._reload(found.ledgers | lacking if force else lacking)
+        decoded = {
+            name: self._decode(
+                name, extent(found.ledgers | reloaded) or window, _damaged(name, found, force) - reloaded
+            )
+            for name in found.plugins
+        }
+        remaining = validate(self._db, self._registry, first, window.last)
+        kinds = {each.kind for each in remaining.problems}
+        if first is None and last is None and kinds == {Kind.DETACHED_PART}:
+            detached = [(table, part) for table, part, _ in files.detached_parts(self._db)]
+        if detached and kinds.isdisjoint({*DAMAGE, Kind.UNCHECKED}):
+            remaining = self._drop_detached_parts(detached, remaining)
         return RepairReport(reloaded, decoded, self._obstacles, remaining)
+
+    def _restore_objects(self, found: Validation) -> bool:
+        """Make the tables and views that someone has dropped."""
+        subjects = {problem.subject for problem in found.problems if problem.kind == Kind.SCHEMA}
+        if LAKE in subjects:
+            create_schema(self._db)
+            keeping.create_tables(self._db)
+        for protocol in filter(None, map(self._registry.find, subjects - {LAKE})):
+            Projector(self._db, protocol).adopt()
+        return bool(subjects)
+
+    def _detach_corrupt_parts(self, found: Validation, bounds: Spans) -> list[tuple[str, str]]:
+        """Set aside those whose rows can be made again. No query can pass them, not even a repair's."""
+        if all(problem.kind != Kind.CORRUPT for problem in found.problems):
+            return []
+        detached, held = [], with_kept(self._db, lake_owners(self._db)).spans
+        for part in files.corrupt_parts(self._db, bounds):
+            wanted = Spans(filter(None, [part.ledgers])) & held
+            if not part.name or part.table in files.IRREPLACEABLE:
+                self._obstacles.append(f"{part} cannot be made again. Restore a backup, or load a new database")
+            elif wanted - bounds:
+                self._obstacles.append(f"{part.name} of {part.table} holds ledgers {part.ledgers}. Widen the bounds")
+            elif part.subject == LAKE and (absent := wanted - self._offered(wanted)):
+                self._explain(absent)
+            else:
+                files.detach_part(self._db, part.table, part.name)
+                detached.append((part.table, part.name))
+        return detached
+
+    def _offered(self, wanted: Spans) -> Spans:
+        return Spans.union(
+            source.available(span) for source in self._sources for span in filter(None, [extent(wanted)])
+        )
 
     def _reload(self, wanted: Spans) -> Spans:
         if not wanted:
@@ -81,10 +129,13 @@ class Repair:
             return Spans()
         return Spans.union(report.ledgers for report in reports)
 
-    def _drop_detached_parts(self) -> None:
-        for table, part, _ in integrity.detached_parts(self._db):
+    def _drop_detached_parts(self, parts: list[tuple[str, str]], found: Validation) -> Validation:
+        for table, part in parts:
             log.info("dropping the detached part %s of %s: the database is whole without it", part, table)
-            integrity.drop_detached_part(self._db, table, part)
+            files.drop_detached_part(self._db, table, part)
+        gone = tuple(f"{part} of {table} " for table, part in parts)
+        left = [each for each in found.problems if each.kind != Kind.DETACHED_PART or not each.detail.startswith(gone)]
+        return replace(found, problems=left)
 
 
 def _of(subject: str, found: Validation) -> list[Problem]:

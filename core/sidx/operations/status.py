@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from functools import partial
 
@@ -34,6 +34,7 @@ class PluginStatus:
             "lag_ledgers": self.lag_ledgers,
             "decode_failures": self.decode_failures,
             "notices": self.notices,
+            "lookalikes": [asdict(each) for each in self.coverage.lookalikes],
         }
 
 
@@ -88,7 +89,9 @@ def status(db: Database, registry: Registry) -> Status:
     plugins = {}
     for name, coverage in zip(names, coverages, strict=True):
         ahead = lake.complete & Spans.between(coverage.done.last + 1 if coverage.done else None)
-        plugins[name] = PluginStatus(coverage, ahead.count, failures.get(name, {}), _notices(db, registry, name, lake))
+        plugins[name] = PluginStatus(
+            coverage, ahead.count, failures.get(name, {}), _notices(db, registry, coverage, lake)
+        )
     return Status(db.name, network_name(db.passphrase), lake, events, last_close_time, plugins)
 
 
@@ -101,10 +104,10 @@ def _decode_failures(db: Database) -> dict[str, dict[str, int]]:
     return counts
 
 
-def _notices(db: Database, registry: Registry, name: str, lake: LakeCoverage) -> list[str]:
-    if db.passphrase != PUBNET or not lake.owners or not (protocol := registry.find(name)):
+def _notices(db: Database, registry: Registry, coverage: PluginCoverage, lake: LakeCoverage) -> list[str]:
+    if db.passphrase != PUBNET or not lake.owners or not (protocol := registry.find(coverage.name)):
         return []
-    start = (lake.complete or lake.owners.spans).first
+    start = coverage.known_from or lake.owners.spans.first
     return [
         f"the lake starts at ledger {start}, after its {role.name} did at {role.first_ledger}, so contracts made "
         "in between are watched only if the plugin or sidx.toml lists them"

@@ -8,8 +8,9 @@ from functools import partial
 from sidx.database import Database
 from sidx.errors import DatabaseError
 from sidx.lake import LAKE
+from sidx.lake.tables import kept_spans, with_kept
 from sidx.language import Protocol
-from sidx.operations import integrity
+from sidx.operations import files, integrity
 from sidx.operations.coverage import LakeCoverage, PluginCoverage, extent
 from sidx.operations.problems import DAMAGE, Kind, Problem, span_json, spans_of
 from sidx.projector import Projector, StoredTable, stored_tables
@@ -44,13 +45,20 @@ def validate(db: Database, registry: Registry, first: int | None = None, last: i
     lake, tables = LakeCoverage.read(db, first, last), stored_tables(db)
     plugins = sorted({table.plugin for table in tables})
     problems = lake.gaps() if lake.window else [Problem(Kind.MISSING, LAKE, detail="there is no ledger to check")]
+    bounds, recalled = Spans.between(first, last), with_kept(db, lake.owners)
+    kept = recalled.within(kept_spans(recalled) & bounds)
+    problems += _checked(LAKE, "its tables and views", partial(files.absent_objects, db, bool(kept)))
+    problems += _checked(LAKE, "checksums", partial(_corrupt, db, bounds))
     problems += _checked(LAKE, "the hash chain", partial(integrity.broken_links, db, lake.owners, lake.window))
     problems += _checked(LAKE, "its rows", partial(integrity.lake_damage, db, lake.owners, lake.window))
+    problems += _checked(LAKE, "the kept rows", partial(integrity.kept_damage, db, kept)) if kept else []
     problems += _checked(LAKE, "detached parts", partial(_detached, db))
     for plugin in plugins:
-        problems += _checked(plugin, "its coverage", partial(_undecoded, db, registry, plugin, lake.held))
+        problems += _checked(plugin, "its coverage", partial(_undecoded, db, registry, plugin, lake.held, bounds))
     for table in tables:
-        problems += _checked(table.plugin, table.name, partial(_damage, db, table, lake.window))
+        problems += _checked(
+            table.plugin, table.name, partial(_damage, db, table, bounds if table.is_context else lake.window)
+        )
     # Last, so that a commit which was seen only in part above is so here too.
     damaged = spans_of(problem for problem in problems if problem.subject == LAKE and problem.kind in DAMAGE)
     for protocol in filter(None, map(registry.find, plugins)):
@@ -65,18 +73,22 @@ def _checked(subject: str, what: str, check: Callable[[], list[Problem]]) -> lis
         return [Problem(Kind.UNCHECKED, subject, detail=f"could not check {what}: {error}")]
 
 
+def _corrupt(db: Database, bounds: Spans) -> list[Problem]:
+    return [Problem(Kind.CORRUPT, part.subject, part.ledgers, str(part)) for part in files.corrupt_parts(db, bounds)]
+
+
 def _detached(db: Database) -> list[Problem]:
     return [
         Problem(Kind.DETACHED_PART, LAKE, detail=f"{part} of {table} ({reason or 'detached by a statement'})")
-        for table, part, reason in integrity.detached_parts(db)
+        for table, part, reason in files.detached_parts(db)
     ]
 
 
-def _undecoded(db: Database, registry: Registry, plugin: str, window: Spans) -> list[Problem]:
-    problems = PluginCoverage.read(db, registry, plugin, window).problems
-    if any(each.span and each.span.last == window.last for each in problems) and _is_being_followed(db):
+def _undecoded(db: Database, registry: Registry, plugin: str, window: Spans, bounds: Spans) -> list[Problem]:
+    problems = PluginCoverage.read(db, registry, plugin, window, bounds).problems
+    if window and any(each.span and each.span.last == window.last for each in problems) and _is_being_followed(db):
         time.sleep(DECODING_SECONDS)
-        return PluginCoverage.read(db, registry, plugin, window).problems
+        return PluginCoverage.read(db, registry, plugin, window, bounds).problems
     return problems
 
 

@@ -2,7 +2,7 @@
 
 from sidx.projector.additions import extended_plugins, set_extended_plugins, set_operator_tokens
 from sidx.projector.projector import BackfillReport, Projector, TableState
-from sidx.projector.releases import StoredTable, active_plugins, stored_tables
+from sidx.projector.releases import StoredTable, active_plugins, drop_plugin, stored_tables
 
 __all__ = [
     "BackfillReport",
@@ -10,6 +10,7 @@ __all__ = [
     "StoredTable",
     "TableState",
     "active_plugins",
+    "drop_plugin",
     "extended_plugins",
     "set_extended_plugins",
     "set_operator_tokens",

@@ -15,4 +15,4 @@ def run_for(db: Database, subject: str, statement: str, settings: Settings | Non
     except DatabaseUnavailableError:
         raise
     except DatabaseError as error:
-        raise DatabaseError(f"cannot {subject}: {_QUOTED_STATEMENT.sub('', str(error))}") from None
+        raise DatabaseError(f"cannot {subject}: {_QUOTED_STATEMENT.sub('', str(error))}", error.code) from None

@@ -7,13 +7,19 @@ from sidx.compiler.inputs import Scope, mapped
 from sidx.compiler.plan import Group, Plan, Target
 from sidx.database import Database
 from sidx.language.steps import Input, Step
+from sidx.projector.basis import FEW_LEDGERS
 from sidx.ranges import Spans
+from sidx_decoders.scval.containers import SMALL
 from sidx_decoders.sql.expr import FALSE, any_of, name
 from sidx_decoders.sql.render import expression
 
 CHUNK_INPUTS = 2_000_000
 """A commit for about so many inputs. Finding the failures among them takes memory for each."""
 
+_SIZES = (
+    "length(body_xdr), length(before_xdr), "
+    "length(topic_0_xdr) + length(topic_1_xdr) + length(topic_2_xdr) + length(topic_3_xdr) + length(later_topics_xdr)"
+)
 _BUCKETS = 2000
 _LARGEST_BUCKET = 1000
 """In ledgers. A chunk holds whole buckets, so on a long range they must not grow with it."""
@@ -25,6 +31,7 @@ class Kind(NamedTuple):
     possible: int
     heads: tuple[bytes | None, ...]
     """The first two topics, where a parser lists them."""
+    may_be_large: bool
 
 
 class Chunk(NamedTuple):
@@ -37,8 +44,10 @@ class Chunk(NamedTuple):
         def is_present(step: Step) -> bool:
             return any(_may_fit(plan, step, kind) for kind in self.counts)
 
+        is_small = not any(kind.may_be_large for kind in self.counts)
+
         def narrowed(target: Target) -> list[Group]:
-            return [each for group in target.groups if (each := group.narrowed(is_present))]
+            return [each for group in target.groups if (each := group.narrowed(is_present, is_small))]
 
         return {target: groups for target in plan.targets if (groups := narrowed(target))}
 
@@ -70,13 +79,15 @@ def take_census(db: Database, scope: Scope, spans: Spans, steps: list[Step], wit
         conditions[Input.EVENT] = any_of(watched, strangers)
     is_member = expression(watched) if scope.plan.strangers else "true"
     size = min(1 + (spans.last - spans.first) // _BUCKETS, _LARGEST_BUCKET)
+    # On a few ledgers, reading the sizes is cheaper than planning for large values.
+    is_large = f"greatest({_SIZES}) > {SMALL}" if spans.count <= FEW_LEDGERS else "true"
     buckets: dict[int, Counter[Kind]] = {}
-    for bucket, kind, is_watched, possible, first, second, count in db.rows(
+    for bucket, kind, is_watched, possible, first, second, may_be_large, count in db.rows(
         f"SELECT intDiv(ledger, {size}) AS _bucket, _input, {is_member} AS _is_watched, _possible, "
-        f"{numbers[0]} AS _first, {numbers[1]} AS _second, count() "
+        f"{numbers[0]} AS _first, {numbers[1]} AS _second, {is_large} AS _is_large, count() "
         f"FROM ({scope.source(conditions)}) GROUP BY ALL ORDER BY _bucket"
     ):
-        found = Kind(kind, bool(is_watched), possible, (heads[0][first], heads[1][second]))
+        found = Kind(kind, bool(is_watched), possible, (heads[0][first], heads[1][second]), bool(may_be_large))
         buckets.setdefault(bucket * size, Counter())[found] += count
     batches = spans.batches({first: counts.total() for first, counts in buckets.items()}, CHUNK_INPUTS)
     return [Chunk(piece, sum(map(buckets.__getitem__, firsts), Counter[Kind]())) for piece, firsts in batches]

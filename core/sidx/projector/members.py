@@ -1,11 +1,17 @@
 """Who is watched, and with which version at each position. This is pure: `resolver` reads what it needs."""
 
 from collections.abc import Iterable, Mapping
+from enum import Enum
 from typing import NamedTuple
 
-from sidx.compiler.context import UNKNOWN, UNLISTED, Member
+from sidx.compiler.context import EITHER, START, UNKNOWN, UNLISTED, Member
+from sidx.lake.versions import CodeHistory
 from sidx.language.contracts import Contracts
 from sidx.language.protocol import Protocol
+from sidx.ranges import changes_in
+
+Ground = Enum("Ground", "LISTED DISCOVERED CODE")
+"""Why a contract is a member. Anyone may be behind the last two, and may have changed the code since."""
 
 
 class Discovery(NamedTuple):
@@ -37,16 +43,27 @@ def reachable(protocol: Protocol, roots: Mapping[str, Member], discoveries: Iter
 
 def _inheriting(role: Contracts, parent_versions: set[str | None]) -> Member:
     version = parent_versions.pop() if role.immutable and len(parent_versions) == 1 else None
-    return Member(role.name, ((0, version if version and version in role.versions else UNKNOWN),))
+    return Member.always(role.name, version if version and version in role.versions else UNKNOWN)
 
 
-def with_history(member: Member, role: Contracts, history: Iterable[tuple[int, str | None]]) -> Member:
-    """A hash that the lake knows decides the version. Elsewhere the member keeps the one it came with."""
-    assumed = member.timeline[0][1]
-    unlisted = UNKNOWN if role.by_shape else UNLISTED
-    steps = {0: assumed} | {since: role.wasm.get(digest, unlisted) if digest else assumed for since, digest in history}
-    timeline: list[tuple[int, str]] = []
-    for since, version in steps.items():
-        if not timeline or timeline[-1][1] != version:
-            timeline.append((since, version))
-    return Member(member.role, tuple(timeline))
+def with_history(member: Member, role: Contracts, history: CodeHistory, ground: Ground) -> Member:
+    """A hash that the lake knows decides the version. Elsewhere the member keeps the one it came with, if it may.
+
+    A member by its code alone is one only where that code is proven, and none that anyone can deploy is trusted again
+    after it was last seen to run unlisted code.
+    """
+    assumed = UNLISTED if ground is Ground.CODE else member.timeline[0][1]
+    unlisted = UNKNOWN if role.by_shape and ground is not Ground.CODE else UNLISTED
+    steps = [(START, assumed)]
+    for position, hashes in history:
+        before = steps[-1][1]
+        if hashes:
+            version = (
+                EITHER.join(sorted({role.wasm[each] for each in hashes})) if hashes <= role.wasm.keys() else unlisted
+            )
+        elif ground is Ground.CODE:
+            version = before if role.immutable else UNLISTED
+        else:
+            version = before if before == UNLISTED and ground is Ground.DISCOVERED else assumed
+        steps.append((position, version))
+    return Member(member.role, tuple(changes_in(steps)))

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
@@ -9,8 +10,12 @@ from dataclasses import asdict, dataclass
 from sidx.compiler import schema
 from sidx.compiler.plan import Output, Plan, Target
 from sidx.database import Database, quote
+from sidx.errors import PluginError
 from sidx.projector.blame import run_for
-from sidx.ranges import LAST_LEDGER, CommitLog, Span
+from sidx.ranges import LAST_LEDGER, CommitLog, Span, drop_table
+
+_EVERY_LEDGER = Span(0, LAST_LEDGER)
+_STORAGE_NAME = re.compile(r"_([a-z][a-z0-9_]*)_([0-9a-f]{12})")
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,7 @@ def stored_table(plan: Plan, output: Output) -> StoredTable:
 
 def active_releases(db: Database) -> dict[str, Release]:
     rows = db.rows("SELECT plugin, argMax(release, attempt) FROM _plugins GROUP BY plugin ORDER BY plugin")
-    return {plugin: Release.from_json(text) for plugin, text in rows}
+    return {plugin: release for plugin, text in rows if (release := Release.from_json(text)).tables}
 
 
 def active_plugins(db: Database) -> list[str]:
@@ -75,11 +80,12 @@ def existing_tables(db: Database) -> set[str]:
     return {name for (name,) in db.rows("SELECT name FROM system.tables WHERE database = currentDatabase()")}
 
 
-def create_storages(db: Database, plan: Plan) -> None:
-    existing = existing_tables(db)
-    _run_all(
-        db, [schema.storage_ddl(output, db.engine_prefix) for output in plan.outputs if output.storage not in existing]
-    )
+def create_storages(db: Database, plan: Plan, existing: set[str]) -> None:
+    absent = [output for output in plan.outputs if output.storage not in existing]
+    # Commits that speak of a table which someone has dropped must not vouch for the empty one.
+    if absent and (claimed := {each.dataset for each in CommitLog(db).entries(output.dataset for output in absent)}):
+        CommitLog(db).drop(claimed, _EVERY_LEDGER)
+    _run_all(db, [schema.storage_ddl(output, db.engine_prefix) for output in absent])
 
 
 def switch(db: Database, plan: Plan, views: dict[str, str], before: Release | None) -> Release:
@@ -89,14 +95,28 @@ def switch(db: Database, plan: Plan, views: dict[str, str], before: Release | No
     for name, ddl in views.items():
         if name not in tables:
             run_for(db, f"make the view {name}", ddl)
-    removed = set(before.views if before else ()) - set(views)
-    renew_shared_views(db, {*views, *removed}, leaving=removed)
+    release = Release.of(plan, views)
+    _show(db, plan.protocol.name, release, before)
+    return release
+
+
+def drop_plugin(db: Database, plugin: str) -> list[str]:
+    """Delete a plugin's views and tables, and return the views' names. The plugin need not be installed."""
+    active, storages = active_releases(db), _storages_of(db, plugin)
+    if plugin not in active and not storages:
+        raise PluginError(f"no plugin {plugin} is active in this database. Active: {', '.join(active) or 'none'}")
+    _show(db, plugin, Release((), (), ""), active.get(plugin))
+    _drop_storages(db, storages)
+    return [view for view in active[plugin].views if not view.startswith("_")] if plugin in active else []
+
+
+def _show(db: Database, plugin: str, release: Release, before: Release | None) -> None:
+    removed = set(before.views if before else ()) - set(release.views)
+    renew_shared_views(db, {*release.views, *removed}, leaving=removed)
     for name in removed:
         db.command(f"DROP VIEW IF EXISTS {name}")
-    release = Release.of(plan, views)
-    values = [quote(plan.protocol.name), str(CommitLog(db).new_attempt()), quote(json.dumps(asdict(release)))]
+    values = [quote(plugin), str(CommitLog(db).new_attempt()), quote(json.dumps(asdict(release)))]
     db.command(f"INSERT INTO _plugins (plugin, attempt, release) VALUES ({', '.join(values)})")
-    return release
 
 
 def renew_shared_views(db: Database, changed: set[str], leaving: Iterable[str] = ()) -> None:
@@ -113,22 +133,49 @@ def renew_shared_views(db: Database, changed: set[str], leaving: Iterable[str] =
 
 
 def drop_retired(db: Database, plan: Plan, grace: float) -> None:
-    """Drop the tables that no view has shown for `grace` seconds."""
+    """Drop the tables that no view has shown for `grace` seconds, and rebuilds that a later switch has overtaken."""
     rows = db.rows(
-        f"SELECT release, switched_at > now() - {grace} FROM _plugins "
+        f"SELECT release, switched_at > now() - {grace}, attempt FROM _plugins "
         f"WHERE plugin = {quote(plan.protocol.name)} ORDER BY attempt"
     )
-    releases = [Release.from_json(text) for text, _ in rows]
-    settled = sum(not is_recent for _, is_recent in rows)
-    kept = {output.storage for output in plan.outputs}.union(
-        *(each.storages for each in releases[max(settled - 1, 0) :])
+    settled = sum(not is_recent for _, is_recent, _ in rows)
+    if settled < 2:
+        return
+    releases = [Release.from_json(text) for text, *_ in rows]
+    kept = {output.storage for output in plan.outputs}.union(*(each.storages for each in releases[settled - 1 :]))
+    shown_once = set().union(*(release.storages for release in releases))
+    unused = {name: dataset for name, dataset in _storages_of(db, plan.protocol.name).items() if name not in kept}
+    entries = CommitLog(db).entries(unused.values()) if unused.keys() - shown_once else []
+    is_recent = {
+        entry.dataset: entry.attempt > rows[settled - 1][2] for entry in sorted(entries, key=lambda each: each.attempt)
+    }
+    # One that has no entry yet has only just been made.
+    _drop_storages(
+        db,
+        {name: dataset for name, dataset in unused.items() if name in shown_once or not is_recent.get(dataset, True)},
     )
-    retired = {table for release in releases for table in release.tables if table.storage not in kept}
-    existing = existing_tables(db) if retired else set()
-    for table in (table for table in retired if table.storage in existing):
-        # The tombstone first: should this definition come back, its old commits must not count.
-        CommitLog(db).drop([table.dataset], Span(0, LAST_LEDGER))
-        db.command(f"DROP TABLE IF EXISTS {table.storage}")
+
+
+def _storages_of(db: Database, plugin: str) -> dict[str, str]:
+    """The storage tables of every definition that the plugin has had here, each with its dataset."""
+    releases = [(name, Release.from_json(text)) for name, text in db.rows("SELECT plugin, release FROM _plugins")]
+    owners = {storage: name for name, release in releases for storage in release.storages}
+    # Of the plugins `shop` and `shop_v2`, a table `shop_v2_sales` that was never shown is the latter's.
+    names = sorted({name for name, _ in releases}, key=len, reverse=True)
+    return {
+        table: f"{found[1]}@{found[2]}"
+        for table in existing_tables(db)
+        if (found := _STORAGE_NAME.fullmatch(table))
+        and plugin == (owners.get(table) or next((name for name in names if table.startswith(f"_{name}_")), None))
+    }
+
+
+def _drop_storages(db: Database, storages: dict[str, str]) -> None:
+    if storages:
+        # The tombstones first: should a definition come back, its old commits must not count.
+        CommitLog(db).drop(storages.values(), _EVERY_LEDGER)
+    for name in storages:
+        drop_table(db, name)
 
 
 def _run_all(db: Database, statements: list[str]) -> None:

@@ -8,9 +8,10 @@ from sidx.compiler.lookups import answers_sql, seed_queries
 from sidx.compiler.plan import Output, Plan, Target
 from sidx.compiler.schema import select_list
 from sidx.database import Database
-from sidx.lake import contracts_running, wasm_history
+from sidx.lake.tables import EVENTS, VERSIONS, select_owned, with_kept
+from sidx.lake.versions import IS_UPGRADE, CodeHistory, code_history, contracts_running
 from sidx.language.rows import Lookup, table_of
-from sidx.projector.members import Discovery, reachable, with_history
+from sidx.projector.members import Discovery, Ground, reachable, with_history
 from sidx.ranges import Ownership, Spans
 from sidx_decoders import strkey
 from sidx_decoders.scval.columns import Column
@@ -59,11 +60,11 @@ class Resolver:
         self._answered: dict[str, _Tailed[str, str]] = {}
         self._lake = Ownership()
         self._running: dict[str, Member] = {}
-        self._histories: dict[str, list[tuple[int, str | None]]] = {}
-        self._latest = Context()
+        self._histories: dict[str, CodeHistory] = {}
+        self.latest = Context()
 
     def resolve(self, lake: Ownership, owners: Mapping[Output, Ownership]) -> Context:
-        protocol = self._plan.protocol
+        protocol, lake = self._plan.protocol, with_kept(self._db, lake)
         self._follow_code(lake)
         discoveries = [
             found
@@ -74,12 +75,12 @@ class Resolver:
         members = reachable(protocol, self._running | self._declared, discoveries)
         lookups = {lookup_name(lookup): lookup for table in protocol.tables for lookup in table.lookups}
         context = Context(
-            dict(sorted(self._versioned(members, lake).items())),
+            dict(sorted(self._versioned(members, discoveries, lake).items())),
             {name: self._answers(lookup, owners) for name, lookup in lookups.items()},
         )
         # The same object keeps its digest, which is costly to compute.
-        self._latest = self._latest if context == self._latest else context
-        return self._latest
+        self.latest = self.latest if context == self.latest else context
+        return self.latest
 
     def _follow_code(self, lake: Ownership) -> None:
         """Forget what is known of contracts' code, unless the lake has only grown by ledgers with no news of it."""
@@ -87,7 +88,7 @@ class Resolver:
         if roles and not self._is_quiet(lake, growth(self._lake, lake)):
             self._histories = {}
             self._running = {
-                contract: Member(role.name, ((0, UNKNOWN),))
+                contract: Member.always(role.name, UNKNOWN)
                 for role in reversed(roles)
                 if role.members_by_wasm
                 for contract in contracts_running(self._db, lake, role.wasm)
@@ -102,27 +103,36 @@ class Resolver:
         joining = {
             digest for role in self._plan.protocol.roles.values() if role.members_by_wasm for digest in role.wasm
         }
+        sighted = "contract_id, wasm_hash, isNotNull(tag), previous_executable != executable"
+        # An upgrade that its own operation undoes shows only in the events.
         sightings = self._db.rows(
-            "SELECT DISTINCT contract_id, wasm_hash, isNotNull(tag), previous_executable != executable "
-            f"FROM _contract_versions WHERE {added.sql_filter()}"
+            f"SELECT DISTINCT * FROM ({select_owned(VERSIONS, sighted, added)} "
+            f"UNION ALL {select_owned(EVENTS, 'contract_id, NULL, 0, 1', added, IS_UPGRADE)})"
         )
         for contract, digest, is_tag, is_change in sightings:
             history = self._histories.get(contract)
-            is_news = history is not None and (is_change or (history[-1][1] if history else None) != digest)
+            is_news = history is not None and (is_change or (history[-1][1] if history else set()) != {digest} - {None})
             if is_tag or is_news or (digest in joining and contract not in self._running):
                 return False
+            if joining and is_change and digest is None and contract not in self._running:
+                return False  # It may now follow a tag that names the code.
         return True
 
-    def _versioned(self, members: dict[str, Member], lake: Ownership) -> dict[str, Member]:
+    def _versioned(
+        self, members: dict[str, Member], discoveries: list[Discovery], lake: Ownership
+    ) -> dict[str, Member]:
         roles = self._plan.protocol.roles
         unread = [key for key, member in members.items() if roles[member.role].wasm and key not in self._histories]
-        self._histories |= {contract: [] for contract in unread} | wasm_history(self._db, lake, unread)
-        return {
-            contract: with_history(member, roles[member.role], self._histories[contract])
-            if roles[member.role].wasm
-            else member
-            for contract, member in members.items()
-        }
+        if unread:
+            self._histories |= {contract: [] for contract in unread} | code_history(self._db, lake, unread)
+        named = {(found.child, found.role) for found in discoveries if found.parent in members}
+
+        def versioned(contract: str, member: Member) -> Member:
+            is_by_code = contract in self._running and (contract, member.role) not in named
+            ground = Ground.LISTED if contract in self._declared else Ground.CODE if is_by_code else Ground.DISCOVERED
+            return with_history(member, roles[member.role], self._histories[contract], ground)
+
+        return {key: versioned(key, member) if roles[member.role].wasm else member for key, member in members.items()}
 
     def _discoveries(self, role: str, column: Column, owners: Mapping[Output, Ownership]) -> list[Discovery]:
         target = self._plan.target(table_of(column))

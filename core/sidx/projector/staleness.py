@@ -7,7 +7,6 @@ from sidx.compiler.context import Context, Member, lookup_name
 from sidx.compiler.lookups import key_text
 from sidx.compiler.plan import Output, Plan, Target
 from sidx.database import Database, quote, quote_all
-from sidx.errors import DatabaseUnavailableError
 from sidx.positions import ledger_of, toid_of
 from sidx.projector.basis import inputs_sql
 from sidx.ranges import LAST_LEDGER, Commit, Ownership, Span, Spans
@@ -30,15 +29,12 @@ class Contexts:
             # A live run would otherwise hold every context that it ever had.
             self._known = {context.digest: context}
 
-    def load(self, digest: str) -> Context:
+    def load(self, digest: str) -> Context | None:
+        """None if it was lost with a damaged part."""
         if digest not in self._known:
-            rows = self._db.rows(f"SELECT body FROM _contexts WHERE digest = {quote(digest)} LIMIT 1")
-            if not rows:
-                raise DatabaseUnavailableError(
-                    f"{self._db.name}: a commit names the context {digest}, which is not there"
-                )
-            self._known[digest] = Context.from_json(rows[0][0])
-        return self._known[digest]
+            for (body,) in self._db.rows(f"SELECT body FROM _contexts WHERE digest = {quote(digest)} LIMIT 1"):
+                self._known[digest] = Context.from_json(body)
+        return self._known.get(digest)
 
 
 class Staleness:
@@ -56,7 +52,9 @@ class Staleness:
             for digest, segments in self._doubted(output, owned.within(lake.spans - stale[output]), context).items():
                 doubted.setdefault(digest, {})[output] = segments
         for digest, tables in doubted.items():
-            for output, spans in self._affected(self._contexts.load(digest), context, lake, tables).items():
+            old = self._contexts.load(digest)
+            everything = {output: owned.spans for output, owned in tables.items()}
+            for output, spans in (self._affected(old, context, lake, tables) if old else everything).items():
                 stale[output] |= spans
                 if not spans:
                     self._cleared |= {(output.dataset, commit.attempt, span) for span, commit in tables[output]}
@@ -117,7 +115,7 @@ class Staleness:
         if not contracts or not lake:
             return {}
         edges = sorted({0, *(edge for spans in pieces for span in spans for edge in (span.first, span.last + 1))})
-        rows = inputs_sql(self._plan, f"contract_id IN {quote_all(contracts)} AND {lake.sql_filter()}")
+        rows = inputs_sql(self._plan, lake, f"contract_id IN {quote_all(contracts)}")
         found: dict[str, list[Span]] = {}
         for contract, first, last in self._db.rows(
             f"SELECT contract_id, min(ledger), max(ledger) FROM ({rows}) "
@@ -157,12 +155,12 @@ def _changed_ledgers(old: Member | None, new: Member | None) -> Spans:
     if old is None or new is None or old.role != new.role:
         return Spans.between()
 
-    def version_at(member: Member, toid: int) -> str:
-        return next(version for since, version in reversed(member.timeline) if since <= toid)
+    def version_at(member: Member, position: tuple[int, int]) -> str:
+        return next(version for since, version in reversed(member.timeline) if since <= position)
 
-    edges = sorted({since for member in (old, new) for since, _ in member.timeline} | {toid_of(LAST_LEDGER + 1)})
+    edges = sorted({since for member in (old, new) for since, _ in member.timeline} | {(toid_of(LAST_LEDGER + 1), 0)})
     return Spans(
-        Span(ledger_of(start), ledger_of(end - 1))
-        for start, end in pairwise(edges)
+        Span(ledger_of(start[0]), ledger_of(end if place else end - 1))
+        for start, (end, place) in pairwise(edges)
         if version_at(old, start) != version_at(new, start)
     )

@@ -17,12 +17,13 @@ from sidx.compiler.plan import Group, Output, Plan, Target
 from sidx.compiler.reading import Outcome
 from sidx.database import Database, quote
 from sidx.errors import DatabaseError, DatabaseUnavailableError
+from sidx.lake.tables import not_in_source
 from sidx.language.steps import Input
 from sidx.projector.basis import Basis
 from sidx.projector.blame import run_for
 from sidx.projector.census import Chunk
 from sidx.projector.staleness import Contexts
-from sidx.ranges import Attempt, Commit, CommitLog, Ownership, Spans, Status
+from sidx.ranges import Attempt, Commit, CommitLog, Ownership, Spans, Status, discard
 
 _CORES = os.cpu_count() or 1
 _SETTINGS = {
@@ -46,7 +47,7 @@ class ChunkWriter:
         attempt = self._claim(basis, work)
         job = _Job(self._db, basis, work, attempt.id)
         try:
-            counts = job.run(chunk, self._decoders)
+            counts = job.run_or_discard(chunk, self._decoders)
             self._contexts.save(basis.context)
             attempt.commit(job.commits(counts))
         except DatabaseError as error:
@@ -95,7 +96,18 @@ class _Job:
     def plan(self) -> Plan:
         return self.basis.plan
 
-    def run(self, chunk: Chunk, decoders: Mapping[Target, Decoder]) -> _Counts:
+    def run_or_discard(self, chunk: Chunk, decoders: Mapping[Target, Decoder]) -> _Counts:
+        """Otherwise each retry of a table that fails would store the other tables' rows again."""
+        try:
+            return self._run(chunk, decoders)
+        except DatabaseUnavailableError:
+            raise
+        except DatabaseError:
+            for output, spans in self.work.items():
+                discard(self.db, [output.storage], self.attempt, spans)
+            raise
+
+    def _run(self, chunk: Chunk, decoders: Mapping[Target, Decoder]) -> _Counts:
         fed = chunk.fed(self.plan)
         due = [target for target in fed if target in self.work]
         subjects = [f"fill the table {target.name}" for target in due]
@@ -127,6 +139,7 @@ class _Job:
                 rows=counts.get((output.dataset, span.first), _Count()).stored,
                 source_attempt=source.attempt,
                 context=self.basis.context.digest,
+                parts=self.plan.datasets & not_in_source(source),
             )
             for output in self.work
             for span, source in self._lake(output)

@@ -1,12 +1,12 @@
 """Numbered ranges, and the commit log that decides which rows of them are visible."""
 
-from sidx.ranges.attempts import Attempt
-from sidx.ranges.cleanup import GRACE_SECONDS, collect_garbage, finish_merges
+from sidx.ranges.attempts import Attempt, grown
+from sidx.ranges.cleanup import GRACE_SECONDS, collect_garbage, discard, drop_table, finish_merges, leaving_for_later
 from sidx.ranges.commits import Commit, Status
 from sidx.ranges.log import CommitLog, owners_among
 from sidx.ranges.ownership import Ownership
-from sidx.ranges.spans import LAST_LEDGER, Span, Spans
-from sidx.ranges.storage import count_rows, owner_view_sql, require_rows, storage_sql
+from sidx.ranges.spans import LAST_LEDGER, Span, Spans, changes_in
+from sidx.ranges.storage import count_by_span, count_rows, owner_view_sql, require_rows, storage_sql
 
 __all__ = [
     "GRACE_SECONDS",
@@ -18,9 +18,15 @@ __all__ = [
     "Span",
     "Spans",
     "Status",
+    "changes_in",
     "collect_garbage",
+    "count_by_span",
     "count_rows",
+    "discard",
+    "drop_table",
     "finish_merges",
+    "grown",
+    "leaving_for_later",
     "owner_view_sql",
     "owners_among",
     "require_rows",

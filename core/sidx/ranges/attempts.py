@@ -28,9 +28,7 @@ class Attempt:
 
     def commit(self, commits: list[Commit]) -> None:
         """Record the commits in one insert, each joined to those that it touches."""
-        kept: list[Commit] = []
-        for commit in sorted([*self._commits, *commits], key=lambda commit: (commit.dataset, commit.span)):
-            kept.append(_joined(kept.pop(), commit) if kept and _continues(kept[-1], commit) else commit)
+        kept = _joined_up([*self._commits, *commits])
         self._log.record(set(kept) - set(self._commits))
         self._commits = kept
 
@@ -41,6 +39,19 @@ class Attempt:
             replace(own, context=context) if (own.dataset, own.attempt, own.span) in keys else own
             for own in self._commits
         ]
+
+
+def grown(recorded: list[Commit], commits: Iterable[Commit]) -> set[Commit]:
+    """What to record so that the commits join those that they touch, whichever process recorded them."""
+    recorded = [replace(commit, worker="") for commit in recorded]
+    return set(_joined_up([*recorded, *commits])) - set(recorded)
+
+
+def _joined_up(commits: list[Commit]) -> list[Commit]:
+    kept: list[Commit] = []
+    for commit in sorted(commits, key=lambda commit: (commit.dataset, commit.attempt, commit.span)):
+        kept.append(_joined(kept.pop(), commit) if kept and _continues(kept[-1], commit) else commit)
+    return kept
 
 
 def _continues(before: Commit, commit: Commit) -> bool:

@@ -2,9 +2,12 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from sidx.database import Database, quote, quote_all
+from sidx.errors import DatabaseError
 from sidx.ranges.commits import Commit, Status
 from sidx.ranges.log import OWNING, CommitLog, owners_among
 from sidx.ranges.ownership import Ownership, Segment, owner_sql
@@ -17,9 +20,24 @@ SPENT_ENTRIES_KEPT = 100
 """Rewriting the log for fewer would cost more than reading them does."""
 
 MERGE_PATIENCE_SECONDS = 120.0
-_MERGE_POLL_SECONDS = 0.05
+IDLE_MUTATION_SECONDS = 5.0
+"""A deletion that the engine has not begun after this long is waiting for room, which may never come."""
+
+_POLL_SECONDS = 0.05
+_ROOM_TO_REWRITE = 1.2
+"""Times a part's size. The engine itself asks for 1.1."""
+_ANY_SIZE = {"max_table_size_to_drop": 0, "max_partition_size_to_drop": 0}
 
 logger = logging.getLogger(__name__)
+
+
+@contextmanager
+def leaving_for_later(work: str) -> Iterator[None]:
+    """Clean-up that fails must not fail the job that it follows."""
+    try:
+        yield
+    except DatabaseError as error:
+        logger.warning("could not %s, which is left to a later run: %s", work, error)
 
 
 def finish_merges(db: Database, patience: float = MERGE_PATIENCE_SECONDS) -> None:
@@ -29,7 +47,22 @@ def finish_merges(db: Database, patience: float = MERGE_PATIENCE_SECONDS) -> Non
         if time.monotonic() > deadline:
             logger.info("a merge of stored parts is left to a later run")
             return
-        time.sleep(_MERGE_POLL_SECONDS)
+        time.sleep(_POLL_SECONDS)
+
+
+def drop_table(db: Database, name: str) -> None:
+    """Drop a table of any size, and free its space at once: a short run would end before the engine did."""
+    db.command(f"DROP TABLE IF EXISTS {name} SYNC", _ANY_SIZE)
+
+
+def discard(db: Database, storage_names: Iterable[str], attempt: int, spans: Spans) -> None:
+    """Delete rows that an attempt wrote and will never commit."""
+    try:
+        for name in storage_names:
+            _remove_rows(db, name, f"_attempt = {attempt} AND {spans.sql_filter()}")
+    except DatabaseError as error:
+        # The job's own error is the one to report, and whatever redoes these ledgers makes the rows garbage.
+        logger.debug("could not delete the rows of a failed try: %s", error)
 
 
 def collect_garbage(
@@ -39,18 +72,69 @@ def collect_garbage(
 
     A `witness` is a small table among them that every attempt writes first. It tells where to look in the others.
     """
-    entries = CommitLog(db).entries([dataset], older_than=grace)
-    owners = owners_among(entries)
-    if not owners.with_tombstones:
-        return
-    garbage = _outranked(owners.with_tombstones)
-    suspects = _partitions(db, witness, garbage) if witness else None
-    if suspects != []:
-        scope = f"_partition_id IN {quote_all(suspects)} AND " if suspects else ""
-        for name in sorted(storage_names, key=lambda name: name == witness):
-            for partition in _partitions(db, name, scope + garbage):
-                _delete(db, name, f"IN PARTITION ID {quote(partition)} WHERE {garbage}")
-    _forget(db, dataset, _spent(entries, owners))
+    with leaving_for_later(f"free the space of replaced rows of {dataset.partition('@')[0]}"):
+        entries = CommitLog(db).entries([dataset], older_than=grace)
+        owners = owners_among(entries)
+        if owners.with_tombstones:
+            _remove_garbage(db, storage_names, _outranked(owners.with_tombstones), witness)
+        _forget(db, dataset, _spent(entries, owners))
+
+
+def _remove_garbage(db: Database, storage_names: Sequence[str], garbage: str, witness: str | None) -> None:
+    if witness:
+        suspects = [each for (each,) in db.rows(f"SELECT DISTINCT _partition_id FROM {witness} WHERE {garbage}")]
+        if not suspects:
+            return
+    scope = f"_partition_id IN {quote_all(suspects)} AND " if witness else ""
+    freed = [_remove_rows(db, name, garbage, scope) for name in storage_names if name != witness]
+    if witness and all(freed):
+        _remove_rows(db, witness, garbage, scope)
+
+
+def _remove_rows(db: Database, table: str, condition: str, scope: str = "") -> bool:
+    """Drop the parts that hold nothing else, which needs no room, and rewrite the others. Tells whether all went."""
+    if not (doomed := dict(db.rows(f"SELECT _part, count() FROM {table} WHERE {scope}{condition} GROUP BY _part"))):
+        return True
+    partitions: dict[str, dict[str, int]] = defaultdict(dict)
+    is_touched = f"_partition_id IN {quote_all({part.partition('_')[0] for part in doomed})}"
+    for partition, part, rows in db.rows(
+        f"SELECT _partition_id, _part, count() FROM {table} WHERE {is_touched} GROUP BY ALL"
+    ):
+        if doomed.get(part) == rows and _dropped_part(db, table, part):
+            del doomed[part]
+        else:
+            partitions[partition][part] = rows
+    freed = [
+        _rewrite(
+            db, table, f"IN PARTITION ID {quote(partition)} WHERE {condition}", max(partitions[partition].values())
+        )
+        for partition in {part.partition("_")[0] for part in doomed} & partitions.keys()
+    ]
+    return all(freed)
+
+
+def _dropped_part(db: Database, table: str, part: str) -> bool:
+    try:
+        db.command(f"ALTER TABLE {table} DROP PART {quote(part)}", _ANY_SIZE)
+    except DatabaseError as error:
+        if error.code not in ("NO_SUCH_DATA_PART", "PART_IS_TEMPORARILY_LOCKED"):  # A merge has taken it.
+            raise
+        return False
+    return True
+
+
+def _rewrite(db: Database, table: str, clause: str, largest_part_rows: int) -> bool:
+    # The size is worked out from the rows, because a user with rights on one database may not read `system.parts`.
+    [(row_bytes, free)] = db.rows(
+        "SELECT total_bytes / greatest(total_rows, 1), filesystemAvailable() FROM system.tables "
+        f"WHERE database = currentDatabase() AND name = {quote(table)}"
+    )
+    if (needed := int(row_bytes * largest_part_rows * _ROOM_TO_REWRITE)) > free:
+        logger.warning(
+            "%s holds replaced rows, and freeing them needs %s free bytes for a moment", table, f"{needed:,}"
+        )
+        return False
+    return _delete(db, table, clause)
 
 
 def _outranked(segments: list[Segment]) -> str:
@@ -58,23 +142,37 @@ def _outranked(segments: list[Segment]) -> str:
     return f"ledger BETWEEN {segments[0][0].first} AND {segments[-1][0].last} AND _attempt < {owner_sql(segments)}"
 
 
-def _partitions(db: Database, table: str, condition: str) -> list[str]:
-    return [partition for (partition,) in db.rows(f"SELECT DISTINCT _partition_id FROM {table} WHERE {condition}")]
-
-
-def _delete(db: Database, table: str, clause: str) -> None:
-    db.command(f"ALTER TABLE {table} DELETE {clause} SETTINGS mutations_sync = 1")
+def _delete(db: Database, table: str, clause: str) -> bool:
+    """Waits only while the engine is at work on the table, and takes back a deletion that it does not begin."""
+    db.command(f"ALTER TABLE {table} DELETE {clause}", {"mutations_sync": 0})
+    of_table = f"database = currentDatabase() AND table = {quote(table)}"
+    progress = (
+        f"SELECT (SELECT count() FROM system.mutations WHERE {of_table} AND NOT is_done), "
+        f"(SELECT count() FROM system.merges WHERE {of_table})"
+    )
+    at_work = time.monotonic()
+    while time.monotonic() - at_work < IDLE_MUTATION_SECONDS:
+        try:
+            [(waiting, running)] = db.rows(progress)
+        except DatabaseError as error:
+            if error.code != "ACCESS_DENIED":
+                raise
+            return False  # A server goes on by itself.
+        if not waiting:
+            return True
+        at_work = time.monotonic() if running else at_work
+        time.sleep(_POLL_SECONDS / 5)
+    db.command(f"KILL MUTATION WHERE {of_table}")
+    logger.warning("%s holds replaced rows, which the database has not begun to delete. Is its disk too full?", table)
+    return False
 
 
 def _spent(entries: list[Commit], owners: Ownership) -> list[Commit]:
-    """Commits that own nothing any more, and news of spans that have been settled since."""
-    owning = {commit for _, commit in owners.with_tombstones}
-    settled = owners.complete | owners.dropped
-    return [
-        entry
-        for entry in entries
-        if entry not in owning and (entry.status in OWNING or Spans([entry.span]) & settled == Spans([entry.span]))
-    ]
+    """Commits that own nothing any more, and news of spans that have been settled or tried again since."""
+    news = Ownership.of(entry for entry in entries if entry.status not in OWNING)
+    unsettled = news.within(~(owners.complete | owners.dropped))
+    current = {commit for _, commit in [*owners.with_tombstones, *unsettled]}
+    return [entry for entry in entries if entry not in current]
 
 
 def _forget(db: Database, dataset: str, spent: list[Commit]) -> None:

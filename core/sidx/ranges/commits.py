@@ -31,7 +31,7 @@ class Commit:
     context: str = ""
     """Whatever else decided the rows, in the writer's own terms."""
     parts: frozenset[str] = frozenset()
-    """The parts of the dataset that were written, where it has optional ones."""
+    """The optional parts that were written. For a derived dataset, those of its input that the source lacked."""
     worker: str = ""
     """Left empty, it is recorded as this process."""
     tries: int = 1

@@ -6,7 +6,7 @@ from heapq import heappop, heappush
 from itertools import pairwise
 
 from sidx.ranges.commits import Commit, Status
-from sidx.ranges.spans import Span, Spans
+from sidx.ranges.spans import Span, Spans, changes_in
 
 Segment = tuple[Span, Commit]
 
@@ -71,9 +71,7 @@ class Ownership:
 def owner_sql(segments: list[Segment]) -> str:
     """The attempt that owns `ledger`, or 0, for a ledger between the first and the last of the segments."""
     steps = {span.last + 1: 0 for span, _ in segments[:-1]} | {span.first: commit.attempt for span, commit in segments}
-    changes = {
-        start: owner for (_, before), (start, owner) in pairwise([(0, -1), *sorted(steps.items())]) if owner != before
-    }
+    changes = dict(changes_in(sorted(steps.items())))
     if len(changes) == 1:
         return str(segments[0][1].attempt)
     starts = list(changes)

@@ -4,8 +4,12 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, pairwise, starmap
+from typing import TypeVar
 
 LAST_LEDGER = 2**32 - 1
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, order=True, slots=True)
@@ -77,6 +81,11 @@ class Spans:
         edges = self._edges_within(bounds.first, bounds.last + 1)
         return iter([bounds] if edges == [bounds.first, bounds.last + 1] else self._from_edges(edges))
 
+    def around(self, ledger: int) -> Span | None:
+        """The span that holds the ledger."""
+        at = bisect_right(self._edges, ledger)
+        return Span(self._edges[at - 1], self._edges[at] - 1) if at % 2 else None
+
     def chunks(self, size: int) -> Iterator[Span]:
         """The spans, cut at every multiple of `size`, so that all workers cut alike."""
         for span in self:
@@ -145,6 +154,15 @@ class Spans:
 
     def __str__(self) -> str:
         return ", ".join(map(str, self))
+
+
+def changes_in(steps: Iterable[tuple[Key, Value]], initial: object = None) -> list[tuple[Key, Value]]:
+    """The steps of a step function that change its value, which starts as `initial`. At one key, the last counts."""
+    kept: list[tuple[Key, Value]] = []
+    for key, value in dict(steps).items():
+        if value != (kept[-1][1] if kept else initial):
+            kept.append((key, value))
+    return kept
 
 
 def _merged(pairs: Iterable[tuple[int, int]]) -> list[int]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from sidx.database import Database, quote
 from sidx.errors import DatabaseUnavailableError
+from sidx.ranges.ownership import Ownership
 from sidx_templates import render
 
 PARTS_MERGED_AT_ONCE = 80
@@ -25,6 +26,12 @@ def count_rows(db: Database, storage_names: Sequence[str], condition: str) -> di
     counts = [f"SELECT {quote(name)}, count() FROM {name} WHERE {condition}" for name in storage_names]
     found = dict(db.rows(" UNION ALL ".join(counts)))
     return {name: found[name] for name in storage_names}
+
+
+def count_by_span(db: Database, ledgers_sql: str, owners: Ownership) -> dict[int, int]:
+    """How many rows of a query stand in each of the owners' spans, by the span's first ledger."""
+    firsts = [span.first for span, _ in owners]
+    return dict(db.rows(f"SELECT roundDown(ledger, {firsts}) AS first, count() FROM ({ledgers_sql}) GROUP BY first"))
 
 
 def require_rows(db: Database, expected: Mapping[str, int], condition: str) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sidx_decoders.ledger.kernel import PREFIXED, SIZE_MASK, Words, inlined, read, same
+from sidx_decoders.ledger.kernel import PREFIXED, Words, inlined, read, same
 from sidx_decoders.ledger.marks import Mark
 from sidx_decoders.ledger.sha256 import DIGEST_WORDS
 from sidx_decoders.ledger.workspace import (
@@ -109,15 +109,16 @@ def _write_version(row: Any, state: Any, entry: Any, previous: int) -> None:
 
 @inlined
 def _is_news(work: Workspace, state: Any, entry: Any, previous: int) -> bool:
-    """True of a change, and of a contract's first sighting in the ledger, which is then remembered."""
-    if not same(work.words, previous, entry.executable):
+    """True of a change, and of a contract's first sighting in the ledger, which is then remembered.
+
+    Also of every write to a tag, which may have named other code in the middle of the operation.
+    """
+    if entry.tag != 0 or not same(work.words, previous, entry.executable):
         return True
-    key = read(work.words, entry.contract >> 32) + (entry.tag & SIZE_MASK)
+    key = read(work.words, entry.contract >> 32)
     seen = work.sighting_index[key % BUCKETS]
     while seen >= 0:
-        row = work.contract_versions[seen]
-        same_tag = (row.tag == 0) == (entry.tag == 0) and same(work.words, row.tag, entry.tag)
-        if same_tag and same(work.words, row.contract_id, entry.contract):
+        if same(work.words, work.contract_versions[seen].contract_id, entry.contract):
             return False
         seen = work.sighting_index[BUCKETS + seen]
     add_to_index(work.sighting_index, key, state.contract_versions)

@@ -11,7 +11,13 @@ from sidx_decoders.ledger.faults import Fault
 from sidx_decoders.ledger.kernel import inlined, kernel, read
 from sidx_decoders.ledger.marks import Mark
 from sidx_decoders.ledger.sha256 import sha256
-from sidx_decoders.ledger.transactions import begin_transaction, end_envelope, is_digest_at, note_invocation
+from sidx_decoders.ledger.transactions import (
+    begin_transaction,
+    end_envelope,
+    end_transaction,
+    is_digest_at,
+    note_invocation,
+)
 from sidx_decoders.ledger.walker import MARK_BITS, MARK_MASK
 from sidx_decoders.ledger.workspace import Workspace, clear_index, hash_at
 
@@ -40,6 +46,8 @@ def collect(work: Workspace, marks: NDArray[np.int64]) -> Fault:
             end_envelope(work, state)
         elif mark == Mark.META:
             begin_transaction(work, state, _has_soroban_meta(marks, index))
+        elif mark == Mark.META_END:
+            end_transaction(work, state)
         elif mark == Mark.HEADER_END:
             fault = _begin_ledger(work, state)
         elif mark == Mark.LEDGER_END:
@@ -64,7 +72,7 @@ def _begin_ledger(work: Workspace, state: Any) -> Fault:
     words, at = work.words, work.at
     state.ledger = read(words, at[Mark.SEQUENCE.value])
     state.close_time = read(words, at[Mark.CLOSE_TIME.value] + 1)
-    state.tx_index = state.before_all_index = state.after_all_index = 0
+    state.tx_index = state.before_all_index = state.after_all_index = state.lacks_asset_events = 0
     state.envelopes_read = state.envelopes = state.paired = state.invocations = state.first_invocation = 0
     clear_index(work.envelope_index)
     clear_index(work.sighting_index)
@@ -101,6 +109,7 @@ def _write_ledger(work: Workspace, state: Any) -> None:
     row.hash_bytes = hash_at(work.at[Mark.LEDGER_HASH.value])
     row.previous_hash_bytes = hash_at(work.at[Mark.PREVIOUS_HASH.value])
     row.protocol = read(work.words, work.at[Mark.PROTOCOL.value])
+    row.transaction_count, row.lacks_asset_events = state.tx_index, state.lacks_asset_events
     row.event_count, state.kept_events = state.soroban_events - state.kept_events, state.soroban_events
     row.call_count, state.kept_calls = state.contract_calls - state.kept_calls, state.contract_calls
     row.version_count, state.kept_versions = state.contract_versions - state.kept_versions, state.contract_versions

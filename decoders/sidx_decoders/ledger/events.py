@@ -21,7 +21,10 @@ def end_event(work: Workspace, state: Any, end_mark: int, bounds: NDArray[np.int
     """`bounds` are the marks of each topic, of the body, and of the event's end."""
     is_fee = end_mark == Mark.FEE_EVENT_END
     tx_index, op_index, event_index = _number_fee(work.at, state) if is_fee else _number(state, end_mark)
-    if in_part(work.at, Mark.DIAGNOSTIC) or not (state.fees if is_fee else state.keeps_operation_events):
+    state.awaits_fee_event &= not is_fee
+    # System events tell which code ran, so like the versions they are kept whatever the datasets.
+    is_kept = state.keeps_operation_events or (state.successful and in_part(work.at, Mark.SYSTEM))
+    if in_part(work.at, Mark.DIAGNOSTIC) or not (state.fees if is_fee else is_kept):
         return
     row = work.soroban_events[state.soroban_events]
     state.soroban_events += 1

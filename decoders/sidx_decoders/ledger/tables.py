@@ -6,6 +6,8 @@ from enum import Enum
 import numpy as np
 
 DATASETS = ("soroban", "classic", "fees", "calls", "storage")
+ASSET_DATASETS = frozenset({"classic", "fees"})
+"""What only unified meta holds (CAP-67)."""
 
 # From HASH on, a column is a span. A flag `has_<column>` is not stored: where it is false, that column is NULL.
 Kind = Enum("Kind", "NUMBER TIME FLAG DURABILITY HASH CONTRACT BYTES ARGUMENTS EXECUTABLE")
@@ -32,6 +34,9 @@ TABLES: Mapping[str, Columns] = {
         "call_count": Kind.NUMBER,
         "version_count": Kind.NUMBER,
         "storage_count": Kind.NUMBER,
+        # These two go into the commit log, not into the table.
+        "transaction_count": Kind.NUMBER,
+        "lacks_asset_events": Kind.FLAG,
     },
     "soroban_events": POSITION
     | {

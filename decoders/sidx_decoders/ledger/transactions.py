@@ -62,12 +62,20 @@ def begin_transaction(work: Workspace, state: Any, is_soroban: bool) -> None:
     state.tx_hash = hash_at(position)
     state.tx_index += 1
     state.successful = work.at[Mark.SUCCESS.value] > position
+    fee = work.at[Mark.FEE_CHARGED.value]
+    state.awaits_fee_event = (read(work.words, fee) | read(work.words, fee + 1)) != 0
     _pair(work, state, position)
     is_soroban |= state.invocations_end > state.own_invocation
     state.keeps_operation_events = state.successful and (state.soroban if is_soroban else state.classic)
     if state.calls:
         _write_calls(work, state)
     state.op_index = state.event_index = state.after_transaction_index = 0
+
+
+@inlined
+def end_transaction(work: Workspace, state: Any) -> None:
+    """Notes meta without classic and fee events: it is older than V4, or its exporter had them turned off."""
+    state.lacks_asset_events |= state.awaits_fee_event or work.at[Mark.UNIFIED_META.value] < work.at[Mark.META.value]
 
 
 @inlined

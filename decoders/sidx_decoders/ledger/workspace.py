@@ -21,6 +21,7 @@ STATE = record(
     *("kept_events", "kept_calls", "kept_versions", "kept_storage", "kept_later_topics"),
     # The ledger.
     *("ledger", "close_time", "ledgers_read", "first_read", "before_all_index", "after_all_index"),
+    *("lacks_asset_events", "awaits_fee_event"),
     *("envelopes_read", "envelopes", "paired", "invocations", "first_invocation"),
     # The transaction.
     *("tx_hash", "tx_index", "successful", "keeps_operation_events", "after_transaction_index"),

@@ -1,4 +1,4 @@
-"""What the two threads of a follower share, and the two steps that both take: loading and decoding."""
+"""What the threads of a follower share, and the two steps that both take: loading and decoding."""
 
 import logging
 import threading
@@ -13,7 +13,7 @@ from sidx.language import Protocol
 from sidx.operations.live.monitoring import Monitor
 from sidx.operations.live.outages import is_outage
 from sidx.projector import Projector, TableState
-from sidx.ranges import Span, Spans
+from sidx.ranges import Ownership, Span, Spans
 from sidx.sources.base import LedgerSource
 
 ROUND_LEDGERS = 100
@@ -32,13 +32,24 @@ class Run:
     first: int | None = None
     last: int | None = None
     keep: int | None = None
+    force: bool = False
+    """Whether `keep` may delete history that was loaded without it."""
+    unfollowed: Sequence[Protocol] = ()
+    """The other active plugins. `keep` must not forget what they rest on."""
+    uninstalled: frozenset[str] = frozenset()
     datasets: frozenset[str] | None = None
     listeners: Sequence[AfterCommit] = ()
     monitor: Monitor = field(default_factory=Monitor)
     stop: threading.Event = field(default_factory=threading.Event)
     faults: dict[str, SidxError] = field(default_factory=dict)
     """The plugins whose latest try failed. The tip leaves them out until one behind it succeeds."""
+    decoded_to: dict[str, int] = field(default_factory=dict)
+    """By plugin, the last ledger that the tip has decoded or left to the threads behind it."""
     _announcing: threading.Lock = field(default_factory=threading.Lock)
+
+    def passed_over(self, lake: Ownership) -> Spans:
+        """The dropped ledgers, unless the bounds ask for them again."""
+        return lake.dropped if self.keep or self.first is None else Spans()
 
     def announce(self, plugin: str | None, ledgers: Spans) -> None:
         """Listeners are called one at a time, and none can stop the run."""
@@ -81,11 +92,17 @@ class Worker:
             self._run.faults.pop(plugin, None)
             self._run.monitor.succeeded(f"plugin {plugin}")
 
-    def mend(self, plugin: str, within: Span) -> None:
-        """Looks first: decoding regardless would race the tip for discovery tables, and break up their commits."""
+    def mend(self, plugin: str, within: Span, seeks_lookalikes: bool) -> None:
+        """Decode what is missing or stale.
+
+        It looks first: decoding regardless would race the tip for discovery tables, and break up their commits.
+        """
+        projector = self.projectors[plugin]
         with self._isolating(plugin):
-            if plugin in self._run.faults or any(_is_due(table, within) for table in self.projectors[plugin].audit()):
+            if plugin in self._run.faults or any(_is_due(table, within) for table in projector.audit()):
                 self.decode(plugin, within)
+            if seeks_lookalikes and plugin not in self._run.faults:
+                projector.seek_lookalikes(Spans([within]))
 
     @contextmanager
     def _isolating(self, plugin: str) -> Iterator[None]:
@@ -100,4 +117,5 @@ class Worker:
 
 
 def _is_due(table: TableState, within: Span) -> bool:
-    return not table.is_shown or any((table.missing | table.stale).clip(within))
+    reach = Span(0, within.last) if table.table.is_context else within
+    return not table.is_shown or any((table.missing | table.stale).clip(reach))

@@ -9,7 +9,7 @@ from sidx.errors import PluginError, SettingsError, SidxError, SourceError
 from sidx.lake import lake_owners
 from sidx.lake.tables import choose_datasets
 from sidx.language import Protocol
-from sidx.operations.coverage import stored_datasets
+from sidx.operations.coverage import stored_datasets, unusable
 from sidx.operations.live.follower import Follower
 from sidx.operations.live.monitoring import Monitor
 from sidx.operations.live.outages import outlast
@@ -27,6 +27,7 @@ class Request(NamedTuple):
     last: Bound
     plugins: Iterable[str] | None
     keep: int | None
+    force: bool
     datasets: Iterable[str] | None
     after_commit: AfterCommit | None
 
@@ -52,12 +53,19 @@ def _prepare(indexer: "Indexer", request: Request, named: list[Protocol] | None,
     for protocol in named or ():
         indexer.require_members(protocol.name)
     datasets = stored_datasets(lake_owners(db)) if request.datasets is None else request.datasets
+    active, uninstalled = _active(indexer)
+    followed = active if named is None else named
+    for name, error in uninstalled.items() if named is None else ():
+        monitor.failed(f"plugin {name}", unusable(name, error))
     return Run(
         db,
         source,
-        _installed_and_active(indexer, monitor) if named is None else named,
+        followed,
         *bounds_in_sources([source], db.passphrase, request.first, request.last),
         keep=request.keep,
+        force=request.force,
+        unfollowed=[protocol for protocol in active if protocol.name not in {each.name for each in followed}],
+        uninstalled=frozenset(uninstalled),
         datasets=choose_datasets(datasets),
         listeners=[partial(_call_hooks, indexer), *filter(None, [request.after_commit])],
         monitor=monitor,
@@ -65,14 +73,15 @@ def _prepare(indexer: "Indexer", request: Request, named: list[Protocol] | None,
     )
 
 
-def _installed_and_active(indexer: "Indexer", monitor: Monitor) -> list[Protocol]:
-    protocols = []
+def _active(indexer: "Indexer") -> tuple[list[Protocol], dict[str, PluginError]]:
+    """The active plugins that are installed, and why each of the others cannot be used."""
+    protocols, errors = [], {}
     for name in active_plugins(indexer.writer()):
         try:
             protocols.append(indexer.protocol(name))
         except PluginError as error:
-            monitor.failed(f"plugin {name}", f"it is active in this database, but {error}")
-    return protocols
+            errors[name] = error
+    return protocols, errors
 
 
 def _call_hooks(indexer: "Indexer", plugin: str | None, first: int, last: int) -> None:

@@ -41,6 +41,13 @@ def wasm_hash(name: int | str) -> str:
     return seeded_bytes("wasm", name).hex()
 
 
+class _Key(xdr.SCVal):
+    """stellar-sdk cannot hash a Vec or a Map, and so takes neither as a dict's key."""
+
+    def __hash__(self) -> int:
+        return hash(self.to_xdr_bytes())
+
+
 def val(value: Value) -> xdr.SCVal:
     """The SCVal that a Python value most often means. For any other type, use `u32`, `string` and the like.
 
@@ -60,7 +67,9 @@ def val(value: Value) -> xdr.SCVal:
         case bytes():
             return scval.to_bytes(value)
         case Mapping():
-            return scval.to_map({val(key): val(item) for key, item in value.items()})
+            return scval.to_map(
+                {_Key.from_xdr_bytes(val(key).to_xdr_bytes()): val(item) for key, item in value.items()}
+            )
         case Sequence():
             return scval.to_vec([val(item) for item in value])
     raise TypeError(f"{value!r} has no SCVal form")
