@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from inspect import signature
 
+from sidx.compiler.exact import ARITHMETIC
 from sidx_decoders import strkey
 from sidx_decoders.scval import columns
 from sidx_decoders.scval.containers import Each, split_entries
@@ -12,6 +13,7 @@ from sidx_decoders.scval.wire import Cursor, Match, Tag, words
 from sidx_decoders.sql import addresses
 from sidx_decoders.sql.expr import NULL, Expr, all_of, any_of, array_map, call, name, quote, when
 from sidx_decoders.sql.render import expression
+from sidx_templates import render
 
 _SCALARS = "Bool U32 I32 U64 I64 Timepoint Duration U128 I128 U256 I256 Bytes String Symbol Address"
 
@@ -60,10 +62,16 @@ def _definition(function_name: str, passphrase: str) -> str:
     return f"({', '.join(parameters)}) -> {expression(value)} AS {function_name}"
 
 
+@cache
+def _arithmetic(function_name: str) -> str:
+    return render("statements/exact.sql.j2", name=function_name).strip()
+
+
 def with_helpers(sql: str, passphrase: str) -> list[str]:
     """The definitions of the helpers that `sql` names."""
     words = set(re.findall(r"\w+", sql))
     definitions = [_definition(function, passphrase) for function in _functions(passphrase) if function in words]
+    definitions += [_arithmetic(word) for word in sorted(words) if ARITHMETIC.fullmatch(word)]
     if "network_id" in words:
         definitions.append(f"{quote(strkey.network_id(passphrase))} AS network_id")
     return definitions

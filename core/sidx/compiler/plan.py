@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import or_
 
+from sidx.compiler.exact import exact
 from sidx.language.contracts import UNNAMED, Emitters
 from sidx.language.protocol import Protocol
 from sidx.language.rows import CORE_COLUMNS, Ignored, Table, table_of
 from sidx.language.steps import Input, Parser, Select, Slot, Step
+from sidx_decoders.scval.columns import Integer
 
 REVISION = 1
 """Raise it when the same declaration compiles to different rows: every table is then rebuilt."""
@@ -200,14 +202,20 @@ class Plan:
             [(group.parsers, group.rivals) for group in groups],
             [(name, self.protocol.roles[name].versions, self.protocol.roles[name].any_contract) for name in roles],
             [self._fingerprint(table_of(lookup.source)) for lookup in table.lookups],
-            *_revisions(groups),
+            *_revisions(table, groups),
         )
 
 
-def _revisions(groups: tuple[Group, ...]) -> list[str]:
+def _revisions(table: Table, groups: tuple[Group, ...]) -> list[str]:
     """Like `REVISION`, for a change that bears on some tables only."""
     parsers = [parser for group in groups for parser in group.parsers]
+    queries = [parser.sql for parser in parsers if isinstance(parser, Select)]
+    expressions = [sql for sql in (table.where, *(column.sql for column in table.columns)) if sql]
+    arrays = [column for column in table.columns if column.depth and (column.sql or queries)]
     applies = {
+        "exact arithmetic": any(exact(sql, table) != sql for sql in expressions)
+        or any(exact(sql) != sql for sql in queries)
+        or any(isinstance(column.item, Integer) for column in arrays),
         "repeated in the order of the chain": any(
             slot.is_repeated and not parser.is_own(slot) for parser in parsers for slot in parser.slots
         ),
