@@ -70,6 +70,8 @@ def history():
     yield from [(1410, fill(cut, 50, pool=LISTED_V1)), (1411, fill(cut, 100, pool=LISTED_V1))]
     yield from [(1000, start(odd, 1000, pool=LISTED_V1)), (1002, fill(odd, -5, pool=LISTED_V1))]
     yield 1003, fill(odd, 100, pool=LISTED_V1)
+    yield 1000, start(b.account("endless"), 1000, 10**9, pool=LISTED_V1)
+    yield 1002, b.transaction(*[fill(b.account("endless"), 1, pool=LISTED_V1)] * 1002)
 
     yield 1400, b.event(LISTED_V2, "new_auction", b.u32(0), ALICE, data=[b.u32(9), terms(1401, {USDC: 5}, {XLM: 6})])
     yield from [(1411, fill_v2(ALICE, 1401, {}, {XLM: 6})), (1412, fill_v2(ALICE, 1411, {USDC: 5}, {}))]
@@ -138,6 +140,12 @@ def test_a_fill_after_a_gap_in_the_lake_is_unknown(decoded):
 
 def test_an_impossible_percent_leaves_the_rest_of_its_auction_unknown(decoded):
     assert fills_of(decoded, b.account("odd"), *AMOUNTS) == [UNKNOWN, UNKNOWN]
+
+
+def test_endless_fills_are_not_worked_out_for_ever(decoded):
+    assert [each == UNKNOWN for each in fills_of(decoded, b.account("endless"), *AMOUNTS)] == [False] * 1000 + [
+        True
+    ] * 2
 
 
 def test_a_v2_fill_keeps_its_amounts_and_finds_its_start_by_block(decoded):

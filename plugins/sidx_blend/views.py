@@ -4,6 +4,8 @@ from sidx import View
 
 POSITION = "ledger, ledger_close_time, tx_hash, tx_index, op_index, event_index, contract_id, version"
 IN_ORDER = "ORDER BY ledger, tx_index, op_index, event_index ROWS UNBOUNDED PRECEDING"
+# Anyone can fill 1% of an auction for ever, and each v1 fill is worked out from all those before it.
+MOST_FILLS = 1000
 
 
 def _filled(side: str, scale: str, rounds_up: bool) -> str:
@@ -32,14 +34,14 @@ RUNS = f"""SELECT *, first_value(action) OVER run AS first_action, first_value(l
         first_value(tx_hash) OVER run AS first_tx_hash, first_value(ifNull(block, 0)) OVER run AS first_block,
         first_value(bid_assets) OVER run AS first_bid_assets, first_value(bid_amounts) OVER run AS first_bid_amounts,
         first_value(lot_assets) OVER run AS first_lot_assets, first_value(lot_amounts) OVER run AS first_lot_amounts,
-        groupArrayIf(ifNull(percent, 0), action = 'fill') OVER run AS percents
+        groupArrayIf({MOST_FILLS + 1})(ifNull(percent, 0), action = 'fill') OVER run AS percents
     FROM ({ROUNDS}) WINDOW run AS (PARTITION BY contract_id, auction_type, user, round {IN_ORDER})"""
 # A v2 fill names its auction's block, which proves the link even across a gap.
 FILLS = f"""WITH fill.block IS NOT NULL AS is_reported,
     first_action = 'new'
         AND ifNull(fill.block = first_block, blend_auctions_is_whole(first_ledger, ledger)) AS is_linked,
     toInt64(ledger) - first_block AS age,
-    age >= 0 AND arrayAll(each -> each BETWEEN 1 AND 100, percents)
+    age >= 0 AND length(percents) <= {MOST_FILLS} AND arrayAll(each -> each BETWEEN 1 AND 100, percents)
         AND NOT has(arrayPopBack(percents), 100) AS is_sound,
     {_filled("bid", "clamp(400 - age, 0, 200)", rounds_up=True)} AS filled_bid,
     {_filled("lot", "least(age, 200)", rounds_up=False)} AS filled_lot
@@ -90,7 +92,8 @@ VIEWS = [
         FILLS,
         "Each fill of an auction of any type, with the auction's start and what the filler took on (bid) and received "
         "(lot). A v1 fill does not report its amounts, so they are worked out from the start and the earlier fills. "
-        "That takes every ledger since the start: without them the start is NULL and each list is `[NULL]`.",
+        "That takes every ledger since the start: without them the start is NULL and each list is `[NULL]`, as it is "
+        f"after a v1 auction's first {MOST_FILLS:,} fills.",
     ),
     View(
         "blend_liquidations",
