@@ -60,3 +60,8 @@ def test_its_rows_survive_a_backfill_where_it_is_not_installed(decoded, sidx):
     # Each column comes from a plugin that knows it.
     ticket = decoded.query(f"SELECT symbol, decimals, is_classic FROM tokens WHERE contract_id = '{TICKET}'")
     assert ticket == [("TIX", 0, False)]
+
+
+def test_a_snapshot_of_decoded_rows_takes_no_more_fixtures(decoded, assert_snapshot):
+    with pytest.raises(TypeError, match="decoded already"):
+        assert_snapshot(decoded, band.ledgers())

@@ -17,7 +17,7 @@ Fixture: TypeAlias = "str | os.PathLike[str] | Ledger | Transaction | Operation 
 def write_fixtures(fixtures: Iterable[Fixture], folder: Path, network: str | None) -> tuple[list[Path], str]:
     """The sources, with built ledgers written under `folder`, and the passphrase of their network."""
     parts = list(_flattened(fixtures))
-    paths = [path for part in parts if _is_path(part) for path in _sources(Path(part))]
+    paths = [Path(part) for part in parts if _is_path(part)]
     if not (built := [part for part in parts if not _is_path(part)]):
         return paths, passphrase_of(network)
     lake, passphrase = _write_built(built, folder / "ledgers", network)
@@ -38,11 +38,6 @@ def _write_built(parts: list[Any], folder: Path, network: str | None) -> tuple[P
     if len({ledger.sequence for ledger in ledgers}) < len(ledgers):
         raise ValueError("two built ledgers have the same sequence: give each Chain its own `first`")
     return write_lake(folder, sorted(ledgers, key=lambda ledger: ledger.sequence)), passphrase
-
-
-def _sources(path: Path) -> list[Path]:
-    """`ingest` passes over the event files of a folder that holds ledgers too."""
-    return [path, *sorted([*path.glob("[!.]*json"), *path.glob("[!.]*.jsonl")])] if any(path.glob("*.xdr*")) else [path]
 
 
 def _flattened(fixtures: Iterable[Any]) -> Iterator[Any]:

@@ -28,6 +28,8 @@ def assert_snapshot(request: pytest.FixtureRequest, snapshot: "SnapshotAssertion
 
     def check(subject: Any, *fixtures: Any, **options: Any) -> testing.Decoded:
         __tracebackhide__ = True
+        if isinstance(subject, testing.Decoded) and (fixtures or options):
+            raise TypeError("these rows are decoded already: give the fixtures and options to `decode`")
         fixtures = fixtures or (request.path.parent / "fixtures",)
         decoded = subject if isinstance(subject, testing.Decoded) else testing.decode(subject, *fixtures, **options)
         assert decoded.text == expected
