@@ -8,6 +8,7 @@ from sidx import (
     I128,
     Address,
     Array,
+    Const,
     Contracts,
     Lookup,
     Maybe,
@@ -17,7 +18,9 @@ from sidx import (
     Row,
     Sequence,
     Str,
+    Symbol,
     View,
+    fields,
     hookimpl,
 )
 from sidx.errors import PluginError, SettingsError
@@ -53,6 +56,10 @@ def sound():
     return pool.event("swap", data=Other.amount)
 
 
+def row(*bases, **attributes):
+    return type("Made", (Row, *bases), attributes, table="dex2_made")
+
+
 MISTAKES = [
     (
         lambda: pool.event("swap", data={"a": [Swap.amount, 5]}),
@@ -84,6 +91,27 @@ MISTAKES = [
         "tell a sequence from the next",
     ),
     (lambda: Sequence(Maybe(pool.event("a", data=Swap.amount))), "expected a step outside Maybe"),
+    (lambda: row(__annotations__={"who": Address}), "Made.who: expected `who = Address()`, found the annotation"),
+    (lambda: row(who=(Address(),)), "Made.who: expected a column, found (Address,)"),
+    (lambda: row(who=OrVoid(Address())), "Made.who: expected a column, found Either"),
+    (lambda: row(paid=Swap.amount), "Made.paid: expected a column of its own, found that it is also Swap.amount"),
+    (
+        lambda: row(type("Common", (), {"who": Address()})),
+        "Made.who: expected a column of its own, found one inherited",
+    ),
+    (lambda: row(where="amount > 0"), "expected `class Made(Row, where=…)`"),
+    (lambda: Array(I128(sql="1")), "expected a bare type in Array"),
+    (lambda: pool.event("a", I128(sql="1"), data=Swap.amount), "expected `sql=` on a column of a table"),
+    (lambda: pool.event("a", data={"k": Swap.amount, Const(Symbol, "k"): I128}), "found 'k' twice"),
+    (lambda: pool.event("a", data={"k": Swap.amount, ...: Swap.fee}), "expected `...: ...` for other keys"),
+    (lambda: pool.event("a", data={("k", I128): Swap.amount}), "expected a constant"),
+    (lambda: pool.event("a", data=fields(I128())), "expected the columns of a table in fields"),
+    (lambda: pool.event("a", data=[Rest(Swap.amount, index=0)]), "expected a U32 column as `index=`"),
+    (lambda: pool.version().event("a", data=Swap.amount), "expected the name of a version"),
+    (lambda: Contracts("p", wasm={"v1": ["11" * 32], "v2": ["11" * 32]}), "found v1 and v2"),
+    (lambda: (pool | Contracts("p", pubnet=[b.contract(1)])).event("a", data=Swap.amount), "found pool and p"),
+    (lambda: pool.select(Swap, "a", Swap.amount, sql=""), "expected no column among the topics of a select"),
+    (lambda: Sequence(pool.event("a", data=Swap.amount), adjacent=True), "for adjacent=True"),
     (lambda: 1 / 0, "ZeroDivisionError"),
 ]
 

@@ -189,6 +189,8 @@ class Contracts(BaseModel, _Emitting):
 
     def version(self, *names: str) -> Emitters:
         """The members while they run one of these versions."""
+        if not names:
+            raise PluginError(f"{self.name}.version(): expected the name of a version, found none")
         return Emitters(((self, names),))
 
     @property
@@ -204,8 +206,9 @@ class Contracts(BaseModel, _Emitting):
 def versions_of(listed: ByVersion) -> dict[str, str]:
     """Text stands for the IDs or hashes in it, apart by white space."""
     groups = listed if isinstance(listed, Mapping) else {UNNAMED: listed}
-    return {
-        item: version
-        for version, items in groups.items()
-        for item in (items.split() if isinstance(items, str) else items)
-    }
+    versions: dict[str, str] = {}
+    for version, items in groups.items():
+        for item in items.split() if isinstance(items, str) else items:
+            if (earlier := versions.setdefault(item, version)) != version:
+                raise PluginError(f"expected one version for {item}, found {earlier} and {version}")
+    return versions

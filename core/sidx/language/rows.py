@@ -1,12 +1,15 @@
 """Tables: classes whose attributes are columns."""
 
 import inspect
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from sidx.errors import PluginError
 from sidx.networks import PUBNET, TESTNET
+from sidx_decoders.scval.base import Pattern
 from sidx_decoders.scval.columns import Column
+from sidx_decoders.scval.containers import Rest
+from sidx_decoders.scval.patterns import Maybe
 from sidx_decoders.scval.wire import Cursor, Match, PatternError
 from sidx_decoders.sql.expr import Expr, quote
 
@@ -53,11 +56,32 @@ class Row:
     def __init_subclass__(cls, *, table: str = "", where: str | None = None) -> None:
         if not table or Row not in cls.__bases__:
             raise PluginError(f'{cls.__name__}: expected `class {cls.__name__}(Row, table="…")`')
-        for attribute, value in vars(cls).items():
-            if isinstance(value, type) and issubclass(value, Column):
-                raise PluginError(f"{cls.__name__}.{attribute}: expected {value.__name__}(), found the class itself")
+        for attribute, problem in _mistakes(cls):
+            raise PluginError(f"{cls.__name__}.{attribute}: {problem}")
         columns = tuple(value for value in vars(cls).values() if isinstance(value, Column))
         cls.__table__ = Table(table, inspect.cleandoc(cls.__doc__ or ""), columns, where)
+
+
+def _mistakes(row: type) -> Iterator[tuple[str, str]]:
+    """What looks like a column of the class, and would be none."""
+    for attribute, annotation in inspect.get_annotations(row).items():
+        if attribute not in vars(row):
+            kind = getattr(annotation, "__name__", annotation)
+            yield attribute, f"expected `{attribute} = {kind}()`, found the annotation `{attribute}: {kind}`"
+    for attribute, value in vars(row).items():
+        parts = value if isinstance(value, tuple | list) else [value]
+        if isinstance(value, type) and issubclass(value, Column):
+            yield attribute, f"expected {value.__name__}(), found the class itself"
+        elif isinstance(value, Column):
+            if value.owner is not row or value.name != attribute.removesuffix("_"):
+                yield attribute, f"expected a column of its own, found that it is also {value}"
+        elif any(isinstance(part, Pattern | Maybe | Rest) for part in parts):
+            yield attribute, f"expected a column, found {value!r}"
+        elif attribute in ("table", "where"):
+            yield attribute, f"expected `class {row.__name__}(Row, {attribute}=…)`, found an attribute"
+    for base in row.__mro__[1:]:
+        for attribute in (attribute for attribute, value in vars(base).items() if isinstance(value, Column)):
+            yield attribute, f"expected a column of its own, found one inherited from {base.__name__}"
 
 
 class Ignored(Row, table="ignored"):

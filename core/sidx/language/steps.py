@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 from sidx.language.networks import PerNetwork, on_network
@@ -13,9 +13,10 @@ from sidx_decoders.scval.base import Pattern
 from sidx_decoders.scval.columns import Column
 from sidx_decoders.scval.containers import Items
 from sidx_decoders.scval.patterns import ABSENT, Maybe, constant_values
+from sidx_decoders.scval.skip import is_measured
 from sidx_decoders.scval.topics import match_topics
-from sidx_decoders.scval.wire import Cursor, PatternError, Values, join_values
-from sidx_decoders.sql.expr import Expr, all_of, name
+from sidx_decoders.scval.wire import Cursor, Match, PatternError, Values, join_values
+from sidx_decoders.sql.expr import Expr, all_of, for_small_inputs, name
 
 if TYPE_CHECKING:
     from sidx.language.contracts import Emitters
@@ -86,7 +87,7 @@ class Step:
         fits, values = self._topics_found
         for pattern, column in [(self.data, BODY), (self.before, BEFORE)]:
             if pattern:
-                found = pattern.match(Cursor(column, matters=self.has_topics))
+                found = _shared_match(pattern, column) or pattern.match(Cursor(column, matters=self.has_topics))
                 fits, values = all_of(fits, found.fills_buffer), join_values(values, found.values)
         return fits, values
 
@@ -100,6 +101,13 @@ class Step:
         for column in (column for column, value in self.constants.items() if isinstance(value, PerNetwork)):
             constants[column] = replace(constants[column], may_be_missing=True)
         return join_values(self._found[1], constants)
+
+
+@lru_cache(1024)
+def _shared_match(pattern: Pattern, column: Expr) -> Match | None:
+    """One match for all steps with this pattern, whatever their topics, if it is of those that take long to plan."""
+    found = pattern.match(Cursor(column))
+    return found if is_measured(*for_small_inputs(found.fills_buffer)) else None
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import product
+from itertools import combinations, product
 
 from sidx.errors import PluginError
 from sidx.language.contracts import Contracts
@@ -14,7 +14,7 @@ from sidx.language.steps import Input, Parser, Select, Slot
 from sidx.language.views import SHARED_ROWS, Contribution
 from sidx_decoders import strkey
 from sidx_decoders.errors import WireError
-from sidx_decoders.scval.columns import Address, Column
+from sidx_decoders.scval.columns import Address, Column, Integer
 from sidx_decoders.scval.wire import PatternError, Value, Values, join_values
 
 MAX_VERSIONS = 64
@@ -46,6 +46,7 @@ def validate(protocol: Protocol) -> None:
             with _about("seeds"):
                 _check_seeds(protocol, seeds)
         _check_names(protocol)
+        _check_members(protocol)
         versions = sum(len(role.versions) for role in protocol.roles.values())
         _require(versions <= MAX_VERSIONS, f"at most {MAX_VERSIONS} versions in all roles", versions)
 
@@ -80,6 +81,16 @@ def _check_names(protocol: Protocol) -> None:
         _require(
             re.fullmatch(f"{protocol.name}_[a-z0-9_]+", name), f"a lower-case name that starts {protocol.name}_", name
         )
+
+
+def _check_members(protocol: Protocol) -> None:
+    """A contract has one role, so a second claim on it would be passed over."""
+    catchers = [role.name for role in protocol.roles.values() if role.any_contract]
+    _require(len(catchers) < 2, "one role with any_contract", " and ".join(catchers))
+    for first, second in combinations(protocol.roles.values(), 2):
+        for network, listed in first.listed.items():
+            for contract in listed.keys() & second.listed.get(network, {}).keys():
+                _require(False, f"one role for {contract}", f"{first.name} and {second.name}")
 
 
 def _check_role(protocol: Protocol, role: Contracts) -> None:
@@ -135,6 +146,8 @@ def _check_seeds(protocol: Protocol, seeds: Seeds) -> None:
         for column, value in zip(seeds.columns, row, strict=True):
             if isinstance(column, Address) and value is not None:
                 strkey.decode(str(value))
+            if isinstance(column, Integer) and value is not None:
+                column.constant(value)
             _require(value is not None or column.optional, f"a value for {column}", "None")
 
 
@@ -145,6 +158,8 @@ def _check_parser(protocol: Protocol, parser: Parser) -> None:
             _require(version in role.versions, f"a version among {role.versions}", repr(version))
     _check_order(parser)
     if isinstance(parser, Select):
+        read = list(parser.anchor.values())
+        _require(not read, "no column among the topics of a select, whose SQL gives them all", read)
         _require(parser.table is not Ignored.__table__, "a table", "Ignored")
         return
     values = _all_values(parser)
@@ -188,9 +203,15 @@ def _check_order(parser: Parser) -> None:
     )
     for first, second in [*product(before, after), *product([parser.anchor], before + after)]:
         _require(not first.may_overlap(second), "steps that tell a sequence from the next", f"{first.label} twice")
+    _require(before or after or not parser.is_adjacent, "events of the anchor's role for adjacent=True", "none")
     for slot in parser.slots:
         _require(len({step.input for step in slot.steps}) == 1, "one kind of input in Repeated", "several")
         is_event = slot.steps[0].input is Input.EVENT
+        _require(
+            len(set(map(parser.is_own, (Slot((step,)) for step in slot.steps)))) == 1,
+            "the anchor's role or others in Repeated",
+            "both",
+        )
         _require(
             not is_event or parser.anchor.input is Input.EVENT, "an event as the first plain step", parser.anchor.label
         )

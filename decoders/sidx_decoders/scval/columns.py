@@ -30,7 +30,8 @@ class Column(Pattern):
         self.owner: type | None = None
 
     def __set_name__(self, owner: type, attribute: str) -> None:
-        self.owner, self.name = owner, attribute.removesuffix("_")
+        if self.owner is None:  # A second name is a mistake, which its table reports.
+            self.owner, self.name = owner, attribute.removesuffix("_")
 
     def __repr__(self) -> str:
         return f"{self.owner.__name__}.{self.name}" if self.owner else self.wire_type
@@ -66,6 +67,8 @@ class Column(Pattern):
         return Match(found.end, found.checks, self.bind(raw))
 
     def bind(self, raw: Expr) -> dict["Column", Value]:
+        if self.owner is None and self.sql is not None:
+            raise PatternError(f"expected `sql=` on a column of a table, found it on a bare {self}")
         return {self: Value(raw)} if self.owner else {}
 
     def prefixes(self) -> frozenset[bytes]:
@@ -339,6 +342,8 @@ class Array(Column):
     """The values of `item` that a list holds, in one row. Where there is no list, it is empty."""
 
     def __init__(self, item: Column, doc: str = "", *, sql: str | None = None) -> None:
+        if not isinstance(item, Column) or item.sql is not None or item.owner:
+            raise PatternError(f"expected a bare type in Array, such as Array(U32()), with no `sql=`, found {item!r}")
         super().__init__(doc or item.doc, sql=sql)
         self._item = item
         self.base_type, self.depth = f"Array({item.sql_type})", item.depth + 1

@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import Any
 
 from sidx_decoders.scval.base import Pattern, prefixed
-from sidx_decoders.scval.columns import U32, Column, Xdr
+from sidx_decoders.scval.columns import U32, Column, Integer, Xdr
 from sidx_decoders.scval.patterns import Maybe, Shape, as_pattern, choose_values, constant_keys, first_fit, if_present
 from sidx_decoders.scval.skip import after_executable, is_measured, split_values
 from sidx_decoders.scval.wire import Cursor, Expect, Match, PatternError, Tag, Value, Values, join_values, words
@@ -42,6 +42,9 @@ class Rest:
     def __init__(self, *shapes: Shape, index: U32 | None = None, count: U32 | None = None) -> None:
         self.parts = [as_pattern(shape, "[*]") for shape in shapes]
         self.index, self.count = index, count
+        for option, column in [("index", index), ("count", count)]:
+            if column is not None and not (isinstance(column, Column) and isinstance(column.item, Integer)):
+                raise PatternError(f"expected a U32 column as `{option}=`, found {column!r}")
 
     def __repr__(self) -> str:
         return "..." if self is ANY_REST else f"Rest({self.spell_arguments()})"
