@@ -2,6 +2,7 @@
 
 import json
 import statistics
+import subprocess
 import sys
 from itertools import cycle, islice
 
@@ -18,7 +19,7 @@ from tests.benchmarks.harness import (
     require,
     timed,
 )
-from tests.shared import EVENTS, LEDGERS
+from tests.shared import EVENTS, LEDGERS, SHARED
 from tests.support import minio
 
 
@@ -50,6 +51,11 @@ def ingest(bench):
 
 
 def s3(bench):
+    yield from _local_bucket(bench)
+    yield from _distant_bucket(bench)
+
+
+def _local_bucket(bench):
     if not minio.PROGRAM.exists():
         print(minio.ABSENT, file=sys.stderr)
         return
@@ -65,6 +71,25 @@ def s3(bench):
     require("count of ledgers", bench.count("ledgers"), count)
     yield Line(f"Ingest of {count:,} real ledgers from MinIO", count / run.seconds, "ledgers/s", 300, baseline=bare)
     yield memory(run)
+
+
+def _distant_bucket(bench):
+    """A bucket whose every reply takes 60 ms, as one in another region does."""
+    lake = replayed_lake(count := bench.scaled(10_000))
+    command = [sys.executable, SHARED / "tools" / "slow_bucket.py", lake, "--delay", "0.06"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            variables = minio.Minio(server.stdout.readline().strip()).variables
+            bare = figure(count / baseline("boto3_reads", "lake", variables=variables).seconds)
+            tenth = bench.ingest_afresh("s3://lake", "--to", FIRST_LEDGER + count // 10 - 1, variables=variables)
+            run = bench.ingest_afresh("s3://lake", variables=variables)
+        finally:
+            server.terminate()
+    require("count of ledgers", bench.count("ledgers"), count)
+    job = f"Ingest of {count:,} real ledgers from a bucket 60 ms away"
+    yield Line(job, count / run.seconds, "ledgers/s", 800, baseline=f"bare boto3 reads, 16 at a time: {bare}")
+    yield memory(run, at_most=1500)
+    yield from tenfold(tenth, run)
 
 
 def event_file(bench):

@@ -16,6 +16,7 @@ from sidx.networks import PUBNET, TESTNET
 from sidx.ranges.spans import Span, Spans
 from sidx.sources import SourceOptions, open_sources
 from sidx.sources.s3_bucket import Bucket
+from sidx.sources.s3_downloads import Downloads
 from tests.support.minio import free_port
 from tests.support.sep54 import batch, lake_objects, ledgers_read
 
@@ -65,15 +66,51 @@ def test_a_large_lakes_ends_are_found_and_a_hole_is_named(minio, layout):
         ledgers_read(lake, 70_002, 70_019)
 
 
-def test_threads_download_each_object_once_and_list_nothing(minio, monkeypatch):
-    lake = opened(f"s3://{uploaded(minio, lake_objects(range(2, 30)))}", s3_concurrency=4)
+@pytest.fixture
+def downloaded(monkeypatch):
+    """The keys that obstore was asked for, and the ledgers' keys that boto3 was asked for."""
+    fast, slow, start, get = [], [], Downloads.start, Bucket.get
+    monkeypatch.setattr(Downloads, "start", lambda self, key, *rest: fast.append(key) or start(self, key, *rest))
+    monkeypatch.setattr(
+        Bucket, "get", lambda self, key, limit: slow.extend([key] * ("xdr" in key)) or get(self, key, limit)
+    )
+    return fast, slow
+
+
+@pytest.mark.parametrize("is_anonymous", [False, True])
+def test_threads_download_each_object_once_and_list_nothing(minio, monkeypatch, downloaded, is_anonymous):
+    bucket = uploaded(minio, lake_objects(range(2, 30)), "my lake+é/")
+    if is_anonymous:
+        allow_anyone(minio, bucket, ["s3:GetObject", "s3:ListBucket"])
+    monkeypatch.setenv("AWS_ENDPOINT_URL_S3", f"http://127.0.0.1:{free_port()}")
+    lake = opened(f"s3://{bucket}/my lake+é", s3_concurrency=4, s3_anonymous=is_anonymous, s3_endpoint=minio.endpoint)
     lake.available()
-    keys, get = [], Bucket.get
     monkeypatch.delattr(Bucket, "keys_after")
-    monkeypatch.setattr(Bucket, "get", lambda bucket, key, limit: keys.append(key) or get(bucket, key, limit))
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(lambda each: each.read(), lake.objects(Span(5, 24)))) == list(map(batch, range(5, 25)))
-    assert len(keys) == len(set(keys)) == 20
+    fast, slow = downloaded
+    assert (len(fast), len(set(fast)), slow) == (20, 20, [])
+
+
+@pytest.mark.parametrize(("batch_size", "ahead"), [(1, 16), (2, 8), (8, 4)])
+def test_a_reader_is_only_so_many_ledgers_ahead(minio, downloaded, batch_size, ahead):
+    lake = opened(f"s3://{uploaded(minio, lake_objects(range(8, 56), batch_size))}", s3_concurrency=16)
+    next(lake.objects(Span(8, 55))).read()
+    assert len(downloaded[0]) == ahead
+
+
+def test_a_large_object_is_downloaded_only_when_it_is_read(minio, monkeypatch, downloaded):
+    monkeypatch.setattr("sidx.sources.s3._ROOM_PER_WAITING_LEDGER", 10)
+    first, *_ = opened(f"s3://{uploaded(minio, lake_objects(range(2, 6)))}").objects(Span(2, 5))
+    assert first.read() == batch(2)
+    assert list(map(len, downloaded)) == [4, 1]
+
+
+def test_a_download_that_fails_is_repeated_by_boto3(minio, monkeypatch, downloaded):
+    lake = opened(f"s3://{uploaded(minio, lake_objects(range(2, 6)))}")
+    monkeypatch.setattr(Bucket, "credentials", lambda _: ("wrong", "wrong", None))
+    assert ledgers_read(lake, 2, 5) == [2, 3, 4, 5]
+    assert list(map(len, downloaded)) == [4, 4]
 
 
 def test_an_empty_bucket_grows(minio):

@@ -29,7 +29,7 @@ class SourceOptions:
     s3_endpoint: str | None = None
     s3_region: str | None = None
     s3_anonymous: bool = False
-    s3_concurrency: int = 16
+    s3_concurrency: int = 128
     rpc_rate_limit: float = 10.0
     """Requests a second."""
     rpc_page_size: int = 20

@@ -43,7 +43,7 @@ class Requester:
         return future
 
     def finish(self, future: Future[Reply]) -> Reply:
-        while not wait([future], _SECONDS_BETWEEN_LOOKS).done:
+        while not future.done() and not wait([future], _SECONDS_BETWEEN_LOOKS).done:
             self.pause(0)
         return future.result()
 

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from functools import partial
-from itertools import islice
 
 from sidx.errors import SourceUnavailableError
 from sidx.ranges.spans import Span, Spans
@@ -13,10 +12,13 @@ from sidx.sources.base import ALL_LEDGERS, LedgerObject, SourceOptions
 from sidx.sources.retrying import Requester
 from sidx.sources.rhythm import PolledSource
 from sidx.sources.s3_bucket import Bucket, DeniedError
+from sidx.sources.s3_downloads import Downloads, TooLargeToWaitError
 
 _FULL_PAGE = 1000
 _SHORT_PAGE = 8
 _BEFORE_EVERY_LEDGER = "0"
+_ROOM_PER_WAITING_LEDGER = 2 * batches.MIB
+_FEWEST_BATCHES_AHEAD = 4
 
 
 class S3Lake(PolledSource):
@@ -25,7 +27,7 @@ class S3Lake(PolledSource):
         self.name = bucket.name
         self._bucket, self._passphrase, self._window = bucket, passphrase, options.s3_concurrency
         self._requester = Requester(self.name, options)
-        self._connections = threading.Semaphore(options.s3_concurrency)
+        self._downloads = Downloads(bucket, self._requester, options)
         self._layout: sep54.Layout | None = None
         self._is_proven = False
         self._oldest = ALL_LEDGERS.last
@@ -48,23 +50,24 @@ class S3Lake(PolledSource):
 
     def objects(self, span: Span) -> Iterator[LedgerObject]:
         layout = self._known_layout()
-        downloads = _ReadAhead(partial(self._start_download, layout), layout.naming, span, self._window)
+        window = min(self._window, max(self._window // layout.naming.batch_size, _FEWEST_BATCHES_AHEAD))
+        ahead = _ReadAhead(partial(self._start_download, layout), layout.naming, span, window)
         for batch in layout.naming.batches(span):
-            name = f"{self.name}/{layout.key(batch.first)}"
-            yield LedgerObject(name, batch, partial(self._read, name, batch, downloads))
+            key = layout.key(batch.first)
+            yield LedgerObject(f"{self.name}/{key}", batch, partial(self._read, key, batch, ahead))
 
-    def _read(self, name: str, batch: Span, downloads: "_ReadAhead") -> bytes:
-        stored = self._requester.finish(downloads.take(batch))
+    def _read(self, key: str, batch: Span, ahead: "_ReadAhead") -> bytes:
+        try:
+            stored = self._requester.finish(ahead.take(batch))
+        except TooLargeToWaitError:
+            stored = self._requester.finish(self._downloads.start_with_boto3(key, batches.size_limit(batch)))
         if stored is None:
-            raise SourceUnavailableError(f"{name}: no such object, so the lake has a hole at ledger {batch}")
-        return batches.unpack(name, stored, batch)
+            raise SourceUnavailableError(f"{self.name}/{key}: no such object, so the lake has a hole at ledger {batch}")
+        return batches.unpack(f"{self.name}/{key}", stored, batch)
 
     def _start_download(self, layout: sep54.Layout, batch: Span) -> Future[bytes | None]:
-        def download() -> bytes | None:
-            with self._connections:
-                return self._bucket.get(layout.key(batch.first), batches.size_limit(batch))
-
-        return self._requester.start(download)
+        limit = batches.size_limit(batch)
+        return self._downloads.start(layout.key(batch.first), min(batch.count * _ROOM_PER_WAITING_LEDGER, limit), limit)
 
     def _known_layout(self) -> sep54.Layout:
         if self._layout is None:
@@ -107,14 +110,13 @@ class _ReadAhead:
     ) -> None:
         self._start, self._naming, self._span, self._window = start, naming, span, window
         self._waiting: dict[Span, Future[bytes | None]] = {}
-        self._taken = Spans()
+        self._first_unstarted = 0
         self._lock = threading.Lock()
 
     def take(self, batch: Span) -> Future[bytes | None]:
-        ahead = self._naming.batches(Span(batch.first, self._span.last))
         with self._lock:
-            for later in islice(ahead, self._window):
-                if later not in self._waiting and (later == batch or later.first not in self._taken):
-                    self._waiting[later] = self._start(later)
-            self._taken |= Spans([batch])
-            return self._waiting.pop(batch)
+            first = max(batch.first, self._first_unstarted)
+            last = min(batch.last + (self._window - 1) * self._naming.batch_size, self._span.last)
+            for later in self._naming.batches(Span(first, last)) if first <= last else ():
+                self._waiting[later], self._first_unstarted = self._start(later), later.last + 1
+            return self._waiting.pop(batch, None) or self._start(batch)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import boto3
 import botocore.session
@@ -16,7 +16,10 @@ from urllib3.exceptions import SSLError
 from sidx.errors import SourceError, SourceUnavailableError
 from sidx.redaction import public_name, silence_wire_logs
 from sidx.sources.base import SourceOptions
+from sidx.sources.sep54 import MANIFEST
 
+BOTO3_CONNECTIONS = 16
+_SIGNED_REGION = re.compile(rb"/\d{8}/([\w-]+)/s3/aws4_request")
 _WRONG_CREDENTIALS = "the credentials are wrong"
 _WRONG_REGION = "the bucket is in another region; set s3_region"
 _CAUSES = {
@@ -46,6 +49,13 @@ class DeniedError(SourceError):
     """S3 also answers so for a missing key, if listing is not allowed."""
 
 
+class Address(NamedTuple):
+    """Where the objects under the prefix are, after any redirect. Without a region, requests are not signed."""
+
+    url: str
+    region: str | None
+
+
 class Bucket:
     """Makes single requests. Retries are left to the caller, whose waits can be interrupted."""
 
@@ -55,7 +65,13 @@ class Bucket:
         if bucket.endswith("--x-s3"):
             raise SourceError(f"{self.name}: a directory bucket lists its keys in no order, so it cannot be a source")
         self._bucket, self._prefix, self._options = bucket, f"{prefix}/" if prefix else "", options
-        self._is_signed = False
+        self._credentials: Any = None
+        self.address: Address
+        """Known once the manifest has been asked for, whether there is one or not."""
+
+    def credentials(self) -> tuple[str, str, str | None]:
+        current = self._credentials.get_frozen_credentials()
+        return current.access_key, current.secret_key, current.token
 
     def get(self, key: str, limit: int) -> bytes | None:
         """None if there is no such object."""
@@ -86,17 +102,24 @@ class Bucket:
     @cached_property
     def _client(self) -> Any:
         options, session = self._options, self._session()
-        self._is_signed = not options.s3_anonymous and session.get_credentials() is not None
+        self._credentials = None if options.s3_anonymous else session.get_credentials()
         config = Config(
-            signature_version=None if self._is_signed else UNSIGNED,
+            signature_version=None if self._credentials else UNSIGNED,
             connect_timeout=options.source_timeout,
             read_timeout=options.source_timeout,
             retries={"total_max_attempts": 1},
-            max_pool_connections=options.s3_concurrency,
+            max_pool_connections=BOTO3_CONNECTIONS,
             # The mode `auto` would ask the machine's metadata service for its region.
             defaults_mode="legacy",
         )
-        return session.client("s3", endpoint_url=options.s3_endpoint, config=config)
+        client = session.client("s3", endpoint_url=options.s3_endpoint, config=config)
+        client.meta.events.register("before-send.s3.GetObject", self._note_address)
+        return client
+
+    def _note_address(self, request: Any, **_: Any) -> None:
+        if request.url.endswith(MANIFEST):
+            region = _SIGNED_REGION.search(request.headers.get("Authorization", b""))
+            self.address = Address(request.url.removesuffix(f"/{MANIFEST}"), region[1].decode() if region else None)
 
     def _session(self) -> boto3.Session:
         return boto3.Session(region_name=self._options.s3_region)
@@ -121,7 +144,7 @@ class Bucket:
         if status >= 500 or status in (408, 429) or code == "RequestTimeout":
             return SourceUnavailableError(f"{name}: the server is busy or down ({code})")
         if code == "AccessDenied":
-            cause = "these credentials lack the right" if self._is_signed else "no credentials were found or used"
+            cause = "these credentials lack the right" if self._credentials else "no credentials were found or used"
             return DeniedError(f"{name}: access denied: {cause} ({code})")
         return SourceError(f"{name}: {_CAUSES.get(code, 'the request was refused')} ({code})")
 
