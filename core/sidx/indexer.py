@@ -11,13 +11,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from sidx.bounds import Bound, bounds_in_lake, bounds_in_sources
+from sidx.chains.stellar.networks import PUBNET, network_name
+from sidx.chains.stellar.user_input import parse_contract
 from sidx.errors import DatabaseMissingError, PluginError, SettingsError, SourceError
-from sidx.networks import PUBNET, network_name
-from sidx.pasted import parse_contract
-from sidx.progress import Progress
+from sidx.ranges.progress import Progress
 from sidx.settings import Settings
 
 if TYPE_CHECKING:
+    from sidx.audit.repair import RepairReport
+    from sidx.audit.status import Status
+    from sidx.audit.validation import Validation
     from sidx.authoring.capture import Capture
     from sidx.authoring.checking import Check
     from sidx.authoring.inspection import Inspection
@@ -25,10 +28,7 @@ if TYPE_CHECKING:
     from sidx.database import Database
     from sidx.lake import IngestReport
     from sidx.language import Protocol
-    from sidx.operations.live import AfterCommit, Monitor
-    from sidx.operations.repair import RepairReport
-    from sidx.operations.status import Status
-    from sidx.operations.validation import Validation
+    from sidx.live import AfterCommit, Monitor
     from sidx.projector import BackfillReport
     from sidx.registry import Registry
     from sidx.results.result import Result
@@ -134,19 +134,19 @@ class Indexer:
         With `keep`, only so many of the latest ledgers stay, and `force` lets it delete history that was loaded without
         it. `after_commit` is given the plugin, or None for the lake, and the first and last ledger that became visible.
         """
-        from sidx.operations.live import Request, follow
+        from sidx.live import Request, follow
 
         follow(self, Request(source, first, last, plugins, keep, force, datasets, after_commit), monitor)
 
     def status(self) -> "Status":
         """Coverage, lag and failures, from the commit log."""
-        from sidx.operations.status import status
+        from sidx.audit.status import status
 
         return status(self.reader(), self.registry)
 
     def validate(self, first: Bound = None, last: Bound = None) -> "Validation":
         """Check the lake and the active plugins' tables. It writes nothing."""
-        from sidx.operations.validation import validate
+        from sidx.audit.validation import validate
 
         return validate(self.reader(), self.registry, *bounds_in_lake(self.reader(), first, last))
 
@@ -160,7 +160,7 @@ class Indexer:
         progress: Progress | None = None,
     ) -> "RepairReport":
         """Load and decode again what `validate` finds, or with `force` everything within the bounds."""
-        from sidx.operations.repair import Repair
+        from sidx.audit.repair import Repair
         from sidx.projector import active_plugins
 
         db, opened = self.writer(), self.ledger_sources(sources)

@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal, Self
 import pydantic_settings
 from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag, ValidationError
 
+from sidx.chains.stellar.user_input import parse_contract, parse_network, parse_wasm_hash
 from sidx.errors import SettingsError
-from sidx.pasted import parse_contract, parse_network, parse_wasm_hash
-from sidx.spelling import did_you_mean
+from sidx.text.spelling import did_you_mean
 
 DEFAULT_FILE = Path("sidx.toml")
 _NO_ADDITIONS: dict[str, Any] = {"plugins": {}, "tokens": []}

@@ -56,7 +56,7 @@ class Timeline:
 
 
 def _read_close_time(source: LedgerSource, passphrase: str, ledger: int) -> int:
-    from sidx_decoders.ledger import Scanner
+    from sidx_decoders.stellar.ledger import Scanner
 
     scanner = Scanner(passphrase, ())
     for each in source.objects(Span(ledger, ledger)):

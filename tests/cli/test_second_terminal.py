@@ -10,9 +10,9 @@ from datetime import UTC, datetime
 import pytest
 
 from sidx import Indexer
+from sidx.chains.stellar.networks import TESTNET
 from sidx.database.relay.wire import socket_path
 from sidx.errors import DatabaseError, DatabaseUnavailableError
-from sidx.networks import TESTNET
 from tests.support.cli import SIDX
 
 WRITER = """

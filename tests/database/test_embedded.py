@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pyarrow as pa
 import pytest
 
+from sidx.chains.stellar.networks import PUBNET, TESTNET
 from sidx.database import Database, quote, quote_all
 from sidx.errors import DatabaseError, DatabaseLockedError, DatabaseMissingError
-from sidx.networks import PUBNET, TESTNET
 from sidx.ranges import Commit, CommitLog, Span
 from tests.support.clickhouse import failing_writes
 

@@ -5,10 +5,10 @@ from urllib.parse import quote
 import pyarrow as pa
 import pytest
 
+from sidx.chains.stellar.networks import PUBNET, TESTNET
 from sidx.database import Database
 from sidx.database.schema import bind
 from sidx.errors import DatabaseError, DatabaseMissingError, DatabaseUnavailableError
-from sidx.networks import PUBNET, TESTNET
 from sidx.ranges import storage_sql
 
 PASSWORD = "s3cr3t/p@ss"

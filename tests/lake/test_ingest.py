@@ -2,13 +2,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from sidx.chains.stellar.networks import TESTNET
 from sidx.database import Database
 from sidx.errors import DatabaseError, SettingsError, SourceError, SourceUnavailableError
 from sidx.lake import LAKE, STORAGE, LakeWriter, ingest, lake_owners, loading, scanning, tidy
-from sidx.networks import TESTNET
 from sidx.ranges import Commit, CommitLog, Span, Spans, Status, count_rows
 from sidx.testing import builders as b
-from sidx_decoders import strkey
+from sidx_decoders.stellar import strkey
 from tests.shared import LEDGERS, needs_shared
 from tests.support.lake import TOKEN, MemorySource, chain_of, event_ledgers, opened
 

@@ -1,4 +1,5 @@
-from sidx.lake import contracts_running, ingest, lake_owners, wasm_history
+from sidx.chains.stellar.code import contracts_running, wasm_history
+from sidx.lake import ingest, lake_owners
 from sidx.testing import builders as b
 from tests.support.lake import MemorySource, opened
 

@@ -7,14 +7,14 @@ from concurrent.futures import Future
 import pytest
 
 from sidx import Indexer
-from sidx.operations.live import Monitor, outages, upkeep
+from sidx.live import Monitor, outages, upkeep
 from sidx.registry import plugin_manager
 from tests.operations.histories import PATIENCE_SECONDS, eventually
 from tests.support import market
 
 # Says when the slow imports are over, so that a random moment after that is one at which the job is at work.
 CHILD = """
-import chdb, clickhouse_connect, sidx.lake, sidx.projector, sidx_decoders.ledger
+import chdb, clickhouse_connect, sidx.lake, sidx.projector, sidx_decoders.stellar.ledger
 from sidx.cli import main
 print(flush=True)
 main()

@@ -10,7 +10,7 @@ import pytest
 from sidx import Indexer
 from sidx.database import Database
 from sidx.lake import ingest, tidy
-from sidx.operations.live import follower, upkeep
+from sidx.live import follower, upkeep
 from sidx.projector import Projector, census
 from sidx.registry import Registry
 from sidx.testing import builders as b

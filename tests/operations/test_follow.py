@@ -9,9 +9,9 @@ import urllib3
 from sidx import I128, Contracts, Indexer, Protocol, Row, hookimpl
 from sidx.errors import PluginPausedError
 from sidx.lake import lake_owners
-from sidx.operations.live import follower, upkeep
-from sidx.operations.live.follower import Follower
-from sidx.operations.live.run import Run
+from sidx.live import follower, upkeep
+from sidx.live.follower import Follower
+from sidx.live.run import Run
 from sidx.projector import Projector, stored_tables
 from sidx.ranges import CommitLog, Spans
 from sidx.registry import plugin_manager

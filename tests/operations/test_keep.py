@@ -5,7 +5,7 @@ import pytest
 from sidx import I128, Contracts, Protocol, Row
 from sidx.errors import PluginError, SettingsError, SourceError
 from sidx.lake import LAKE
-from sidx.operations.live import upkeep
+from sidx.live import upkeep
 from sidx.projector import Projector, stored_tables
 from sidx.ranges import CommitLog, Span
 from sidx.testing import builders as b

@@ -5,7 +5,7 @@ import pytest
 import urllib3
 
 from sidx.errors import SettingsError
-from sidx.operations.live.monitoring import STALLED_AFTER_SECONDS, Monitor
+from sidx.live.monitoring import STALLED_AFTER_SECONDS, Monitor
 
 
 @pytest.fixture

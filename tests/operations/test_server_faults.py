@@ -12,7 +12,7 @@ from sidx import Indexer
 from sidx.database import Database
 from sidx.errors import DatabaseError
 from sidx.lake import loading
-from sidx.operations.live import follower
+from sidx.live import follower
 from sidx.ranges import CommitLog
 from sidx.testing import builders as b
 from tests.operations.histories import PATIENCE_SECONDS, steady_history, swaps

@@ -30,7 +30,7 @@ from sidx import (
 )
 from sidx.projector import writer
 from sidx.testing import builders as b
-from sidx_decoders.scval.wire import words
+from sidx_decoders.stellar.scval.wire import words
 from tests.patterns.generated import to_map
 
 SIZE = int(os.environ.get("LARGE", 64 * 1024))

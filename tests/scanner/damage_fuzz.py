@@ -11,9 +11,9 @@ from stellar_sdk import xdr
 
 from sidx.testing.builders import PUBNET
 from sidx_decoders.errors import WireError
-from sidx_decoders.ledger import Scanner
-from sidx_decoders.ledger.program import ledger_program
-from sidx_decoders.ledger.walker import walk
+from sidx_decoders.stellar.ledger import Scanner
+from sidx_decoders.stellar.ledger.program import ledger_program
+from sidx_decoders.stellar.ledger.walker import walk
 from tests.support.random_xdr import RandomXdr, damaged
 from tests.support.sdk_rows import body_of, envelopes_of, expected_rows, header_hash, taken_rows, transaction_hash
 

@@ -11,7 +11,7 @@ import sidx_decoders
 SCRIPT = """
 import logging, sys
 logging.basicConfig(level="INFO", format="%(name)s: %(message)s")
-from sidx_decoders.ledger import Scanner
+from sidx_decoders.stellar.ledger import Scanner
 Scanner("network").take()
 print(*{"pandas", "stellar_sdk"} & set(sys.modules), end="")
 """

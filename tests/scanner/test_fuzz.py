@@ -10,7 +10,7 @@ from collections import Counter
 from stellar_sdk import xdr
 
 from sidx.testing.builders import TESTNET
-from sidx_decoders.ledger import DATASETS, Scanner
+from sidx_decoders.stellar.ledger import DATASETS, Scanner
 from tests.support.random_xdr import FUZZ_SCALE, RandomXdr
 from tests.support.sdk_rows import body_of, expected_rows, taken_rows
 

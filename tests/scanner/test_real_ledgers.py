@@ -9,7 +9,7 @@ from stellar_sdk import xdr
 
 from sidx.testing.builders import PUBNET, TESTNET
 from sidx_decoders.errors import WireError
-from sidx_decoders.ledger import Scanner
+from sidx_decoders.stellar.ledger import Scanner
 from tests.shared import LEDGERS, needs_shared
 from tests.support.sdk_rows import expected_rows, taken_rows
 

@@ -8,7 +8,7 @@ from stellar_sdk import xdr
 
 from sidx.testing import builders as b
 from sidx_decoders.errors import WireError
-from sidx_decoders.ledger import Scanner, columns, marks, program, schema
+from sidx_decoders.stellar.ledger import Scanner, columns, marks, program, schema
 from tests.support.random_xdr import word
 from tests.support.sdk_rows import expected_rows, taken_rows
 
@@ -120,7 +120,7 @@ def test_the_sdk_defines_no_version_that_the_rules_would_refuse(name):
 def test_a_version_that_only_the_sdk_knows_is_refused(monkeypatch):
     monkeypatch.setitem(marks.KNOWN_VERSIONS, "TransactionMeta", range(4))
     monkeypatch.setattr(program, "_labels", lambda rules: ())
-    monkeypatch.setattr("sidx_decoders.ledger.scanner.ledger_program", program.ledger_program.__wrapped__)
+    monkeypatch.setattr("sidx_decoders.stellar.ledger.scanner.ledger_program", program.ledger_program.__wrapped__)
     with pytest.raises(WireError, match="newer protocol"):
         Scanner(b.PUBNET).add(GOOD, batch=True)
 

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from sidx.testing import builders as b
-from sidx_decoders.ledger import DATASETS, Scanner
+from sidx_decoders.stellar.ledger import DATASETS, Scanner
 from tests.support.sdk_rows import expected_rows, taken_rows
 
 TOKEN, POOL, ALICE, BOB = b.contract("token"), b.contract("pool"), b.account("alice"), b.account("bob")

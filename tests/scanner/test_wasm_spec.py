@@ -10,7 +10,7 @@ import pytest
 from stellar_sdk import xdr
 
 from sidx_decoders.errors import WireError
-from sidx_decoders.wasm_spec import read_interface
+from sidx_decoders.stellar.wasm_spec import read_interface
 from tests.support.random_xdr import FUZZ_SCALE, RandomXdr, damaged, word
 from tests.support.wasm import HEADER, custom_section, event_spec, struct_spec, wasm_with_spec
 

@@ -1,10 +1,10 @@
 import pytest
 
+from sidx.chains.stellar.networks import PUBNET, TESTNET
+from sidx.chains.stellar.user_input import parse_contract
 from sidx.errors import SettingsError
-from sidx.networks import PUBNET, TESTNET
-from sidx.pasted import parse_contract
 from sidx.settings import Settings
-from sidx_decoders.strkey import encode_contract
+from sidx_decoders.stellar.strkey import encode_contract
 
 POOL = encode_contract(bytes(range(32)))
 HASH = "ab" * 32

@@ -1,6 +1,6 @@
 import pytest
 
-from sidx.networks import PUBNET
+from sidx.chains.stellar.networks import PUBNET
 from sidx.sources import open_sources
 from sidx.sources.retrying import Requester
 

@@ -7,10 +7,10 @@ import sys
 import pytest
 import zstandard
 
+from sidx.chains.stellar.sources.batches import MIB, size_limit, unpack
 from sidx.errors import SourceError
 from sidx.ranges.spans import Span
-from sidx.sources.batches import MIB, size_limit, unpack
-from sidx_decoders.ledger import is_too_deep
+from sidx_decoders.stellar.ledger import is_too_deep
 from tests.sources.test_event_files import VEC_OF_ONE, VOID, event
 from tests.support.sep54 import batch
 
@@ -104,5 +104,5 @@ def test_an_endless_line_is_refused_under_caps(tmp_path):
 def test_the_deepest_value_that_a_line_holds_is_refused_under_caps(tmp_path):
     assert not is_too_deep(VOID)  # Compiles the walker, which the caps leave no room for.
     (tmp_path / "events.jsonl").write_text(json.dumps(event(body=VEC_OF_ONE * 1_000_000 + VOID)))
-    refusal = refusal_under_caps(tmp_path / "events.jsonl", preload="sidx_decoders.ledger")
+    refusal = refusal_under_caps(tmp_path / "events.jsonl", preload="sidx_decoders.stellar.ledger")
     assert "line 1: `value` must be XDR in base64, nested at most 512 deep" in refusal

@@ -4,10 +4,11 @@ import shutil
 import pytest
 import zstandard
 
+from sidx.chains.stellar.networks import PUBNET, TESTNET
+from sidx.chains.stellar.sources import sep54
 from sidx.errors import SourceError, SourceUnavailableError
-from sidx.networks import PUBNET, TESTNET
 from sidx.ranges.spans import Span, Spans
-from sidx.sources import open_sources, sep54
+from sidx.sources import open_sources
 from tests.shared import LEDGERS, needs_shared
 from tests.support.sep54 import batch, lake_objects, ledgers_read, write_files
 
@@ -69,7 +70,7 @@ def test_an_empty_directory_grows(tmp_path):
 
 def test_polling_a_large_folder_does_not_list_it(tmp_path, monkeypatch):
     write_files(tmp_path, lake_objects(range(2, 1200), 1, 1))
-    monkeypatch.setattr("sidx.sources.directory._PAUSE_PER_LISTING_TIME", 10**9)
+    monkeypatch.setattr("sidx.chains.stellar.sources.directory._PAUSE_PER_LISTING_TIME", 10**9)
     lake = opened(tmp_path)
     assert lake.latest() == 1199
     write_files(tmp_path, lake_objects([1200, 1201], 1, 1))

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 import pytest
 
+from sidx.chains.stellar.networks import PUBNET, TESTNET
 from sidx.errors import SourceError
-from sidx.networks import PUBNET, TESTNET
-from sidx_decoders.strkey import encode_contract
+from sidx_decoders.stellar.strkey import encode_contract
 from tests.shared import EVENTS, LEDGERS, needs_shared
 from tests.sources.conftest import rows_of
 
@@ -63,7 +63,7 @@ def reply(events):
 
 @pytest.fixture(params=[300, 2 << 20], ids=["small window", "whole file"])
 def any_window(request, monkeypatch):
-    monkeypatch.setattr("sidx.sources.json_text._WINDOW", request.param)
+    monkeypatch.setattr("sidx.chains.stellar.sources.json_text._WINDOW", request.param)
 
 
 def random_events(count):

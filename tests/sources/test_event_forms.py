@@ -8,11 +8,11 @@ import zstandard
 from stellar_sdk import scval, xdr
 from stellar_sdk.soroban_rpc import GetEventsResponse, GetTransactionResponse, GetTransactionsResponse
 
+from sidx.chains.stellar.networks import PUBNET
 from sidx.errors import SourceError
-from sidx.networks import PUBNET
 from sidx.testing import builders as b
-from sidx_decoders import strkey
-from sidx_decoders.ledger import Scanner
+from sidx_decoders.stellar import strkey
+from sidx_decoders.stellar.ledger import Scanner
 from tests.sources.test_event_files import expected_row, lines, reply
 
 VALUES = [None, True, -(2**100), b"\xff\x00", scval.to_string(b"\xffa\\"), [1, [None]], {"a": b.account(1)}]

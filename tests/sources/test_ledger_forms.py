@@ -11,8 +11,8 @@ import pytest
 import zstandard
 from stellar_sdk.soroban_rpc import GetLedgersResponse
 
+from sidx.chains.stellar.networks import PUBNET
 from sidx.errors import SourceError, SourceUnavailableError
-from sidx.networks import PUBNET
 from sidx.ranges import Span, Spans
 from sidx.sources import open_sources
 from sidx.testing import builders as b

@@ -1,7 +1,7 @@
 import pytest
 
+from sidx.chains.stellar.networks import PUBNET
 from sidx.errors import SourceError
-from sidx.networks import PUBNET
 from sidx.ranges.spans import Spans
 from sidx.registry import hookimpl, plugin_manager
 from sidx.sources import ALL_LEDGERS, LedgerSource, open_sources

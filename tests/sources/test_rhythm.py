@@ -7,8 +7,8 @@ from statistics import mean
 
 import pytest
 
+from sidx.chains.stellar.networks import PUBNET
 from sidx.errors import SourceUnavailableError
-from sidx.networks import PUBNET
 from sidx.ranges import Span
 from sidx.sources import SourceOptions, open_sources
 from sidx.sources.rhythm import PolledSource

@@ -7,8 +7,8 @@ import traceback
 import pytest
 import requests
 
+from sidx.chains.stellar.networks import PUBNET, TESTNET
 from sidx.errors import SourceError, SourceUnavailableError
-from sidx.networks import PUBNET, TESTNET
 from sidx.ranges.spans import Span, Spans
 from sidx.sources import SourceOptions, SourceStoppedError, open_sources
 from tests.shared import LEDGERS, needs_shared

@@ -11,8 +11,8 @@ import pytest
 from botocore.stub import Stubber
 from urllib3.exceptions import SSLError
 
+from sidx.chains.stellar.networks import PUBNET, TESTNET
 from sidx.errors import SourceError, SourceUnavailableError
-from sidx.networks import PUBNET, TESTNET
 from sidx.ranges.spans import Span, Spans
 from sidx.sources import SourceOptions, open_sources
 from sidx.sources.s3_bucket import Bucket
@@ -42,8 +42,8 @@ def allow_anyone(minio, bucket, actions):
 @pytest.fixture
 def short_pages(monkeypatch):
     """Makes a small lake too large for one listing."""
-    monkeypatch.setattr("sidx.sources.s3._FULL_PAGE", 2)
-    monkeypatch.setattr("sidx.sources.s3._SHORT_PAGE", 1)
+    monkeypatch.setattr("sidx.chains.stellar.sources.s3._FULL_PAGE", 2)
+    monkeypatch.setattr("sidx.chains.stellar.sources.s3._SHORT_PAGE", 1)
 
 
 @pytest.mark.parametrize("layout", [(1, 4), (4, 1), (2, 3, "zstd", None)], ids=str)
@@ -100,7 +100,7 @@ def test_a_reader_is_only_so_many_ledgers_ahead(minio, downloaded, batch_size, a
 
 
 def test_a_large_object_is_downloaded_only_when_it_is_read(minio, monkeypatch, downloaded):
-    monkeypatch.setattr("sidx.sources.s3._ROOM_PER_WAITING_LEDGER", 10)
+    monkeypatch.setattr("sidx.chains.stellar.sources.s3._ROOM_PER_WAITING_LEDGER", 10)
     first, *_ = opened(f"s3://{uploaded(minio, lake_objects(range(2, 6)))}").objects(Span(2, 5))
     assert first.read() == batch(2)
     assert list(map(len, downloaded)) == [4, 1]

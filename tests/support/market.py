@@ -5,7 +5,7 @@ share a shape, and a lookup. It imports no test tool, so that child processes ca
 import hashlib
 
 from sidx import I128, Address, Contracts, Lookup, Protocol, Row, Symbol, hookimpl
-from sidx_decoders.strkey import encode_contract
+from sidx_decoders.stellar.strkey import encode_contract
 
 REGISTRY = encode_contract(hashlib.sha256(b"market registry").digest())
 CODE = {"v1": "01" * 32, "v2": "02" * 32}

@@ -4,7 +4,7 @@ import os
 
 from stellar_sdk import xdr
 
-from sidx_decoders.ledger import schema
+from sidx_decoders.stellar.ledger import schema
 from tests.support.sdk_rows import body_of, envelopes_of, header_hash, transaction_hash
 
 FUZZ_SCALE = 20 if os.environ.get("SIDX_FUZZ") else 1

@@ -8,7 +8,7 @@ from collections import deque
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
-from sidx.networks import PUBNET
+from sidx.chains.stellar.networks import PUBNET
 
 HANG, DROP = "hang", "drop"
 

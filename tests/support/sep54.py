@@ -5,7 +5,7 @@ import struct
 
 import zstandard
 
-from sidx.networks import PUBNET
+from sidx.chains.stellar.networks import PUBNET
 from sidx.ranges.spans import Span
 
 

@@ -12,18 +12,18 @@ from sidx.authoring.matching import Matcher, complete_operations
 from sidx.authoring.shapes.events import Event
 from sidx.authoring.shapes.inference import shape_of
 from sidx.authoring.shapes.layouts import Layout, layouts
+from sidx.chains.stellar.code import wasm_history
 from sidx.database import Database, quote_all
 from sidx.errors import PluginError
-from sidx.lake import wasm_history
 from sidx.language.protocol import ANY_NETWORK, Protocol
 from sidx.language.rows import Ignored, table_of
 from sidx.language.steps import Input, Parser
-from sidx.positions import TOID
+from sidx.ranges.positions import TOID
 from sidx.testing import builders
-from sidx_decoders.scval.columns import Address, Column
-from sidx_decoders.scval.patterns import INSTANCE_KEY
 from sidx_decoders.sql.expr import identifier
 from sidx_decoders.sql.render import expression
+from sidx_decoders.stellar.scval.columns import Address, Column
+from sidx_decoders.stellar.scval.patterns import INSTANCE_KEY
 
 PREFIX = "captured"
 

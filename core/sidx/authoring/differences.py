@@ -12,10 +12,10 @@ from sidx.authoring.shapes.events import Event
 from sidx.authoring.shapes.tree import key_of, node_of, parse, text_of
 from sidx.authoring.shapes.values import spell, spell_key
 from sidx.language.steps import Step
-from sidx_decoders.scval.base import Pattern
-from sidx_decoders.scval.columns import Column
-from sidx_decoders.scval.containers import Entries, Instance, Items, Map, Vec
-from sidx_decoders.scval.patterns import Both, Either, Nested, With
+from sidx_decoders.stellar.scval.base import Pattern
+from sidx_decoders.stellar.scval.columns import Column
+from sidx_decoders.stellar.scval.containers import Entries, Instance, Items, Map, Vec
+from sidx_decoders.stellar.scval.patterns import Both, Either, Nested, With
 
 _OTHER_NAME = 10
 """How many differing fields weigh as much as a wholly different name."""

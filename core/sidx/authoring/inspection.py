@@ -10,13 +10,14 @@ from sidx.authoring.shapes import Event, EventShape, contract_shapes
 from sidx.authoring.shapes.events import events_at
 from sidx.authoring.shapes.inference import contract_events
 from sidx.authoring.shapes.storage import StorageShape, storage_shapes
+from sidx.chains.stellar.code import wasm_history
 from sidx.database import Database, quote
 from sidx.errors import SidxError
-from sidx.lake import lake_owners, wasm_history
+from sidx.lake import lake_owners
 from sidx.language.protocol import Protocol
 from sidx.language.rows import Ignored
 from sidx.language.steps import Input
-from sidx.positions import ledger_of
+from sidx.ranges.positions import ledger_of
 from sidx_decoders.sql.expr import name
 
 _BY_CONTRACT = ("soroban_events", "contract_calls", "contract_storage", "contract_versions")

@@ -12,9 +12,9 @@ from sidx.database import Database
 from sidx.lake import LAKE
 from sidx.language.protocol import Protocol
 from sidx.language.steps import TOPIC_COLUMNS, Input, Parser, Step
-from sidx.positions import TOID, ledger_of
 from sidx.projector.resolver import Resolver
 from sidx.ranges import CommitLog
+from sidx.ranges.positions import TOID, ledger_of
 from sidx_decoders.sql.expr import Expr, any_of, call, name, quote
 from sidx_decoders.sql.render import expression, select
 

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from sidx.chains.stellar.networks import PUBNET
 from sidx.cli.context import open_indexer
 from sidx.cli.ingest import ingest_summary
 from sidx.cli.plugin import backfill_summary
 from sidx.cli.words import counted, indented, say
-from sidx.networks import PUBNET
 
 if TYPE_CHECKING:
     from sidx.indexer import Indexer

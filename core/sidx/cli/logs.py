@@ -6,8 +6,8 @@ import sys
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from sidx.redaction import without_secrets
-from sidx.terminal import printable_lines
+from sidx.text.redaction import without_secrets
+from sidx.text.terminal import printable_lines
 
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 

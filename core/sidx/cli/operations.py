@@ -44,7 +44,7 @@ def follow(
     Without --from it starts where the lake does, or at the tip if the lake is empty.
     """
     with open_indexer(ctx) as indexer, stopping_on_termination(), ExitStack() as serving:
-        from sidx.operations.live import Monitor
+        from sidx.live import Monitor
 
         monitor = Monitor()
         if metrics_port is not None:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
+from sidx.chains.stellar.networks import network_name
 from sidx.cli.words import aligned, counted, indented
-from sidx.networks import network_name
 
 if TYPE_CHECKING:
     from sidx.language import Contracts, Protocol

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from sidx.chains.stellar.networks import network_name
 from sidx.cli.context import FromOption, ToOption, open_indexer
 from sidx.cli.outline import outline, overview
 from sidx.cli.progress import progress_bar
 from sidx.cli.words import aligned, counted, indented, ledger_ranges, lookalike_lines, say
 from sidx.errors import DatabaseError, DatabaseUnavailableError, PluginError
-from sidx.networks import network_name
 
 if TYPE_CHECKING:
     from sidx.indexer import Indexer

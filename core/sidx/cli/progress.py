@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from sidx.cli.logs import logs_are_json
-from sidx.progress import Progress
+from sidx.ranges.progress import Progress
 
 LOG_EVERY_SECONDS = 10
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
+from sidx.audit.coverage import CAUSES, extent
+from sidx.audit.problems import Kind
+from sidx.audit.repair import RepairReport
+from sidx.audit.status import PluginStatus, Status
+from sidx.audit.validation import Validation
 from sidx.cli.words import aligned, counted, ledger_ranges, lookalike_lines
-from sidx.operations.coverage import CAUSES, extent
-from sidx.operations.problems import Kind
-from sidx.operations.repair import RepairReport
-from sidx.operations.status import PluginStatus, Status
-from sidx.operations.validation import Validation
 from sidx.ranges import Span, Spans
 
 BAR_CELLS = 40

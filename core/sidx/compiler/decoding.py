@@ -15,9 +15,9 @@ from sidx.compiler.reading import Outcome, decide, read_alone, step_fits
 from sidx.compiler.sequences import Operations
 from sidx.language.rows import Lookup, is_computed
 from sidx.language.steps import Input, Select
-from sidx_decoders.scval.columns import Column, Integer, finished
 from sidx_decoders.sql.expr import NULL, Expr, any_of, array_map, call, cast, choose, identifier, name, quote
 from sidx_decoders.sql.render import expression, select
+from sidx_decoders.stellar.scval.columns import Column, Integer, finished
 from sidx_templates import render
 
 _SOURCE = "{source}"

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sidx.language.rows import CORE_COLUMNS, Table
-from sidx_decoders.scval.columns import Integer
 from sidx_decoders.sql.expr import quote
+from sidx_decoders.stellar.scval.columns import Integer
 
 _TOKEN = re.compile(
     r"""(?P<space>(?:\s|--[^\n]*|\#[ !][^\n]*|/\*.*?\*/)*)

@@ -8,13 +8,13 @@ from sidx.compiler.plan import Plan, Target
 from sidx.compiler.reading import Outcome, step_fits
 from sidx.language.rows import Ignored, is_computed
 from sidx.language.steps import BEFORE, BODY, Input, Select, Step
-from sidx.positions import TOID
-from sidx_decoders.scval.columns import Xdr
-from sidx_decoders.scval.containers import Instance
-from sidx_decoders.scval.patterns import INSTANCE_KEY
-from sidx_decoders.scval.wire import Cursor
+from sidx.ranges.positions import TOID
 from sidx_decoders.sql.expr import FALSE, TRUE, Expr, all_of, any_of, choose, name, quote, when
 from sidx_decoders.sql.render import expression
+from sidx_decoders.stellar.scval.columns import Xdr
+from sidx_decoders.stellar.scval.containers import Instance
+from sidx_decoders.stellar.scval.patterns import INSTANCE_KEY
+from sidx_decoders.stellar.scval.wire import Cursor
 from sidx_templates import render
 
 _IS_STORAGE = name("_input").eq(Input.STORAGE.value)

@@ -6,13 +6,12 @@ from functools import cache
 from inspect import signature
 
 from sidx.compiler.exact import ARITHMETIC
-from sidx_decoders import strkey
-from sidx_decoders.scval import columns
-from sidx_decoders.scval.containers import Each, split_entries
-from sidx_decoders.scval.wire import Cursor, Match, Tag, words
-from sidx_decoders.sql import addresses
 from sidx_decoders.sql.expr import NULL, Expr, all_of, any_of, array_map, call, name, quote, when
 from sidx_decoders.sql.render import expression
+from sidx_decoders.stellar import addresses, strkey
+from sidx_decoders.stellar.scval import columns
+from sidx_decoders.stellar.scval.containers import Each, split_entries
+from sidx_decoders.stellar.scval.wire import Cursor, Match, Tag, words
 from sidx_templates import render
 
 _SCALARS = "Bool U32 I32 U64 I64 Timepoint Duration U128 I128 U256 I256 Bytes String Symbol Address"

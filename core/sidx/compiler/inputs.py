@@ -8,8 +8,8 @@ from sidx.compiler.context import EITHER, UNKNOWN, UNLISTED, Context
 from sidx.compiler.plan import Plan
 from sidx.lake.tables import CALLS, CONTRACT_STORAGE, EVENTS, filters, places
 from sidx.language.steps import Input, Step
-from sidx.positions import TOID
 from sidx.ranges import Ownership
+from sidx.ranges.positions import TOID
 from sidx_decoders.sql.expr import TRUE, Expr, all_of, call, cast, choose, lift, name
 from sidx_decoders.sql.render import expression
 from sidx_templates import render

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from sidx.compiler.reading import Outcome
-from sidx_decoders.scval.columns import Column
-from sidx_decoders.scval.wire import Value, Values
 from sidx_decoders.sql.expr import TRUE, Expr, all_of, any_of, array_map, call, length, lift, when
+from sidx_decoders.stellar.scval.columns import Column
+from sidx_decoders.stellar.scval.wire import Value, Values
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from sidx.language.contracts import UNNAMED, Emitters
 from sidx.language.protocol import Protocol
 from sidx.language.rows import CORE_COLUMNS, Ignored, Table, table_of
 from sidx.language.steps import Input, Parser, Select, Slot, Step
-from sidx_decoders.scval.columns import Integer
+from sidx_decoders.stellar.scval.columns import Integer
 
 REVISION = 1
 """Raise it when the same declaration compiles to different rows: every table is then rebuilt."""

@@ -7,9 +7,9 @@ from functools import reduce
 from sidx.compiler.inputs import POSITION, POSSIBLE
 from sidx.compiler.plan import Group, Plan
 from sidx.language.steps import Parser, Step
-from sidx_decoders.scval.patterns import choose_values
-from sidx_decoders.scval.wire import Value, Values
 from sidx_decoders.sql.expr import NULL, Expr, all_of, any_of, call, cast, choose, name, when
+from sidx_decoders.stellar.scval.patterns import choose_values
+from sidx_decoders.stellar.scval.wire import Value, Values
 
 
 class Outcome(IntEnum):

@@ -12,9 +12,7 @@ from sidx.compiler.inputs import INDEX_BITS, POSSIBLE
 from sidx.compiler.plan import Group, Plan
 from sidx.compiler.reading import Attempted, Reading, step_fits, with_vacancies
 from sidx.language.steps import Input, Parser, Slot, Step
-from sidx.positions import TOID
-from sidx_decoders.scval.patterns import choose_values
-from sidx_decoders.scval.wire import Value, Values
+from sidx.ranges.positions import TOID
 from sidx_decoders.sql.expr import (
     TRUE,
     Expr,
@@ -29,6 +27,8 @@ from sidx_decoders.sql.expr import (
     when,
 )
 from sidx_decoders.sql.render import select
+from sidx_decoders.stellar.scval.patterns import choose_values
+from sidx_decoders.stellar.scval.wire import Value, Values
 from sidx_templates import render
 
 _RECORDS, _INDEX = name("_records"), name("_index")

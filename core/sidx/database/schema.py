@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from sidx.chains.stellar.networks import PUBNET
 from sidx.errors import DatabaseError, DatabaseMissingError
-from sidx.networks import PUBNET
 from sidx_decoders.sql.expr import quote
 from sidx_templates import render
 

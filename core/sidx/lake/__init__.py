@@ -3,7 +3,6 @@
 from sidx.lake.excerpts import ExcerptReport
 from sidx.lake.ingestion import IngestReport, ingest
 from sidx.lake.tables import COUNT_COLUMNS, LAKE, STORAGE, lake_owners, partial_ledgers, tidy
-from sidx.lake.versions import code_history, contracts_running, wasm_history
 from sidx.lake.writer import LakeWriter
 
 __all__ = [
@@ -13,11 +12,8 @@ __all__ = [
     "ExcerptReport",
     "IngestReport",
     "LakeWriter",
-    "code_history",
-    "contracts_running",
     "ingest",
     "lake_owners",
     "partial_ledgers",
     "tidy",
-    "wasm_history",
 ]

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from sidx.database import Database
 from sidx.errors import DatabaseError, SourceError
 from sidx.lake.tables import EVENTS, LAKE, LEDGERS, insert_stamped
-from sidx.positions import event_id
 from sidx.ranges import Commit, CommitLog, Span, Spans, Status, owners_among, require_rows
+from sidx.ranges.positions import event_id
 from sidx.sources.base import EventSource
 
 INCOMING = "_incoming_events"

@@ -9,8 +9,8 @@ from sidx.lake.excerpts import ExcerptReport, import_excerpts
 from sidx.lake.loading import Loading
 from sidx.lake.planning import holding, offers, plan
 from sidx.lake.tables import choose_datasets, lake_owners, tidy
-from sidx.progress import Progress
 from sidx.ranges import Ownership, Spans, finish_merges
+from sidx.ranges.progress import Progress
 from sidx.sources.base import ALL_LEDGERS, FROM_THE_FIRST, EventSource, LedgerSource, Oldest, Source
 
 CHUNK_LEDGERS = 1000

@@ -15,8 +15,8 @@ from sidx.lake.chain import BrokenChainError, with_neighbours
 from sidx.lake.planning import Chunk, holding
 from sidx.lake.tables import LAKE
 from sidx.lake.writer import LakeWriter
-from sidx.progress import Progress
 from sidx.ranges import Commit, CommitLog, Span, Spans, Status, owners_among
+from sidx.ranges.progress import Progress
 from sidx.sources.base import SourceStoppedError
 
 TRIES = 3

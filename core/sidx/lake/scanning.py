@@ -13,7 +13,7 @@ from sidx.sources.base import LedgerObject, LedgerSource, SourceStoppedError
 from sidx_decoders.errors import WireError
 
 if TYPE_CHECKING:
-    from sidx_decoders.ledger import Scanner
+    from sidx_decoders.stellar.ledger import Scanner
 
 FLUSH_BYTES = 64 << 20
 """What one thread buffers. It inserts before it reads on, so a slow database slows the reader."""

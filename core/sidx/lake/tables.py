@@ -37,7 +37,7 @@ STORAGE = (LEDGERS, *COUNT_COLUMNS)
 
 
 def choose_datasets(names: Iterable[str] | None) -> frozenset[str]:
-    from sidx_decoders.ledger import DATASETS
+    from sidx_decoders.stellar.ledger import DATASETS
 
     chosen = frozenset(DATASETS if names is None else names)
     if unknown := sorted(chosen.difference(DATASETS)):

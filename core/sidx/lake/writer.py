@@ -15,7 +15,7 @@ from sidx.ranges import Attempt, Commit, CommitLog, Ownership, Span, Spans, Stat
 from sidx.sources.base import LedgerSource, SourceStoppedError
 
 if TYPE_CHECKING:
-    from sidx_decoders.ledger import Scanner
+    from sidx_decoders.stellar.ledger import Scanner
 
 
 class LakeWriter:
@@ -91,7 +91,7 @@ class LakeWriter:
         self._commit(scan.written, attempt, entry)
 
     def _borrow_scanner(self) -> "Scanner":
-        from sidx_decoders.ledger import Scanner
+        from sidx_decoders.stellar.ledger import Scanner
 
         with self._guard:
             return self._idle_scanners.pop() if self._idle_scanners else Scanner(self._db.passphrase, self._datasets)
@@ -115,7 +115,7 @@ class LakeWriter:
 
     def _commits(self, ledgers: Sequence[WrittenLedger], entry: Commit) -> list[Commit]:
         """Each says what its source could not give. An empty ledger goes with the one before, to keep commits few."""
-        from sidx_decoders.ledger import ASSET_DATASETS
+        from sidx_decoders.stellar.ledger import ASSET_DATASETS
 
         groups: dict[str, list[WrittenLedger]] = {}
         for ledger in ledgers:

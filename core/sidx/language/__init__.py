@@ -1,13 +1,13 @@
 """The plugin language: tables, roles, parsers and protocols."""
 
+from sidx.chains.stellar.networks import PUBNET, TESTNET
 from sidx.language.contracts import Contracts
 from sidx.language.networks import PerNetwork
 from sidx.language.protocol import Protocol
 from sidx.language.rows import Ignored, Lookup, Row, Seeds, sql_case
 from sidx.language.steps import Nearest, Repeated, Sequence, Step
 from sidx.language.views import Contribution, DexTrade, OraclePrice, Token, View
-from sidx.networks import PUBNET, TESTNET
-from sidx_decoders.scval.columns import (
+from sidx_decoders.stellar.scval.columns import (
     I32,
     I64,
     I128,
@@ -30,9 +30,21 @@ from sidx_decoders.scval.columns import (
     Timepoint,
     Xdr,
 )
-from sidx_decoders.scval.containers import Each, Entries, Instance, Rest, fields
-from sidx_decoders.scval.patterns import Both, Const, Either, Maybe, Nested, OneOf, OrVoid, Packed, Shape, Str, With
-from sidx_decoders.strkey import contract_address
+from sidx_decoders.stellar.scval.containers import Each, Entries, Instance, Rest, fields
+from sidx_decoders.stellar.scval.patterns import (
+    Both,
+    Const,
+    Either,
+    Maybe,
+    Nested,
+    OneOf,
+    OrVoid,
+    Packed,
+    Shape,
+    Str,
+    With,
+)
+from sidx_decoders.stellar.strkey import contract_address
 
 __all__ = [
     "I32",

@@ -8,15 +8,15 @@ from typing import Any, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, InstanceOf
 
+from sidx.chains.stellar.networks import PUBNET, TESTNET
 from sidx.errors import PluginError
 from sidx.language.rows import Ignored, Row
 from sidx.language.steps import Input, Select, Step
-from sidx.networks import PUBNET, TESTNET
-from sidx_decoders.scval.base import Pattern
-from sidx_decoders.scval.columns import Column, Xdr
-from sidx_decoders.scval.containers import Instance, Items
-from sidx_decoders.scval.patterns import ABSENT, INSTANCE_KEY, Either, Maybe, Shape, as_pattern
-from sidx_decoders.scval.wire import PatternError
+from sidx_decoders.stellar.scval.base import Pattern
+from sidx_decoders.stellar.scval.columns import Column, Xdr
+from sidx_decoders.stellar.scval.containers import Instance, Items
+from sidx_decoders.stellar.scval.patterns import ABSENT, INSTANCE_KEY, Either, Maybe, Shape, as_pattern
+from sidx_decoders.stellar.scval.wire import PatternError
 
 ByVersion: TypeAlias = Mapping[str, Iterable[str]] | Iterable[str]
 """Contract IDs or WASM hashes: by version, or in a plain list."""

@@ -1,6 +1,6 @@
 """Values that differ between networks."""
 
-from sidx.networks import PUBNET, TESTNET
+from sidx.chains.stellar.networks import PUBNET, TESTNET
 
 
 class PerNetwork:

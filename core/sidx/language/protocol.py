@@ -6,12 +6,12 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, InstanceOf
 
+from sidx.chains.stellar.networks import PUBNET, TESTNET
 from sidx.errors import SettingsError
 from sidx.language.contracts import UNNAMED, Contracts, versions_of
 from sidx.language.rows import Ignored, Seeds, Table
 from sidx.language.steps import Parser, Step
 from sidx.language.views import Contribution, View
-from sidx.networks import PUBNET, TESTNET
 
 ANY_NETWORK = "*"
 """Where an operator's IDs are listed, since `sidx.toml` goes with one database."""

@@ -4,14 +4,14 @@ import inspect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from sidx.chains.stellar.networks import PUBNET, TESTNET
 from sidx.errors import PluginError
-from sidx.networks import PUBNET, TESTNET
-from sidx_decoders.scval.base import Pattern
-from sidx_decoders.scval.columns import Column
-from sidx_decoders.scval.containers import Rest
-from sidx_decoders.scval.patterns import Maybe
-from sidx_decoders.scval.wire import Cursor, Match, PatternError
 from sidx_decoders.sql.expr import Expr, quote
+from sidx_decoders.stellar.scval.base import Pattern
+from sidx_decoders.stellar.scval.columns import Column
+from sidx_decoders.stellar.scval.containers import Rest
+from sidx_decoders.stellar.scval.patterns import Maybe
+from sidx_decoders.stellar.scval.wire import Cursor, Match, PatternError
 
 CORE_COLUMNS = {
     "ledger": ("UInt32", "The ledger's sequence number."),

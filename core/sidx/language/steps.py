@@ -6,17 +6,17 @@ from enum import IntEnum
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
+from sidx.chains.stellar.networks import PUBNET
 from sidx.language.networks import PerNetwork, on_network
 from sidx.language.rows import Row, Table, table_of
-from sidx.networks import PUBNET
-from sidx_decoders.scval.base import Pattern
-from sidx_decoders.scval.columns import Column
-from sidx_decoders.scval.containers import Items
-from sidx_decoders.scval.patterns import ABSENT, Maybe, constant_values
-from sidx_decoders.scval.skip import is_measured
-from sidx_decoders.scval.topics import match_topics
-from sidx_decoders.scval.wire import Cursor, Match, PatternError, Values, join_values
 from sidx_decoders.sql.expr import Expr, all_of, for_small_inputs, name
+from sidx_decoders.stellar.scval.base import Pattern
+from sidx_decoders.stellar.scval.columns import Column
+from sidx_decoders.stellar.scval.containers import Items
+from sidx_decoders.stellar.scval.patterns import ABSENT, Maybe, constant_values
+from sidx_decoders.stellar.scval.skip import is_measured
+from sidx_decoders.stellar.scval.topics import match_topics
+from sidx_decoders.stellar.scval.wire import Cursor, Match, PatternError, Values, join_values
 
 if TYPE_CHECKING:
     from sidx.language.contracts import Emitters

@@ -12,10 +12,9 @@ from sidx.language.protocol import Protocol
 from sidx.language.rows import CORE_COLUMNS, RESERVED_COLUMNS, Ignored, Lookup, Seeds, Table, is_computed, table_of
 from sidx.language.steps import Input, Parser, Select, Slot
 from sidx.language.views import SHARED_ROWS, Contribution
-from sidx_decoders import strkey
 from sidx_decoders.errors import WireError
-from sidx_decoders.scval.columns import Address, Column, Integer
-from sidx_decoders.scval.wire import PatternError, Value, Values, join_values
+from sidx_decoders.stellar.scval.columns import Address, Column, Integer
+from sidx_decoders.stellar.scval.wire import PatternError, Value, Values, join_values
 
 MAX_VERSIONS = 64
 """Of all roles together: each is a bit of one integer."""

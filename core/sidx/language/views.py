@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from sidx.language.rows import Row
-from sidx_decoders.scval.columns import I256, U32, U64, Address, Bool, String
+from sidx_decoders.stellar.scval.columns import I256, U32, U64, Address, Bool, String
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from sidx.database import Database
 from sidx.language.steps import Input, Step
 from sidx.projector.basis import FEW_LEDGERS
 from sidx.ranges import Spans
-from sidx_decoders.scval.containers import SMALL
 from sidx_decoders.sql.expr import FALSE, any_of, name
 from sidx_decoders.sql.render import expression
+from sidx_decoders.stellar.scval.containers import SMALL
 
 CHUNK_INPUTS = 2_000_000
 """A commit for about so many inputs. Finding the failures among them takes memory for each."""

@@ -6,14 +6,14 @@ They are kept raw, and whoever emitted them, so that a rebuilt table or a factor
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+from sidx.chains.stellar.code import IS_UPGRADE
 from sidx.compiler.inputs import Scope, has_head
 from sidx.compiler.plan import Output, Plan
 from sidx.database import Database
 from sidx.lake.tables import CALLS, CONTRACT_STORAGE, EVENTS, KEPT, VERSIONS, kept_name, kept_spans, with_kept
-from sidx.lake.versions import IS_UPGRADE
 from sidx.language.steps import Step
-from sidx.positions import TOID, ledger_of
 from sidx.ranges import Commit, Ownership, Spans, count_by_span
+from sidx.ranges.positions import TOID, ledger_of
 from sidx_decoders.sql.expr import FALSE, Expr, all_of, any_of, name
 from sidx_decoders.sql.render import expression, select
 from sidx_templates import render

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from enum import Enum
 from typing import NamedTuple
 
+from sidx.chains.stellar.code import CodeHistory
 from sidx.compiler.context import EITHER, START, UNKNOWN, UNLISTED, Member
-from sidx.lake.versions import CodeHistory
 from sidx.language.contracts import Contracts
 from sidx.language.protocol import Protocol
 from sidx.ranges import changes_in

@@ -13,7 +13,6 @@ from sidx.database import Database
 from sidx.errors import DatabaseError, DatabaseUnavailableError, PluginError, PluginPausedError
 from sidx.lake.tables import LAKE, kept_spans, not_in_source, partial_ledgers, with_kept
 from sidx.language.protocol import Protocol
-from sidx.progress import Progress
 from sidx.projector import keeping, lookalikes, rebuilds, releases
 from sidx.projector.basis import Basis
 from sidx.projector.census import Chunk, take_census
@@ -35,6 +34,7 @@ from sidx.ranges import (
     finish_merges,
     leaving_for_later,
 )
+from sidx.ranges.progress import Progress
 
 _MAX_ROUNDS = 100
 """Discovery takes a round for each generation of factories."""

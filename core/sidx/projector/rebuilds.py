@@ -9,9 +9,9 @@ from sidx.compiler.reading import Outcome
 from sidx.database import Database, quote
 from sidx.errors import PluginError
 from sidx.lake.tables import lake_owners, with_kept
-from sidx.positions import TOID
 from sidx.projector.releases import Release, StoredTable, existing_tables
 from sidx.ranges import CommitLog, Ownership, Span, Spans, count_by_span
+from sidx.ranges.positions import TOID
 from sidx_decoders.sql.expr import identifier
 from sidx_decoders.sql.render import expression
 

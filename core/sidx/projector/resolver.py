@@ -3,19 +3,19 @@
 from collections.abc import Callable, Mapping
 from typing import Generic, TypeVar
 
+from sidx.chains.stellar.code import IS_UPGRADE, CodeHistory, code_history, contracts_running
 from sidx.compiler.context import UNKNOWN, Context, Member, lookup_name
 from sidx.compiler.lookups import answers_sql, seed_queries
 from sidx.compiler.plan import Output, Plan, Target
 from sidx.compiler.schema import select_list
 from sidx.database import Database
 from sidx.lake.tables import EVENTS, VERSIONS, select_owned, with_kept
-from sidx.lake.versions import IS_UPGRADE, CodeHistory, code_history, contracts_running
 from sidx.language.rows import Lookup, table_of
 from sidx.projector.members import Discovery, Ground, reachable, with_history
 from sidx.ranges import Ownership, Spans
-from sidx_decoders import strkey
-from sidx_decoders.scval.columns import Column
 from sidx_decoders.sql.expr import identifier
+from sidx_decoders.stellar import strkey
+from sidx_decoders.stellar.scval.columns import Column
 
 Key = TypeVar("Key")
 Found = TypeVar("Found")

@@ -7,9 +7,9 @@ from sidx.compiler.context import Context, Member, lookup_name
 from sidx.compiler.lookups import key_text
 from sidx.compiler.plan import Output, Plan, Target
 from sidx.database import Database, quote, quote_all
-from sidx.positions import ledger_of, toid_of
 from sidx.projector.basis import inputs_sql
 from sidx.ranges import LAST_LEDGER, Commit, Ownership, Span, Spans
+from sidx.ranges.positions import ledger_of, toid_of
 from sidx_decoders.sql.render import expression
 
 _BUCKET = 1000

@@ -7,7 +7,7 @@ import pluggy
 
 from sidx.errors import PluginError, SidxError
 from sidx.registry import hooks
-from sidx.spelling import did_you_mean
+from sidx.text.spelling import did_you_mean
 
 
 class PluginManager(pluggy.PluginManager):

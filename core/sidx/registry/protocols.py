@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from sidx.errors import PluginError, SettingsError
 from sidx.registry.manager import PluginManager, explain, plugin_manager
-from sidx.spelling import did_you_mean
+from sidx.text.spelling import did_you_mean
 
 if TYPE_CHECKING:
     from sidx.language import Protocol

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from os import PathLike, fspath
 
+from sidx.chains.stellar.sources import builtin
 from sidx.errors import SourceError
-from sidx.redaction import public_name
 from sidx.registry.manager import plugin_manager
-from sidx.sources import builtin
 from sidx.sources.base import Source, SourceOpener, SourceOptions
+from sidx.text.redaction import public_name
 
 
 def open_sources(

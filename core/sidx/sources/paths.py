@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from sidx.chains.stellar.sources import sep54
+from sidx.chains.stellar.sources.directory import LedgerDirectory, is_unfinished, report_passed_over
+from sidx.chains.stellar.sources.event_files import EventFile
+from sidx.chains.stellar.sources.ledger_files import LedgerFile, has_json_name, is_ledger_file
+from sidx.chains.stellar.sources.saved_files import named_failures, open_saved, start_of
 from sidx.errors import SourceError
-from sidx.sources import sep54
 from sidx.sources.base import Source
-from sidx.sources.directory import LedgerDirectory, is_unfinished, report_passed_over
-from sidx.sources.event_files import EventFile
-from sidx.sources.ledger_files import LedgerFile, has_json_name, is_ledger_file
-from sidx.sources.saved_files import named_failures, open_saved, start_of
 
 _EVENT_KEY = re.compile(
     rb'"(ledger_?closed?_?at|topic(json)?|application_?order|envelope_?(xdr|json)|contract_event_xdr)"\s*:', re.I

@@ -12,11 +12,11 @@ from typing import Any, Generic, TypeVar
 import requests
 from pydantic import BaseModel, ValidationError
 
+from sidx.chains.stellar.sources.batches import MIB
 from sidx.errors import SourceError, SourceUnavailableError
-from sidx.redaction import public_name, redact, secrets_in, silence_wire_logs
 from sidx.sources.base import SourceOptions
-from sidx.sources.batches import MIB
 from sidx.sources.retrying import BusyError, Requester
+from sidx.text.redaction import public_name, redact, secrets_in, silence_wire_logs
 
 Result = TypeVar("Result", bound=BaseModel)
 

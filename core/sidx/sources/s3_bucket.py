@@ -13,10 +13,10 @@ from botocore import UNSIGNED, exceptions
 from botocore.config import Config
 from urllib3.exceptions import SSLError
 
+from sidx.chains.stellar.sources.sep54 import MANIFEST
 from sidx.errors import SourceError, SourceUnavailableError
-from sidx.redaction import public_name, silence_wire_logs
 from sidx.sources.base import SourceOptions
-from sidx.sources.sep54 import MANIFEST
+from sidx.text.redaction import public_name, silence_wire_logs
 
 BOTO3_CONNECTIONS = 16
 _SIGNED_REGION = re.compile(rb"/\d{8}/([\w-]+)/s3/aws4_request")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from sidx.networks import PASSPHRASES, PUBNET
+from sidx.chains.stellar.networks import PASSPHRASES, PUBNET
 
 # The builders import stellar-sdk, which a test that has only files need not wait for.
 if TYPE_CHECKING:

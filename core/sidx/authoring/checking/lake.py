@@ -9,8 +9,8 @@ from sidx.authoring.matching import Fits, Matcher
 from sidx.authoring.shapes import Event, EventShape, shapes_of
 from sidx.authoring.shapes.events import SOURCE_COLUMNS
 from sidx.authoring.shapes.layouts import Layout, layouts
+from sidx.chains.stellar.code import wasm_history
 from sidx.compiler.inputs import has_head
-from sidx.lake import wasm_history
 from sidx.language.rows import Ignored
 from sidx.language.steps import Input
 from sidx_decoders.sql.expr import all_of, any_of, name

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from sidx.authoring.matching import required_steps
+from sidx.chains.stellar.networks import PUBNET
 from sidx.compiler.plan import Plan
 from sidx.language.protocol import Protocol
 from sidx.language.rows import Ignored
 from sidx.language.steps import Parser, Step
-from sidx.networks import PUBNET
-from sidx_decoders.scval.base import Pattern
-from sidx_decoders.scval.containers import Instance, Items, Map, Vec
-from sidx_decoders.scval.patterns import ABSENT, Either, With
+from sidx_decoders.stellar.scval.base import Pattern
+from sidx_decoders.stellar.scval.containers import Instance, Items, Map, Vec
+from sidx_decoders.stellar.scval.patterns import ABSENT, Either, With
 
 
 @dataclass(frozen=True)

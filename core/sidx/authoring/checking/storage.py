@@ -10,12 +10,12 @@ from sidx.authoring.shapes.events import PLACE, SOURCE_COLUMNS, events_at
 from sidx.authoring.shapes.tree import key_of, parse
 from sidx.compiler.inputs import POSSIBLE
 from sidx.language.steps import BEFORE, BODY, Input, Step
-from sidx_decoders.scval.base import Pattern
-from sidx_decoders.scval.containers import Instance, Vec
-from sidx_decoders.scval.patterns import ABSENT
-from sidx_decoders.scval.wire import words
 from sidx_decoders.sql.expr import TRUE, Expr, all_of, any_of, call, name
 from sidx_decoders.sql.render import select
+from sidx_decoders.stellar.scval.base import Pattern
+from sidx_decoders.stellar.scval.containers import Instance, Vec
+from sidx_decoders.stellar.scval.patterns import ABSENT
+from sidx_decoders.stellar.scval.wire import words
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from stellar_sdk import scval, xdr
 
 from sidx.authoring.pages.folding import folded
+from sidx.chains.stellar.networks import PUBNET, TESTNET, network_name
 from sidx.compiler.plan import Plan
 from sidx.language import Contracts, Contribution, Protocol, View
 from sidx.language.rows import CORE_COLUMNS, Table, table_of
 from sidx.language.steps import Input, Parser, Select, Step
-from sidx.networks import PUBNET, TESTNET, network_name
 from sidx.testing.snapshots import snapshot_text
 
 Rows = Mapping[str, list[dict[str, Any]]]

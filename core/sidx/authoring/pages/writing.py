@@ -10,9 +10,9 @@ from typing import Any
 from sidx.authoring.pages import markdown
 from sidx.authoring.pages.contents import Rows, contents
 from sidx.authoring.pages.queries import check_queries
+from sidx.chains.stellar.networks import PUBNET
 from sidx.errors import PluginError
 from sidx.language import Protocol
-from sidx.networks import PUBNET
 from sidx.registry import Registry
 from sidx.testing import Decoded, builders, decode
 from sidx_templates import render

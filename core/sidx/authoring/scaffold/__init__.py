@@ -6,10 +6,10 @@ from pathlib import Path
 
 from sidx.authoring.scaffold.blueprint import Blueprint, listable_network
 from sidx.authoring.scaffold.project import NewPlugin, check_destination, write_project
+from sidx.chains.stellar.networks import PUBNET
+from sidx.chains.stellar.user_input import parse_contract
 from sidx.database import Database
 from sidx.errors import DatabaseMissingError
-from sidx.networks import PUBNET
-from sidx.pasted import parse_contract
 
 __all__ = ["Blueprint", "NewPlugin", "check_destination", "new_plugin", "write_project"]
 

@@ -16,14 +16,15 @@ from sidx.authoring.scaffold.from_spec import declared_events, unused_events
 from sidx.authoring.scaffold.kinds import EventKind, Field, Keyed, Name, Scalar, grouped, members
 from sidx.authoring.scaffold.merging import hides_its_order, merged_event, without_guesses
 from sidx.authoring.shapes import Event, EventShape, contract_shapes
+from sidx.chains.stellar.code import wasm_history
+from sidx.chains.stellar.networks import PASSPHRASES, PUBNET, TESTNET, network_name
 from sidx.database import Database
 from sidx.errors import PluginError
-from sidx.lake import lake_owners, wasm_history
+from sidx.lake import lake_owners
 from sidx.language.contracts import UNNAMED
-from sidx.networks import PASSPHRASES, PUBNET, TESTNET, network_name
 from sidx.testing import builders as b
 from sidx_decoders.errors import WireError
-from sidx_decoders.wasm_spec import Interface, read_interface
+from sidx_decoders.stellar.wasm_spec import Interface, read_interface
 
 STAND_IN = stand_in(ROLE)
 

@@ -20,7 +20,7 @@ from sidx.authoring.scaffold.kinds import (
     members,
 )
 from sidx.authoring.scaffold.python_text import Brackets, Code, Text, call, flat, labelled, listing, prose
-from sidx_decoders.scval.columns import is_symbol
+from sidx_decoders.stellar.scval.columns import is_symbol
 
 ROLE = "contract"
 

@@ -18,7 +18,7 @@ from sidx.authoring.scaffold.kinds import (
 )
 from sidx.testing import builders as b
 from sidx.testing.builders.values import seeded_bytes
-from sidx_decoders.scval.columns import is_symbol
+from sidx_decoders.stellar.scval.columns import is_symbol
 
 _MOST_VARIANTS = 16
 

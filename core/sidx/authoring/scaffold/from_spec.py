@@ -24,8 +24,8 @@ from sidx.authoring.scaffold.kinds import (
     Tagged,
 )
 from sidx.authoring.scaffold.merging import united
-from sidx_decoders.scval.columns import is_symbol
-from sidx_decoders.wasm_spec import Interface
+from sidx_decoders.stellar.scval.columns import is_symbol
+from sidx_decoders.stellar.wasm_spec import Interface
 
 _PLAIN = "Bool Error U32 I32 U64 I64 Timepoint Duration U128 I128 U256 I256 Bytes String Symbol Address"
 _SIMPLE: dict[str, Kind] = {column.upper(): Scalar(column) for column in _PLAIN.split()}

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from rich.cells import cell_len
 
-from sidx.terminal import printable
+from sidx.text.terminal import printable
 
 WIDTH = 120
 INDENT = "    "

@@ -10,7 +10,7 @@ from stellar_sdk import xdr
 from sidx.compiler.inputs import POSITION
 from sidx.database import Database
 from sidx.language.steps import TOPIC_COLUMNS, Input
-from sidx.positions import TOID, toid_of
+from sidx.ranges.positions import TOID, toid_of
 from sidx.testing import builders
 from sidx_decoders.sql.render import expression
 

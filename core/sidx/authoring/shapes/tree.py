@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from stellar_sdk import Address, scval, xdr
 
-from sidx_decoders.scval import columns
-from sidx_decoders.scval.columns import is_symbol
+from sidx_decoders.stellar.scval import columns
+from sidx_decoders.stellar.scval.columns import is_symbol
 
 _KINDS = {
     int(vars(column)["tag"]): name

@@ -9,7 +9,7 @@
 `write_lake(folder, chain)` then gives a directory to ingest.
 """
 
-from sidx.networks import PUBNET, TESTNET
+from sidx.chains.stellar.networks import PUBNET, TESTNET
 from sidx.testing.builders.effects import (
     ASSET_EXECUTABLE,
     Effect,

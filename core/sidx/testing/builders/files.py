@@ -9,7 +9,7 @@ from pathlib import Path
 import zstandard
 from stellar_sdk import StrKey, xdr
 
-from sidx.positions import event_id
+from sidx.ranges.positions import event_id
 from sidx.testing.builders.ledgers import START_TIME, Ledger
 from sidx.testing.builders.values import seeded_bytes
 

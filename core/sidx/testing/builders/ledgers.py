@@ -8,7 +8,7 @@ from typing import overload
 
 from stellar_sdk import Keypair, xdr
 
-from sidx.networks import PUBNET
+from sidx.chains.stellar.networks import PUBNET
 from sidx.testing.builders.effects import Effect
 from sidx.testing.builders.transactions import NO_CHANGES, ZERO, Applied, Operation, Transaction, apply, transaction
 from sidx.testing.builders.values import account, seeded_bytes

@@ -1,0 +1,181 @@
+"""What the commit log says of the lake and of each plugin. It counts no rows, so it is quick on any lake."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import and_
+from typing import Self
+
+from sidx.audit.problems import Kind, Problem, problems_in, spans_of
+from sidx.database import Database
+from sidx.errors import PluginError
+from sidx.lake import LAKE, lake_owners, partial_ledgers
+from sidx.lake.tables import not_in_source
+from sidx.projector import Projector, TableState
+from sidx.projector.lookalikes import Lookalike
+from sidx.ranges import CommitLog, Ownership, Span, Spans, Status
+from sidx.registry import Registry
+from sidx.sources.base import ALL_LEDGERS
+from sidx_decoders.errors import OTHER_NETWORK
+
+CAUSES = {
+    Kind.UNREAD: "--keep passed them by before they were read for new contracts, upgrades and lookups",
+    Kind.NOT_IN_SOURCE: "their meta has no classic or fee events. Repair from a lake exported with them (CAP-67)",
+}
+
+
+@dataclass(frozen=True)
+class LakeCoverage:
+    owners: Ownership
+    window: Spans
+    """The ledgers that ought to be complete."""
+    partial: Spans
+    failures: Ownership
+
+    @classmethod
+    def read(cls, db: Database, first: int | None = None, last: int | None = None) -> Self:
+        """An open end reaches to the furthest ledger that any job has begun."""
+        log, owners = CommitLog(db), lake_owners(db)
+        failures = log.unfinished(LAKE, Status.FAILED)
+        # Nothing could clear the failure of a mistaken source, whose ledgers may lie millions away from the lake's.
+        ours = failures.where(lambda entry: OTHER_NETWORK not in entry.error)
+        begun = owners.spans | ours.spans | log.unfinished(LAKE, Status.PROCESSING).spans
+        # What `--keep` has dropped is no gap, unless the bounds ask for it.
+        window = _window(begun, first, last) - (owners.dropped if first is None else Spans())
+        return cls(owners, window, partial_ledgers(db, owners.within(window)), failures.within(window))
+
+    @property
+    def complete(self) -> Spans:
+        return self.owners.complete & self.window
+
+    @property
+    def held(self) -> Spans:
+        """The ledgers of which anything is stored."""
+        return self.complete | self.partial
+
+    @property
+    def missing(self) -> Spans:
+        return self.window - self.owners.complete - self.partial - self.failures.spans
+
+    @property
+    def lacking(self) -> dict[Kind, Spans]:
+        unsourced = self.owners.where(lambda commit: bool(not_in_source(commit))).spans & self.window
+        gaps = {Kind.MISSING: self.missing, Kind.PARTIAL: self.partial, Kind.FAILED: self.failures.spans}
+        return gaps | {Kind.NOT_IN_SOURCE: unsourced}
+
+    def gaps(self) -> list[Problem]:
+        return [
+            *problems_in(self.missing - self.owners.dropped, Kind.MISSING, LAKE),
+            *problems_in(self.missing & self.owners.dropped, Kind.MISSING, LAKE, "older than what --keep has kept"),
+            *problems_in(self.partial, Kind.PARTIAL, LAKE, "only events from an event file are stored"),
+            *failure_problems(self.failures, LAKE),
+        ]
+
+
+@dataclass(frozen=True)
+class PluginCoverage:
+    """A ledger is done when all of the plugin's tables have it, as it now follows from the lake."""
+
+    name: str
+    done: Spans = field(default_factory=Spans)
+    by_table: dict[Kind, dict[str, Spans]] = field(default_factory=dict)
+    """What is missing or stale, where no failure explains it."""
+    faults: list[Problem] = field(default_factory=list)
+    """The problems that have a cause to tell."""
+    without_input: dict[Kind, Spans] = field(default_factory=dict)
+    """Where the lake lacks something that this plugin needs."""
+    known_from: int | None = None
+    lookalikes: list[Lookalike] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, db: Database, registry: Registry, name: str, window: Spans, bounds: Spans | None = None) -> Self:
+        try:
+            projector = Projector(db, registry.get(name))
+            audit = projector.full_audit()
+        except PluginError as error:
+            return cls(name, faults=[Problem(Kind.PLUGIN, name, detail=unusable(name, error))])
+        tables = audit.tables
+        failures = _decoding_failures(db, tables, window)
+        unfailed, faults = window - failures.spans, failure_problems(failures, name)
+        by_table = {
+            Kind.MISSING: {each.table.name: each.missing & unfailed for each in tables},
+            Kind.STALE: {each.table.name: each.stale & unfailed for each in tables},
+        }
+        if changed := [each.table.name for each in tables if not each.is_shown]:
+            detail = f"the installed version defines {', '.join(changed)} otherwise than the views show them"
+            faults.append(Problem(Kind.PLUGIN, name, detail=detail))
+        unread = audit.unread if bounds is None else audit.unread & bounds
+        without_input = {Kind.UNREAD: unread, Kind.NOT_IN_SOURCE: audit.not_in_source & window}
+        done = reduce(and_, (each.done for each in tables), window)
+        return cls(name, done, by_table, faults, without_input, audit.known_from, projector.lookalikes())
+
+    @property
+    def lacking(self) -> dict[Kind, Spans]:
+        undecoded = {
+            kind: Spans.union(set(self.by_table.get(kind, {}).values())) for kind in (Kind.MISSING, Kind.STALE)
+        }
+        return undecoded | {Kind.FAILED: spans_of(self.faults)} | dict.fromkeys(CAUSES, Spans()) | self.without_input
+
+    @property
+    def problems(self) -> list[Problem]:
+        undecoded = [problem for kind, tables in self.by_table.items() for problem in _by_span(self.name, kind, tables)]
+        unfed = [
+            each
+            for kind, spans in self.without_input.items()
+            for each in problems_in(spans, kind, self.name, CAUSES[kind])
+        ]
+        return undecoded + unfed + self.faults
+
+
+def unusable(plugin: str, error: PluginError) -> str:
+    cause = str(error).rstrip(".")
+    return (
+        f"it is active in this database, but {cause}. Install it, or delete its tables with `sidx plugin drop {plugin}`"
+    )
+
+
+def _decoding_failures(db: Database, tables: list[TableState], window: Spans) -> Ownership:
+    """The latest failure of each ledger that a table still lacks."""
+    lacking = {each.table.dataset: (each.missing | each.stale) & window for each in tables}
+    entries = CommitLog(db).entries(lacking) if any(lacking.values()) else []
+    return Ownership.of(
+        replace(entry, span=span)
+        for entry in entries
+        if entry.status == Status.FAILED
+        for span in lacking[entry.dataset].clip(entry.span)
+    )
+
+
+def _by_span(plugin: str, kind: Kind, tables: dict[str, Spans]) -> list[Problem]:
+    """One problem for a span, however many tables have it."""
+    affected: dict[Span, list[str]] = defaultdict(list)
+    for table, spans in tables.items():
+        for span in spans:
+            affected[span].append(table)
+    return [
+        Problem(kind, plugin, span, "" if len(names) == len(tables) else f"in {', '.join(names)}")
+        for span, names in sorted(affected.items())
+    ]
+
+
+def failure_problems(failures: Ownership, subject: str) -> list[Problem]:
+    return [
+        Problem(Kind.FAILED, subject, span, f"{entry.error} (try {entry.tries}, by {entry.worker})")
+        for span, entry in failures
+    ]
+
+
+def extent(spans: Spans) -> Span | None:
+    return Span(spans.first, spans.last) if spans else None
+
+
+def stored_datasets(lake: Ownership) -> frozenset[str] | None:
+    """What new ledgers need in order to match the old ones. None, for all datasets, where there are no old ones."""
+    return frozenset(part for _, commit in lake for part in commit.parts) or None
+
+
+def _window(begun: Spans, first: int | None, last: int | None) -> Spans:
+    ends = [bound for bound in (first, last) if bound is not None] + ([begun.first, begun.last] if begun else [])
+    if not ends:
+        return Spans()
+    return Spans.between(min(ends), max(ends)) & Spans.between(first, last) & Spans([ALL_LEDGERS])

@@ -1,0 +1,132 @@
+"""What can happen to a database below its rows: a table or a view is dropped, or a data part is damaged or detached."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sidx.audit.problems import Kind, Problem
+from sidx.compiler.schema import SHARED_VIEWS
+from sidx.database import Database, quote
+from sidx.database.failures import without_trace
+from sidx.errors import DatabaseError, DatabaseUnavailableError
+from sidx.lake.tables import LAKE, PARTITION_LEDGERS, STORAGE, kept_name
+from sidx.projector import keeping, stored_tables
+from sidx.projector.releases import active_releases, existing_tables
+from sidx.ranges import Span, Spans
+from sidx_decoders.sql.expr import identifier
+
+IRREPLACEABLE = ("indexing_state", "_plugins")
+"""No source holds what these do."""
+
+_BOOKKEEPING = (*IRREPLACEABLE, "_contexts", "_lookalikes")
+_BY_PART = {"check_query_single_value_result": 0}
+_LONGEST_CAUSE = 160
+
+
+@dataclass(frozen=True)
+class CorruptPart:
+    subject: str
+    table: str
+    name: str
+    """Empty where this user may not ask which part it is."""
+    ledgers: Span | None
+    cause: str
+
+    def __str__(self) -> str:
+        return f"{f'the part {self.name}' if self.name else 'a part'} of {self.table} is damaged ({self.cause})"
+
+
+def absent_objects(db: Database, has_kept_rows: bool) -> list[Problem]:
+    expected = {LAKE: [*STORAGE, *(table.lstrip("_") for table in STORAGE), "_incoming_events", "_contexts"]}
+    expected[LAKE] += map(kept_name, keeping.KEYS) if has_kept_rows else ()
+    for plugin, release in active_releases(db).items():
+        expected[plugin] = [*sorted(release.storages), *release.views, *SHARED_VIEWS]
+    existing = existing_tables(db)
+    return [
+        Problem(Kind.SCHEMA, subject, detail=f"these tables or views have been dropped: {', '.join(absent)}")
+        for subject, names in expected.items()
+        if (absent := [name for name in names if name not in existing])
+    ]
+
+
+def corrupt_parts(db: Database, bounds: Spans) -> list[CorruptPart]:
+    """The parts whose files do not match their checksums, in the partitions that the bounds reach into."""
+    subjects = dict.fromkeys([*STORAGE, *map(kept_name, keeping.KEYS), *_BOOKKEEPING], LAKE)
+    subjects |= {table.storage: table.plugin for table in stored_tables(db)}
+    filled = db.rows(
+        "SELECT name FROM system.tables WHERE database = currentDatabase() AND total_rows > 0 ORDER BY name"
+    )
+    parts = [
+        CorruptPart(subjects[table], table, name, _ledgers_in(db, table, name), _shortened(cause))
+        for (table,) in filled
+        if table in subjects
+        for name, cause in _failed_checks(db, table, bounds)
+    ]
+    return [part for part in parts if not part.ledgers or any(bounds.clip(part.ledgers))]
+
+
+def detached_parts(db: Database) -> list[tuple[str, str, str]]:
+    """Table, part and reason. A replica sets aside as `ignored` or `clone` what it holds elsewhere too."""
+    try:
+        return db.rows(
+            "SELECT table, name, ifNull(reason, '') AS why FROM system.detached_parts "
+            "WHERE database = currentDatabase() AND why NOT IN ('ignored', 'clone') ORDER BY table, name"
+        )
+    except DatabaseError as error:
+        if error.code != "ACCESS_DENIED":
+            raise
+        return []  # The counts still show any row that went with one.
+
+
+def detach_part(db: Database, table: str, part: str) -> None:
+    db.command(f"ALTER TABLE {identifier(table)} DETACH PART {quote(part)}")
+
+
+def drop_detached_part(db: Database, table: str, part: str) -> None:
+    db.command(f"ALTER TABLE {identifier(table)} DROP DETACHED PART {quote(part)}", {"allow_drop_detached": 1})
+
+
+def _failed_checks(db: Database, table: str, bounds: Spans) -> Iterator[tuple[str, str]]:
+    is_bounded = bounds != Spans.between() and table not in _BOOKKEEPING
+    within = bounds.sql_filter() if is_bounded else "1"
+    try:
+        for clause in _partitions(db, table, bounds) if is_bounded else [""]:
+            results = db.rows(f"CHECK TABLE {table} {clause}", settings=_BY_PART)
+            yield from ((part, cause) for part, is_sound, cause in results if not is_sound)
+    except DatabaseError as error:
+        if error.code != "ACCESS_DENIED":
+            raise
+        yield from _failed_read(db, table, within)
+
+
+def _partitions(db: Database, table: str, bounds: Spans) -> list[str]:
+    """From the parts' indexes of their lowest and highest ledger, since a damaged column cannot be read."""
+    [(lowest, highest)] = db.rows(f"SELECT min(ledger), max(ledger) FROM {table}")
+    first, last = max(lowest, bounds.first) // PARTITION_LEDGERS, min(highest, bounds.last) // PARTITION_LEDGERS
+    return [f"PARTITION {number}" for number in range(first, last + 1)]
+
+
+def _failed_read(db: Database, table: str, within: str) -> Iterator[tuple[str, str]]:
+    """For a user who may only read: every block has a checksum of its own, which reading it verifies."""
+    try:
+        db.rows(f"SELECT count() FROM {table} WHERE {within} AND NOT ignore(*)")
+    except DatabaseUnavailableError:
+        raise
+    except DatabaseError as error:
+        yield "", str(error).removeprefix(f"{db.name}: ")
+
+
+def _ledgers_in(db: Database, table: str, part: str) -> Span | None:
+    """Where even the part's index cannot be read, it may hold any ledger of its partition."""
+    if not part or table in _BOOKKEEPING:
+        return None
+    try:
+        [edges] = db.rows(f"SELECT min(ledger), max(ledger) FROM {table} WHERE _part = {quote(part)}")
+    except DatabaseError:
+        first = int(part.partition("_")[0]) * PARTITION_LEDGERS
+        edges = (first, first + PARTITION_LEDGERS - 1)
+    return Span(*edges)
+
+
+def _shortened(cause: str) -> str:
+    text = without_trace(cause).rpartition("Exception: ")[2].partition("\n")[0]
+    return text if len(text) <= _LONGEST_CAUSE else f"{text[:_LONGEST_CAUSE]}..."

@@ -1,0 +1,142 @@
+"""Compares the stored rows with what was committed. Owners are passed as literals, so writers may go on meanwhile."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from sidx.audit.problems import Kind, Problem, problems_in
+from sidx.database import Database
+from sidx.lake import COUNT_COLUMNS, LAKE
+from sidx.lake.chain import with_neighbours
+from sidx.lake.tables import CALLS, CONTRACT_STORAGE, EVENTS, LEDGERS, VERSIONS
+from sidx.projector import StoredTable
+from sidx.projector.keeping import count_kept
+from sidx.ranges import Commit, Ownership, Spans
+
+CHUNK_ROWS = 2_000_000
+BUCKET_LEDGERS = 1000
+_LEDGER_WEIGHT = 40
+"""In rows. A ledger's tallies are held in Python, even where it is empty."""
+_BOUNDED_MEMORY = {"max_bytes_before_external_group_by": 300_000_000}
+
+_LAKE_KEYS = {
+    LEDGERS: "ledger",
+    EVENTS: "tx_index, op_index, event_index",
+    CALLS: "tx_index, op_index",
+    VERSIONS: "tx_index, op_index, contract_id, tag, previous_executable, executable",
+    CONTRACT_STORAGE: "tx_index, op_index, change_index",
+}
+"""What tells apart the rows of one ledger."""
+
+
+@dataclass
+class Tally:
+    """The rows of one table, by ledger."""
+
+    rows: Counter[int] = field(default_factory=Counter)
+    repeated: set[int] = field(default_factory=set)
+
+
+def lake_damage(db: Database, lake: Ownership, window: Spans) -> list[Problem]:
+    found: dict[tuple[Kind, str], Spans] = {}
+    totals: Counter[Commit] = Counter()
+    for owners in _chunks(db, LEDGERS, lake.within(window), f"{_LEDGER_WEIGHT} + event_count"):
+        tallies = {table: _tally(db, table, key, owners) for table, key in _LAKE_KEYS.items()}
+        for cause, ledgers in _lake_faults(db, owners, tallies):
+            found[cause] = found.get(cause, Spans()) | ledgers
+        for tally in tallies.values():
+            totals += _by_commit(tally, owners)
+    problems = [each for (kind, detail), spans in found.items() for each in problems_in(spans, kind, LAKE, detail)]
+    # Where single ledgers are to blame, naming their whole commit would only make the repair longer.
+    blamed = Spans.union(found.values())
+    unexplained = lake.within(window).where(lambda commit: not any(blamed.clip(commit.span)))
+    return problems + _wrong_totals(LAKE, "the lake", unexplained, totals)
+
+
+def table_damage(db: Database, table: StoredTable, owners: Ownership) -> list[Problem]:
+    repeated: set[int] = set()
+    totals: Counter[Commit] = Counter()
+    for chunk in _chunks(db, table.storage, owners):
+        tally = _tally(db, table.storage, table.key, chunk)
+        repeated |= tally.repeated
+        totals += _by_commit(tally, chunk)
+    duplicates = problems_in(Spans.of(repeated), Kind.DUPLICATES, table.plugin, f"in {table.name}")
+    return duplicates + _wrong_totals(table.plugin, table.name, owners, totals)
+
+
+def broken_links(db: Database, lake: Ownership, window: Spans) -> list[Problem]:
+    """Names both ledgers of a link, since either may be the stranger."""
+    later: list[int] = []
+    for chunk in _chunks(db, LEDGERS, lake.within(lake.complete & window)):
+        later += _contradicting(db, lake.within(lake.complete & with_neighbours(chunk.spans)))
+    pairs = Spans.of([*later, *(ledger - 1 for ledger in later)])
+    return problems_in(pairs, Kind.BROKEN_CHAIN, LAKE, "a ledger does not name the hash of the one before it")
+
+
+def kept_damage(db: Database, kept: Ownership) -> list[Problem]:
+    counts, totals = count_kept(db, kept), Counter[Commit]()
+    for span, commit in kept:
+        totals[commit] += counts.get(span.first, 0)
+    return _wrong_totals(LAKE, "what --keep has kept", kept, totals)
+
+
+def _chunks(db: Database, storage: str, owners: Ownership, weight: str = "1") -> list[Ownership]:
+    """By rows, not by ledgers: each chunk costs a query, and each of its rows memory."""
+    buckets = db.rows(
+        f"SELECT ledger - ledger % {BUCKET_LEDGERS} AS first, sum({weight}) FROM {storage} "
+        f"WHERE {owners.sql_filter()} GROUP BY first ORDER BY first"
+    )
+    return [owners.within(piece) for piece, _ in owners.spans.batches(dict(buckets), CHUNK_ROWS) if piece]
+
+
+def _tally(db: Database, storage: str, key: str, owners: Ownership) -> Tally:
+    rows = db.rows(
+        f"SELECT ledger, count(), uniqExact(cityHash64(tuple({key}))) FROM {storage} WHERE {owners.sql_filter()} "
+        "GROUP BY ledger",
+        settings=_BOUNDED_MEMORY,
+    )
+    counts = Counter({ledger: count for ledger, count, _ in rows})
+    return Tally(counts, {ledger for ledger, count, distinct in rows if distinct < count})
+
+
+def _by_commit(tally: Tally, owners: Ownership) -> Counter[Commit]:
+    totals: Counter[Commit] = Counter()
+    ledgers = sorted(tally.rows)
+    for span, commit in owners:
+        owned = ledgers[bisect_left(ledgers, span.first) : bisect_right(ledgers, span.last)]
+        totals[commit] += sum(tally.rows[ledger] for ledger in owned)
+    return totals
+
+
+def _lake_faults(
+    db: Database, owners: Ownership, tallies: Mapping[str, Tally]
+) -> Iterator[tuple[tuple[Kind, str], Spans]]:
+    """Each ledger's own row says how many rows it has in the other tables."""
+    headers = db.rows(f"SELECT ledger, {', '.join(COUNT_COLUMNS.values())} FROM {LEDGERS} WHERE {owners.sql_filter()}")
+    yield (Kind.WRONG_COUNT, "committed, but absent from ledgers"), owners.complete - Spans.of(tallies[LEDGERS].rows)
+    for table, tally in tallies.items():
+        yield (Kind.DUPLICATES, f"in {table.lstrip('_')}"), Spans.of(tally.repeated)
+    for column, table in enumerate(COUNT_COLUMNS, start=1):
+        wrong = {header[0] for header in headers if header[column] != tallies[table].rows[header[0]]}
+        detail = f"{table.lstrip('_')} does not hold as many rows as were written"
+        yield (Kind.WRONG_COUNT, detail), Spans.of(wrong - tallies[table].repeated)
+
+
+def _wrong_totals(subject: str, place: str, owners: Ownership, totals: Counter[Commit]) -> list[Problem]:
+    """Of a commit that is seen only in part, all that is known is that it cannot have more rows than it wrote."""
+    return [
+        Problem(Kind.WRONG_COUNT, subject, span, f"{commit.rows} rows were committed, and {place} has {totals[commit]}")
+        for span, commit in owners
+        if totals[commit] > commit.rows or (span == commit.span and totals[commit] < commit.rows)
+    ]
+
+
+def _contradicting(db: Database, owners: Ownership) -> list[int]:
+    rows = db.rows(
+        "SELECT ledger FROM (SELECT ledger, previous_hash_bytes, lagInFrame(ledger) OVER chain AS before, "
+        f"lagInFrame(hash_bytes) OVER chain AS hash_before FROM {LEDGERS} WHERE {owners.sql_filter()} "
+        "WINDOW chain AS (ORDER BY ledger ROWS 1 PRECEDING)) "
+        "WHERE before + 1 = ledger AND hash_before != previous_hash_bytes"
+    )
+    return [ledger for (ledger,) in rows]

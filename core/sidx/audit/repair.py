@@ -1,0 +1,162 @@
+"""`repair`: redoes what `validate` finds, the lake first. Nothing is deleted beforehand, so writers may go on."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from sidx.audit import files
+from sidx.audit.coverage import CAUSES, extent, stored_datasets
+from sidx.audit.problems import DAMAGE, Kind, Problem, spans_of
+from sidx.audit.validation import Validation, validate
+from sidx.database import Database, create_schema
+from sidx.errors import DatabaseError, DatabaseUnavailableError, PluginError, SourceError
+from sidx.lake import LAKE, ingest, lake_owners
+from sidx.lake.tables import with_kept
+from sidx.projector import Projector, keeping
+from sidx.ranges import Span, Spans
+from sidx.ranges.progress import Progress
+from sidx.registry import Registry
+from sidx.sources.base import ALL_LEDGERS, LedgerObject, LedgerSource
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class RepairReport:
+    reloaded: Spans
+    decoded: dict[str, Spans]
+    """By plugin."""
+    obstacles: list[str]
+    """Why some of the work could not be done."""
+    remaining: Validation
+
+
+class Repair:
+    def __init__(
+        self, db: Database, registry: Registry, sources: Sequence[LedgerSource], progress: Progress | None = None
+    ) -> None:
+        self._db, self._registry, self._sources, self._progress = db, registry, sources, progress
+        self._obstacles: list[str] = []
+
+    def run(self, first: int | None = None, last: int | None = None, force: bool = False) -> RepairReport:
+        found = validate(self._db, self._registry, first, last)
+        if found.ok and not force:
+            return RepairReport(Spans(), {}, [], found)
+        mended, detached = self._restore_objects(found), self._detach_corrupt_parts(found, Spans.between(first, last))
+        if mended or detached:
+            # What these held now shows as rows that are missing.
+            found = validate(self._db, self._registry, first, last)
+        if (window := extent(found.ledgers)) is None:
+            return RepairReport(Spans(), {}, self._obstacles, found)
+        lacking = spans_of(each for each in found.problems if each.subject == LAKE or each.kind in CAUSES)
+        reloaded = self._reload(found.ledgers | lacking if force else lacking)
+        decoded = {
+            name: self._decode(
+                name, extent(found.ledgers | reloaded) or window, _damaged(name, found, force) - reloaded
+            )
+            for name in found.plugins
+        }
+        remaining = validate(self._db, self._registry, first, window.last)
+        kinds = {each.kind for each in remaining.problems}
+        if first is None and last is None and kinds == {Kind.DETACHED_PART}:
+            detached = [(table, part) for table, part, _ in files.detached_parts(self._db)]
+        if detached and kinds.isdisjoint({*DAMAGE, Kind.UNCHECKED}):
+            remaining = self._drop_detached_parts(detached, remaining)
+        return RepairReport(reloaded, decoded, self._obstacles, remaining)
+
+    def _restore_objects(self, found: Validation) -> bool:
+        """Make the tables and views that someone has dropped."""
+        subjects = {problem.subject for problem in found.problems if problem.kind == Kind.SCHEMA}
+        if LAKE in subjects:
+            create_schema(self._db)
+            keeping.create_tables(self._db)
+        for protocol in filter(None, map(self._registry.find, subjects - {LAKE})):
+            Projector(self._db, protocol).adopt()
+        return bool(subjects)
+
+    def _detach_corrupt_parts(self, found: Validation, bounds: Spans) -> list[tuple[str, str]]:
+        """Set aside those whose rows can be made again. No query can pass them, not even a repair's."""
+        if all(problem.kind != Kind.CORRUPT for problem in found.problems):
+            return []
+        detached, held = [], with_kept(self._db, lake_owners(self._db)).spans
+        for part in files.corrupt_parts(self._db, bounds):
+            wanted = Spans(filter(None, [part.ledgers])) & held
+            if not part.name or part.table in files.IRREPLACEABLE:
+                self._obstacles.append(f"{part} cannot be made again. Restore a backup, or load a new database")
+            elif wanted - bounds:
+                self._obstacles.append(f"{part.name} of {part.table} holds ledgers {part.ledgers}. Widen the bounds")
+            elif part.subject == LAKE and (absent := wanted - self._offered(wanted)):
+                self._explain(absent)
+            else:
+                files.detach_part(self._db, part.table, part.name)
+                detached.append((part.table, part.name))
+        return detached
+
+    def _offered(self, wanted: Spans) -> Spans:
+        return Spans.union(
+            source.available(span) for source in self._sources for span in filter(None, [extent(wanted)])
+        )
+
+    def _reload(self, wanted: Spans) -> Spans:
+        if not wanted:
+            return wanted
+        before = lake_owners(self._db)
+        sources = [_Narrowed(source, wanted) for source in self._sources]
+        try:
+            loaded = ingest(self._db, sources, wanted.first, wanted.last, True, stored_datasets(before), self._progress)
+            self._explain(wanted - loaded.loaded - loaded.skipped)
+        except SourceError as error:
+            self._obstacles.append(str(error))
+        earlier = {commit.attempt for _, commit in before.within(wanted)}
+        return lake_owners(self._db).where(lambda commit: commit.attempt not in earlier).complete & wanted
+
+    def _explain(self, absent: Spans) -> None:
+        if absent:
+            reasons = [source.why_missing(next(iter(absent))) for source in self._sources]
+            self._obstacles.append(". ".join([f"no source holds ledgers {absent}", *filter(None, reasons)]))
+
+    def _decode(self, plugin: str, window: Span, damaged: Spans) -> Spans:
+        if not (protocol := self._registry.find(plugin)):
+            return Spans()
+        projector = Projector(self._db, protocol)
+        try:
+            reports = [projector.catch_up(span, force=True) for span in damaged]
+            reports.append(projector.backfill(window, progress=self._progress))
+        except DatabaseUnavailableError:
+            raise
+        except (PluginError, DatabaseError) as error:
+            self._obstacles.append(f"{plugin}: {error}")
+            return Spans()
+        return Spans.union(report.ledgers for report in reports)
+
+    def _drop_detached_parts(self, parts: list[tuple[str, str]], found: Validation) -> Validation:
+        for table, part in parts:
+            log.info("dropping the detached part %s of %s: the database is whole without it", part, table)
+            files.drop_detached_part(self._db, table, part)
+        gone = tuple(f"{part} of {table} " for table, part in parts)
+        left = [each for each in found.problems if each.kind != Kind.DETACHED_PART or not each.detail.startswith(gone)]
+        return replace(found, problems=left)
+
+
+def _of(subject: str, found: Validation) -> list[Problem]:
+    return [problem for problem in found.problems if problem.subject == subject]
+
+
+def _damaged(plugin: str, found: Validation, force: bool) -> Spans:
+    return found.ledgers if force else spans_of(problem for problem in _of(plugin, found) if problem.kind in DAMAGE)
+
+
+class _Narrowed(LedgerSource):
+    """A source that offers only some of its ledgers."""
+
+    def __init__(self, source: LedgerSource, spans: Spans) -> None:
+        self.name, self._source, self._spans = source.name, source, spans
+
+    def available(self, within: Span = ALL_LEDGERS) -> Spans:
+        return self._source.available(within) & self._spans
+
+    def latest(self) -> int | None:
+        return self._source.latest()
+
+    def objects(self, span: Span) -> Iterator[LedgerObject]:
+        return self._source.objects(span)

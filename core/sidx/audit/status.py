@@ -1,0 +1,124 @@
+"""`status`: how much is loaded and decoded, how far behind it is, and what has failed."""
+
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from functools import partial
+
+from sidx.audit.coverage import LakeCoverage, PluginCoverage, extent, failure_problems
+from sidx.audit.problems import Kind, Problem, span_json
+from sidx.chains.stellar.networks import PUBNET, network_name
+from sidx.database import Database
+from sidx.lake.tables import LAKE, LEDGERS
+from sidx.projector import active_plugins
+from sidx.ranges import Spans
+from sidx.registry import Registry
+
+QUERIES_AT_ONCE = 3
+
+
+@dataclass(frozen=True)
+class PluginStatus:
+    coverage: PluginCoverage
+    lag_ledgers: int
+    """The lake's ledgers after the last one that is decoded."""
+    decode_failures: dict[str, int]
+    """By reason."""
+    notices: list[str]
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "decoded": _ranges(self.coverage.done),
+            **_ranges_by_kind(self.coverage.lacking),
+            "lag_ledgers": self.lag_ledgers,
+            "decode_failures": self.decode_failures,
+            "notices": self.notices,
+            "lookalikes": [asdict(each) for each in self.coverage.lookalikes],
+        }
+
+
+@dataclass(frozen=True)
+class Status:
+    database: str
+    network: str
+    lake: LakeCoverage
+    events: int
+    last_close_time: datetime | None
+    plugins: dict[str, PluginStatus]
+
+    @property
+    def lag_seconds(self) -> int | None:
+        """Since the lake's last ledger closed."""
+        return int((datetime.now(UTC) - self.last_close_time).total_seconds()) if self.last_close_time else None
+
+    @property
+    def failures(self) -> list[Problem]:
+        """The problems that have a cause to tell."""
+        of_plugins = [fault for plugin in self.plugins.values() for fault in plugin.coverage.faults]
+        return failure_problems(self.lake.failures, LAKE) + of_plugins
+
+    def as_json(self) -> dict[str, object]:
+        lake = {
+            **span_json(extent(self.lake.owners.spans)),
+            "ledgers": self.lake.complete.count,
+            "events": self.events,
+            "complete": _ranges(self.lake.complete),
+            **_ranges_by_kind(self.lake.lacking),
+            "last_close_time": self.last_close_time and self.last_close_time.isoformat(),
+            "lag_seconds": self.lag_seconds,
+        }
+        return {
+            "database": self.database,
+            "network": self.network,
+            "lake": lake,
+            "plugins": {name: plugin.as_json() for name, plugin in self.plugins.items()},
+            "failures": [problem.as_json() for problem in self.failures],
+        }
+
+
+def status(db: Database, registry: Registry) -> Status:
+    lake, names = LakeCoverage.read(db), active_plugins(db)
+    [(events, last_close_time)] = db.rows(
+        f"SELECT sum(event_count), maxOrNull(ledger_close_time) FROM {LEDGERS} WHERE {lake.owners.sql_filter()}"
+    )
+    with ThreadPoolExecutor(QUERIES_AT_ONCE) as pool:
+        counting = pool.submit(_decode_failures, db) if names else None
+        coverages = list(pool.map(partial(PluginCoverage.read, db, registry, window=lake.held), names))
+    failures = counting.result() if counting else {}
+    plugins = {}
+    for name, coverage in zip(names, coverages, strict=True):
+        ahead = lake.complete & Spans.between(coverage.done.last + 1 if coverage.done else None)
+        plugins[name] = PluginStatus(
+            coverage, ahead.count, failures.get(name, {}), _notices(db, registry, coverage, lake)
+        )
+    return Status(db.name, network_name(db.passphrase), lake, events, last_close_time, plugins)
+
+
+def _decode_failures(db: Database) -> dict[str, dict[str, int]]:
+    counts: dict[str, dict[str, int]] = defaultdict(dict)
+    for plugin, reason, count in db.rows(
+        "SELECT plugin, reason, count() FROM decode_failures GROUP BY ALL ORDER BY ALL"
+    ):
+        counts[plugin][reason] = count
+    return counts
+
+
+def _notices(db: Database, registry: Registry, coverage: PluginCoverage, lake: LakeCoverage) -> list[str]:
+    if db.passphrase != PUBNET or not lake.owners or not (protocol := registry.find(coverage.name)):
+        return []
+    start = coverage.known_from or lake.owners.spans.first
+    return [
+        f"the lake starts at ledger {start}, after its {role.name} did at {role.first_ledger}, so contracts made "
+        "in between are watched only if the plugin or sidx.toml lists them"
+        for role in protocol.roles.values()
+        if role.first_ledger is not None and role.first_ledger < start
+    ]
+
+
+def _ranges(spans: Spans) -> list[object]:
+    return [span_json(span) for span in spans]
+
+
+def _ranges_by_kind(lacking: dict[Kind, Spans]) -> dict[str, object]:
+    return {kind: _ranges(spans) for kind, spans in lacking.items()}

@@ -1,0 +1,111 @@
+"""`validate`: every check, on a database that others may be writing."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from sidx.audit import files, integrity
+from sidx.audit.coverage import LakeCoverage, PluginCoverage, extent
+from sidx.audit.problems import DAMAGE, Kind, Problem, span_json, spans_of
+from sidx.database import Database
+from sidx.errors import DatabaseError
+from sidx.lake import LAKE
+from sidx.lake.tables import kept_spans, with_kept
+from sidx.language import Protocol
+from sidx.projector import Projector, StoredTable, stored_tables
+from sidx.ranges import CommitLog, Spans
+from sidx.registry import Registry
+
+DECODING_SECONDS = 2
+"""How long a live writer is given to decode a ledger that it has just committed."""
+
+
+@dataclass(frozen=True)
+class Validation:
+    ledgers: Spans
+    plugins: list[str]
+    problems: list[Problem]
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "ok": self.ok,
+            **span_json(extent(self.ledgers)),
+            "plugins": self.plugins,
+            "problems": [problem.as_json() for problem in self.problems],
+        }
+
+
+def validate(db: Database, registry: Registry, first: int | None = None, last: int | None = None) -> Validation:
+    """A check that cannot run becomes a problem, and the others go on. An unreadable commit log is an error."""
+    lake, tables = LakeCoverage.read(db, first, last), stored_tables(db)
+    plugins = sorted({table.plugin for table in tables})
+    problems = lake.gaps() if lake.window else [Problem(Kind.MISSING, LAKE, detail="there is no ledger to check")]
+    bounds, recalled = Spans.between(first, last), with_kept(db, lake.owners)
+    kept = recalled.within(kept_spans(recalled) & bounds)
+    problems += _checked(LAKE, "its tables and views", partial(files.absent_objects, db, bool(kept)))
+    problems += _checked(LAKE, "checksums", partial(_corrupt, db, bounds))
+    problems += _checked(LAKE, "the hash chain", partial(integrity.broken_links, db, lake.owners, lake.window))
+    problems += _checked(LAKE, "its rows", partial(integrity.lake_damage, db, lake.owners, lake.window))
+    problems += _checked(LAKE, "the kept rows", partial(integrity.kept_damage, db, kept)) if kept else []
+    problems += _checked(LAKE, "detached parts", partial(_detached, db))
+    for plugin in plugins:
+        problems += _checked(plugin, "its coverage", partial(_undecoded, db, registry, plugin, lake.held, bounds))
+    for table in tables:
+        problems += _checked(
+            table.plugin, table.name, partial(_damage, db, table, bounds if table.is_context else lake.window)
+        )
+    # Last, so that a commit which was seen only in part above is so here too.
+    damaged = spans_of(problem for problem in problems if problem.subject == LAKE and problem.kind in DAMAGE)
+    for protocol in filter(None, map(registry.find, plugins)):
+        problems += _checked(protocol.name, "its rows", partial(_miscounted, db, protocol, lake.window, damaged))
+    return Validation(lake.window, plugins, problems)
+
+
+def _checked(subject: str, what: str, check: Callable[[], list[Problem]]) -> list[Problem]:
+    try:
+        return check()
+    except DatabaseError as error:
+        return [Problem(Kind.UNCHECKED, subject, detail=f"could not check {what}: {error}")]
+
+
+def _corrupt(db: Database, bounds: Spans) -> list[Problem]:
+    return [Problem(Kind.CORRUPT, part.subject, part.ledgers, str(part)) for part in files.corrupt_parts(db, bounds)]
+
+
+def _detached(db: Database) -> list[Problem]:
+    return [
+        Problem(Kind.DETACHED_PART, LAKE, detail=f"{part} of {table} ({reason or 'detached by a statement'})")
+        for table, part, reason in files.detached_parts(db)
+    ]
+
+
+def _undecoded(db: Database, registry: Registry, plugin: str, window: Spans, bounds: Spans) -> list[Problem]:
+    problems = PluginCoverage.read(db, registry, plugin, window, bounds).problems
+    if window and any(each.span and each.span.last == window.last for each in problems) and _is_being_followed(db):
+        time.sleep(DECODING_SECONDS)
+        return PluginCoverage.read(db, registry, plugin, window, bounds).problems
+    return problems
+
+
+def _is_being_followed(db: Database) -> bool:
+    """Only a shared database can have a writer in another process."""
+    recent = f"dataset = '{LAKE}' AND recorded_at > now64(3) - {DECODING_SECONDS}"
+    return db.engine.is_shared and bool(db.rows(f"SELECT 1 FROM indexing_state WHERE {recent} LIMIT 1"))
+
+
+def _damage(db: Database, table: StoredTable, window: Spans) -> list[Problem]:
+    return integrity.table_damage(db, table, CommitLog(db).owners([table.dataset])[table.dataset].within(window))
+
+
+def _miscounted(db: Database, protocol: Protocol, window: Spans, damaged: Spans) -> list[Problem]:
+    """Where the lake is damaged, it is the decoding that comes out wrong."""
+    return [
+        Problem(Kind.WRONG_COUNT, protocol.name, span, f"{table} does not hold the rows that these ledgers give")
+        for table, spans in Projector(db, protocol).recount(window).items()
+        for span in spans - damaged
+    ]

@@ -1,0 +1,1 @@
+"""Stellar and Soroban."""

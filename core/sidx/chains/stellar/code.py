@@ -1,0 +1,251 @@
+"""Which WASM a contract ran at each position, as far as the lake can prove it."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from sidx.database import Database, quote, quote_all
+from sidx.lake.tables import CALLS, EVENTS, VERSIONS, select_owned, with_kept
+from sidx.ranges import Ownership, Spans, changes_in
+from sidx.ranges.positions import TOID, ledger_of, toid_of
+from sidx_decoders.sql.render import expression
+from sidx_decoders.stellar import strkey
+
+UNSEEN = "unseen"
+"""In the place of a hash, for code that may have run and that the ledger does not name."""
+
+Position = tuple[int, int]
+"""A TOID, and a place in that operation: 0 is its start, and an event stands at its index plus one."""
+
+CodeHistory = list[tuple[Position, frozenset[str]]]
+"""(The position from which it holds, the hashes that may have run), ascending. No hash means that nothing is known."""
+
+Subject = tuple[str, bytes | None]
+"""A contract's own instance (no tag), or one of the tags under which it publishes code for others."""
+
+IS_UPGRADE = "is_system AND topic_0_xdr = " + quote(b"\0\0\0\x0f\0\0\0\x11executable_update\0\0\0")
+
+_WASM = bytes.fromhex("00000000")
+_CONTRACT_REFERENCE = bytes.fromhex("0000000200000001")
+_PAIR = bytes.fromhex("00000010 00000001 00000002")
+_WASM_TOPIC = _PAIR + b"\0\0\0\x0f\0\0\0\x04Wasm" + bytes.fromhex("0000000d 00000020")
+_REFERENCE_TOPIC = (
+    _PAIR + b"\0\0\0\x0f\0\0\0\x0bExternalRef\0" + bytes.fromhex("00000011 00000001 00000002")
+) + b"\0\0\0\x0f\0\0\0\x05owner\0\0\0\0\0\0\x12\0\0\0\x01"
+_BEFORE_TAG = len(b"\0\0\0\x0f\0\0\0\x03tag\0\0\0\0\x0e")
+_END_OF_TIME = 1 << 64
+_TOID = expression(TOID)
+
+
+class _Sighting(NamedTuple):
+    """What one operation shows of an executable. `before` is empty if the operation created it."""
+
+    toid: int
+    before: bytes
+    after: bytes
+    upgrades: tuple[tuple[int, bytes, bytes], ...] = ()
+    """The event index, old and new executable of each `executable_update`."""
+
+    @property
+    def first(self) -> bytes:
+        """What the operation's first call ran. A contract may be created and upgraded in one operation."""
+        return self.upgrades[0][1] if self.upgrades else self.before or self.after
+
+
+_Steps = list[tuple[int, bytes]]
+"""A raw executable from each TOID on. It is empty where unknown."""
+
+
+def wasm_history(db: Database, lake: Ownership, contracts: Iterable[str]) -> dict[str, list[tuple[int, str | None]]]:
+    """For each contract, the hash with which operations start from each TOID on, or None where it is unknown."""
+    return {
+        contract: changes_in(
+            (toid, min(hashes - {UNSEEN}, default=None)) for (toid, place), hashes in steps if not place
+        )
+        for contract, steps in code_history(db, lake, contracts).items()
+    }
+
+
+def code_history(db: Database, lake: Ownership, contracts: Iterable[str]) -> dict[str, CodeHistory]:
+    """What each contract may have run at each position.
+
+    A sighting holds forwards and backwards through unbroken complete ledgers, and never across a gap. A call that is
+    under way finishes on the old code and later calls run the new, so after an upgrade the rest of its operation may be
+    the work of either.
+    """
+    lake = with_kept(db, lake)
+    own = {contract: seen for (contract, _), seen in _sightings(db, lake, contracts, tagged=False).items()}
+    referenced = {
+        subject
+        for seen in own.values()
+        for each in seen
+        for executable in (each.before, each.after, each.first, *(new for *_, new in each.upgrades))
+        if (subject := _referenced(executable))
+    }
+    tags = _Tags(_sightings(db, lake, {owner for owner, _ in referenced}, tagged=True), lake)
+    codes = {contract: _Code(seen, _steps(seen, lake), tags) for contract, seen in own.items()}
+    called = _top_level_calls(db, lake, {contract: code.doubts for contract, code in codes.items() if code.doubts})
+    return {contract: code.history(called.get(contract, set())) for contract, code in codes.items()}
+
+
+def contracts_running(db: Database, lake: Ownership, hashes: Iterable[str]) -> set[str]:
+    """The contracts that ran one of these at some time."""
+    wanted = set(hashes)
+    if not wanted:
+        return set()
+    executables = quote_all(_WASM + bytes.fromhex(each) for each in wanted)
+    held = "contract_id, arrayJoin([previous_executable, executable]) AS held"
+    rows = db.rows(
+        f"SELECT contract_id, max(held IN {executables}) AS runs_it "
+        f"FROM ({select_owned(VERSIONS, held, with_kept(db, lake), 'tag IS NULL')}) GROUP BY contract_id "
+        f"HAVING runs_it OR max(startsWith(held, {quote(_CONTRACT_REFERENCE)}))"
+    )
+    followers = wasm_history(db, lake, [contract for contract, runs_it in rows if not runs_it])
+    following = {contract for contract, history in followers.items() if any(held in wanted for _, held in history)}
+    return {contract for contract, runs_it in rows if runs_it} | following
+
+
+class _Tags:
+    """The code that contracts publish for others to run (CAP-85)."""
+
+    def __init__(self, sightings: Mapping[Subject, list[_Sighting]], lake: Ownership) -> None:
+        self.steps = defaultdict(list, {subject: _steps(seen, lake) for subject, seen in sightings.items()})
+        self.writes = defaultdict(list, {subject: [each.toid for each in seen] for subject, seen in sightings.items()})
+
+    def hash_of(self, executable: bytes, toid: int) -> str | None:
+        if subject := _referenced(executable):
+            steps = self.steps[subject]
+            executable = steps[at - 1][1] if (at := bisect_right(steps, toid, key=lambda step: step[0])) else b""
+        return executable.removeprefix(_WASM).hex() if executable.startswith(_WASM) else None
+
+
+class _Code:
+    """The history of one contract."""
+
+    def __init__(self, sightings: list[_Sighting], steps: _Steps, tags: _Tags) -> None:
+        self._tags = tags
+        self._changes = {each.toid: each for each in sightings if each.upgrades or each.before != each.after}
+        self._starts: dict[int, frozenset[str]] = {}
+        self.doubts: dict[int, tuple[int, frozenset[str]]] = {}
+        """By operation, the place from which other code than its first may have run, and that code."""
+        for (start, executable), (end, _) in pairwise([*steps, (_END_OF_TIME, b"")]):
+            self._add_step(executable, start, end)
+        for change in self._changes.values():
+            self._add_upgrades(change)
+
+    def _add_step(self, executable: bytes, start: int, end: int) -> None:
+        subject = _referenced(executable)
+        # An upgrade to a tag that the lake has never seen must not pass for code that is merely unknown.
+        is_upgrade = subject and (change := self._changes.get(start - 1)) and change.first != executable
+        renamed = [since for since, _ in self._tags.steps[subject] if start < since < end] if subject else []
+        for toid in (start, *renamed):
+            digest = self._tags.hash_of(executable, toid) or (UNSEEN if is_upgrade else None)
+            self._starts[toid] = frozenset([digest] if digest else [])
+        if subject:
+            # No event tells of a tag's change, so it may have named anything in the middle of the operation.
+            self.doubts |= {
+                toid: (1, frozenset([UNSEEN])) for toid in self._tags.writes[subject] if start <= toid < end
+            }
+
+    def _add_upgrades(self, change: _Sighting) -> None:
+        later = [new for *_, new in change.upgrades] or [change.after]
+        if change.toid not in self.doubts and later != [change.first]:
+            hashes = {self._hash_during(executable, change.toid) for executable in (change.first, *later)}
+            self.doubts[change.toid] = (change.upgrades[0][0] + 1 if change.upgrades else 1, frozenset(hashes))
+
+    def _hash_during(self, executable: bytes, toid: int) -> str:
+        is_rewritten = (subject := _referenced(executable)) and toid in self._tags.writes[subject]
+        return UNSEEN if is_rewritten else self._tags.hash_of(executable, toid) or UNSEEN
+
+    def history(self, called: set[int]) -> CodeHistory:
+        """A contract cannot be re-entered, so where it took the top-level call, that one call was all that it ran."""
+        steps = {(toid, 0): hashes for toid, hashes in self._starts.items()}
+        starts = sorted(self._starts)
+        for toid, (place, hashes) in self.doubts.items():
+            change = self._changes.get(toid)
+            if toid not in called or (change and (len(change.upgrades) > 1 or not change.before)):
+                steps[toid, place] = hashes
+                steps.setdefault((toid + 1, 0), self._starts[starts[bisect_right(starts, toid) - 1]])
+        return changes_in(sorted(steps.items(), key=lambda step: step[0]), frozenset())
+
+
+def _sightings(db: Database, lake: Ownership, contracts: Iterable[str], tagged: bool) -> dict[Subject, list[_Sighting]]:
+    """Each subject's changes, every write to a tag, and the first sighting in each run of complete ledgers."""
+    if not lake or not (chosen := sorted(contracts)):
+        return {}
+    is_chosen = f"contract_id IN {quote_all(chosen)}"
+    columns = f"contract_id, tag, ledger, {_TOID} AS toid, previous_executable AS old, executable AS new"
+    starts = [0, *(run.first for run in lake.complete)]
+    changed = "toid" if tagged else "if(old = new, 0, toid)"
+    query = (
+        "SELECT contract_id, tag, min(toid), -1, old, new "
+        f"FROM ({select_owned(VERSIONS, columns, lake, f'{is_chosen} AND isNotNull(tag) = {int(tagged)}')}) "
+        f"GROUP BY contract_id, tag, roundDown(ledger, {starts}), old, new, {changed}"
+    )
+    if not tagged:
+        upgrade = f"contract_id, NULL, {_TOID}, event_index, topic_1_xdr, topic_2_xdr"
+        query += f" UNION ALL {select_owned(EVENTS, upgrade, lake, f'{is_chosen} AND {IS_UPGRADE}')}"
+    operations: dict[Subject, dict[int, list[tuple[int, bytes, bytes]]]] = defaultdict(lambda: defaultdict(list))
+    for contract, tag, toid, *row in db.rows(query, binary=True):
+        operations[contract.decode(), tag][toid].append(tuple(row))
+    return {
+        subject: [_sighting(toid, sorted(rows)) for toid, rows in sorted(by_toid.items())]
+        for subject, by_toid in operations.items()
+    }
+
+
+def _sighting(toid: int, rows: list[tuple[int, bytes, bytes]]) -> _Sighting:
+    """The instance's own rows have index -1. They show how the operation left it, and the events each step."""
+    upgrades = tuple((index, _executable(old), _executable(new)) for index, old, new in rows if index >= 0)
+    index, before, after = rows[0]
+    if upgrades:
+        return _Sighting(toid, b"" if index < 0 and not before else upgrades[0][1], upgrades[-1][2], upgrades)
+    return _Sighting(toid, before, after)
+
+
+def _steps(sightings: list[_Sighting], lake: Ownership) -> _Steps:
+    return changes_in(_each_step(sightings, lake.complete, lake.spans.last), b"")
+
+
+def _each_step(sightings: list[_Sighting], complete: Spans, last_ledger: int) -> Iterator[tuple[int, bytes]]:
+    for run, group in groupby(sightings, key=lambda sighting: complete.around(ledger_of(sighting.toid))):
+        in_run = list(group)
+        if run:
+            yield toid_of(run.first), in_run[0].before
+        for sighting in in_run:
+            yield sighting.toid, sighting.first
+            yield sighting.toid + 1, sighting.after
+            if not run:  # An event file may lack the next upgrade.
+                yield sighting.toid + 2, b""
+        if run and run.last < last_ledger:
+            yield toid_of(run.last + 1), b""
+
+
+def _top_level_calls(db: Database, lake: Ownership, operations: Mapping[str, Iterable[int]]) -> dict[str, set[int]]:
+    called: dict[str, set[int]] = defaultdict(set)
+    if ledgers := sorted({ledger_of(toid) for toids in operations.values() for toid in toids}):
+        condition = f"contract_id IN {quote_all(operations)} AND ledger IN {ledgers}"
+        for contract, toid in db.rows(select_owned(CALLS, f"contract_id, {_TOID}", lake, condition)):
+            called[contract].add(toid)
+    return called
+
+
+def _executable(topic: bytes) -> bytes:
+    """The ContractExecutable that a topic of `executable_update` spells. Any other topic names no hash."""
+    if topic.startswith(_WASM_TOPIC):
+        return _WASM + topic.removeprefix(_WASM_TOPIC)
+    if topic.startswith(_REFERENCE_TOPIC):
+        rest = topic.removeprefix(_REFERENCE_TOPIC)
+        return _CONTRACT_REFERENCE + rest[:32] + rest[32 + _BEFORE_TAG :]
+    return topic
+
+
+def _referenced(executable: bytes) -> Subject | None:
+    """The owner and tag of a CAP-85 external reference."""
+    if not executable.startswith(_CONTRACT_REFERENCE):
+        return None
+    reference = executable.removeprefix(_CONTRACT_REFERENCE)
+    owner, size, tag = reference[:32], reference[32:36], reference[36:]
+    return strkey.encode_contract(owner), tag[: int.from_bytes(size)]

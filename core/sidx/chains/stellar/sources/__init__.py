@@ -1,0 +1,1 @@
+"""Where Stellar's ledgers and events come from."""

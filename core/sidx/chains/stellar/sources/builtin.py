@@ -1,0 +1,55 @@
+"""The built-in sources, registered as a third party's are. Each imports its libraries only when it is named."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from sidx.chains.stellar.networks import PUBNET
+from sidx.errors import SourceError
+from sidx.registry.hooks import hookimpl
+from sidx.sources.base import Source, SourceOpener, SourceOptions, require_network
+
+_PUBLIC_LAKE = ("aws-public-blockchain", "v1.1/stellar/ledgers/pubnet", "us-east-2")
+_S3_URL = re.compile(r"s3://(?P<bucket>[\w.-]+)(?P<prefix>(/[^?]*)?)", re.IGNORECASE)
+
+
+@hookimpl(trylast=True)
+def register_sources() -> list[SourceOpener]:
+    return [open_pubnet, open_s3, open_rpc, open_path]
+
+
+def open_pubnet(text: str, passphrase: str, options: SourceOptions) -> Sequence[Source]:
+    if text != "pubnet":
+        return []
+    require_network(text, PUBNET, passphrase)
+    from sidx.chains.stellar.sources.s3 import S3Lake
+    from sidx.sources.s3_bucket import PublicBucket
+
+    return [S3Lake(PublicBucket(*_PUBLIC_LAKE, options), passphrase, options)]
+
+
+def open_s3(text: str, passphrase: str, options: SourceOptions) -> Sequence[Source]:
+    if not text.lower().startswith("s3://"):
+        return []
+    if not (url := _S3_URL.fullmatch(text)):
+        raise SourceError("an S3 source is s3://BUCKET/PREFIX. Credentials go in the AWS variables, never in the URL")
+    from sidx.chains.stellar.sources.s3 import S3Lake
+    from sidx.sources.s3_bucket import Bucket
+
+    return [S3Lake(Bucket(url["bucket"], url["prefix"].strip("/"), options), passphrase, options)]
+
+
+def open_rpc(text: str, passphrase: str, options: SourceOptions) -> Sequence[Source]:
+    if not text.lower().startswith(("http://", "https://")):
+        return []
+    from sidx.chains.stellar.sources.rpc import RpcSource
+
+    return [RpcSource(text, passphrase, options)]
+
+
+def open_path(text: str, passphrase: str, options: SourceOptions) -> Sequence[Source]:
+    if not text or "://" in text:
+        return []
+    from sidx.sources.paths import sources_at
+
+    return sources_at(Path(text), passphrase)

@@ -1,0 +1,239 @@
+"""Ledger files on disk, one at a time."""
+
+import io
+import os
+import tempfile
+import threading
+import time
+import weakref
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import takewhile
+from pathlib import Path
+from typing import TextIO
+
+import zstandard
+
+from sidx.chains.stellar.sources import batches
+from sidx.chains.stellar.sources.json_text import BadLineError
+from sidx.chains.stellar.sources.ledger_forms import LAST_FRAGMENT, Form, bare_span, form_of, is_framed, xdr_in_text
+from sidx.chains.stellar.sources.saved_files import (
+    START_BYTES,
+    as_text,
+    decompressed,
+    named_failures,
+    open_saved,
+    refuse_known_form,
+    start_of,
+)
+from sidx.errors import SourceError, SourceUnavailableError
+from sidx.ranges.spans import Span, Spans
+from sidx.sources.base import ALL_LEDGERS, LedgerObject, LedgerSource
+
+_SECONDS_TO_WRITE_A_FILE = 5
+_COMPRESSED_SUFFIXES = (".zst", ".zstd", ".gz", ".bz2")
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+
+
+class LedgerFile(LedgerSource):
+    """A file of any name and form. Its content says which ledgers it holds, and it may grow."""
+
+    def __init__(self, path: Path) -> None:
+        self.name, self._path = str(path), path
+        self._version: tuple[int, int] | None = None
+        self._objects: list[LedgerObject] = []
+        self._lock = threading.Lock()
+        self._current_objects()
+
+    def available(self, within: Span = ALL_LEDGERS) -> Spans:
+        return Spans(each.span for each in self._current_objects()) & Spans([within])
+
+    def objects(self, span: Span) -> Iterator[LedgerObject]:
+        held = self._current_objects()
+        first = bisect_left(held, span.first, key=lambda each: each.span.last)
+        return takewhile(lambda each: each.span.first <= span.last, held[first:])
+
+    def _current_objects(self) -> list[LedgerObject]:
+        """In order, and without those that only repeat others."""
+        with self._lock, named_failures(self._path), _maybe_unfinished(self._path):
+            if (version := file_version(self._path)) != self._version:
+                objects: list[LedgerObject] = []
+                for each in sorted(_objects_in(self._path), key=lambda each: each.span.first):
+                    if not objects or each.span.last > objects[-1].span.last:
+                        objects.append(each)
+                self._objects, self._version = objects, version
+            return self._objects
+
+
+def file_version(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_mtime_ns, status.st_size
+
+
+def has_json_name(path: Path) -> bool:
+    return _content_suffix(path) in _JSON_SUFFIXES
+
+
+def _content_suffix(path: Path) -> str:
+    return Path(path.stem if path.suffix.lower() in _COMPRESSED_SUFFIXES else path.name).suffix.lower()
+
+
+def is_ledger_file(path: Path) -> bool:
+    """One that is named like a ledger file counts even if it is damaged, so that the damage is reported."""
+    if _content_suffix(path) == ".xdr":
+        return True
+    is_named_so = path.suffix in (".zst", ".zstd") and not has_json_name(path)
+    try:
+        with open_saved(path) as stream:
+            start = start_of(stream)
+    except SourceError:
+        return is_named_so
+    return form_of(start) is not None or (is_named_so and not start.lstrip().startswith((b"{", b"[")))
+
+
+def file_object(path: Path, span: Span) -> LedgerObject:
+    """A batch as a SEP-54 lake stores it."""
+    return LedgerObject(str(path), span, partial(_read_batch, path, span))
+
+
+def _objects_in(path: Path) -> Iterator[LedgerObject]:
+    with open_saved(path) as stream:
+        form = form_of(start := start_of(stream))
+        if form is Form.FRAMED:
+            yield from _in_frames(str(path), stream, path, is_plain=stream.seekable())
+        elif form in (Form.BASE64, Form.JSON):
+            with as_text(stream) as file:
+                yield from _in_text(path, file, form)
+        elif span := batches.header_span(start) or bare_span(start):
+            yield LedgerObject(str(path), span, partial(_read_whole, path, span), is_batch=form is Form.BATCH)
+        else:
+            refuse_known_form(str(path), start)
+            raise _no_ledger(str(path), start)
+
+
+def _no_ledger(name: str, start: bytes) -> SourceError:
+    if is_framed(start) and len(start) >= 4 + min(int.from_bytes(start[:4]) - LAST_FRAGMENT, START_BYTES - 8):
+        return SourceError(
+            f"{name}: a framed stream, but not of LedgerCloseMeta. The files of a history archive hold no events. "
+            "Use a SEP-54 lake, or what stellar-core writes to its METADATA_OUTPUT_STREAM"
+        )
+    return SourceError(f"{name}: truncated, or not a ledger file: no LedgerCloseMeta or batch of them starts it")
+
+
+def _in_text(path: Path, file: TextIO, form: Form) -> Iterator[LedgerObject]:
+    try:
+        for line, content in xdr_in_text(file, form):
+            name, inner = f"{path}, line {line}", decompressed(io.BufferedReader(io.BytesIO(content), START_BYTES))
+            if is_framed(start := start_of(inner)):
+                yield from _in_frames(name, inner, path, is_plain=False)
+            elif span := batches.header_span(start) or bare_span(start):
+                is_batch = batches.header_span(start) is not None
+                yield LedgerObject(name, span, _Spool.keep(_within_limit(name, inner, span)), is_batch)
+            else:
+                raise _no_ledger(name, start)
+    except BadLineError as error:
+        raise error.in_file(str(path)) from None
+    except UnicodeDecodeError:
+        raise SourceError(f"{path}: damaged: not all of it is text in UTF-8") from None
+
+
+def _in_frames(name: str, stream: io.BufferedReader, path: Path, is_plain: bool) -> Iterator[LedgerObject]:
+    """A stream that breaks off gives its whole ledgers, and then one that fails with the cause."""
+    span = None
+    try:
+        with named_failures(path):
+            while mark := stream.read(4):
+                each = _frame(name, int.from_bytes(mark) - LAST_FRAGMENT, stream, path if is_plain else None)
+                span = each.span
+                yield each
+    except SourceError as error:
+        if span is None:
+            raise
+        cause = f"{error}, after ledger {span}"
+        yield LedgerObject(name, Span(span.last + 1, span.last + 1), partial(_fail, path, cause))
+
+
+def _frame(name: str, size: int, stream: io.BufferedReader, plain_file: Path | None) -> LedgerObject:
+    if not 0 < size <= batches.LEDGER_LIMIT:
+        raise SourceError(f"{name}: truncated or damaged: a frame has no valid length")
+    if plain_file:
+        offset, content = stream.tell(), stream.read(min(size, START_BYTES))
+        is_whole = stream.seek(offset + size) <= os.fstat(stream.fileno()).st_size
+    else:
+        is_whole = len(content := stream.read(size)) == size
+    if not is_whole:
+        raise SourceError(f"{name}: truncated: it ends inside a frame")
+    if (span := bare_span(content[:START_BYTES])) is None:
+        raise SourceError(f"{name}: damaged: a frame holds no LedgerCloseMeta")
+    read = partial(_read_part, plain_file, offset, size) if plain_file else _Spool.keep(content)
+    return LedgerObject(f"{name}, ledger {span}", span, read, is_batch=False)
+
+
+class _Spool:
+    """A nameless temporary file for the ledgers of texts and compressed streams, which cannot be read out of order."""
+
+    _in_use: Callable[[], "_Spool | None"] = staticmethod(lambda: None)
+    _lock = threading.Lock()
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115 (closed with the last object that reads from it)
+        weakref.finalize(self, self._file.close)
+
+    @classmethod
+    def keep(cls, content: bytes) -> Callable[[], bytes]:
+        packed = zstandard.compress(content, 1)
+        with cls._lock, named_failures(Path(tempfile.gettempdir())):
+            spool = cls._in_use() or cls()
+            cls._in_use = weakref.ref(spool)
+            offset = spool._file.seek(0, os.SEEK_END)
+            spool._file.write(packed)
+            spool._file.flush()
+        return partial(spool._read, offset, len(packed))
+
+    def _read(self, offset: int, size: int) -> bytes:
+        return zstandard.decompress(os.pread(self._file.fileno(), size, offset))
+
+
+def _read_batch(path: Path, span: Span) -> bytes:
+    with named_failures(path), _maybe_unfinished(path), path.open("rb", buffering=0) as file:
+        if os.fstat(file.fileno()).st_size > batches.size_limit(span):
+            raise batches.too_large(str(path), span)
+        return batches.unpack(str(path), file.readall(), span)
+
+
+def _read_whole(path: Path, span: Span) -> bytes:
+    with named_failures(path), _maybe_unfinished(path), open_saved(path) as stream:
+        return _within_limit(str(path), stream, span)
+
+
+def _within_limit(name: str, stream: io.BufferedReader, span: Span) -> bytes:
+    pieces, room = [], batches.size_limit(span)
+    while piece := stream.read(4 * batches.MIB):
+        pieces.append(piece)
+        if (room := room - len(piece)) < 0:
+            raise batches.too_large(name, span)
+    return b"".join(pieces)
+
+
+def _read_part(path: Path, offset: int, size: int) -> bytes:
+    with named_failures(path), path.open("rb") as file:
+        file.seek(offset)
+        return file.read(size)
+
+
+def _fail(path: Path, cause: str) -> bytes:
+    with named_failures(path), _maybe_unfinished(path):
+        raise SourceError(cause)
+
+
+@contextmanager
+def _maybe_unfinished(path: Path) -> Iterator[None]:
+    """A file that looks damaged and is brand new may still be being written, so it is worth another try."""
+    try:
+        yield
+    except SourceError as error:
+        if abs(time.time() - path.stat().st_mtime) < _SECONDS_TO_WRITE_A_FILE:
+            raise SourceUnavailableError(str(error)) from None
+        raise

@@ -1,0 +1,176 @@
+"""Stays at the tip: loads each new ledger and decodes it at once."""
+
+import logging
+import os
+import threading
+import time
+from collections import defaultdict
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+
+from sidx.errors import BoundsError, SourceError
+from sidx.lake import lake_owners
+from sidx.lake.chain import BrokenChainError
+from sidx.lake.tables import with_kept
+from sidx.live.outages import outlast
+from sidx.live.retention import require_consent
+from sidx.live.run import ROUND_LEDGERS, Run, Worker
+from sidx.live.upkeep import Upkeep
+from sidx.ranges import LAST_LEDGER, Span, Spans
+from sidx.sources.base import ALL_LEDGERS
+
+LONGEST_CATCH_UP = 500
+"""Further behind than this, the follower jumps to the tip and leaves a gap to be healed."""
+ROUND_SECONDS = 1.0
+"""How long a round waits for its plugins. A slower one goes on by itself, and then takes all that it has missed."""
+TRIES = 4
+"""A file that is still being written looks damaged, and the second look may find it whole."""
+
+log = logging.getLogger(__name__)
+
+
+class Follower:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._worker = Worker(run)
+        self._decoding = _Decoding(run, self._worker)
+        self._next = 0
+
+    def follow(self) -> None:
+        """Return when told to stop, or when every ledger up to `last` is loaded and decoded."""
+        run = self._run
+        while (first := outlast("tip", self._start, run.monitor, run.stop)) is None:
+            run.monitor.round_ended()
+            run.source.wait(0, run.stop)
+            if run.stop.is_set():
+                return
+        outlast("tip", self._worker.adopt_plugins, run.monitor, run.stop)
+        self._decoding.skip_to(self._next)
+        with Upkeep(run, first, self._next - 1) as upkeep, self._decoding.threads:
+            while not run.stop.is_set() and (run.last is None or self._next <= run.last):
+                has_moved = self._round()
+                run.monitor.round_ended()
+                upkeep.advance(self._next - 1)
+                if not has_moved:
+                    self._decoding.advance(self._next - 1)
+                    run.source.wait(self._next - 1, run.stop)
+            while not run.stop.is_set() and self._decoding.advance(self._next - 1, is_final=True):
+                run.monitor.round_ended()
+        if not run.stop.is_set():
+            upkeep.finish()
+
+    def _start(self) -> int | None:
+        """The first ledger to look after. None while neither the lake nor the source has any, unless one is given."""
+        run, lake = self._run, lake_owners(self._run.db)
+        stored, latest = lake.complete, run.source.latest()
+        # Under `keep`, a pause that could not be read yet lies before the lake's first ledger.
+        known = with_kept(run.db, lake).complete if run.keep else stored
+        first = run.first if run.first is not None else known.first if known else latest
+        if first is None:
+            return None
+        first = max(first, ALL_LEDGERS.first)
+        if run.last is not None and run.last < first:
+            raise BoundsError(f"following would start at ledger {first}, after {run.last}. Give --from")
+        if run.keep:
+            require_consent(run, run.keep, first, min(latest or 0, run.last or LAST_LEDGER))
+        kept = stored & Spans.between(first, run.last)
+        if not kept and not run.keep and latest and first < latest:
+            self._require_offered(Span(first, first))
+        self._next = kept.last + 1 if kept else first
+        log.info("following %s from ledger %d", run.source.name, self._next)
+        return first
+
+    def _require_offered(self, span: Span) -> None:
+        """A ledger that the source is known to have let go will not come by waiting."""
+        if not self._run.source.available(span) and (reason := self._run.source.why_missing(span)):
+            raise SourceError(reason)
+
+    def _round(self) -> bool:
+        run = self._run
+        latest = outlast("tip", run.source.latest, run.monitor, run.stop, TRIES) or 0
+        run.monitor.source_ledger.set(latest)
+        tip = latest if run.last is None else min(latest, run.last)
+        if tip < self._next:
+            return False
+        if tip - self._next >= min(LONGEST_CATCH_UP, run.keep or LONGEST_CATCH_UP):
+            log.info("going to the tip at %d; ledgers before it are filled in meanwhile", tip)
+            self._next = tip
+            self._decoding.skip_to(tip)
+        span = Span(self._next, min(tip, self._next + ROUND_LEDGERS - 1))
+        with run.monitor.round_seconds.time():
+            self._load_or_leave(span)
+            run.monitor.lake_ledger.set(span.last)
+            self._decoding.advance(span.last)
+        self._next = span.last + 1
+        return True
+
+    def _load_or_leave(self, span: Span) -> None:
+        """A ledger that cannot be read must not hold up those after it. It stays a failed range until it is healed."""
+        run = self._run
+        try:
+            outlast("tip", lambda: self._load(span), run.monitor, run.stop, TRIES)
+        except SourceError as error:
+            # With nothing loaded yet, it is more likely the source that is wrong.
+            if run.stop.is_set() or isinstance(error, BrokenChainError) or not lake_owners(run.db).complete:
+                raise
+
+    def _load(self, span: Span) -> None:
+        run, lake = self._run, lake_owners(self._run.db)
+        wanted = Spans([span]) - lake.complete - run.passed_over(lake)
+        # The newest ledger is known to be there, and asking for more costs a listing or a request.
+        self._worker.load(wanted & run.source.available(span) if span.count > 1 else wanted)
+
+
+class _Decoding:
+    """Each plugin's way to the tip. None waits long for another, and the lake waits for none."""
+
+    def __init__(self, run: Run, worker: Worker) -> None:
+        self._run, self._worker = run, worker
+        self.threads = ThreadPoolExecutor(len(worker.projectors) or 1, "sidx-tip")
+        self._cores = threading.Semaphore(os.cpu_count() or 1)
+        self._seconds: dict[str, float] = defaultdict(float)
+        self._running: dict[str, tuple[Future[None], Span]] = {}
+        self._first = 0
+
+    def skip_to(self, ledger: int) -> None:
+        """Leave the ledgers before this one to the threads behind the tip."""
+        self._first = ledger
+        self._run.decoded_to.update(dict.fromkeys(self._idle(), ledger - 1))
+
+    def advance(self, loaded: int, is_final: bool = False) -> bool:
+        """Start each plugin that is free and behind, and wait a moment for those. Tells whether any had work."""
+        self._collect()
+        run, started = self._run, []
+        # The slowest go first, so that none of them is left to run alone at the end.
+        for plugin in sorted(self._idle(), key=self._seconds.__getitem__, reverse=True):
+            first = max(run.decoded_to[plugin] + 1, self._first)
+            if plugin in run.faults or first > loaded:
+                run.decoded_to[plugin] = loaded
+            else:
+                started.append(self.threads.submit(self._decode, plugin, Span(first, loaded)))
+                self._running[plugin] = started[-1], Span(first, loaded)
+        had_work = bool(self._running)
+        wait([task for task, _ in self._running.values()] if is_final else started, ROUND_SECONDS)
+        self._collect()
+        return had_work
+
+    def _idle(self) -> list[str]:
+        return [plugin for plugin in self._worker.projectors if plugin not in self._running]
+
+    def _collect(self) -> None:
+        for plugin in [plugin for plugin, (task, _) in self._running.items() if task.done()]:
+            task, span = self._running.pop(plugin)
+            task.result()
+            self._run.decoded_to[plugin] = span.last
+
+    def _decode(self, plugin: str, span: Span) -> None:
+        run = self._run
+        has_core = self._cores.acquire(timeout=ROUND_SECONDS)
+        started = time.monotonic()
+        try:
+            outlast(f"decoding {plugin}", lambda: self._worker.decode(plugin, span), run.monitor, run.stop)
+        finally:
+            if has_core:
+                self._cores.release()
+        self._seconds[plugin] += time.monotonic() - started
+        if plugin not in run.faults:
+            run.monitor.decoded_ledger.labels(plugin).set(span.last)

@@ -1,0 +1,97 @@
+"""`--keep`: drops the ledgers that leave the window, once what later rows rest on has been kept."""
+
+from sidx.errors import SettingsError
+from sidx.lake.tables import KEPT, LAKE, kept_spans, lake_owners, partial_ledgers, with_kept
+from sidx.live.run import Run
+from sidx.projector import Projector, keeping, stored_tables
+from sidx.ranges import LAST_LEDGER, Commit, CommitLog, Ownership, Span, Spans, Status, grown
+
+CONSENT = "keep"
+"""In the commit log, its latest entry says which ledgers `--keep` may delete, and its `rows` how many it keeps."""
+
+SLICE_LEDGERS = 50_000
+
+
+def require_consent(run: Run, keep: int, first: int, tip: int) -> None:
+    """Refuse to delete history that was not loaded under `--keep`, or under a longer one, unless forced."""
+    log, lake = CommitLog(run.db), lake_owners(run.db)
+    earlier = max(log.entries([CONSENT]), key=lambda entry: entry.attempt, default=None)
+    if earlier:
+        agreed = Spans([earlier.span]) if earlier.rows <= keep else Spans()
+    else:
+        agreed = Spans.between(lake.dropped.first) if lake.dropped else Spans()
+    held = lake.complete | partial_ledgers(run.db, lake)
+    doomed = (held & Spans.between(last=max(tip, held.last) - keep)) - agreed if held else held
+    if doomed and not run.force:
+        raise SettingsError(
+            f"--keep {keep} would delete {doomed.count:,} of the lake's {held.count:,} ledgers, {doomed.first} to "
+            f"{doomed.last}, and the rows decoded from them. Add --force to do so"
+        )
+    start = min([first, *(spans.first for spans in (held, agreed) if spans)])
+    if not earlier or (earlier.span.first, earlier.rows) != (start, keep):
+        log.record([Commit(CONSENT, log.new_attempt(), Span(start, LAST_LEDGER), rows=keep)])
+
+
+class Retention:
+    def __init__(self, run: Run, keep: int) -> None:
+        self._db, self._keep, self._log = run.db, keep, CommitLog(run.db)
+        self._projectors = [Projector(run.db, protocol) for protocol in (*run.protocols, *run.unfollowed)]
+        self._reads_history = any(keeping.rests_on_history(each.plan) for each in self._projectors)
+        self._has_tables = False
+
+    def oldest(self, reached: int) -> int:
+        """The first ledger of the window."""
+        return reached - self._keep + 1
+
+    def spared(self, lake: Ownership, reached: int) -> Spans:
+        """The ledgers that need not be loaded. Those of a pause must be, if a plugin may learn anything from them."""
+        if not self._reads_history:
+            return Spans.between(last=self.oldest(reached) - 1) | lake.dropped
+        recalled = with_kept(self._db, lake)
+        read = recalled.complete & kept_spans(recalled)
+        return read | (lake.dropped & Spans.between(last=read.first if read else None))
+
+    def expire(self, reached: int, is_final: bool) -> None:
+        """In steps of a tenth, so that the log does not get a tombstone for each ledger."""
+        lake = lake_owners(self._db)
+        # Only ledgers that are there can displace older ones.
+        old = lake.spans and lake.spans & Spans.between(last=self.oldest(min(reached, lake.spans.last)) - 1)
+        if old.count > (0 if is_final else self._keep // 10):
+            for piece, _ in old.batches({span.first: span.count for span in old.chunks(SLICE_LEDGERS)}, SLICE_LEDGERS):
+                self._drop(piece)
+        elif lake.dropped:
+            self._drop_strays(lake.dropped)
+
+    def _drop(self, spans: Spans) -> None:
+        if not self._has_tables:
+            keeping.create_tables(self._db)
+            self._has_tables = True
+        # Taken first, so that a ledger which is loaded again meanwhile outranks its tombstone.
+        attempt, lake = self._log.new_attempt(), lake_owners(self._db)
+        scopes = [each.scope(spans) for each in self._projectors if each.plan.context_targets]
+        kept = grown(self._log.entries([KEPT]), keeping.keep(self._db, lake, spans, scopes))
+        # From the first ledger ever dropped, so that each tombstone replaces the one before.
+        span = Span((lake.dropped | spans).first, max(spans.last, _last_before(lake, spans.last)))
+        self._log.record(
+            [*kept, *(Commit(dataset, attempt, span, Status.DROPPED) for dataset in [LAKE, *self._decoded()])]
+        )
+
+    def _drop_strays(self, dropped: Spans) -> None:
+        """Rows that were decoded while their ledgers were being dropped, or whose table no longer makes a context."""
+        for dataset, owners in self._log.owners(self._decoded()).items():
+            for span in (span for span in dropped if any(owners.spans.clip(span))):
+                self._log.drop([dataset], span)
+
+    def _decoded(self) -> list[str]:
+        """The tables whose rows go with their ledgers. Those that others depend on are kept whole."""
+        is_context = {table.dataset: table.is_context for table in stored_tables(self._db)}
+        for plan in (projector.plan for projector in self._projectors):
+            is_context |= {output.dataset: output in plan.context_targets for output in plan.outputs}
+        return [dataset for dataset, is_kept in is_context.items() if not is_kept]
+
+
+def _last_before(lake: Ownership, ledger: int) -> int:
+    """The last dropped ledger before the next one that the lake holds."""
+    later = lake.spans & Spans.between(ledger + 1)
+    dropped = lake.dropped & Spans.between(last=later.first if later else None)
+    return dropped.last if dropped else 0

@@ -1,0 +1,121 @@
+"""What the threads of a follower share, and the two steps that both take: loading and decoding."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from sidx.database import Database
+from sidx.errors import DatabaseError, PluginError, SidxError
+from sidx.lake import LakeWriter
+from sidx.language import Protocol
+from sidx.live.monitoring import Monitor
+from sidx.live.outages import is_outage
+from sidx.projector import Projector, TableState
+from sidx.ranges import Ownership, Span, Spans
+from sidx.sources.base import LedgerSource
+
+ROUND_LEDGERS = 100
+
+AfterCommit = Callable[[str | None, int, int], object]
+"""Takes the plugin, or None for the lake, and the first and last ledger that became visible."""
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Run:
+    db: Database
+    source: LedgerSource
+    protocols: Sequence[Protocol] = ()
+    first: int | None = None
+    last: int | None = None
+    keep: int | None = None
+    force: bool = False
+    """Whether `keep` may delete history that was loaded without it."""
+    unfollowed: Sequence[Protocol] = ()
+    """The other active plugins. `keep` must not forget what they rest on."""
+    uninstalled: frozenset[str] = frozenset()
+    datasets: frozenset[str] | None = None
+    listeners: Sequence[AfterCommit] = ()
+    monitor: Monitor = field(default_factory=Monitor)
+    stop: threading.Event = field(default_factory=threading.Event)
+    faults: dict[str, SidxError] = field(default_factory=dict)
+    """The plugins whose latest try failed. The tip leaves them out until one behind it succeeds."""
+    decoded_to: dict[str, int] = field(default_factory=dict)
+    """By plugin, the last ledger that the tip has decoded or left to the threads behind it."""
+    _announcing: threading.Lock = field(default_factory=threading.Lock)
+
+    def passed_over(self, lake: Ownership) -> Spans:
+        """The dropped ledgers, unless the bounds ask for them again."""
+        return lake.dropped if self.keep or self.first is None else Spans()
+
+    def announce(self, plugin: str | None, ledgers: Spans) -> None:
+        """Listeners are called one at a time, and none can stop the run."""
+        with self._announcing:
+            for span, listener in ((span, listener) for span in ledgers for listener in self.listeners):
+                try:
+                    listener(plugin, span.first, span.last)
+                except Exception as error:
+                    self.monitor.errors.labels("hook").inc()
+                    log.warning("an after_commit hook failed on ledgers %s: %r", span, error)
+
+
+class Worker:
+    """A thread's own writers, so that each thread keeps one attempt and one growing commit."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._writer = LakeWriter(run.db, run.datasets, run.stop)
+        self.projectors = {protocol.name: Projector(run.db, protocol) for protocol in run.protocols}
+
+    def adopt_plugins(self) -> None:
+        """Make the plugins' tables. From now on, a switch to another definition of one pauses it."""
+        for plugin, projector in self.projectors.items():
+            with self._isolating(plugin):
+                projector.adopt()
+
+    def load(self, ledgers: Spans) -> None:
+        before = self._writer.committed
+        try:
+            if ledgers:
+                self._writer.write(self._run.source, ledgers)
+        finally:
+            committed = self._writer.committed - before
+            self._run.monitor.ingested_ledgers.inc(committed.count)
+            self._run.announce(None, committed)
+
+    def decode(self, plugin: str, within: Span) -> None:
+        with self._isolating(plugin):
+            self._run.announce(plugin, self.projectors[plugin].catch_up(within).ledgers)
+            self._run.faults.pop(plugin, None)
+            self._run.monitor.succeeded(f"plugin {plugin}")
+
+    def mend(self, plugin: str, within: Span, seeks_lookalikes: bool) -> None:
+        """Decode what is missing or stale.
+
+        It looks first: decoding regardless would race the tip for discovery tables, and break up their commits.
+        """
+        projector = self.projectors[plugin]
+        with self._isolating(plugin):
+            if plugin in self._run.faults or any(_is_due(table, within) for table in projector.audit()):
+                self.decode(plugin, within)
+            if seeks_lookalikes and plugin not in self._run.faults:
+                projector.seek_lookalikes(Spans([within]))
+
+    @contextmanager
+    def _isolating(self, plugin: str) -> Iterator[None]:
+        """A plugin's own fault is recorded, and stops neither the lake nor the other plugins."""
+        try:
+            yield
+        except (PluginError, DatabaseError) as error:
+            if is_outage(error) or self._run.stop.is_set():
+                raise
+            self._run.faults[plugin] = error
+            self._run.monitor.failed(f"plugin {plugin}", str(error))
+
+
+def _is_due(table: TableState, within: Span) -> bool:
+    reach = Span(0, within.last) if table.table.is_context else within
+    return not table.is_shown or any((table.missing | table.stale).clip(reach))

@@ -1,0 +1,188 @@
+"""Looks after the ledgers behind the tip: fills gaps, redoes what is stale, drops what is too old, frees space."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Self
+
+from sidx.errors import SidxError, SourceError
+from sidx.lake import lake_owners, tidy
+from sidx.live.outages import is_outage, outlast
+from sidx.live.retention import Retention
+from sidx.live.run import ROUND_LEDGERS, Run, Worker
+from sidx.projector import active_plugins
+from sidx.ranges import GRACE_SECONDS, Span, Spans
+
+SLICE_LEDGERS = 1000
+REST_SECONDS = 5.0
+"""Between two looks, when there was nothing to do."""
+RETRY_SECONDS = 60.0
+"""Before ledgers that could not be read are tried again."""
+LONGEST_BACKOFF_SECONDS = 300.0
+"""A plugin that fails is tried again after twice as long each time, up to this."""
+
+log = logging.getLogger(__name__)
+
+
+class Upkeep:
+    """Runs during a `with` block, with one thread for the lake and one for the plugins, which may be slow."""
+
+    def __init__(self, run: Run, first: int, reached: int) -> None:
+        self._run, self._first = run, first
+        self._worker = Worker(run)
+        self._retention = Retention(run, run.keep) if run.keep else None
+        self._reached = reached
+        self._absent = Spans()
+        self._postponed: dict[Span, tuple[float, SourceError]] = {}
+        self._backoffs: dict[str, tuple[float, float]] = {}
+        self._tidied_at: dict[str, float] = {}
+        self._ending = threading.Event()
+        self._woken = {"upkeep": threading.Event(), "mending": threading.Event()}
+        self._threads = [
+            threading.Thread(target=self._work, args=job, name=f"sidx-{job[0]}", daemon=True)
+            for job in zip(self._woken, (self._tend_lake, self._tend_plugins), strict=True)
+        ]
+        self._crash: Exception | None = None
+
+    def __enter__(self) -> Self:
+        outlast("upkeep", self._worker.adopt_plugins, self._run.monitor, self._run.stop)
+        for thread in self._threads:
+            thread.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._ending.set()
+        for woken, thread in zip(self._woken.values(), self._threads, strict=True):
+            woken.set()
+            thread.join()
+
+    def advance(self, reached: int) -> None:
+        """The tip is done with everything up to this ledger. If it has jumped, there is a gap to fill."""
+        if self._crash:
+            raise self._crash
+        before, self._reached = self._reached, reached
+        if reached > before + ROUND_LEDGERS:
+            self._woken["upkeep"].set()
+
+    def finish(self) -> None:
+        """Do all that is left, and raise if any of it cannot be done."""
+        run = self._run
+        for due in (self._postponed, self._backoffs, self._tidied_at):
+            due.clear()
+        for step in (partial(self._tend_lake, is_final=True), self._tend_plugins, partial(self._expire, is_final=True)):
+            while not run.stop.is_set() and outlast("upkeep", step, run.monitor, run.stop):
+                pass
+        for error in [*(error for _, error in self._postponed.values()), *run.faults.values()]:
+            raise error
+        if gaps := self._gaps():
+            raise SourceError(self._absence(gaps))
+
+    def _work(self, job: str, step: Callable[[], bool]) -> None:
+        try:
+            while not self._ending.is_set() and not self._run.stop.is_set():
+                if not self._try(job, step):
+                    self._woken[job].wait(REST_SECONDS)
+                    self._woken[job].clear()
+        except Exception as error:
+            self._crash = error
+
+    def _try(self, job: str, step: Callable[[], bool]) -> bool:
+        try:
+            has_more = step()
+        except SidxError as error:
+            if not self._run.stop.is_set():
+                self._run.monitor.failed(job, str(error))
+            return False
+        self._run.monitor.succeeded(job)
+        return has_more
+
+    def _is_time_to_tidy(self, subject: str) -> bool:
+        """Also at the start and at the end, or runs from cron would never free anything."""
+        if subject in self._tidied_at and time.monotonic() - self._tidied_at[subject] < GRACE_SECONDS / 2:
+            return False
+        self._tidied_at[subject] = time.monotonic()
+        return True
+
+    def _tend_lake(self, is_final: bool = False) -> bool:
+        """Whether there may be more to do at once."""
+        self._expire(is_final)
+        if has_loaded := self._fill_oldest_gap(is_final):
+            self._woken["mending"].set()
+        if self._is_time_to_tidy("lake"):
+            tidy(self._run.db, GRACE_SECONDS)
+        return has_loaded
+
+    def _expire(self, is_final: bool) -> None:
+        if self._retention:
+            self._retention.expire(self._reached, is_final)
+
+    def _tend_plugins(self) -> bool:
+        run, is_tidying = self._run, self._is_time_to_tidy("plugins")
+        oldest = max(run.first or 0, self._retention.oldest(self._reached) if self._retention else 0)
+        for plugin, projector in self._worker.projectors.items():
+            # What the tip has in hand would only be decoded twice.
+            window = Spans.between(oldest, min(self._reached, run.decoded_to[plugin]))
+            if window and time.monotonic() >= self._backoffs.get(plugin, (0, 0))[0]:
+                self._worker.mend(plugin, Span(window.first, window.last), is_tidying)
+                self._back_off(plugin)
+            if is_tidying:
+                projector.tidy(GRACE_SECONDS)
+        if run.uninstalled:
+            for plugin in run.uninstalled - set(active_plugins(run.db)):
+                run.monitor.succeeded(f"plugin {plugin}")
+        return False
+
+    def _back_off(self, plugin: str) -> None:
+        _, last_pause = self._backoffs.pop(plugin, (0, REST_SECONDS / 2))
+        if plugin in self._run.faults:
+            pause = min(2 * last_pause, LONGEST_BACKOFF_SECONDS)
+            self._backoffs[plugin] = (time.monotonic() + pause, pause)
+
+    def _gaps(self) -> Spans:
+        reached, lake = self._reached, lake_owners(self._run.db)
+        spared = self._retention.spared(lake, reached) if self._retention else self._run.passed_over(lake)
+        return Spans.between(self._first, reached) - lake.complete - spared
+
+    def _fill_oldest_gap(self, is_final: bool) -> bool:
+        """The oldest, because that is the first that an RPC node forgets."""
+        gaps = self._gaps()
+        self._report(gaps)
+        self._postponed = {span: why for span, why in self._postponed.items() if is_final or why[0] > time.monotonic()}
+        wanted = gaps - Spans(self._postponed)
+        offered = wanted and wanted & self._run.source.available(Span(wanted.first, wanted.last))
+        if (absent := wanted - offered) - self._absent and not is_final:
+            log.warning("%s", self._absence(absent))
+        self._absent = absent
+        if not offered:
+            return False
+        piece = offered & Spans.between(last=offered.first + SLICE_LEDGERS - 1)
+        try:
+            self._worker.load(piece)
+        except SourceError as error:
+            if self._run.stop.is_set() or (is_final and is_outage(error)):
+                raise
+            self._postpone(piece, error)
+        else:
+            log.info("filled in ledgers %s", piece)
+        return True
+
+    def _postpone(self, piece: Spans, error: SourceError) -> None:
+        """Those before the failure were committed, so the first that is left is the one to blame."""
+        if left := piece & self._gaps():
+            log.warning("ledger %d is left for later: %s", left.first, error)
+            self._postponed[Span(left.first, left.first)] = (time.monotonic() + RETRY_SECONDS, error)
+
+    def _report(self, gaps: Spans) -> None:
+        monitor = self._run.monitor
+        monitor.missing_ledgers.set(gaps.count)
+        if errors := [error for span, (_, error) in self._postponed.items() if span.first in gaps]:
+            monitor.failed("gaps", str(errors[0]))
+        else:
+            monitor.succeeded("gaps")
+
+    def _absence(self, gaps: Spans) -> str:
+        source = self._run.source
+        reason = source.why_missing(next(iter(gaps)))
+        return f"{source.name} does not hold ledgers {gaps}" + (f". {reason}" if reason else "")

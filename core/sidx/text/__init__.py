@@ -1,0 +1,1 @@
+"""Text for people: spelling hints, redaction and safe printing."""

@@ -1,0 +1,1 @@
+"""Stellar's wire formats: SCVal, strkeys, contract specs and ledgers."""

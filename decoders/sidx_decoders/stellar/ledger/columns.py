@@ -1,0 +1,169 @@
+"""Buffers laid out as Arrow wants them, which rows are copied into while their input is still in the cache."""
+
+import functools
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from sidx_decoders.errors import WireError
+from sidx_decoders.stellar import strkey
+from sidx_decoders.stellar.ledger.faults import MAX_COLUMN_SIZE
+from sidx_decoders.stellar.ledger.kernel import PREFIXED, SIZE_MASK, copy_bytes, kernel, widened
+from sidx_decoders.stellar.ledger.schema import stellar_schema
+from sidx_decoders.stellar.ledger.tables import Columns, Kind
+
+_NUMBER_KINDS = (Kind.NUMBER, Kind.TIME, Kind.FLAG, Kind.DURABILITY)
+
+_PREFIX_WORDS = {
+    Kind.ARGUMENTS: ("SCV_VEC", "1"),
+    Kind.EXECUTABLE: ("CONTRACT_EXECUTABLE_WASM",),
+}
+
+
+@kernel
+def append_rows(
+    data: NDArray[np.uint8],
+    rows: NDArray[np.int64],
+    layout: NDArray[np.int64],
+    prefixes: NDArray[np.uint8],
+    count: int,
+    numbers: NDArray[np.uint32],
+    heaps: NDArray[np.uint8],
+) -> int:
+    """Writes `rows` after the first `count`, as far as the heaps allow. Returns the size that the largest heap needs.
+
+    `layout` gives each column's heap (or -1) and prefix. A span column's numbers are the ends of its values.
+    """
+    needed = 0
+    for column in range(len(layout)):
+        heap, prefix_start, prefix_size = layout[column, 0], layout[column, 1], layout[column, 2]
+        end = widened(numbers[column, count])
+        for row in range(len(rows)):
+            value = rows[row, column]
+            if heap >= 0:
+                start, skip, size = end, prefix_size if value & PREFIXED else 0, value & SIZE_MASK
+                end += skip + size
+                if end <= heaps.shape[1]:
+                    copy_bytes(heaps[heap], start, prefixes, prefix_start, skip)
+                    copy_bytes(heaps[heap], start + skip, data, (value >> 32) * 4, size)
+                value, needed = end, max(needed, end)
+            numbers[column, count + 1 + row] = value
+    return needed
+
+
+class ColumnBuffers:
+    """The rows of one table. Appended rows count only once they are kept, so a refused input leaves nothing."""
+
+    def __init__(self, columns: Columns) -> None:
+        self._columns = columns
+        self._spans = [index for index, kind in enumerate(columns.values()) if kind not in _NUMBER_KINDS]
+        self._layout, self._prefixes = self._lay_out()
+        self._numbers = np.zeros((len(columns), 1), np.uint32)
+        self._heaps = np.empty((len(self._spans), 0), np.uint8)
+        self.count = 0
+
+    def _lay_out(self) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
+        layout, prefixes = [], bytearray()
+        for index, kind in enumerate(self._columns.values()):
+            prefix = b"".join(stellar_schema().value(word).to_bytes(4, "big") for word in _PREFIX_WORDS.get(kind, ()))
+            layout.append((self._spans.index(index) if index in self._spans else -1, len(prefixes), len(prefix)))
+            prefixes += prefix
+        return np.array(layout, np.int64), np.array(prefixes, np.uint8)
+
+    @property
+    def size(self) -> int:
+        ends = self._numbers[:, self.count].tolist()
+        return self.count * len(ends) * 4 + sum(ends[column] for column in self._spans)
+
+    def append(self, data: NDArray[np.uint8], rows: NDArray[np.void]) -> None:
+        if self.count + len(rows) >= self._numbers.shape[1]:
+            self._grow_numbers(2 * (self.count + len(rows)) + 1)
+        arguments = data, rows.view(np.int64).reshape(-1, len(self._columns)), self._layout, self._prefixes, self.count
+        while (needed := append_rows(*arguments, self._numbers, self._heaps)) > self._heaps.shape[1]:
+            if needed > MAX_COLUMN_SIZE:
+                raise WireError("the ledger data gives more than 2 GiB of rows at once")
+            self._grow_heaps(min(2 * needed, MAX_COLUMN_SIZE))
+
+    def _grow_numbers(self, capacity: int) -> None:
+        numbers = np.empty((len(self._columns), capacity), np.uint32)
+        numbers[:, : self.count + 1] = self._numbers[:, : self.count + 1]
+        self._numbers = numbers
+
+    def _grow_heaps(self, capacity: int) -> None:
+        heaps = np.empty((len(self._spans), capacity), np.uint8)
+        for heap, end in enumerate(self._numbers[self._spans, self.count]):
+            heaps[heap, :end] = self._heaps[heap, :end]
+        self._heaps = heaps
+
+    def take(self) -> dict[str, pa.Array]:
+        """Copies the rows out, so that the buffers' pages, already mapped, serve again."""
+        arrays = {name: self._array(index, kind) for index, (name, kind) in enumerate(self._columns.items())}
+        for name in self._columns:
+            if f"has_{name}" in arrays:
+                arrays[name] = _null_unless(arrays.pop(f"has_{name}"), arrays[name])
+        self.count = 0
+        return arrays
+
+    def _array(self, column: int, kind: Kind) -> pa.Array:
+        numbers = self._numbers[column, : self.count + 1]
+        if kind in _NUMBER_KINDS:
+            return _number_array(numbers[1:], kind)
+        return _span_array(numbers, self._heaps[self._spans.index(column), : numbers[-1]], kind)
+
+
+# Arrays are made from buffers throughout, because `pa.array` imports pandas.
+def _number_array(values: NDArray[np.uint32], kind: Kind) -> pa.Array:
+    if kind is Kind.TIME:
+        return _from_buffers(pa.timestamp("s", "UTC"), len(values), values.astype(np.int64))
+    if kind is Kind.FLAG:
+        return _from_buffers(pa.bool_(), len(values), np.packbits(values != 0, bitorder="little"))
+    numbers = _from_buffers(pa.uint32(), len(values), values)
+    return _strings(["temporary", "persistent"]).take(numbers) if kind is Kind.DURABILITY else numbers
+
+
+def _span_array(offsets: NDArray[np.uint32], heap: NDArray[np.uint8], kind: Kind) -> pa.Array:
+    count = len(offsets) - 1
+    if kind is Kind.HASH:
+        return _from_buffers(pa.binary(32), count, heap)
+    values = _from_buffers(pa.binary(), count, offsets, heap)
+    return _as_strkeys(values) if kind is Kind.CONTRACT else values
+
+
+def lists_of(items: pa.Array, sizes: NDArray[np.uint32]) -> pa.Array:
+    return pa.ListArray.from_arrays(_from_buffers(pa.int32(), len(sizes) + 1, _offsets(sizes)), items)
+
+
+def _strings(texts: list[str]) -> pa.Array:
+    characters = np.frombuffer("".join(texts).encode("ascii"), np.uint8)
+    return _from_buffers(pa.string(), len(texts), _offsets(np.array([*map(len, texts)], np.uint32)), characters)
+
+
+def _offsets(sizes: NDArray[np.uint32]) -> NDArray[np.int32]:
+    return np.cumsum(np.insert(sizes, 0, 0), dtype=np.int32)
+
+
+def _null_unless(present: pa.Array, values: pa.Array) -> pa.Array:
+    return pa.Array.from_buffers(values.type, len(values), [present.buffers()[1], *values.buffers()[1:]])
+
+
+def _from_buffers(type_: pa.DataType, count: int, *parts: NDArray[Any]) -> pa.Array:
+    return pa.Array.from_buffers(type_, count, [None, *map(_copied, parts)])
+
+
+def _copied(values: NDArray[Any]) -> pa.Buffer:
+    buffer = pa.allocate_buffer(values.nbytes)
+    np.frombuffer(buffer, values.dtype)[:] = values
+    return buffer
+
+
+def _as_strkeys(contract_ids: pa.Array) -> pa.Array:
+    encoded = contract_ids.dictionary_encode()
+    strkeys = _strings([_strkey(contract_id) for contract_id in encoded.dictionary.to_pylist()])
+    return pa.DictionaryArray.from_arrays(encoded.indices, strkeys, safe=False)
+
+
+@functools.lru_cache(maxsize=2**16)
+def _strkey(contract_id: bytes) -> str:
+    return strkey.encode_contract(contract_id) if contract_id else ""

@@ -1,0 +1,140 @@
+"""Ledger bytes in, Arrow tables out."""
+
+import threading
+from collections.abc import Collection
+
+import numpy as np
+import pyarrow as pa
+
+from sidx_decoders.errors import WireError
+from sidx_decoders.stellar import strkey
+from sidx_decoders.stellar.ledger import workspace
+from sidx_decoders.stellar.ledger.collector import collect
+from sidx_decoders.stellar.ledger.columns import ColumnBuffers, lists_of
+from sidx_decoders.stellar.ledger.faults import MAX_INPUT_SIZE, MESSAGES, Fault
+from sidx_decoders.stellar.ledger.kernel import Words, announcing_compilation
+from sidx_decoders.stellar.ledger.marks import Mark
+from sidx_decoders.stellar.ledger.program import ledger_program
+from sidx_decoders.stellar.ledger.schema import WORD, stellar_schema
+from sidx_decoders.stellar.ledger.sha256 import DIGEST_WORDS, SCRATCH_WORDS
+from sidx_decoders.stellar.ledger.tables import DATASETS, OWN_TOPIC_COLUMNS, TABLES, record
+from sidx_decoders.stellar.ledger.walker import STACK_SIZE, walk
+
+LAST_LEDGER = 2**32 - 1
+
+_first_use = threading.Lock()
+
+
+class Scanner:
+    """Collects the lake's rows from ledgers of one network. Use one per thread: it works without the GIL."""
+
+    def __init__(self, passphrase: str, datasets: Collection[str] = DATASETS) -> None:
+        if unknown := set(datasets) - set(DATASETS):
+            raise ValueError(f"unknown datasets: {', '.join(sorted(unknown))}")
+        self._passphrase = passphrase
+        with _first_use, announcing_compilation():
+            self._program = ledger_program()
+            self._buffers = {table: ColumnBuffers(columns) for table, columns in TABLES.items()}
+            self._stack = np.empty(STACK_SIZE, np.int64)
+            self._marks = np.empty(2**14, np.int64)
+            self._settings = np.zeros(1, workspace.STATE)
+            for dataset in datasets:
+                self._settings[dataset] = True
+            self._work = _empty_workspace(passphrase)
+            self._load_kernels()
+
+    def _load_kernels(self) -> None:
+        self._walk(self._work.words, self._program.ledger_entry)
+        collect(self._work, self._marks[:0])
+        self._buffers["ledgers"].append(self._work.words.view(np.uint8), self._work.ledgers)
+
+    @property
+    def buffered_bytes(self) -> int:
+        """About the size of the tables that `take` would return."""
+        return sum(buffers.size for buffers in self._buffers.values())
+
+    def add(self, data: bytes | memoryview, batch: bool, first: int = 0, last: int = LAST_LEDGER) -> range:
+        """Scans a LedgerCloseMetaBatch, or one bare LedgerCloseMeta, and keeps the ledgers from `first` to `last`.
+
+        Returns the ledgers kept. On a WireError nothing of `data` is kept.
+        """
+        words = _as_words(data)
+        fault, position, counts = self._walk(words, self._program.batch_entry if batch else self._program.ledger_entry)
+        if len(data) % WORD and not fault:
+            fault = Fault.TRAILING
+        if fault:
+            raise WireError(MESSAGES[fault].format(offset=position * WORD, size=len(data)))
+        work = self._prepare(words, counts, first, last)
+        fault = collect(work, self._marks[: sum(counts)])
+        state = dict(zip(workspace.STATE.names or (), work.state.item(), strict=True))
+        if fault:
+            raise WireError(MESSAGES[fault].format(ledger=state["ledger"], passphrase=self._passphrase))
+        self._keep(work, {table: state[table] for table in TABLES if state[table]})
+        return range(max(first, state["first_read"]), min(last, state["ledger"]) + 1)
+
+    def take(self) -> dict[str, pa.Table]:
+        """The rows added since the last call, by lake table."""
+        tables = {table: buffers.take() for table, buffers in self._buffers.items()}
+        events = tables["soroban_events"]
+        later_counts = np.maximum(np.from_dlpack(events["topic_count"]), OWN_TOPIC_COLUMNS) - OWN_TOPIC_COLUMNS
+        events["later_topic_sizes"] = lists_of(tables.pop("later_topics")["byte_count"], later_counts)
+        return {table: pa.Table.from_arrays([*arrays.values()], [*arrays]) for table, arrays in tables.items()}
+
+    def _walk(self, words: Words, entry: int) -> tuple[Fault, int, list[int]]:
+        while True:
+            counts = np.zeros(len(Mark) + 1, np.int64)
+            fault, at = walk(words, self._program.steps, self._program.arms, entry, self._stack, self._marks, counts)
+            if fault != Fault.MORE_MARKS:
+                return fault, at, counts.tolist()
+            self._marks = np.empty(4 * len(self._marks), np.int64)
+
+    def _prepare(self, words: Words, counts: list[int], first: int, last: int) -> workspace.Workspace:
+        for name, size in workspace.rows_needed(counts).items():
+            if len(array := getattr(self._work, name)) < size:
+                self._work = self._work._replace(**{name: np.empty_like(array, shape=(size, *array.shape[1:]))})
+        state = self._settings.copy()
+        state["first"], state["last"] = first, last
+        self._work.at.fill(-1)
+        return self._work._replace(words=words, state=state)
+
+    def _keep(self, work: workspace.Workspace, row_counts: dict[str, int]) -> None:
+        data = work.words.view(np.uint8)
+        for table, count in row_counts.items():
+            self._buffers[table].append(data, getattr(work, table)[:count])
+        for table, count in row_counts.items():
+            self._buffers[table].count += count
+
+
+def is_too_deep(value: bytes) -> bool:
+    """Whether an SCVal from outside a ledger is nested more deeply than one inside may be."""
+    program, stack, no_marks = ledger_program(), np.empty(STACK_SIZE, np.int64), np.empty(0, np.int64)
+    with _first_use, announcing_compilation():
+        fault, _ = walk(_as_words(value), program.steps, program.arms, program.value_entry, stack, no_marks, no_marks)
+    return fault == Fault.TOO_DEEP
+
+
+def _as_words(data: bytes | memoryview) -> Words:
+    if len(data) > MAX_INPUT_SIZE:
+        raise WireError("the ledger data is larger than 2 GiB")
+    words = np.require(np.frombuffer(data, np.uint32, len(data) // WORD), requirements=["ALIGNED"])
+    # Writable arrays are another type to numba, and would be compiled for again.
+    words.flags.writeable = False
+    return words
+
+
+def _empty_workspace(passphrase: str) -> workspace.Workspace:
+    transaction_tag = stellar_schema().value("ENVELOPE_TYPE_TX").to_bytes(WORD, "big")
+    return workspace.Workspace(
+        words=_as_words(b""),
+        state=np.zeros(1, workspace.STATE),
+        at=np.zeros(len(Mark) + 1, np.int64),
+        signed_prefix=_as_words(strkey.network_id(passphrase) + transaction_tag),
+        scratch=np.empty(SCRATCH_WORDS, np.uint32),
+        digests=np.empty((0, DIGEST_WORDS), np.uint32),
+        envelopes=np.empty(0, workspace.ENVELOPE),
+        envelope_index=np.empty(0, np.int64),
+        invocations=np.empty(0, workspace.INVOCATION),
+        entries=np.empty(0, workspace.ENTRY),
+        sighting_index=np.empty(0, np.int64),
+        **{table: np.empty(0, record(*columns)) for table, columns in TABLES.items()},
+    )

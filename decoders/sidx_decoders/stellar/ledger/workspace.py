@@ -1,0 +1,130 @@
+"""What the kernels work on while they turn the marks of one input into rows."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sidx_decoders.stellar.ledger.kernel import Words, inlined, read, span
+from sidx_decoders.stellar.ledger.marks import Mark
+from sidx_decoders.stellar.ledger.sha256 import DIGEST_WORDS
+from sidx_decoders.stellar.ledger.tables import DATASETS, TABLES, record
+
+BUCKETS = 4096
+
+STATE = record(
+    # Settings: the ledgers to keep, and a flag for each dataset.
+    *("first", "last"),
+    *DATASETS,
+    # Rows so far, by table, and as they were when the ledger began.
+    *TABLES,
+    *("kept_events", "kept_calls", "kept_versions", "kept_storage", "kept_later_topics"),
+    # The ledger.
+    *("ledger", "close_time", "ledgers_read", "first_read", "before_all_index", "after_all_index"),
+    *("lacks_asset_events", "awaits_fee_event"),
+    *("envelopes_read", "envelopes", "paired", "invocations", "first_invocation"),
+    # The transaction.
+    *("tx_hash", "tx_index", "successful", "keeps_operation_events", "after_transaction_index"),
+    *("own_invocation", "invocations_end"),
+    # The operation.
+    *("op_index", "event_index", "change_index", "entries"),
+)
+
+# An envelope that was hashed, and its InvokeContract operations.
+ENVELOPE = record("first_invocation", "invocations_end", "paired")
+INVOCATION = record("op_index", "contract", "function", "arguments")
+
+# One side of a change to contract data. `replaced` means that a later entry of the operation took it as its "before".
+ENTRY = record(
+    "end_mark", "contract", "key", "persistent", "value", "is_version", "tag", "executable", "before", "replaced"
+)
+
+
+class Workspace(NamedTuple):
+    """`at` holds the latest position of each mark. An index is BUCKETS chain heads, then a link for each row."""
+
+    words: Words
+    state: Any
+    at: NDArray[np.int64]
+    signed_prefix: Words
+    scratch: Words
+    digests: Words
+    envelopes: Any
+    envelope_index: NDArray[np.int64]
+    invocations: Any
+    entries: Any
+    sighting_index: NDArray[np.int64]
+    ledgers: Any
+    soroban_events: Any
+    contract_calls: Any
+    contract_versions: Any
+    contract_storage: Any
+    later_topics: Any
+
+
+def rows_needed(counts: list[int]) -> dict[str, int]:
+    """The most that each growing array of a workspace can be asked to hold, given how often each mark occurs."""
+    envelopes, calls, entries = counts[Mark.ENVELOPE], counts[Mark.CALL_END], counts[Mark.KEY]
+    return {
+        "digests": envelopes + 1,
+        "envelopes": envelopes,
+        "envelope_index": BUCKETS + envelopes,
+        "invocations": calls,
+        "entries": entries,
+        "sighting_index": BUCKETS + entries,
+        "ledgers": counts[Mark.LEDGER_END],
+        "soroban_events": counts[Mark.BODY],
+        "contract_calls": calls,
+        "contract_versions": entries,
+        "contract_storage": entries,
+        "later_topics": counts[Mark.TOPIC],
+    }
+
+
+@inlined
+def clear_index(index: NDArray[np.int64]) -> None:
+    for bucket in range(BUCKETS):
+        index[bucket] = -1
+
+
+@inlined
+def add_to_index(index: NDArray[np.int64], key: int, row: int) -> None:
+    index[BUCKETS + row] = index[key % BUCKETS]
+    index[key % BUCKETS] = row
+
+
+@inlined
+def in_part(at: NDArray[np.int64], mark: Mark) -> Any:
+    """Whether the event, call or entry being read has this mark."""
+    return at[mark.value] > at[Mark.PART.value]
+
+
+@inlined
+def between(at: NDArray[np.int64], start: Mark, end: Mark) -> int:
+    return span(at[start.value], at[end.value])
+
+
+@inlined
+def hash_at(position: int) -> int:
+    return span(position, position + DIGEST_WORDS)
+
+
+@inlined
+def contract_of_part(at: NDArray[np.int64]) -> int:
+    return hash_at(at[Mark.CONTRACT.value]) if in_part(at, Mark.CONTRACT) else 0
+
+
+@inlined
+def opaque_at(words: Words, position: int) -> Any:
+    """The span of bytes or a string, without its length and padding."""
+    return position + 1 << 32 | read(words, position)
+
+
+@inlined
+def set_position(row: Any, state: Any, contract: int) -> None:
+    row.ledger = state.ledger
+    row.ledger_close_time = state.close_time
+    row.tx_hash_bytes = state.tx_hash
+    row.tx_index = state.tx_index
+    row.op_index = state.op_index
+    row.contract_id = contract
