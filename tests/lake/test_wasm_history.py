@@ -1,5 +1,6 @@
 from sidx.chains.stellar.code import contracts_running, wasm_history
-from sidx.lake import ingest, lake_owners
+from sidx.lake import ingest
+from sidx.lake.state import Lake
 from sidx.testing import builders as b
 from tests.support.lake import MemorySource, opened
 
@@ -19,7 +20,7 @@ def load(db, effects, missing=()):
 
 
 def history(db, contract=POOL):
-    return wasm_history(db, lake_owners(db), [contract, STRANGER]).get(contract)
+    return wasm_history(db, Lake.read(db), [contract, STRANGER]).get(contract)
 
 
 def test_a_sighting_holds_both_ways_and_an_upgrade_from_the_next_operation(db):
@@ -30,7 +31,7 @@ def test_a_sighting_holds_both_ways_and_an_upgrade_from_the_next_operation(db):
         108: [b.sighting(POOL, V2)],
     }
     load(db, effects)
-    assert wasm_history(db, lake_owners(db), [POOL, STRANGER]) == {
+    assert wasm_history(db, Lake.read(db), [POOL, STRANGER]) == {
         POOL: [(toid(100), V1), (toid(104, 2, 1), V2), (toid(104, 3, 1), V1), (toid(106, 1, 1), V2)]
     }
 
@@ -67,12 +68,12 @@ def test_a_follower_runs_what_the_tag_names_for_as_long_as_it_follows(db):
     load(db, effects)
     assert history(db) == [(toid(101, 1), V1), (toid(103, 1, 1), V2), (toid(105, 1, 1), V1)]
     assert history(db, OWNER) == [(toid(100), V3)]
-    assert contracts_running(db, lake_owners(db), [V2]) == {POOL}
-    assert contracts_running(db, lake_owners(db), [V3]) == {OWNER}
+    assert contracts_running(db, Lake.read(db), [V2]) == {POOL}
+    assert contracts_running(db, Lake.read(db), [V3]) == {OWNER}
 
 
 def test_a_tag_that_was_never_seen_leaves_the_hash_unknown(db):
     load(db, {101: [b.upgrade(POOL, V1, b.external_ref(OWNER, "stable"))]})
     assert history(db) == [(toid(100), V1), (toid(101, 1, 1), None)]
-    assert contracts_running(db, lake_owners(db), [V1]) == {POOL}
-    assert contracts_running(db, lake_owners(db), [V2]) == set()
+    assert contracts_running(db, Lake.read(db), [V1]) == {POOL}
+    assert contracts_running(db, Lake.read(db), [V2]) == set()

@@ -11,7 +11,7 @@ from sidx import Indexer
 from sidx.database import Database
 from sidx.lake import ingest, tidy
 from sidx.live import follower, upkeep
-from sidx.projector import Projector, census
+from sidx.projector import Projector, chunks
 from sidx.registry import Registry
 from sidx.testing import builders as b
 from tests.operations.histories import FIRST, decoded_rows, tangled_history
@@ -49,7 +49,8 @@ class Roads:
         self.take(job, first, last)
 
     def take(self, job, first, last):
-        self.patch.setattr(census, "CHUNK_INPUTS", self.dice.choice([8, 10**6]))
+        self.patch.setattr(chunks, "CHUNK_INPUTS", self.dice.choice([8, 10**6]))
+        self.patch.setattr(chunks, "FEW_LEDGERS", self.dice.choice([2, 100]))
         with self.indexer() as indexer, self.crashing(after=self.dice.choice([self.dice.randrange(30), 10**6])):
             job(indexer, first, last, force=self.dice.random() < 0.3)
         if self.dice.random() < 0.2:

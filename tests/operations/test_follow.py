@@ -143,9 +143,9 @@ def test_a_slow_plugin_holds_up_neither_the_lake_nor_the_others(indexer, followi
     for protocol in slow:
         indexer.registry.add(protocol)
 
-    def delayed(projector, *arguments):
+    def delayed(projector, *arguments, **options):
         assert projector.plan.protocol.name == "market" or released.wait(PATIENCE_SECONDS)
-        return catch_up(projector, *arguments)
+        return catch_up(projector, *arguments, **options)
 
     monkeypatch.setattr(Projector, "catch_up", delayed)
     with following(indexer, source, 100, plugins=[*(protocol.name for protocol in slow), "market"]) as live:

@@ -1,7 +1,7 @@
 """Statements that ClickHouse would otherwise run with far more memory than their rows need."""
 
 from sidx import I128, U32, U64, Bytes, Contracts, Either, Maybe, Protocol, Row, String, Xdr
-from sidx.projector import census, writer
+from sidx.projector import chunks, job
 from sidx.testing import builders as b
 from tests.projector.market import LISTED_POOL, market, swap
 
@@ -26,7 +26,7 @@ def test_a_shape_that_is_only_checked_takes_little_memory(lake, monkeypatch):
     load_copies(lake, [b.event(LISTED_POOL, "pay", data=body) for body in bodies], 10_000)
     shape = Either(I128, {"amount": I128, "memo": Maybe(Either(String, U64, Bytes, Xdr)), ...: ...})
     parser = Contracts("pool", pubnet=[LISTED_POOL]).event("pay", data=shape, set={Seen.kind: 1})
-    monkeypatch.setitem(writer._SETTINGS, "max_memory_usage", 150_000_000)
+    monkeypatch.setitem(job.SETTINGS, "max_memory_usage", 150_000_000)
     assert lake.backfill(Protocol("shapes", parsers=[parser])).rows == {"shapes_seen": 30_000}
 
 
@@ -34,7 +34,7 @@ def test_a_dense_stretch_of_a_long_range_is_still_cut_into_chunks(lake, monkeypa
     """Finding failures holds a set of all that a chunk decoded, which over a whole range would take gigabytes."""
     load_copies(lake, [swap(1), swap(2), b.event(LISTED_POOL, "surprise")], 6000)
     lake.load_excerpt(b.event_line(swap(3), 60_000_000, 1, 0, 0))
-    monkeypatch.setattr(census, "CHUNK_INPUTS", 6000)
+    monkeypatch.setattr(chunks, "CHUNK_INPUTS", 6000)
     steps = []
     report = lake.backfill(market(immutable=True), progress=lambda done, _: steps.append(done))
     assert (report.rows["market_swaps"], report.failures) == (12_001, 6000)

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from sidx import I128, Contracts, Protocol, Row
-from sidx.projector import census
+from sidx.projector import chunks
 from sidx.testing import builders as b
 from tests.patterns.generated import any_value
 from tests.projector.market import LISTED_POOL, OTHER_CODE, STRANGER, V1, market
@@ -31,7 +31,7 @@ def random_event(rng, number):
 @pytest.mark.parametrize("seed", range(3))
 def test_each_event_is_accounted_for_once(lake, monkeypatch, seed):
     rng, fates = random.Random(seed), {}
-    monkeypatch.setattr(census, "CHUNK_INPUTS", rng.choice([40, 1000]))
+    monkeypatch.setattr(chunks, "CHUNK_INPUTS", rng.choice([40, 1000]))
     for ledger in range(100, 110):
         events = [random_event(rng, number) for number in range(12)]
         lake.chain.add(b.transaction(*(event for event, _ in events)))

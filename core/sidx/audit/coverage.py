@@ -1,18 +1,23 @@
 """What the commit log says of the lake and of each plugin. It counts no rows, so it is quick on any lake."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import cache, partial, reduce
 from operator import and_
 from typing import Self
 
 from sidx.audit.problems import Kind, Problem, problems_in, spans_of
+from sidx.compiler.plan import Plan
 from sidx.database import Database
 from sidx.errors import PluginError
 from sidx.lake import LAKE, lake_owners, partial_ledgers
 from sidx.lake.tables import not_in_source
-from sidx.projector import Projector, TableState
+from sidx.projector import keeping, lookalikes
 from sidx.projector.lookalikes import Lookalike
+from sidx.projector.pending import TableState, table_states
+from sidx.projector.releases import active_releases, plan_for
+from sidx.projector.state import Snapshot, State, Tracker
 from sidx.ranges import CommitLog, Ownership, Span, Spans, Status
 from sidx.registry import Registry
 from sidx.sources.base import ALL_LEDGERS
@@ -88,13 +93,10 @@ class PluginCoverage:
     lookalikes: list[Lookalike] = field(default_factory=list)
 
     @classmethod
-    def read(cls, db: Database, registry: Registry, name: str, window: Spans, bounds: Spans | None = None) -> Self:
-        try:
-            projector = Projector(db, registry.get(name))
-            audit = projector.full_audit()
-        except PluginError as error:
-            return cls(name, faults=[Problem(Kind.PLUGIN, name, detail=unusable(name, error))])
-        tables = audit.tables
+    def of(cls, name: str, state: State | PluginError, window: Spans, bounds: Spans | None = None) -> Self:
+        if isinstance(state, PluginError):
+            return cls(name, faults=[Problem(Kind.PLUGIN, name, detail=unusable(name, state))])
+        db, tables, (unread, known_from) = state.snapshot.db, table_states(state), keeping.unread(state)
         failures = _decoding_failures(db, tables, window)
         unfailed, faults = window - failures.spans, failure_problems(failures, name)
         by_table = {
@@ -104,10 +106,10 @@ class PluginCoverage:
         if changed := [each.table.name for each in tables if not each.is_shown]:
             detail = f"the installed version defines {', '.join(changed)} otherwise than the views show them"
             faults.append(Problem(Kind.PLUGIN, name, detail=detail))
-        unread = audit.unread if bounds is None else audit.unread & bounds
-        without_input = {Kind.UNREAD: unread, Kind.NOT_IN_SOURCE: audit.not_in_source & window}
+        unread = unread if bounds is None else unread & bounds
+        without_input = {Kind.UNREAD: unread, Kind.NOT_IN_SOURCE: state.not_in_source & window}
         done = reduce(and_, (each.done for each in tables), window)
-        return cls(name, done, by_table, faults, without_input, audit.known_from, projector.lookalikes())
+        return cls(name, done, by_table, faults, without_input, known_from, lookalikes.found(state))
 
     @property
     def lacking(self) -> dict[Kind, Spans]:
@@ -125,6 +127,22 @@ class PluginCoverage:
             for each in problems_in(spans, kind, self.name, CAUSES[kind])
         ]
         return undecoded + unfed + self.faults
+
+
+def plugin_states(db: Database, registry: Registry) -> dict[str, Callable[[], State | PluginError]]:
+    """For each active plugin, how to read its state from one snapshot of the log, or why it has none."""
+    plans: dict[str, Plan | PluginError] = {}
+    for name in active_releases(db):
+        try:
+            plans[name] = plan_for(db, registry.get(name))
+        except PluginError as error:
+            plans[name] = error
+    snapshot = Snapshot(db, [plan for plan in plans.values() if isinstance(plan, Plan)])
+
+    def read(plan: Plan | PluginError) -> State | PluginError:
+        return Tracker(db, plan).read(snapshot) if isinstance(plan, Plan) else plan
+
+    return {name: cache(partial(read, plan)) for name, plan in plans.items()}
 
 
 def unusable(plugin: str, error: PluginError) -> str:

@@ -8,8 +8,9 @@ from sidx.compiler.schema import SHARED_VIEWS
 from sidx.database import Database, quote
 from sidx.database.failures import without_trace
 from sidx.errors import DatabaseError, DatabaseUnavailableError
+from sidx.lake import keeping
 from sidx.lake.tables import LAKE, PARTITION_LEDGERS, STORAGE, kept_name
-from sidx.projector import keeping, stored_tables
+from sidx.projector import stored_tables
 from sidx.projector.releases import active_releases, existing_tables
 from sidx.ranges import Span, Spans
 from sidx_decoders.sql.expr import identifier

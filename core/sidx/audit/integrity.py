@@ -9,9 +9,9 @@ from sidx.audit.problems import Kind, Problem, problems_in
 from sidx.database import Database
 from sidx.lake import COUNT_COLUMNS, LAKE
 from sidx.lake.chain import with_neighbours
+from sidx.lake.keeping import count_kept
 from sidx.lake.tables import CALLS, CONTRACT_STORAGE, EVENTS, LEDGERS, VERSIONS
 from sidx.projector import StoredTable
-from sidx.projector.keeping import count_kept
 from sidx.ranges import Commit, Ownership, Spans
 
 CHUNK_ROWS = 2_000_000

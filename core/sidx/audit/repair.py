@@ -10,9 +10,9 @@ from sidx.audit.problems import DAMAGE, Kind, Problem, spans_of
 from sidx.audit.validation import Validation, validate
 from sidx.database import Database, create_schema
 from sidx.errors import DatabaseError, DatabaseUnavailableError, PluginError, SourceError
-from sidx.lake import LAKE, ingest, lake_owners
-from sidx.lake.tables import with_kept
-from sidx.projector import Projector, keeping
+from sidx.lake import LAKE, ingest, keeping, lake_owners
+from sidx.lake.state import Lake
+from sidx.projector import Projector
 from sidx.ranges import Span, Spans
 from sidx.ranges.progress import Progress
 from sidx.registry import Registry
@@ -78,7 +78,7 @@ class Repair:
         """Set aside those whose rows can be made again. No query can pass them, not even a repair's."""
         if all(problem.kind != Kind.CORRUPT for problem in found.problems):
             return []
-        detached, held = [], with_kept(self._db, lake_owners(self._db)).spans
+        detached, held = [], Lake.read(self._db).with_kept().readable.spans
         for part in files.corrupt_parts(self._db, bounds):
             wanted = Spans(filter(None, [part.ledgers])) & held
             if not part.name or part.table in files.IRREPLACEABLE:

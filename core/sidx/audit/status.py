@@ -4,14 +4,12 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
-from functools import partial
 
-from sidx.audit.coverage import LakeCoverage, PluginCoverage, extent, failure_problems
+from sidx.audit.coverage import LakeCoverage, PluginCoverage, extent, failure_problems, plugin_states
 from sidx.audit.problems import Kind, Problem, span_json
 from sidx.chains.stellar.networks import PUBNET, network_name
 from sidx.database import Database
 from sidx.lake.tables import LAKE, LEDGERS
-from sidx.projector import active_plugins
 from sidx.ranges import Spans
 from sidx.registry import Registry
 
@@ -78,13 +76,13 @@ class Status:
 
 
 def status(db: Database, registry: Registry) -> Status:
-    lake, names = LakeCoverage.read(db), active_plugins(db)
+    lake, names = LakeCoverage.read(db), plugin_states(db, registry)
     [(events, last_close_time)] = db.rows(
         f"SELECT sum(event_count), maxOrNull(ledger_close_time) FROM {LEDGERS} WHERE {lake.owners.sql_filter()}"
     )
     with ThreadPoolExecutor(QUERIES_AT_ONCE) as pool:
         counting = pool.submit(_decode_failures, db) if names else None
-        coverages = list(pool.map(partial(PluginCoverage.read, db, registry, window=lake.held), names))
+        coverages = list(pool.map(lambda name: PluginCoverage.of(name, names[name](), lake.held), names))
     failures = counting.result() if counting else {}
     plugins = {}
     for name, coverage in zip(names, coverages, strict=True):

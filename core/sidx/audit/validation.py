@@ -6,19 +6,24 @@ from dataclasses import dataclass
 from functools import partial
 
 from sidx.audit import files, integrity
-from sidx.audit.coverage import LakeCoverage, PluginCoverage, extent
+from sidx.audit.coverage import LakeCoverage, PluginCoverage, extent, plugin_states
 from sidx.audit.problems import DAMAGE, Kind, Problem, span_json, spans_of
 from sidx.database import Database
-from sidx.errors import DatabaseError
+from sidx.errors import DatabaseError, PluginError
 from sidx.lake import LAKE
-from sidx.lake.tables import kept_spans, with_kept
-from sidx.language import Protocol
-from sidx.projector import Projector, StoredTable, stored_tables
+from sidx.lake.state import Lake
+from sidx.projector import StoredTable, stored_tables
+from sidx.projector.chunks import cut_into_chunks
+from sidx.projector.job import miscounted
+from sidx.projector.pending import pending
+from sidx.projector.state import State
 from sidx.ranges import CommitLog, Spans
 from sidx.registry import Registry
 
 DECODING_SECONDS = 2
 """How long a live writer is given to decode a ledger that it has just committed."""
+
+_Read = Callable[[], State | PluginError]
 
 
 @dataclass(frozen=True)
@@ -45,24 +50,25 @@ def validate(db: Database, registry: Registry, first: int | None = None, last: i
     lake, tables = LakeCoverage.read(db, first, last), stored_tables(db)
     plugins = sorted({table.plugin for table in tables})
     problems = lake.gaps() if lake.window else [Problem(Kind.MISSING, LAKE, detail="there is no ledger to check")]
-    bounds, recalled = Spans.between(first, last), with_kept(db, lake.owners)
-    kept = recalled.within(kept_spans(recalled) & bounds)
+    bounds, states = Spans.between(first, last), plugin_states(db, registry)
+    kept = Lake.read(db).kept.within(bounds)
     problems += _checked(LAKE, "its tables and views", partial(files.absent_objects, db, bool(kept)))
     problems += _checked(LAKE, "checksums", partial(_corrupt, db, bounds))
     problems += _checked(LAKE, "the hash chain", partial(integrity.broken_links, db, lake.owners, lake.window))
     problems += _checked(LAKE, "its rows", partial(integrity.lake_damage, db, lake.owners, lake.window))
     problems += _checked(LAKE, "the kept rows", partial(integrity.kept_damage, db, kept)) if kept else []
     problems += _checked(LAKE, "detached parts", partial(_detached, db))
-    for plugin in plugins:
-        problems += _checked(plugin, "its coverage", partial(_undecoded, db, registry, plugin, lake.held, bounds))
+    for plugin, read in states.items():
+        problems += _checked(plugin, "its coverage", partial(_undecoded, db, registry, plugin, read, lake.held, bounds))
     for table in tables:
         problems += _checked(
             table.plugin, table.name, partial(_damage, db, table, bounds if table.is_context else lake.window)
         )
-    # Last, so that a commit which was seen only in part above is so here too.
+    # Where the lake is damaged, it is the decoding that comes out wrong. Last, so
+    # that a commit which was seen only in part above is so here too.
     damaged = spans_of(problem for problem in problems if problem.subject == LAKE and problem.kind in DAMAGE)
-    for protocol in filter(None, map(registry.find, plugins)):
-        problems += _checked(protocol.name, "its rows", partial(_miscounted, db, protocol, lake.window, damaged))
+    for plugin, read in plugin_states(db, registry).items() if db.engine.is_shared else states.items():
+        problems += _checked(plugin, "its rows", partial(_miscounted, read, lake.window - damaged))
     return Validation(lake.window, plugins, problems)
 
 
@@ -84,11 +90,13 @@ def _detached(db: Database) -> list[Problem]:
     ]
 
 
-def _undecoded(db: Database, registry: Registry, plugin: str, window: Spans, bounds: Spans) -> list[Problem]:
-    problems = PluginCoverage.read(db, registry, plugin, window, bounds).problems
+def _undecoded(
+    db: Database, registry: Registry, plugin: str, read: _Read, window: Spans, bounds: Spans
+) -> list[Problem]:
+    problems = PluginCoverage.of(plugin, read(), window, bounds).problems
     if window and any(each.span and each.span.last == window.last for each in problems) and _is_being_followed(db):
         time.sleep(DECODING_SECONDS)
-        return PluginCoverage.read(db, registry, plugin, window, bounds).problems
+        return PluginCoverage.of(plugin, plugin_states(db, registry).get(plugin, read)(), window, bounds).problems
     return problems
 
 
@@ -102,10 +110,20 @@ def _damage(db: Database, table: StoredTable, window: Spans) -> list[Problem]:
     return integrity.table_damage(db, table, CommitLog(db).owners([table.dataset])[table.dataset].within(window))
 
 
-def _miscounted(db: Database, protocol: Protocol, window: Spans, damaged: Spans) -> list[Problem]:
-    """Where the lake is damaged, it is the decoding that comes out wrong."""
+def _miscounted(read: _Read, window: Spans) -> list[Problem]:
+    """Decodes again the ledgers of commits that are seen only in part, since no commit says how many rows they have."""
+    if isinstance(state := read(), PluginError):
+        return []
+    cut = {output: spans for output, owned in state.owners.items() if (spans := owned.within(window).partly_seen)}
+    unsettled = Spans.union(pending(state, state.owners, window).values()) if cut else Spans()
     return [
-        Problem(Kind.WRONG_COUNT, protocol.name, span, f"{table} does not hold the rows that these ledgers give")
-        for table, spans in Projector(db, protocol).recount(window).items()
-        for span in spans - damaged
+        Problem(
+            Kind.WRONG_COUNT,
+            state.plan.protocol.name,
+            span,
+            f"{output.name} does not hold the rows that these ledgers give",
+        )
+        for output, spans in cut.items()
+        if (settled := (spans & state.usable(output).spans & state.lake.headers.spans) - unsettled)
+        for span in Spans.union(miscounted(state, output, chunk) for chunk in cut_into_chunks(state, settled, [output]))
     ]

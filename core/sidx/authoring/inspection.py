@@ -13,7 +13,7 @@ from sidx.authoring.shapes.storage import StorageShape, storage_shapes
 from sidx.chains.stellar.code import wasm_history
 from sidx.database import Database, quote
 from sidx.errors import SidxError
-from sidx.lake import lake_owners
+from sidx.lake.state import Lake
 from sidx.language.protocol import Protocol
 from sidx.language.rows import Ignored
 from sidx.language.steps import Input
@@ -67,7 +67,7 @@ def inspect(db: Database, protocols: Iterable[Protocol], contract: str) -> Inspe
     if not any(db.rows(f"SELECT 1 FROM {table} WHERE {own} LIMIT 1") for table in _BY_CONTRACT):
         raise SidxError(f"the lake holds nothing of {contract}. Ingest ledgers in which it was active")
     [(events,)] = db.rows(f"SELECT count() FROM ({contract_events(db, contract)})")
-    history = wasm_history(db, lake_owners(db), [contract]).get(contract, [])
+    history = wasm_history(db, Lake.read(db), [contract]).get(contract, [])
     storage, storage_changes = storage_shapes(db, contract)
     found = Inspection(
         contract,

@@ -7,13 +7,11 @@ from itertools import compress
 
 from sidx.authoring.shapes.events import Event, read_events
 from sidx.compiler.inputs import Scope
-from sidx.compiler.plan import Plan
 from sidx.database import Database
-from sidx.lake import LAKE
 from sidx.language.protocol import Protocol
 from sidx.language.steps import TOPIC_COLUMNS, Input, Parser, Step
-from sidx.projector.resolver import Resolver
-from sidx.ranges import CommitLog
+from sidx.projector.releases import plan_for
+from sidx.projector.state import read_state
 from sidx.ranges.positions import TOID, ledger_of
 from sidx_decoders.sql.expr import Expr, any_of, call, name, quote
 from sidx_decoders.sql.render import expression, select
@@ -23,11 +21,10 @@ Fits = dict[Event, list[Step]]
 
 class Matcher:
     def __init__(self, db: Database, protocol: Protocol) -> None:
-        self.db, self.protocol, self.plan = db, protocol, Plan(protocol, db.passphrase)
-        owners = CommitLog(db).owners([LAKE, *(output.dataset for output in self.plan.outputs)])
-        self.lake = owners[LAKE]
-        self.owners = {output: owners[output.dataset] for output in self.plan.outputs}
-        self.scope = Scope(self.plan, Resolver(db, self.plan).resolve(self.lake, self.owners), self.lake.sql_filter())
+        self.db, self.protocol, self.plan = db, protocol, plan_for(db, protocol)
+        [state] = read_state(db, [self.plan])
+        self.lake, self.owners = state.lake, state.owners
+        self.scope = Scope(self.plan, state.context, self.lake)
         self.members = self.scope.context.members
         self._shaped: Fits = {}
 
@@ -39,7 +36,9 @@ class Matcher:
     def may_lack_members(self) -> bool:
         """Whether contracts are discovered by tables that have not caught up with the lake."""
         discovers = any(role.discovered_by for role in self.protocol.roles.values())
-        return discovers and any(self.lake.spans - self.owners[table].spans for table in self.plan.context_targets)
+        return discovers and any(
+            self.lake.headers.spans - self.owners[table].spans for table in self.plan.context_targets
+        )
 
     @cached_property
     def source(self) -> str:

@@ -6,9 +6,9 @@ from functools import cached_property
 
 from sidx.compiler.context import EITHER, UNKNOWN, UNLISTED, Context
 from sidx.compiler.plan import Plan
-from sidx.lake.tables import CALLS, CONTRACT_STORAGE, EVENTS, filters, places
+from sidx.lake.state import Lake
+from sidx.lake.tables import CALLS, CONTRACT_STORAGE, EVENTS
 from sidx.language.steps import Input, Step
-from sidx.ranges import Ownership
 from sidx.ranges.positions import TOID
 from sidx_decoders.sql.expr import TRUE, Expr, all_of, call, cast, choose, lift, name
 from sidx_decoders.sql.render import expression
@@ -40,14 +40,8 @@ class Scope:
 
     plan: Plan
     context: Context
-    owners: str
-    """A condition on `ledger` and `_attempt` that picks the lake's rows."""
-    kept: str | None = None
-    """The same for the rows that were kept of dropped ledgers, where those are read too."""
-
-    @classmethod
-    def of(cls, plan: Plan, context: Context, lake: Ownership) -> "Scope":
-        return cls(plan, context, *filters(lake))
+    lake: Lake | None
+    """None reads every stored row, committed or not, as the statements that are printed for people do."""
 
     def source(self, conditions: Mapping[Input, Expr], keeps_topics: bool = False) -> str:
         return "\nUNION ALL\n".join(
@@ -62,8 +56,11 @@ class Scope:
                 condition=expression(condition),
             ).strip()
             for kind, condition in conditions.items()
-            for table, owners in places(LAKE_TABLES[kind], self.owners, self.kept).items()
+            for table, owners in self._places(LAKE_TABLES[kind]).items()
         )
+
+    def _places(self, table: str) -> dict[str, str]:
+        return self.lake.places(table) if self.lake else {table: "ledger >= 0"}
 
     def may_fit(self, steps: Iterable[Step], leading: int = 2) -> dict[Input, Expr]:
         """Cheap conditions, on contract and leading topics, that every input which fits one of the steps meets."""

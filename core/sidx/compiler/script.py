@@ -17,7 +17,7 @@ _NOTE = """\
 
 def script(protocol: Protocol, passphrase: str) -> str:
     plan = Plan(protocol, passphrase)
-    scope = Scope(plan, Context.declared(protocol, passphrase), owners="ledger >= 0")
+    scope = Scope(plan, Context.declared(protocol, passphrase), None)
     limits = "SET " + ", ".join(f"{name} = {value}" for name, value in STATEMENT_LIMITS.items())
     statements = [limits, *map(storage_ddl, plan.outputs), *view_ddl(plan).values()]
     statements += [Decoder(plan, target).insert(scope, 1, target.groups) for target in plan.targets]

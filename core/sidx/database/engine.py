@@ -1,5 +1,6 @@
 """What runs a database's statements, and the settings that they run with."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,9 @@ Rows = list[tuple[Any, ...]]
 
 WHOLE_RESULT = "JSONCompactStringsEachRowWithProgress"
 """The format for a result with its names, types, totals and extremes. The embedded engine holds it in memory."""
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+"""Those that this process may use."""
 
 READ_ONLY: Settings = {"readonly": 2}
 # Statements inline lists of contracts and of owners.

@@ -54,39 +54,8 @@ def not_in_source(commit: Commit) -> frozenset[str]:
     return frozenset(filter(None, commit.context.split(",")))
 
 
-def with_kept(db: Database, lake: Ownership) -> Ownership:
-    """The lake's owners and, where its ledgers were dropped, those of the rows that were kept of them."""
-    if not lake.dropped or any(commit.dataset == KEPT for _, commit in lake):
-        return lake
-    kept = CommitLog(db).owners([KEPT])[KEPT].within(lake.dropped)
-    return Ownership(sorted([*lake.within(~kept.spans).with_tombstones, *kept], key=lambda segment: segment[0]))
-
-
 def kept_name(table: str) -> str:
     return f"_{KEPT}{table}"
-
-
-def kept_spans(owners: Ownership) -> Spans:
-    return owners.where(lambda commit: commit.dataset == KEPT).spans
-
-
-def filters(owners: Ownership) -> tuple[str, str | None]:
-    """The conditions that pick the owners' rows in a lake table and, if there are any, among its kept rows."""
-    if not (kept := kept_spans(owners)):
-        return owners.sql_filter(), None
-    return owners.within(~kept).sql_filter(), owners.within(kept).sql_filter()
-
-
-def places(table: str, whole: str, kept: str | None) -> dict[str, str]:
-    """Each table to read, with its condition. Rows may have been kept twice, by a retry or by two followers."""
-    return {table: whole} | ({f"{kept_name(table)} FINAL": kept} if kept else {})
-
-
-def select_owned(table: str, columns: str, owners: Ownership, condition: str = "1") -> str:
-    return " UNION ALL ".join(
-        f"SELECT {columns} FROM {place} WHERE {owned} AND {condition}"
-        for place, owned in places(table, *filters(owners)).items()
-    )
 
 
 def partial_ledgers(db: Database, lake: Ownership) -> Spans:

@@ -1,20 +1,21 @@
 """Stays at the tip: loads each new ledger and decodes it at once."""
 
 import logging
-import os
 import threading
 import time
 from collections import defaultdict
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
+from sidx.database.engine import CORES
 from sidx.errors import BoundsError, SourceError
 from sidx.lake import lake_owners
 from sidx.lake.chain import BrokenChainError
-from sidx.lake.tables import with_kept
+from sidx.lake.state import Lake
 from sidx.live.outages import outlast
 from sidx.live.retention import require_consent
 from sidx.live.run import ROUND_LEDGERS, Run, Worker
 from sidx.live.upkeep import Upkeep
+from sidx.projector import Round
 from sidx.ranges import LAST_LEDGER, Span, Spans
 from sidx.sources.base import ALL_LEDGERS
 
@@ -60,10 +61,10 @@ class Follower:
 
     def _start(self) -> int | None:
         """The first ledger to look after. None while neither the lake nor the source has any, unless one is given."""
-        run, lake = self._run, lake_owners(self._run.db)
-        stored, latest = lake.complete, run.source.latest()
+        run, lake = self._run, Lake.read(self._run.db)
+        stored, latest = lake.headers.complete, run.source.latest()
         # Under `keep`, a pause that could not be read yet lies before the lake's first ledger.
-        known = with_kept(run.db, lake).complete if run.keep else stored
+        known = stored | lake.kept.complete if run.keep else stored
         first = run.first if run.first is not None else known.first if known else latest
         if first is None:
             return None
@@ -126,9 +127,9 @@ class _Decoding:
     def __init__(self, run: Run, worker: Worker) -> None:
         self._run, self._worker = run, worker
         self.threads = ThreadPoolExecutor(len(worker.projectors) or 1, "sidx-tip")
-        self._cores = threading.Semaphore(os.cpu_count() or 1)
+        self._cores = threading.Semaphore(CORES)
         self._seconds: dict[str, float] = defaultdict(float)
-        self._running: dict[str, tuple[Future[None], Span]] = {}
+        self._running: dict[str, tuple[Future[Spans], Span]] = {}
         self._first = 0
 
     def skip_to(self, ledger: int) -> None:
@@ -139,17 +140,24 @@ class _Decoding:
     def advance(self, loaded: int, is_final: bool = False) -> bool:
         """Start each plugin that is free and behind, and wait a moment for those. Tells whether any had work."""
         self._collect()
-        run, started = self._run, []
+        run, due = self._run, {}
         # The slowest go first, so that none of them is left to run alone at the end.
         for plugin in sorted(self._idle(), key=self._seconds.__getitem__, reverse=True):
             first = max(run.decoded_to[plugin] + 1, self._first)
             if plugin in run.faults or first > loaded:
                 run.decoded_to[plugin] = loaded
             else:
-                started.append(self.threads.submit(self._decode, plugin, Span(first, loaded)))
-                self._running[plugin] = started[-1], Span(first, loaded)
+                due[plugin] = Span(first, loaded)
+        if due:
+            round = outlast("tip", lambda: Round(run.db, self._worker.plans), run.monitor, run.stop)
+            self._running |= {
+                name: (self.threads.submit(self._decode, name, span, round), span) for name, span in due.items()
+            }
+            wait([self._running[plugin][0] for plugin in due], ROUND_SECONDS)
+            outlast("tip", round.close, run.monitor, run.stop)
+        elif is_final:
+            wait([task for task, _ in self._running.values()], ROUND_SECONDS)
         had_work = bool(self._running)
-        wait([task for task, _ in self._running.values()] if is_final else started, ROUND_SECONDS)
         self._collect()
         return had_work
 
@@ -159,18 +167,24 @@ class _Decoding:
     def _collect(self) -> None:
         for plugin in [plugin for plugin, (task, _) in self._running.items() if task.done()]:
             task, span = self._running.pop(plugin)
-            task.result()
+            self._run.announce(plugin, task.result())
             self._run.decoded_to[plugin] = span.last
+            if plugin not in self._run.faults:
+                self._run.monitor.decoded_ledger.labels(plugin).set(span.last)
 
-    def _decode(self, plugin: str, span: Span) -> None:
-        run = self._run
+    def _decode(self, plugin: str, span: Span, round: Round) -> Spans:
+        """A try after an outage reads the database anew, and so commits by itself."""
+        run, rounds = self._run, iter([round])
         has_core = self._cores.acquire(timeout=ROUND_SECONDS)
         started = time.monotonic()
         try:
-            outlast(f"decoding {plugin}", lambda: self._worker.decode(plugin, span), run.monitor, run.stop)
+            return outlast(
+                f"decoding {plugin}",
+                lambda: self._worker.decode(plugin, span, next(rounds, None)),
+                run.monitor,
+                run.stop,
+            )
         finally:
+            self._seconds[plugin] += time.monotonic() - started
             if has_core:
                 self._cores.release()
-        self._seconds[plugin] += time.monotonic() - started
-        if plugin not in run.faults:
-            run.monitor.decoded_ledger.labels(plugin).set(span.last)

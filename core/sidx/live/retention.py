@@ -1,10 +1,14 @@
 """`--keep`: drops the ledgers that leave the window, once what later rows rest on has been kept."""
 
 from sidx.errors import SettingsError
-from sidx.lake.tables import KEPT, LAKE, kept_spans, lake_owners, partial_ledgers, with_kept
+from sidx.lake.keeping import create_tables, keep
+from sidx.lake.state import Lake
+from sidx.lake.tables import lake_owners, partial_ledgers
 from sidx.live.run import Run
-from sidx.projector import Projector, keeping, stored_tables
-from sidx.ranges import LAST_LEDGER, Commit, CommitLog, Ownership, Span, Spans, Status, grown
+from sidx.projector import keeping, stored_tables
+from sidx.projector.releases import plan_for
+from sidx.projector.state import Snapshot, Tracker
+from sidx.ranges import LAST_LEDGER, Commit, CommitLog, Ownership, Span, Spans, Status
 
 CONSENT = "keep"
 """In the commit log, its latest entry says which ledgers `--keep` may delete, and its `rows` how many it keeps."""
@@ -12,44 +16,44 @@ CONSENT = "keep"
 SLICE_LEDGERS = 50_000
 
 
-def require_consent(run: Run, keep: int, first: int, tip: int) -> None:
+def require_consent(run: Run, ledgers: int, first: int, tip: int) -> None:
     """Refuse to delete history that was not loaded under `--keep`, or under a longer one, unless forced."""
     log, lake = CommitLog(run.db), lake_owners(run.db)
     earlier = max(log.entries([CONSENT]), key=lambda entry: entry.attempt, default=None)
     if earlier:
-        agreed = Spans([earlier.span]) if earlier.rows <= keep else Spans()
+        agreed = Spans([earlier.span]) if earlier.rows <= ledgers else Spans()
     else:
         agreed = Spans.between(lake.dropped.first) if lake.dropped else Spans()
     held = lake.complete | partial_ledgers(run.db, lake)
-    doomed = (held & Spans.between(last=max(tip, held.last) - keep)) - agreed if held else held
+    doomed = (held & Spans.between(last=max(tip, held.last) - ledgers)) - agreed if held else held
     if doomed and not run.force:
         raise SettingsError(
-            f"--keep {keep} would delete {doomed.count:,} of the lake's {held.count:,} ledgers, {doomed.first} to "
+            f"--keep {ledgers} would delete {doomed.count:,} of the lake's {held.count:,} ledgers, {doomed.first} to "
             f"{doomed.last}, and the rows decoded from them. Add --force to do so"
         )
     start = min([first, *(spans.first for spans in (held, agreed) if spans)])
-    if not earlier or (earlier.span.first, earlier.rows) != (start, keep):
-        log.record([Commit(CONSENT, log.new_attempt(), Span(start, LAST_LEDGER), rows=keep)])
+    if not earlier or (earlier.span.first, earlier.rows) != (start, ledgers):
+        log.record([Commit(CONSENT, log.new_attempt(), Span(start, LAST_LEDGER), rows=ledgers)])
 
 
 class Retention:
-    def __init__(self, run: Run, keep: int) -> None:
-        self._db, self._keep, self._log = run.db, keep, CommitLog(run.db)
-        self._projectors = [Projector(run.db, protocol) for protocol in (*run.protocols, *run.unfollowed)]
-        self._reads_history = any(keeping.rests_on_history(each.plan) for each in self._projectors)
+    def __init__(self, run: Run, ledgers: int) -> None:
+        self._db, self._keep, self._log = run.db, ledgers, CommitLog(run.db)
+        self._trackers = [Tracker(run.db, plan_for(run.db, protocol)) for protocol in (*run.protocols, *run.unfollowed)]
+        self._plans = [tracker.plan for tracker in self._trackers]
+        self._reads_history = any(map(keeping.rests_on_history, self._plans))
         self._has_tables = False
 
     def oldest(self, reached: int) -> int:
         """The first ledger of the window."""
         return reached - self._keep + 1
 
-    def spared(self, lake: Ownership, reached: int) -> Spans:
+    def spared(self, lake: Lake, reached: int) -> Spans:
         """The ledgers that need not be loaded. Those of a pause must be, if a plugin may learn anything from them."""
+        read, dropped = lake.kept.complete, lake.headers.dropped
         if not self._reads_history:
-            return Spans.between(last=self.oldest(reached) - 1) | lake.dropped
-        recalled = with_kept(self._db, lake)
-        read = recalled.complete & kept_spans(recalled)
-        return read | (lake.dropped & Spans.between(last=read.first if read else None))
+            return Spans.between(last=self.oldest(reached) - 1) | dropped
+        return read | (dropped & Spans.between(last=read.first if read else None))
 
     def expire(self, reached: int, is_final: bool) -> None:
         """In steps of a tenth, so that the log does not get a tombstone for each ledger."""
@@ -64,17 +68,17 @@ class Retention:
 
     def _drop(self, spans: Spans) -> None:
         if not self._has_tables:
-            keeping.create_tables(self._db)
+            create_tables(self._db)
             self._has_tables = True
         # Taken first, so that a ledger which is loaded again meanwhile outranks its tombstone.
-        attempt, lake = self._log.new_attempt(), lake_owners(self._db)
-        scopes = [each.scope(spans) for each in self._projectors if each.plan.context_targets]
-        kept = grown(self._log.entries([KEPT]), keeping.keep(self._db, lake, spans, scopes))
+        attempt, snapshot = self._log.new_attempt(), Snapshot(self._db, self._plans)
+        states = [tracker.read(snapshot) for tracker in self._trackers if tracker.plan.context_targets]
+        operations = {toid for state in states for toid in keeping.operations_to_keep(state, spans)}
+        kept, lake = keep(self._db, snapshot.lake, spans, operations, keeping.marks(self._plans)), snapshot.lake.headers
         # From the first ledger ever dropped, so that each tombstone replaces the one before.
         span = Span((lake.dropped | spans).first, max(spans.last, _last_before(lake, spans.last)))
-        self._log.record(
-            [*kept, *(Commit(dataset, attempt, span, Status.DROPPED) for dataset in [LAKE, *self._decoded()])]
-        )
+        lines = [*snapshot.lake.lines, *self._decoded()]
+        self._log.record([*kept, *(Commit(line, attempt, span, Status.DROPPED) for line in lines)])
 
     def _drop_strays(self, dropped: Spans) -> None:
         """Rows that were decoded while their ledgers were being dropped, or whose table no longer makes a context."""
@@ -85,7 +89,7 @@ class Retention:
     def _decoded(self) -> list[str]:
         """The tables whose rows go with their ledgers. Those that others depend on are kept whole."""
         is_context = {table.dataset: table.is_context for table in stored_tables(self._db)}
-        for plan in (projector.plan for projector in self._projectors):
+        for plan in self._plans:
             is_context |= {output.dataset: output in plan.context_targets for output in plan.outputs}
         return [dataset for dataset, is_kept in is_context.items() if not is_kept]
 

@@ -12,7 +12,9 @@ from sidx.lake import LakeWriter
 from sidx.language import Protocol
 from sidx.live.monitoring import Monitor
 from sidx.live.outages import is_outage
-from sidx.projector import Projector, TableState
+from sidx.projector import Projector, Round, lookalikes
+from sidx.projector.pending import pending
+from sidx.projector.state import Snapshot, State
 from sidx.ranges import Ownership, Span, Spans
 from sidx.sources.base import LedgerSource
 
@@ -69,6 +71,7 @@ class Worker:
         self._run = run
         self._writer = LakeWriter(run.db, run.datasets, run.stop)
         self.projectors = {protocol.name: Projector(run.db, protocol) for protocol in run.protocols}
+        self.plans = [projector.plan for projector in self.projectors.values()]
 
     def adopt_plugins(self) -> None:
         """Make the plugins' tables. From now on, a switch to another definition of one pauses it."""
@@ -86,23 +89,26 @@ class Worker:
             self._run.monitor.ingested_ledgers.inc(committed.count)
             self._run.announce(None, committed)
 
-    def decode(self, plugin: str, within: Span) -> None:
+    def decode(self, plugin: str, within: Span, round: Round | None = None) -> Spans:
+        """Returns the ledgers that it decoded, which are visible once the round has closed."""
         with self._isolating(plugin):
-            self._run.announce(plugin, self.projectors[plugin].catch_up(within).ledgers)
+            report = self.projectors[plugin].catch_up(within, round=round)
             self._run.faults.pop(plugin, None)
-            self._run.monitor.succeeded(f"plugin {plugin}")
+            if report.left_out:
+                self._run.monitor.failed(f"plugin {plugin}", report.left_out)
+            else:
+                self._run.monitor.succeeded(f"plugin {plugin}")
+            return report.ledgers
+        return Spans()
 
-    def mend(self, plugin: str, within: Span, seeks_lookalikes: bool) -> None:
-        """Decode what is missing or stale.
-
-        It looks first: decoding regardless would race the tip for discovery tables, and break up their commits.
-        """
+    def decode_if_behind(self, plugin: str, snapshot: Snapshot, within: Span, seeks_lookalikes: bool) -> None:
+        """Look first: decoding regardless would race the tip for discovery tables, and break up their commits."""
         projector = self.projectors[plugin]
         with self._isolating(plugin):
-            if plugin in self._run.faults or any(_is_due(table, within) for table in projector.audit()):
-                self.decode(plugin, within)
+            if plugin in self._run.faults or _is_behind(projector.tracker.read(snapshot), within):
+                self._run.announce(plugin, self.decode(plugin, within))
             if seeks_lookalikes and plugin not in self._run.faults:
-                projector.seek_lookalikes(Spans([within]))
+                lookalikes.seek(projector.tracker.read(), Spans([within]))
 
     @contextmanager
     def _isolating(self, plugin: str) -> Iterator[None]:
@@ -116,6 +122,11 @@ class Worker:
             self._run.monitor.failed(f"plugin {plugin}", str(error))
 
 
-def _is_due(table: TableState, within: Span) -> bool:
-    reach = Span(0, within.last) if table.table.is_context else within
-    return not table.is_shown or any((table.missing | table.stale).clip(reach))
+def _is_behind(state: State, within: Span) -> bool:
+    plan = state.plan
+    if not state.shown or state.shown.storages != {output.storage for output in plan.outputs}:
+        return True
+    return bool(
+        pending(state, plan.context_targets, Spans.between(last=within.last))
+        or pending(state, plan.outputs, Spans([within]))
+    )

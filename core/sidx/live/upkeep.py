@@ -8,11 +8,13 @@ from functools import partial
 from typing import Self
 
 from sidx.errors import SidxError, SourceError
-from sidx.lake import lake_owners, tidy
+from sidx.lake import tidy
+from sidx.lake.state import Lake
 from sidx.live.outages import is_outage, outlast
 from sidx.live.retention import Retention
 from sidx.live.run import ROUND_LEDGERS, Run, Worker
 from sidx.projector import active_plugins
+from sidx.projector.state import Snapshot
 from sidx.ranges import GRACE_SECONDS, Span, Spans
 
 SLICE_LEDGERS = 1000
@@ -121,11 +123,13 @@ class Upkeep:
     def _tend_plugins(self) -> bool:
         run, is_tidying = self._run, self._is_time_to_tidy("plugins")
         oldest = max(run.first or 0, self._retention.oldest(self._reached) if self._retention else 0)
+        decoded_to = {plugin: min(last, self._reached) for plugin, last in run.decoded_to.copy().items()}
+        snapshot = Snapshot(run.db, self._worker.plans)
         for plugin, projector in self._worker.projectors.items():
             # What the tip has in hand would only be decoded twice.
-            window = Spans.between(oldest, min(self._reached, run.decoded_to[plugin]))
+            window = Spans.between(oldest, decoded_to[plugin])
             if window and time.monotonic() >= self._backoffs.get(plugin, (0, 0))[0]:
-                self._worker.mend(plugin, Span(window.first, window.last), is_tidying)
+                self._worker.decode_if_behind(plugin, snapshot, Span(window.first, window.last), is_tidying)
                 self._back_off(plugin)
             if is_tidying:
                 projector.tidy(GRACE_SECONDS)
@@ -141,9 +145,9 @@ class Upkeep:
             self._backoffs[plugin] = (time.monotonic() + pause, pause)
 
     def _gaps(self) -> Spans:
-        reached, lake = self._reached, lake_owners(self._run.db)
-        spared = self._retention.spared(lake, reached) if self._retention else self._run.passed_over(lake)
-        return Spans.between(self._first, reached) - lake.complete - spared
+        reached, lake = self._reached, Lake.read(self._run.db)
+        spared = self._retention.spared(lake, reached) if self._retention else self._run.passed_over(lake.headers)
+        return Spans.between(self._first, reached) - lake.headers.complete - spared
 
     def _fill_oldest_gap(self, is_final: bool) -> bool:
         """The oldest, because that is the first that an RPC node forgets."""

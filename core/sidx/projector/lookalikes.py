@@ -5,18 +5,18 @@ discover, so they are named. What a backfill finds is stored, because `status` m
 """
 
 import hashlib
-from collections import defaultdict
 from dataclasses import dataclass
 
-from sidx.compiler.context import Context
+from sidx.chains.stellar.chain import STELLAR
 from sidx.compiler.inputs import Scope, has_head
 from sidx.compiler.plan import Plan
-from sidx.database import Database, quote, quote_all
+from sidx.database import Database, quote
 from sidx.errors import DatabaseError
-from sidx.lake.tables import EVENTS, VERSIONS
+from sidx.lake.tables import EVENTS
 from sidx.language.rows import Ignored
 from sidx.language.steps import Input, Step
-from sidx.ranges import Commit, CommitLog, Ownership, Spans, grown, owners_among
+from sidx.projector.state import State
+from sidx.ranges import Commit, CommitLog, Span, Spans, grown, leaving_for_later
 from sidx_decoders.sql.expr import all_of, call, name, when
 from sidx_decoders.sql.render import expression, select
 from sidx_templates import render
@@ -24,12 +24,6 @@ from sidx_templates import render
 MOST_CANDIDATES = 5000
 """Of pairs of a contract and an event's name, the busiest first."""
 _LEDGERS_SAMPLED = 3
-
-_TOKEN_TOPICS = {
-    b"\0\0\0\x0f" + len(word).to_bytes(4) + word + bytes(-len(word) % 4)
-    for word in b"transfer mint burn approve clawback set_admin set_authorized fee".split()
-}
-"""Every token emits these (SEP-41, CAP-67), so they say nothing of a protocol."""
 
 _Finding = tuple[str, str, bytes]
 """A contract, a role, and the first topic of its events that fit, or none if it runs the role's code."""
@@ -48,33 +42,36 @@ class Lookalike:
         return f"{self.contract} {likeness} its {self.role}"
 
 
-def seek(db: Database, plan: Plan, context: Context, lake: Ownership) -> None:
+def seek(state: State, window: Spans) -> None:
     """Look at the ledgers that have not been looked at under their present owner."""
-    if plan.strangers:
+    if not state.plan.strangers:
+        with leaving_for_later(f"look for contracts like those of {state.plan.protocol.name}"):
+            _seek(state, window)
+
+
+def _seek(state: State, window: Spans) -> None:
+    db, dataset = state.snapshot.db, _dataset(state.plan)
+    seen, inputs = state.snapshot.lines[dataset], state.lake.inputs([EVENTS]).within(window)
+    if not (new := inputs.within(~seen.spans | seen.not_from(inputs))):
         return
-    log, dataset = CommitLog(db), _dataset(plan)
-    recorded = log.entries([dataset])
-    seen: dict[int, Spans] = defaultdict(Spans)
-    for span, commit in owners_among(recorded):
-        seen[commit.attempt] |= Spans([span])
-    new = Ownership((part, commit) for span, commit in lake for part in Spans([span]) - seen[commit.attempt])
-    if not new:
-        return
-    scope = Scope(plan, context, new.sql_filter())
+    scope = state.scope(new.spans)
     if findings := _by_code(db, scope) | _by_events(db, scope):
         db.command(render("ddl/lookalikes.sql.j2", engine_prefix=db.engine_prefix))
         rows = (f"({quote(dataset)}, {quote(each)}, {quote(role)}, {quote(topic)})" for each, role, topic in findings)
         db.command(f"INSERT INTO _lookalikes VALUES {', '.join(rows)}")
-    log.record(grown(recorded, (Commit(dataset, commit.attempt, span) for span, commit in new)))
+    log = CommitLog(db)
+    # Under the lake's own attempts, so that the commits grow as the lake's do.
+    looked = [Commit(dataset, commit.attempt, span, source_attempt=commit.attempt) for span, commit in new]
+    log.record(grown(log.entries([dataset], Span(max(new.spans.first - 1, 0), new.spans.last)), looked))
 
 
-def found(db: Database, plan: Plan, context: Context) -> list[Lookalike]:
+def found(state: State) -> list[Lookalike]:
     """The most alike come first."""
     try:
-        rows = db.rows(
+        rows = state.snapshot.db.rows(
             "SELECT contract_id, role, max(topic_0_xdr = '') AS runs, "
             "uniqExactIf(topic_0_xdr, topic_0_xdr != '') AS kinds "
-            f"FROM _lookalikes WHERE dataset = {quote(_dataset(plan))} GROUP BY contract_id, role "
+            f"FROM _lookalikes WHERE dataset = {quote(_dataset(state.plan))} GROUP BY contract_id, role "
             "ORDER BY runs DESC, kinds DESC, contract_id, role LIMIT 1 BY contract_id"
         )
     except DatabaseError as error:
@@ -84,7 +81,7 @@ def found(db: Database, plan: Plan, context: Context) -> list[Lookalike]:
     return [
         Lookalike(contract, role, bool(runs), kinds)
         for contract, role, runs, kinds in rows
-        if contract not in context.members
+        if contract not in state.context.members
     ]
 
 
@@ -95,14 +92,11 @@ def _dataset(plan: Plan) -> str:
 
 
 def _by_code(db: Database, scope: Scope) -> set[_Finding]:
-    roles = {digest: role.name for role in scope.plan.protocol.roles.values() for digest in role.wasm}
-    if not roles:
-        return set()
-    rows = db.rows(
-        f"SELECT DISTINCT contract_id, wasm_hash FROM {VERSIONS} "
-        f"WHERE {scope.owners} AND tag IS NULL AND wasm_hash IN {quote_all(roles)}"
-    )
-    return {(contract, roles[digest], b"") for contract, digest in rows if contract not in scope.context.members}
+    return {
+        (contract, role.name, b"")
+        for role in scope.plan.protocol.roles.values()
+        for contract in STELLAR.code.running(db, scope.lake, role.wasm) - scope.context.members.keys()
+    }
 
 
 def _by_events(db: Database, scope: Scope) -> set[_Finding]:
@@ -113,11 +107,12 @@ def _by_events(db: Database, scope: Scope) -> set[_Finding]:
         if parser.anchor.input is Input.EVENT and parser.table is not Ignored.__table__
     ]
     topic, contract = name("topic_0_xdr"), name("contract_id")
-    is_named = all_of(has_head(steps, 0), ~topic.is_in(sorted(_TOKEN_TOPICS)))
+    is_named = all_of(has_head(steps, 0), ~topic.is_in(sorted(STELLAR.token_topics)))
     is_candidate = all_of(is_named, ~contract.is_in(["", *scope.context.members]))
+    assert scope.lake
+    named = scope.lake.select(EVENTS, "contract_id, topic_0_xdr, ledger", expression(is_candidate))
     candidates = db.rows(
-        f"SELECT contract_id, topic_0_xdr, groupUniqArray({_LEDGERS_SAMPLED})(ledger) FROM {EVENTS} "
-        f"PREWHERE {expression(is_candidate)} WHERE {scope.owners} "
+        f"SELECT contract_id, topic_0_xdr, groupUniqArray({_LEDGERS_SAMPLED})(ledger) FROM ({named}) "
         f"GROUP BY contract_id, topic_0_xdr ORDER BY count() DESC LIMIT {MOST_CANDIDATES}",
         binary=True,
     )

@@ -8,8 +8,9 @@ from sidx.compiler.plan import Output, Plan, Target
 from sidx.compiler.reading import Outcome
 from sidx.database import Database, quote
 from sidx.errors import PluginError
-from sidx.lake.tables import lake_owners, with_kept
+from sidx.lake.state import Lake
 from sidx.projector.releases import Release, StoredTable, existing_tables
+from sidx.projector.state import State
 from sidx.ranges import CommitLog, Ownership, Span, Spans, count_by_span
 from sidx.ranges.positions import TOID
 from sidx_decoders.sql.expr import identifier
@@ -24,7 +25,7 @@ def carry_over(db: Database, plan: Plan, shown: Release, existing: set[str]) -> 
     """Copy a context table's rows from dropped ledgers of which no raw row was kept. A new column is NULL there."""
     old = {table.name: table for table in shown.tables if table.is_context and table.storage in existing}
     targets = [target for target in plan.context_targets if target.name in old and target.storage not in shown.storages]
-    if not targets or not (gone := with_kept(db, lake_owners(db)).dropped):
+    if not targets or not (gone := Lake.read(db).with_kept().readable.dropped):
         return
     log = CommitLog(db)
     for target in targets:
@@ -50,15 +51,9 @@ def carry_over(db: Database, plan: Plan, shown: Release, existing: set[str]) -> 
         )
 
 
-def require_no_loss(
-    db: Database,
-    plan: Plan,
-    shown: Release,
-    old: Mapping[str, Ownership],
-    new: Mapping[Output, Ownership],
-    lake: Ownership,
-) -> None:
+def require_no_loss(state: State, shown: Release) -> None:
     """Refuse a switch after which an event that has a row would be a failure, or be recognised by no parser."""
+    db, plan, new, lake = state.snapshot.db, state.plan, state.owners, state.lake.headers
     kept, existing = {output.storage for output in plan.outputs}, existing_tables(db)
     decoded = Spans.union(new[target].spans for target in plan.targets)
     losses = []
@@ -67,7 +62,7 @@ def require_no_loss(
         if has_rows and table.storage in existing - kept:
             # The rows of dropped ledgers matter for as long as some table makes members or answers lookups.
             window = (decoded & lake.spans) | (lake.dropped if table.is_context and plan.context_targets else Spans())
-            if lost := _lost(db, plan, table, old[table.dataset].within(window), new):
+            if lost := _lost(db, plan, table, state.snapshot.lines[table.dataset].within(window), new):
                 losses.append(_describe(table, lost, lake))
     if losses:
         name = plan.protocol.name

@@ -10,11 +10,13 @@ from dataclasses import asdict, dataclass
 from sidx.compiler import schema
 from sidx.compiler.plan import Output, Plan, Target
 from sidx.database import Database, quote
-from sidx.errors import PluginError
-from sidx.projector.blame import run_for
+from sidx.database.engine import Settings
+from sidx.errors import DatabaseError, DatabaseUnavailableError, PluginError
+from sidx.language import Protocol
 from sidx.ranges import LAST_LEDGER, CommitLog, Span, drop_table
 
 _EVERY_LEDGER = Span(0, LAST_LEDGER)
+_QUOTED_STATEMENT = re.compile(r"\s+[Ii]n scope .*?(?= \([A-Z_]+\)|\Z)", re.DOTALL)
 _STORAGE_NAME = re.compile(r"_([a-z][a-z0-9_]*)_([0-9a-f]{12})")
 
 
@@ -51,6 +53,10 @@ class Release:
     @property
     def storages(self) -> set[str]:
         return {table.storage for table in self.tables}
+
+
+def plan_for(db: Database, protocol: Protocol) -> Plan:
+    return Plan(protocol, db.passphrase)
 
 
 def stored_table(plan: Plan, output: Output) -> StoredTable:
@@ -176,6 +182,16 @@ def _drop_storages(db: Database, storages: dict[str, str]) -> None:
         CommitLog(db).drop(storages.values(), _EVERY_LEDGER)
     for name in storages:
         drop_table(db, name)
+
+
+def run_for(db: Database, subject: str, statement: str, settings: Settings | None = None) -> None:
+    """Run a statement, and say which table or view the database refused: the author never wrote the whole of it."""
+    try:
+        db.command(statement, settings)
+    except DatabaseUnavailableError:
+        raise
+    except DatabaseError as error:
+        raise DatabaseError(f"cannot {subject}: {_QUOTED_STATEMENT.sub('', str(error))}", error.code) from None
 
 
 def _run_all(db: Database, statements: list[str]) -> None:

@@ -1,7 +1,15 @@
 """Numbered ranges, and the commit log that decides which rows of them are visible."""
 
 from sidx.ranges.attempts import Attempt, grown
-from sidx.ranges.cleanup import GRACE_SECONDS, collect_garbage, discard, drop_table, finish_merges, leaving_for_later
+from sidx.ranges.cleanup import (
+    GRACE_SECONDS,
+    collect_garbage,
+    discard,
+    drop_table,
+    finish_merges,
+    leaving_for_later,
+    remove_rows,
+)
 from sidx.ranges.commits import Commit, Status
 from sidx.ranges.log import CommitLog, owners_among
 from sidx.ranges.ownership import Ownership
@@ -29,6 +37,7 @@ __all__ = [
     "leaving_for_later",
     "owner_view_sql",
     "owners_among",
+    "remove_rows",
     "require_rows",
     "storage_sql",
 ]

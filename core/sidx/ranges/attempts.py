@@ -28,9 +28,12 @@ class Attempt:
 
     def commit(self, commits: list[Commit]) -> None:
         """Record the commits in one insert, each joined to those that it touches."""
-        kept = _joined_up([*self._commits, *commits])
-        self._log.record(set(kept) - set(self._commits))
-        self._commits = kept
+        self._log.record(self.stage(commits))
+
+    def stage(self, commits: list[Commit]) -> set[Commit]:
+        """What to record for these commits. The caller records it, or else gives this attempt up."""
+        before, self._commits = self._commits, _joined_up([*self._commits, *commits])
+        return set(self._commits) - set(before)
 
     def restamped(self, commits: Iterable[Commit], context: str) -> None:
         """Follow the log, so that the next commit under this context still joins them."""

@@ -59,7 +59,7 @@ def discard(db: Database, storage_names: Iterable[str], attempt: int, spans: Spa
     """Delete rows that an attempt wrote and will never commit."""
     try:
         for name in storage_names:
-            _remove_rows(db, name, f"_attempt = {attempt} AND {spans.sql_filter()}")
+            remove_rows(db, name, f"_attempt = {attempt} AND {spans.sql_filter()}")
     except DatabaseError as error:
         # The job's own error is the one to report, and whatever redoes these ledgers makes the rows garbage.
         logger.debug("could not delete the rows of a failed try: %s", error)
@@ -86,12 +86,12 @@ def _remove_garbage(db: Database, storage_names: Sequence[str], garbage: str, wi
         if not suspects:
             return
     scope = f"_partition_id IN {quote_all(suspects)} AND " if witness else ""
-    freed = [_remove_rows(db, name, garbage, scope) for name in storage_names if name != witness]
+    freed = [remove_rows(db, name, garbage, scope) for name in storage_names if name != witness]
     if witness and all(freed):
-        _remove_rows(db, witness, garbage, scope)
+        remove_rows(db, witness, garbage, scope)
 
 
-def _remove_rows(db: Database, table: str, condition: str, scope: str = "") -> bool:
+def remove_rows(db: Database, table: str, condition: str, scope: str = "") -> bool:
     """Drop the parts that hold nothing else, which needs no room, and rewrite the others. Tells whether all went."""
     if not (doomed := dict(db.rows(f"SELECT _part, count() FROM {table} WHERE {scope}{condition} GROUP BY _part"))):
         return True

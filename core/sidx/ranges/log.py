@@ -6,7 +6,8 @@ import secrets
 import socket
 import threading
 import time
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from sidx.database import Database, quote, quote_all
@@ -44,6 +45,11 @@ _CLOCK = _Clock()
 
 def this_worker() -> str:
     return f"{socket.gethostname()}:{os.getpid()}"
+
+
+class _Lines(dict[str, Ownership]):
+    def __missing__(self, dataset: str) -> Ownership:
+        return Ownership()
 
 
 class CommitLog:
@@ -85,6 +91,13 @@ class CommitLog:
             f"AND first_ledger <= {near.last} AND last_ledger >= {near.first} {age} {_LATEST}"
         )
         return [_from_row(*row) for row in rows]
+
+    def read(self) -> Mapping[str, Ownership]:
+        """The owners of every line of the log at one moment. A line that has no entry has none."""
+        grouped: dict[str, list[Commit]] = defaultdict(list)
+        for row in self.db.rows(f"SELECT {_COLUMNS} FROM indexing_state {_LATEST}"):
+            grouped[row[0]].append(_from_row(*row))
+        return _Lines((dataset, owners_among(entries)) for dataset, entries in grouped.items())
 
     def owners(self, datasets: Iterable[str]) -> dict[str, Ownership]:
         grouped: dict[str, list[Commit]] = {dataset: [] for dataset in datasets}

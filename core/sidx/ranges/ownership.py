@@ -55,6 +55,39 @@ class Ownership:
         """The spans that are less than their whole commit, whose count of rows therefore says little of them."""
         return Spans(span for span, commit in self if span != commit.span)
 
+    @cached_property
+    def rows(self) -> int:
+        """What the owning commits wrote, also where they no longer own it."""
+        return sum(commit.rows for _, commit in self)
+
+    def beyond(self, before: "Ownership") -> "Ownership | None":
+        """What was added after the last ledger of `before`; None if anything else has changed."""
+        if not before:
+            return None
+        known = Spans.between(last=before.spans.last)
+        is_same = [(span, commit.attempt) for span, commit in self.within(known)] == [(s, c.attempt) for s, c in before]
+        return self.within(self.spans - known) if is_same else None
+
+    def not_from(self, inputs: "Ownership") -> Spans:
+        """The ledgers of both whose owner among the inputs is not the one that these rows were made from."""
+        if not self:
+            return Spans()
+        by_owner: dict[int, list[Span]] = {}
+        for span, commit in inputs:
+            by_owner.setdefault(commit.attempt, []).append(span)
+        sources = {attempt: Spans(spans) for attempt, spans in by_owner.items()}
+        current = Spans(
+            part for span, commit in self for part in sources.get(commit.source_attempt, Spans()).clip(span)
+        )
+        return (self.spans & inputs.spans) - current
+
+    def by_context(self, other_than: str | None = None) -> "dict[str, Ownership]":
+        grouped: dict[str, list[Segment]] = {}
+        for span, commit in self:
+            if commit.context != other_than:
+                grouped.setdefault(commit.context, []).append((span, commit))
+        return {context: Ownership(segments) for context, segments in grouped.items()}
+
     def where(self, holds: Callable[[Commit], bool]) -> "Ownership":
         return Ownership(segment for segment in self._segments if holds(segment[1]))
 

@@ -20,7 +20,7 @@ from sidx.chains.stellar.code import wasm_history
 from sidx.chains.stellar.networks import PASSPHRASES, PUBNET, TESTNET, network_name
 from sidx.database import Database
 from sidx.errors import PluginError
-from sidx.lake import lake_owners
+from sidx.lake.state import Lake
 from sidx.language.contracts import UNNAMED
 from sidx.testing import builders as b
 from sidx_decoders.errors import WireError
@@ -134,7 +134,7 @@ class Blueprint:
         if len(shapes) > _MOST_SHAPES:
             log.warning("taking the %d most frequent of %d shapes of events", _MOST_SHAPES, len(shapes))
         self.shapes = sorted(shapes, key=lambda shape: -shape.count)[:_MOST_SHAPES]
-        histories = wasm_history(db, lake_owners(db), self.contracts).values()
+        histories = wasm_history(db, Lake.read(db), self.contracts).values()
         seen = dict.fromkeys(digest for steps in histories for _, digest in steps if digest)
         self._add_code([digest for digest in seen if digest not in self.hashes])
         self.network = listable_network(db.passphrase)

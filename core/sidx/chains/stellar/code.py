@@ -6,21 +6,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
+from sidx.chain import CodeHistory
 from sidx.database import Database, quote, quote_all
-from sidx.lake.tables import CALLS, EVENTS, VERSIONS, select_owned, with_kept
-from sidx.ranges import Ownership, Spans, changes_in
+from sidx.lake.state import Lake
+from sidx.lake.tables import CALLS, EVENTS, VERSIONS
+from sidx.ranges import Spans, changes_in
 from sidx.ranges.positions import TOID, ledger_of, toid_of
 from sidx_decoders.sql.render import expression
 from sidx_decoders.stellar import strkey
 
 UNSEEN = "unseen"
 """In the place of a hash, for code that may have run and that the ledger does not name."""
-
-Position = tuple[int, int]
-"""A TOID, and a place in that operation: 0 is its start, and an event stands at its index plus one."""
-
-CodeHistory = list[tuple[Position, frozenset[str]]]
-"""(The position from which it holds, the hashes that may have run), ascending. No hash means that nothing is known."""
 
 Subject = tuple[str, bytes | None]
 """A contract's own instance (no tag), or one of the tags under which it publishes code for others."""
@@ -58,7 +54,7 @@ _Steps = list[tuple[int, bytes]]
 """A raw executable from each TOID on. It is empty where unknown."""
 
 
-def wasm_history(db: Database, lake: Ownership, contracts: Iterable[str]) -> dict[str, list[tuple[int, str | None]]]:
+def wasm_history(db: Database, lake: Lake, contracts: Iterable[str]) -> dict[str, list[tuple[int, str | None]]]:
     """For each contract, the hash with which operations start from each TOID on, or None where it is unknown."""
     return {
         contract: changes_in(
@@ -68,14 +64,14 @@ def wasm_history(db: Database, lake: Ownership, contracts: Iterable[str]) -> dic
     }
 
 
-def code_history(db: Database, lake: Ownership, contracts: Iterable[str]) -> dict[str, CodeHistory]:
+def code_history(db: Database, lake: Lake, contracts: Iterable[str]) -> dict[str, CodeHistory]:
     """What each contract may have run at each position.
 
     A sighting holds forwards and backwards through unbroken complete ledgers, and never across a gap. A call that is
     under way finishes on the old code and later calls run the new, so after an upgrade the rest of its operation may be
     the work of either.
     """
-    lake = with_kept(db, lake)
+    lake = lake.with_kept()
     own = {contract: seen for (contract, _), seen in _sightings(db, lake, contracts, tagged=False).items()}
     referenced = {
         subject
@@ -90,7 +86,7 @@ def code_history(db: Database, lake: Ownership, contracts: Iterable[str]) -> dic
     return {contract: code.history(called.get(contract, set())) for contract, code in codes.items()}
 
 
-def contracts_running(db: Database, lake: Ownership, hashes: Iterable[str]) -> set[str]:
+def contracts_running(db: Database, lake: Lake, hashes: Iterable[str]) -> set[str]:
     """The contracts that ran one of these at some time."""
     wanted = set(hashes)
     if not wanted:
@@ -99,7 +95,7 @@ def contracts_running(db: Database, lake: Ownership, hashes: Iterable[str]) -> s
     held = "contract_id, arrayJoin([previous_executable, executable]) AS held"
     rows = db.rows(
         f"SELECT contract_id, max(held IN {executables}) AS runs_it "
-        f"FROM ({select_owned(VERSIONS, held, with_kept(db, lake), 'tag IS NULL')}) GROUP BY contract_id "
+        f"FROM ({lake.with_kept().select(VERSIONS, held, 'tag IS NULL')}) GROUP BY contract_id "
         f"HAVING runs_it OR max(startsWith(held, {quote(_CONTRACT_REFERENCE)}))"
     )
     followers = wasm_history(db, lake, [contract for contract, runs_it in rows if not runs_it])
@@ -107,10 +103,16 @@ def contracts_running(db: Database, lake: Ownership, hashes: Iterable[str]) -> s
     return {contract for contract, runs_it in rows if runs_it} | following
 
 
+def news_sql(lake: Lake) -> str:
+    """An upgrade that its own operation undoes shows only in the events."""
+    sighted = lake.select(VERSIONS, "contract_id, wasm_hash, isNotNull(tag), previous_executable != executable")
+    return f"SELECT DISTINCT * FROM ({sighted} UNION ALL {lake.select(EVENTS, 'contract_id, NULL, 0, 1', IS_UPGRADE)})"
+
+
 class _Tags:
     """The code that contracts publish for others to run (CAP-85)."""
 
-    def __init__(self, sightings: Mapping[Subject, list[_Sighting]], lake: Ownership) -> None:
+    def __init__(self, sightings: Mapping[Subject, list[_Sighting]], lake: Lake) -> None:
         self.steps = defaultdict(list, {subject: _steps(seen, lake) for subject, seen in sightings.items()})
         self.writes = defaultdict(list, {subject: [each.toid for each in seen] for subject, seen in sightings.items()})
 
@@ -171,22 +173,22 @@ class _Code:
         return changes_in(sorted(steps.items(), key=lambda step: step[0]), frozenset())
 
 
-def _sightings(db: Database, lake: Ownership, contracts: Iterable[str], tagged: bool) -> dict[Subject, list[_Sighting]]:
+def _sightings(db: Database, lake: Lake, contracts: Iterable[str], tagged: bool) -> dict[Subject, list[_Sighting]]:
     """Each subject's changes, every write to a tag, and the first sighting in each run of complete ledgers."""
-    if not lake or not (chosen := sorted(contracts)):
+    if not lake.readable or not (chosen := sorted(contracts)):
         return {}
     is_chosen = f"contract_id IN {quote_all(chosen)}"
     columns = f"contract_id, tag, ledger, {_TOID} AS toid, previous_executable AS old, executable AS new"
-    starts = [0, *(run.first for run in lake.complete)]
+    starts = [0, *(run.first for run in lake.readable.complete)]
     changed = "toid" if tagged else "if(old = new, 0, toid)"
     query = (
         "SELECT contract_id, tag, min(toid), -1, old, new "
-        f"FROM ({select_owned(VERSIONS, columns, lake, f'{is_chosen} AND isNotNull(tag) = {int(tagged)}')}) "
+        f"FROM ({lake.select(VERSIONS, columns, f'{is_chosen} AND isNotNull(tag) = {int(tagged)}')}) "
         f"GROUP BY contract_id, tag, roundDown(ledger, {starts}), old, new, {changed}"
     )
     if not tagged:
         upgrade = f"contract_id, NULL, {_TOID}, event_index, topic_1_xdr, topic_2_xdr"
-        query += f" UNION ALL {select_owned(EVENTS, upgrade, lake, f'{is_chosen} AND {IS_UPGRADE}')}"
+        query += f" UNION ALL {lake.select(EVENTS, upgrade, f'{is_chosen} AND {IS_UPGRADE}')}"
     operations: dict[Subject, dict[int, list[tuple[int, bytes, bytes]]]] = defaultdict(lambda: defaultdict(list))
     for contract, tag, toid, *row in db.rows(query, binary=True):
         operations[contract.decode(), tag][toid].append(tuple(row))
@@ -205,8 +207,8 @@ def _sighting(toid: int, rows: list[tuple[int, bytes, bytes]]) -> _Sighting:
     return _Sighting(toid, before, after)
 
 
-def _steps(sightings: list[_Sighting], lake: Ownership) -> _Steps:
-    return changes_in(_each_step(sightings, lake.complete, lake.spans.last), b"")
+def _steps(sightings: list[_Sighting], lake: Lake) -> _Steps:
+    return changes_in(_each_step(sightings, lake.readable.complete, lake.readable.spans.last), b"")
 
 
 def _each_step(sightings: list[_Sighting], complete: Spans, last_ledger: int) -> Iterator[tuple[int, bytes]]:
@@ -223,11 +225,11 @@ def _each_step(sightings: list[_Sighting], complete: Spans, last_ledger: int) ->
             yield toid_of(run.last + 1), b""
 
 
-def _top_level_calls(db: Database, lake: Ownership, operations: Mapping[str, Iterable[int]]) -> dict[str, set[int]]:
+def _top_level_calls(db: Database, lake: Lake, operations: Mapping[str, Iterable[int]]) -> dict[str, set[int]]:
     called: dict[str, set[int]] = defaultdict(set)
     if ledgers := sorted({ledger_of(toid) for toids in operations.values() for toid in toids}):
         condition = f"contract_id IN {quote_all(operations)} AND ledger IN {ledgers}"
-        for contract, toid in db.rows(select_owned(CALLS, f"contract_id, {_TOID}", lake, condition)):
+        for contract, toid in db.rows(lake.select(CALLS, f"contract_id, {_TOID}", condition)):
             called[contract].add(toid)
     return called
 

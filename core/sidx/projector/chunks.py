@@ -1,0 +1,156 @@
+"""Counts the inputs to decode. That sizes the chunks, and spares the statements that would find nothing."""
+
+from collections import Counter
+from collections.abc import Container, Iterable
+from typing import NamedTuple
+
+from sidx.compiler.context import Context
+from sidx.compiler.inputs import Scope, mapped
+from sidx.compiler.plan import Group, Output, Plan, Target
+from sidx.language.steps import Input, Step
+from sidx.projector.state import Snapshot, State
+from sidx.ranges import Spans
+from sidx_decoders.sql.expr import FALSE, TRUE, any_of, name
+from sidx_decoders.sql.render import expression
+from sidx_decoders.stellar.scval.containers import SMALL
+
+CHUNK_INPUTS = 2_000_000
+"""A commit for about so many inputs. Finding the failures among them takes memory for each."""
+
+FEW_LEDGERS = 100
+"""On no more, a statement's time goes into planning it, so one count serves all plugins and narrows what they plan."""
+
+_BUCKETS = 2000
+_LARGEST_BUCKET = 1000
+"""In ledgers. A chunk holds whole buckets, so on a long range they must not grow with it."""
+
+_IS_LARGE = (
+    "greatest(length(body_xdr), length(before_xdr), length(topic_0_xdr) + length(topic_1_xdr) + length(topic_2_xdr) "
+    f"+ length(topic_3_xdr) + length(later_topics_xdr)) > {SMALL}"
+)
+
+Heads = tuple[bytes | None, ...]
+"""The first two topics, where a parser lists them."""
+
+
+class InputClass(NamedTuple):
+    input: int
+    is_watched: bool
+    possible: int
+    heads: Heads
+    may_be_large: bool
+
+
+class Chunk(NamedTuple):
+    spans: Spans
+    counts: Counter[InputClass]
+    context: Context
+    """On a few ledgers, without the members that have nothing in them. It gives the same rows there."""
+
+    def targets_with_input(self, plan: Plan) -> dict[Target, list[Group]]:
+        """The tables that may get a row, and their groups that may find one."""
+        if not self.counts:
+            return {}
+        is_small = not any(kind.may_be_large for kind in self.counts)
+
+        def is_present(step: Step) -> bool:
+            return any(_may_fit(plan, step, kind) for kind in self.counts)
+
+        def narrowed(target: Target) -> list[Group]:
+            return [each for group in target.groups if (each := group.narrowed(is_present, is_small))]
+
+        return {target: groups for target in plan.targets if (groups := narrowed(target))}
+
+    def watched(self, plan: Plan) -> int:
+        """How many inputs are failures unless a table accounts for them, at most."""
+        inputs = {Input.EVENT} | {step.input for step in plan.anchors}
+        return sum(count for kind, count in self.counts.items() if kind.is_watched and kind.input in inputs)
+
+
+def cut_into_chunks(state: State, spans: Spans, due: Container[Output]) -> list[Chunk]:
+    """Counts what the outputs' steps may fit and, for the failures, every event of a member."""
+    plan, with_watched = state.plan, state.plan.failures in due
+    targets = [target for target in plan.targets if with_watched or target in due]
+    steps = [step for target in targets for group in target.groups for step in group.steps]
+    if not state.context.members and not plan.strangers:
+        return [Chunk(spans, Counter(), state.context)]
+    if spans.count <= FEW_LEDGERS:
+        return [_short_chunk(state, spans, steps, with_watched)]
+    return _long_chunks(state, spans, steps, with_watched)
+
+
+def _may_fit(plan: Plan, step: Step, kind: InputClass) -> bool:
+    has_heads = all(head in (step.heads(position) or [head]) for position, head in enumerate(kind.heads))
+    return has_heads and step.input == kind.input and bool(plan.mask(step.emitters) & kind.possible)
+
+
+class _HeadNumbers:
+    """Numbers the topics that some steps list, so that a count groups by small numbers."""
+
+    def __init__(self, steps: Iterable[Step]) -> None:
+        steps = list(steps)
+        self._listed = [
+            [None, *dict.fromkeys(head for step in steps for head in step.heads(at) or ())] for at in (0, 1)
+        ]
+        self.sql = ", ".join(
+            expression(mapped(name(f"topic_{at}_xdr"), {head: number for number, head in enumerate(listed) if head}))
+            for at, listed in enumerate(self._listed)
+        )
+
+    def heads(self, first: int, second: int) -> Heads:
+        return self._listed[0][first], self._listed[1][second]
+
+
+def _short_chunk(state: State, spans: Spans, steps: list[Step], with_watched: bool) -> Chunk:
+    plan, members = state.plan, state.context.members
+    everyone = state.snapshot.once(spans, lambda: _count_for_all(state.snapshot, spans))
+    found: Counter[InputClass] = Counter()
+    for contract in everyone if plan.strangers else filter(members.__contains__, everyone):
+        member = members.get(contract)
+        possible = plan.role_mask(member.role) if member else plan.strangers
+        for kind, heads, is_large, count in everyone[contract]:
+            found[InputClass(kind, bool(member), possible, heads, is_large)] += count
+    counts = {
+        kind: count
+        for kind, count in found.items()
+        if (with_watched and kind.is_watched and kind.input == Input.EVENT)
+        or any(_may_fit(plan, step, kind) for step in steps)
+    }
+    present = {contract: members[contract] for contract in sorted(everyone) if contract in members}
+    return Chunk(spans, Counter(counts), Context(present, state.context.lookups))
+
+
+def _count_for_all(snapshot: Snapshot, spans: Spans) -> dict[str, list[tuple[int, Heads, bool, int]]]:
+    """Each contract's inputs, by kind, first topics and size."""
+    numbers = _HeadNumbers(step for plan in snapshot.plans for parser in plan.protocol.parsers for step in parser.steps)
+    kinds = sorted({kind for plan in snapshot.plans for kind in plan.inputs})
+    inputs = Scope(snapshot.plans[0], Context(), snapshot.lake.with_kept().within(spans)).source(
+        dict.fromkeys(kinds, TRUE)
+    )
+    counts: dict[str, list[tuple[int, Heads, bool, int]]] = {}
+    for contract, kind, first, second, is_large, count in snapshot.db.rows(
+        f"SELECT contract_id, _input, {numbers.sql}, max({_IS_LARGE}), count() FROM ({inputs}) GROUP BY 1, 2, 3, 4"
+    ):
+        counts.setdefault(contract, []).append((kind, numbers.heads(first, second), bool(is_large), count))
+    return counts
+
+
+def _long_chunks(state: State, spans: Spans, steps: list[Step], with_watched: bool) -> list[Chunk]:
+    plan, scope, numbers = state.plan, state.scope(spans), _HeadNumbers(steps)
+    conditions, watched = scope.may_fit(steps, leading=1), scope.watched(plan.protocol.roles)
+    if with_watched:
+        conditions[Input.EVENT] = any_of(watched, conditions.get(Input.EVENT, FALSE) if plan.strangers else FALSE)
+    is_member = expression(watched) if plan.strangers else "true"
+    size = min(1 + (spans.last - spans.first) // _BUCKETS, _LARGEST_BUCKET)
+    buckets: dict[int, Counter[InputClass]] = {}
+    for bucket, kind, is_watched, possible, first, second, count in state.snapshot.db.rows(
+        f"SELECT intDiv(ledger, {size}) AS _bucket, _input, {is_member} AS _is_watched, _possible, {numbers.sql}, "
+        f"count() FROM ({scope.source(conditions)}) GROUP BY ALL ORDER BY _bucket"
+    ):
+        found = InputClass(kind, bool(is_watched), possible, numbers.heads(first, second), may_be_large=True)
+        buckets.setdefault(bucket * size, Counter())[found] += count
+    batches = spans.batches({first: counts.total() for first, counts in buckets.items()}, CHUNK_INPUTS)
+    return [
+        Chunk(piece, sum(map(buckets.__getitem__, firsts), Counter[InputClass]()), state.context)
+        for piece, firsts in batches
+    ]

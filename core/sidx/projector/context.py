@@ -1,0 +1,241 @@
+"""Works out a plugin's context: who is watched, with which version at each position, and what lookups find."""
+
+from collections.abc import Callable, Iterable, Mapping
+from enum import Enum
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from sidx.chain import CodeHistory
+from sidx.chains.stellar.chain import STELLAR
+from sidx.compiler.context import EITHER, START, UNKNOWN, UNLISTED, Context, Member, lookup_name
+from sidx.compiler.lookups import answers_sql, seed_queries
+from sidx.compiler.plan import Output, Plan, Target
+from sidx.compiler.reading import Outcome
+from sidx.compiler.schema import select_list
+from sidx.database import Database, quote, quote_all
+from sidx.lake.state import Lake
+from sidx.language import Column, Contracts, Lookup, Protocol
+from sidx.language.rows import table_of
+from sidx.ranges import Ownership, Spans, changes_in, remove_rows
+from sidx_decoders.sql.expr import identifier
+
+Key = TypeVar("Key")
+Found = TypeVar("Found")
+Rows = Callable[[str], list[tuple[Any, ...]]]
+
+Ground = Enum("Ground", "LISTED DISCOVERED CODE")
+"""Why a contract is a member. Anyone may be behind the last two, and may have changed the code since."""
+
+
+class Discovery(NamedTuple):
+    """A contract that a decoded row names."""
+
+    role: str
+    child: str
+    parent: str
+    parent_version: str | None
+
+
+class Contexts:
+    """The contexts that commits name. Each is stored once, before the first commit that names it."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._known: dict[str, Context] = {}
+        self._saved = ""
+
+    def save(self, context: Context) -> None:
+        if context.digest != self._saved:
+            if not self._db.rows(f"SELECT 1 FROM _contexts WHERE digest = {quote(context.digest)} LIMIT 1"):
+                self._db.command(f"INSERT INTO _contexts FORMAT TabSeparatedRaw\n{context.digest}\t{context.as_json}")
+            # A live run would otherwise hold every context that it ever had.
+            self._saved, self._known = context.digest, {context.digest: context} | dict(list(self._known.items())[:1])
+
+    def load(self, digest: str) -> Context | None:
+        """None if it was lost with a damaged part, or collected while a commit that names it was under way."""
+        if digest not in self._known:
+            for (body,) in self._db.rows(f"SELECT body FROM _contexts WHERE digest = {quote(digest)} LIMIT 1"):
+                self._known[digest] = Context.from_json(body)
+        return self._known.get(digest)
+
+    def forget(self, digests: Iterable[str]) -> None:
+        if digests := sorted(digests):
+            self._known = {digest: context for digest, context in self._known.items() if digest not in digests}
+            remove_rows(self._db, "_contexts", f"digest IN {quote_all(digests)}")
+
+
+class _Tailed(Generic[Key, Found]):
+    """What a query found in a table. While the table only grows, a live writer reads just the new rows."""
+
+    def __init__(self) -> None:
+        self._owners = Ownership()
+        self._found: dict[Key, Found] | None = None
+
+    def read(self, owners: Ownership, query: Callable[[Ownership, bool], dict[Key, Found]]) -> dict[Key, Found]:
+        """The same object as before, if nothing has changed."""
+        added = owners.beyond(self._owners)
+        if self._found is None or added is None:
+            self._found = query(owners, True)
+        elif owners.rows != self._owners.rows:
+            self._found = self._found | query(added, False)
+        self._owners = owners
+        return self._found
+
+
+class Resolver:
+    """Keep one for a live run: it reads only what the new ledgers may have changed."""
+
+    def __init__(self, db: Database, plan: Plan) -> None:
+        self._db, self._plan, self._roles = db, plan, plan.protocol.roles
+        self._declared = Context.declared(plan.protocol, plan.passphrase).members
+        self._discovered: dict[tuple[str, Column], _Tailed[Discovery, None]] = {}
+        self._answered: dict[str, _Tailed[str, str]] = {}
+        self._code_owners = Ownership()
+        self._running: dict[str, Member] = {}
+        self._histories: dict[str, CodeHistory] = {}
+        self._sources: list[object] = []
+        self._latest = Context()
+
+    def resolve(self, lake: Lake, owners: Mapping[Output, Ownership], shared_rows: Rows) -> Context:
+        """`shared_rows` runs a query that other plugins ask too."""
+        self._follow_code(lake, shared_rows)
+        found = [
+            self._discoveries(role.name, column, owners)
+            for role in self._roles.values()
+            for column in role.discovered_by
+        ]
+        lookups = {lookup_name(lookup): lookup for table in self._plan.protocol.tables for lookup in table.lookups}
+        answers = {name: self._answers(lookup, owners) for name, lookup in lookups.items()}
+        sources = [self._running, *found, *answers.values()]
+        if list(map(id, sources)) != list(map(id, self._sources)):
+            discoveries = [discovery for each in found for discovery in each]
+            members = reachable(self._plan.protocol, self._running | self._declared, discoveries)
+            context = Context(dict(sorted(self._versioned(members, discoveries, lake).items())), answers)
+            # The same object keeps its digest, which is costly to compute.
+            self._latest, self._sources = self._latest if context == self._latest else context, sources
+        return self._latest
+
+    def _follow_code(self, lake: Lake, shared_rows: Rows) -> None:
+        """Forget what is known of contracts' code, unless the lake has only grown by ledgers with no news of it."""
+        if not (roles := [role for role in self._roles.values() if role.wasm]):
+            return
+        owners = lake.inputs(STELLAR.code.tables)
+        if not self._is_quiet(lake, owners.beyond(self._code_owners), shared_rows):
+            self._histories = {}
+            self._running = {
+                contract: Member.always(role.name, UNKNOWN)
+                for role in reversed(roles)
+                if role.members_by_wasm
+                for contract in STELLAR.code.running(self._db, lake, role.wasm)
+            }
+        self._code_owners = owners
+
+    def _is_quiet(self, lake: Lake, added: Ownership | None, shared_rows: Rows) -> bool:
+        if not added:
+            return added is not None
+        if Spans.between(self._code_owners.spans.last, added.spans.last) - lake.readable.complete:
+            return False
+        joining = {digest for role in self._roles.values() if role.members_by_wasm for digest in role.wasm}
+        for contract, digest, is_shared, is_change in shared_rows(STELLAR.code.news_sql(lake.within(added.spans))):
+            history = self._histories.get(contract)
+            is_news = history is not None and (is_change or (history[-1][1] if history else set()) != {digest} - {None})
+            # A change to no hash may be one to a reference, which names the code.
+            may_join = digest in joining or (joining and is_change and digest is None)
+            if is_shared or is_news or (may_join and contract not in self._running):
+                return False
+        return True
+
+    def _versioned(self, members: dict[str, Member], discoveries: list[Discovery], lake: Lake) -> dict[str, Member]:
+        roles = self._roles
+        if unread := [key for key, member in members.items() if roles[member.role].wasm and key not in self._histories]:
+            self._histories |= {contract: [] for contract in unread} | STELLAR.code.histories(self._db, lake, unread)
+        named = {
+            (found.child, found.role)
+            for found in discoveries
+            if found.child in self._running and found.parent in members
+        }
+
+        def versioned(contract: str, member: Member) -> Member:
+            is_by_code = contract in self._running and (contract, member.role) not in named
+            if not (is_by_code or self._histories.get(contract)):
+                return member
+            ground = Ground.LISTED if contract in self._declared else Ground.CODE if is_by_code else Ground.DISCOVERED
+            return with_history(member, roles[member.role], self._histories[contract], ground)
+
+        return {key: versioned(key, member) if roles[member.role].wasm else member for key, member in members.items()}
+
+    def _discoveries(self, role: str, column: Column, owners: Mapping[Output, Ownership]) -> dict[Discovery, None]:
+        target = self._plan.target(table_of(column))
+        child = identifier(column.name)
+        child = f"arrayJoin(arrayFlatten({child}))" if column.depth else child
+
+        def query(read: Ownership, _: bool) -> dict[Discovery, None]:
+            if not read.rows:
+                return {}
+            rows = self._db.rows(f"SELECT DISTINCT {child}, contract_id, version FROM ({_visible(target, read)})")
+            return {Discovery(role, *row): None for row in rows if STELLAR.is_contract(row[0] or "")}
+
+        return self._discovered.setdefault((role, column), _Tailed()).read(owners[target], query)
+
+    def _answers(self, lookup: Lookup, owners: Mapping[Output, Ownership]) -> dict[str, str]:
+        target = self._plan.target(table_of(lookup.source))
+
+        def query(read: Ownership, is_whole: bool) -> dict[str, str]:
+            sources = [_visible(target, read)] if read.rows else []
+            if is_whole:
+                sources += [sql for _, sql in seed_queries(self._plan, target)]
+            rows = self._db.rows(answers_sql(lookup, " UNION ALL ".join(sources)), binary=True) if sources else []
+            return {key.decode("latin-1"): value.decode("latin-1") for key, value in rows}
+
+        return self._answered.setdefault(lookup_name(lookup), _Tailed()).read(owners[target], query)
+
+
+def _visible(target: Target, owners: Ownership) -> str:
+    return (
+        f"SELECT {select_list(target)} FROM {target.storage} WHERE {owners.sql_filter()} AND _outcome = {Outcome.ROW}"
+    )
+
+
+def reachable(protocol: Protocol, roots: Mapping[str, Member], discoveries: Iterable[Discovery]) -> dict[str, Member]:
+    """Members are found from the declared ones outwards, so that rows left by a former member keep nobody in.
+
+    A contract has one role: the one that lists it, else the first declared of those that discover it soonest.
+    """
+    members, order = dict(roots), list(protocol.roles)
+    pending = sorted(discoveries, key=lambda found: order.index(found.role))
+    is_open = any(role.any_contract for role in protocol.roles.values())
+    while ready := [found for found in pending if found.child not in members and (found.parent in members or is_open)]:
+        versions: dict[str, tuple[str, set[str | None]]] = {}
+        for found in ready:
+            role, seen = versions.setdefault(found.child, (found.role, set()))
+            if role == found.role:
+                seen.add(found.parent_version)
+        members |= {child: _inheriting(protocol.roles[role], seen) for child, (role, seen) in versions.items()}
+    return members
+
+
+def _inheriting(role: Contracts, parent_versions: set[str | None]) -> Member:
+    version = parent_versions.pop() if role.immutable and len(parent_versions) == 1 else None
+    return Member.always(role.name, version if version and version in role.versions else UNKNOWN)
+
+
+def with_history(member: Member, role: Contracts, history: CodeHistory, ground: Ground) -> Member:
+    """A hash that the lake knows decides the version. Elsewhere the member keeps the one it came with, if it may.
+
+    A member by its code alone is one only where that code is proven, and none that anyone can deploy is trusted again
+    after it was last seen to run unlisted code.
+    """
+    assumed = UNLISTED if ground is Ground.CODE else member.timeline[0][1]
+    unlisted = UNKNOWN if role.by_shape and ground is not Ground.CODE else UNLISTED
+    steps = [(START, assumed)]
+    for position, hashes in history:
+        before = steps[-1][1]
+        if hashes:
+            version = (
+                EITHER.join(sorted({role.wasm[each] for each in hashes})) if hashes <= role.wasm.keys() else unlisted
+            )
+        elif ground is Ground.CODE:
+            version = before if role.immutable else UNLISTED
+        else:
+            version = before if before == UNLISTED and ground is Ground.DISCOVERED else assumed
+        steps.append((position, version))
+    return Member(member.role, tuple(changes_in(steps)))

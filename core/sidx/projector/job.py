@@ -1,0 +1,175 @@
+"""One chunk's statements: runs them under an attempt, and counts what they wrote."""
+
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import combinations
+from typing import NamedTuple
+
+from sidx.compiler.decoding import Decoder
+from sidx.compiler.failures import failures_insert, failures_select
+from sidx.compiler.inputs import Scope
+from sidx.compiler.plan import Group, Output, Plan, Target
+from sidx.compiler.reading import Outcome
+from sidx.database import Database, quote
+from sidx.database.engine import CORES
+from sidx.errors import DatabaseError, DatabaseUnavailableError
+from sidx.lake.tables import not_in_source
+from sidx.language.steps import Input
+from sidx.projector.chunks import Chunk
+from sidx.projector.pending import Work
+from sidx.projector.releases import run_for
+from sidx.projector.state import State
+from sidx.ranges import Commit, Ownership, Spans, discard
+
+SETTINGS = {
+    "max_insert_threads": min(CORES, 8),
+    # Blocks this small keep memory flat, and are still large enough to make few parts.
+    "min_insert_block_size_bytes": 48 << 20,
+    # Compiling an expression takes longer than a whole live statement does.
+    "compile_expressions": 0,
+}
+
+
+class Count(NamedTuple):
+    stored: int = 0
+    shown: int = 0
+    inputs: int = 0
+    """The rows that are the first of their input."""
+    worst: int = Outcome.ROW
+
+
+Counts = dict[tuple[str, int], Count]
+"""By dataset, and first ledger of the lake's segment."""
+
+
+@dataclass(frozen=True)
+class Job:
+    state: State
+    chunk: Chunk
+    work: Work
+    attempt: int
+
+    @property
+    def db(self) -> Database:
+        return self.state.snapshot.db
+
+    @property
+    def plan(self) -> Plan:
+        return self.state.plan
+
+    def run(self, decoders: Mapping[Target, Decoder]) -> Counts:
+        try:
+            return self._run(decoders)
+        except DatabaseUnavailableError:
+            raise
+        except DatabaseError:
+            # Otherwise each retry of a table that fails would store the other tables' rows again.
+            for output, spans in self.work.items():
+                discard(self.db, [output.storage], self.attempt, spans)
+            raise
+
+    def commits(self, counts: Counts) -> list[Commit]:
+        """One for each output and each owner in the lake."""
+        return [
+            Commit(
+                output.dataset,
+                self.attempt,
+                span,
+                rows=counts.get((output.dataset, span.first), Count()).stored,
+                source_attempt=source.attempt,
+                context=self.state.context.digest,
+                parts=self.plan.protocol.needs & not_in_source(source),
+            )
+            for output in self.work
+            for span, source in self._inputs(output)
+        ]
+
+    @cached_property
+    def _fed(self) -> dict[Target, list[Group]]:
+        return self.chunk.targets_with_input(self.plan)
+
+    def _run(self, decoders: Mapping[Target, Decoder]) -> Counts:
+        if due := [target for target in self._fed if target in self.work]:
+            subjects = [f"fill the table {target.name}" for target in due]
+            statements = (decoders[each].insert(self._scope(each), self.attempt, self._fed[each]) for each in due)
+            with ThreadPoolExecutor(min(CORES, 4)) as pool:
+                list(pool.map(partial(run_for, self.db, settings=SETTINGS), subjects, statements))
+        counts, failures = self._count(due), self.plan.failures
+        if failures in self.work and not self._is_accounted_for(counts):
+            decoded = {target: self._decoded(target) for target in self._fed}
+            self.db.command(failures_insert(self._scope(failures), self.attempt, decoded), SETTINGS)
+        elif not self.db.engine.is_shared:
+            return counts
+        # A lagging replica would have hidden rows from that statement, which then listed their events as failures.
+        later = self._count([*due, failures] if failures in self.work and (due or self.chunk.counts) else due)
+        if {key: count for key, count in later.items() if key[0] != failures.dataset} != counts:
+            raise DatabaseUnavailableError(f"{self.db.name} does not show all the rows that were just written")
+        return later
+
+    def _is_accounted_for(self, counts: Counts) -> bool:
+        """Whether a count proves that nothing failed, which is far cheaper than looking for what did.
+
+        It does when each decoded event is counted once, and there are as many as the chunk has watched ones.
+        """
+        if not (watched := self.chunk.watched(self.plan)):
+            return True
+        anchors = [(target, step) for target, groups in self._fed.items() for group in groups for step in group.anchors]
+        is_counted_once = not any(a is not b and x.may_overlap(y) for (a, x), (b, y) in combinations(anchors, 2))
+        is_comparable = self.chunk.spans == self.work[self.plan.failures] and not self.plan.strangers
+        if not (is_counted_once and is_comparable and all(step.input is Input.EVENT for _, step in anchors)):
+            return False
+        earlier = [self._count_sql(target, owners) for target in self._fed if (owners := self._earlier(target))]
+        totals = [*counts.values(), *self._counts(earlier).values()]
+        return sum(each.inputs for each in totals) == watched and all(each.worst <= Outcome.NO_ROW for each in totals)
+
+    def _inputs(self, output: Output) -> Ownership:
+        return self.state.usable(output).within(self.work[output])
+
+    def _scope(self, output: Output) -> Scope:
+        return self.state.scope(self.work[output], self.chunk.context)
+
+    def _earlier(self, target: Target) -> Ownership:
+        """The table's rows that the failures are judged by, and that this job does not redo."""
+        return self.state.owners[target].within(self.work[self.plan.failures] - self.work.get(target, Spans()))
+
+    def _decoded(self, target: Target) -> str:
+        own = self._own(self.work[self.plan.failures] & self.work.get(target, Spans()))
+        return f"{own} OR {earlier.sql_filter()}" if (earlier := self._earlier(target)) else own
+
+    def _own(self, spans: Spans) -> str:
+        return f"(_attempt = {self.attempt} AND {spans.sql_filter()})"
+
+    def _count(self, outputs: Iterable[Output]) -> Counts:
+        return self._counts([self._count_sql(each, self._inputs(each), self._own(self.work[each])) for each in outputs])
+
+    def _count_sql(self, output: Output, segments: Ownership, condition: str | None = None) -> str:
+        outcome = "_outcome" if isinstance(output, Target) else "0"
+        item = "item_index" if isinstance(output, Target) and output.has_items else "0"
+        return (
+            f"SELECT {quote(output.dataset)}, roundDown(ledger, {[span.first for span, _ in segments]}) AS _first, "
+            f"count(), countIf({outcome} = {Outcome.ROW}), countIf({item} = 0), max({outcome}) "
+            f"FROM {output.storage} WHERE {condition or segments.sql_filter()} GROUP BY _first"
+        )
+
+    def _counts(self, queries: list[str]) -> Counts:
+        rows = self.db.rows(" UNION ALL ".join(queries)) if queries else []
+        return {(dataset, first): Count(*counts) for dataset, first, *counts in rows}
+
+
+def miscounted(state: State, output: Output, chunk: Chunk) -> Spans:
+    """The ledgers with more or fewer rows than they decode to. Every table must be up to date in the chunk."""
+
+    def stored(table: Output) -> str:
+        return state.owners[table].within(chunk.spans).sql_filter()
+
+    plan, scope, fed = state.plan, state.scope(chunk.spans, chunk.context), chunk.targets_with_input(state.plan)
+    if isinstance(output, Target):
+        decoded = Decoder(plan, output).parsed(scope, fed[output]) if output in fed else ""
+    else:
+        decoded = failures_select(scope, {target: stored(target) for target in fed}) if chunk.watched(plan) else ""
+    signed = f"SELECT ledger, -1 AS _sign FROM {output.storage} WHERE {stored(output)}"
+    signed += f" UNION ALL SELECT ledger, 1 FROM (\n{decoded}\n)" if decoded else ""
+    rows = state.snapshot.db.rows(f"SELECT ledger FROM ({signed}) GROUP BY ledger HAVING sum(_sign) != 0")
+    return Spans.of(ledger for (ledger,) in rows)

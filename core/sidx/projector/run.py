@@ -1,0 +1,346 @@
+"""The third step of a pass: decodes what is pending, commits it, and switches a plugin's views."""
+
+import random
+import threading
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from sidx.compiler.decoding import Decoder
+from sidx.compiler.plan import Output, Plan, Target
+from sidx.compiler.schema import SHARED_VIEWS, view_ddl
+from sidx.database import Database
+from sidx.errors import DatabaseError, DatabaseUnavailableError, PluginError, PluginPausedError
+from sidx.lake.state import Lake
+from sidx.lake.tables import partial_ledgers
+from sidx.language import Protocol
+from sidx.projector import lookalikes, rebuilds, releases
+from sidx.projector.chunks import Chunk, cut_into_chunks
+from sidx.projector.job import Counts, Job
+from sidx.projector.lookalikes import Lookalike
+from sidx.projector.pending import TableState, Work, left_out, pending, table_states, unaffected_commits
+from sidx.projector.releases import Release
+from sidx.projector.state import Snapshot, State, Tracker
+from sidx.ranges import (
+    GRACE_SECONDS,
+    LAST_LEDGER,
+    Attempt,
+    Commit,
+    CommitLog,
+    Span,
+    Spans,
+    Status,
+    collect_garbage,
+    finish_merges,
+    leaving_for_later,
+)
+from sidx.ranges.progress import Progress
+
+_MAX_GENERATIONS = 100
+"""Discovery takes a turn for each generation of factories."""
+
+
+@dataclass
+class BackfillReport:
+    plugin: str
+    ledgers: Spans = field(default_factory=Spans)
+    """Those for which any table was decoded."""
+    rows: dict[str, int] = field(default_factory=dict)
+    """What each table was given."""
+    failures: int = 0
+    is_shown: bool = True
+    """False while a changed table has not caught up with the one that its view still shows."""
+    left_out: str = ""
+    """Which tables could not be decoded for want of a dataset, if any."""
+    not_in_source: Spans = field(default_factory=Spans)
+    """The ledgers within the bounds whose source lacked a dataset that the plugin needs."""
+    not_in_lake: Spans = field(default_factory=Spans)
+    """The ledgers that the bounds name, and that the lake does not hold."""
+    lookalikes: list[Lookalike] = field(default_factory=list)
+    """Contracts that the plugin does not watch, though they look like its own."""
+
+
+class Round:
+    """One pass of several plugins over one snapshot. Their commits wait until it closes, and go in one insert."""
+
+    def __init__(self, db: Database, plans: Sequence[Plan], is_open: bool = True) -> None:
+        self.snapshot = Snapshot(db, plans)
+        self._log, self._is_open = CommitLog(db), is_open
+        self._staged: list[Commit] = []
+        self._guard = threading.Lock()
+
+    def commit(self, commits: Iterable[Commit] = (), at_once: bool = False) -> None:
+        """A plugin that finishes after the round has closed commits by itself."""
+        with self._guard:
+            self._staged += commits
+            if at_once or not self._is_open:
+                self._log.record(self._staged)
+                self._staged = []
+
+    def close(self) -> None:
+        """After an error it may be called again, since recording a commit twice changes nothing."""
+        self._is_open = False
+        self.commit()
+
+
+class _OvertakenError(Exception):
+    """The lake has changed under a pass, before the pass wrote anything for those ledgers."""
+
+
+class Projector:
+    """One plugin's writer. Keep it for a live run: it holds the attempt, and what it has already read and compiled."""
+
+    def __init__(self, db: Database, protocol: Protocol) -> None:
+        self.db, self.plan, self._log = db, releases.plan_for(db, protocol), CommitLog(db)
+        self.tracker = Tracker(db, self.plan)
+        self._decoders = {target: Decoder(self.plan, target) for target in self.plan.targets}
+        self._attempt: Attempt | None = None
+        self._shown: Release | None = None
+        self._restamped_for = ""
+
+    def backfill(
+        self, span: Span | None = None, force: bool = False, progress: Progress | None = None
+    ) -> BackfillReport:
+        """Decode what is missing or stale, and clean up. `force` also accepts changed tables that lose rows."""
+        try:
+            report = self.catch_up(span, force, progress, may_lose_rows=force)
+            if report.left_out:
+                raise PluginError(report.left_out)
+        except DatabaseUnavailableError:
+            raise
+        except (PluginError, DatabaseError):
+            self.tidy()
+            raise
+        state = self.tracker.read()
+        lookalikes.seek(state, Spans([span]) if span else Spans.between())
+        lake = state.lake.headers
+        # An excerpt's commit also spans the ledgers between its events, of which the lake holds nothing.
+        report.ledgers &= lake.complete | partial_ledgers(self.db, lake.within(report.ledgers))
+        report.not_in_lake, report.lookalikes = _named(span, lake.spans) - lake.complete, lookalikes.found(state)
+        self.tidy()
+        finish_merges(self.db)
+        return report
+
+    def catch_up(
+        self,
+        within: Span | None = None,
+        force: bool = False,
+        progress: Progress | None = None,
+        may_lose_rows: bool = False,
+        round: Round | None = None,
+    ) -> BackfillReport:
+        """Decode what is pending. The rows are visible once the round has closed, or at once if there is none."""
+        window, report = Spans([within]) if within else Spans.between(), BackfillReport(self.plan.protocol.name)
+        if round is None or self._shown is None:
+            self.adopt()
+            round = Round(self.db, [self.plan], is_open=False)
+        else:
+            self._require_not_overtaken(round.snapshot.releases.get(self.plan.protocol.name))
+        while True:
+            with suppress(_OvertakenError):
+                state = self._pass(round, report, window, window if force else Spans(), progress)
+                break
+            round.commit(at_once=True)
+            round = Round(self.db, [self.plan], is_open=False)
+        if self._shown != self._release:
+            round.commit(at_once=True)
+            report.is_shown = self._switch_if_caught_up(may_lose_rows)
+        report.not_in_source, report.left_out = state.not_in_source & window, _explain(state, left_out(state, window))
+        return report
+
+    def audit(self) -> list[TableState]:
+        """How far each table is from the lake. It writes nothing."""
+        return table_states(self.tracker.read())
+
+    def tidy(self, grace: float = GRACE_SECONDS) -> None:
+        """Free the space of rows and tables that have been out of sight for `grace` seconds."""
+        datasets = {output.dataset: output.storage for output in self.plan.outputs}
+        for dataset in {entry.dataset for entry in self._log.entries(datasets, older_than=grace)}:
+            collect_garbage(self.db, dataset, [datasets[dataset]], grace)
+        with leaving_for_later(f"drop the retired tables of {self.plan.protocol.name}"):
+            releases.drop_retired(self.db, self.plan, grace)
+
+    def adopt(self) -> None:
+        """Create the plugin's tables and views. Raise if another writer has switched them since the first call."""
+        active = releases.active_releases(self.db).get(self.plan.protocol.name)
+        if self._shown:
+            return self._require_not_overtaken(active)
+        existing = releases.existing_tables(self.db)
+        releases.create_storages(self.db, self.plan, existing)
+        if active and active.storages != self._release.storages:
+            rebuilds.carry_over(self.db, self.plan, active, existing)
+        elif not active or not existing >= {*active.views, *SHARED_VIEWS}:
+            active = releases.switch(self.db, self.plan, self._views, active)
+        self._shown = active
+        return None
+
+    @cached_property
+    def _views(self) -> dict[str, str]:
+        return view_ddl(self.plan)
+
+    @cached_property
+    def _release(self) -> Release:
+        return Release.of(self.plan, self._views)
+
+    def _require_not_overtaken(self, active: Release | None) -> None:
+        name = self.plan.protocol.name
+        if not active:
+            raise PluginPausedError(f"the plugin {name} is paused: it has been dropped from the database")
+        if active.storages == self._release.storages:
+            self._shown = self._release if active != self._shown else active
+        elif not self._shown or active.storages != self._shown.storages:
+            raise PluginPausedError(
+                f"the plugin {name} is paused: the database has switched to another definition "
+                "of its tables. Install the same version of the plugin here, and restart"
+            )
+
+    def _switch_if_caught_up(self, may_lose_rows: bool) -> bool:
+        assert self._shown
+        state = self.tracker.read()
+        covered = {table.name: state.snapshot.lines[table.dataset].spans for table in self._shown.tables}
+        rebuilt = [each for each in table_states(state) if not each.is_shown]
+        if any(covered.get(each.table.name, Spans()) & (each.missing | each.stale) for each in rebuilt):
+            return False
+        if not may_lose_rows:
+            rebuilds.require_no_loss(state, self._shown)
+        self._shown = releases.switch(self.db, self.plan, self._views, self._shown)
+        return True
+
+    def _pass(
+        self, round: Round, report: BackfillReport, window: Spans, forced: Spans, progress: Progress | None
+    ) -> State:
+        state = self._settle_context(round, report, forced)
+        self._restamp(round, state)
+        others = [output for output in self.plan.outputs if output not in self.plan.context_targets]
+        self._decode(round, report, state, pending(state, others, window, forced), forced, progress)
+        return state
+
+    def _settle_context(self, round: Round, report: BackfillReport, forced: Spans) -> State:
+        """Redo the tables that make the context until it no longer changes what they hold.
+
+        They are decoded over the whole lake, as a pool may be older than the ledgers that were asked for.
+        """
+        state = self.tracker.read(round.snapshot)
+        for _ in range(_MAX_GENERATIONS):
+            work = pending(state, self.plan.context_targets, Spans.between(), forced)
+            replaces = any(state.owners[output].spans & spans for output, spans in work.items())
+            if not self._decode(round, report, state, work, forced) and not replaces:
+                return state
+            round.commit(at_once=True)
+            # The lake is kept as first read, or a live writer beside this job would never let it end.
+            forced, state = Spans(), self.tracker.read(round.snapshot, self._log.read())
+        raise PluginError(
+            f"the plugin {self.plan.protocol.name}: discovery has not settled after {_MAX_GENERATIONS} turns"
+        )
+
+    def _restamp(self, round: Round, state: State) -> None:
+        """Relabel the commits that the new context leaves unaffected, and forget the contexts that then have none.
+
+        Otherwise every audit would compare with each context there ever was, and a live commit stop growing.
+        """
+        digest, contexts = state.context.digest, self.tracker.contexts
+        if self._restamped_for != digest and (commits := unaffected_commits(state)):
+            contexts.save(state.context)
+            round.commit(at_once=True)
+            self._log.restamp(commits, digest)
+            if self._attempt:
+                self._attempt.restamped(commits, digest)
+            in_use = {context for owners in self._log.read().values() for context in owners.by_context()}
+            with leaving_for_later("delete old lists of members"):
+                contexts.forget({commit.context for commit in commits} - in_use)
+        self._restamped_for = digest
+
+    def _decode(
+        self,
+        round: Round,
+        report: BackfillReport,
+        state: State,
+        work: Work,
+        forced: Spans,
+        progress: Progress | None = None,
+    ) -> bool:
+        """Tells whether the tables may now hold rows that they did not."""
+        if not work:
+            return False
+        spans, outputs, done, has_rows = Spans.union(work.values()), list(work), 0, False
+        chunks = cut_into_chunks(state, spans, work)
+        is_shared = self.db.engine.is_shared and len(chunks) > 1
+        # Workers on one server each take their own order, and pass over what another has done meanwhile.
+        for chunk in random.sample(chunks, len(chunks)) if is_shared else chunks:
+            if is_shared:
+                lines = self._log.read()
+                state = replace(state, owners={output: lines[output.dataset] for output in state.owners})
+                work = pending(state, outputs, chunk.spans, forced)
+            if own := {output: each & chunk.spans for output, each in work.items() if each & chunk.spans}:
+                counts = self._write(round, state, chunk, own)
+                self._add(report, own, counts)
+                has_rows |= bool(counts)
+            done += chunk.spans.count
+            if progress:
+                progress(done, spans.count)
+        return has_rows or is_shared
+
+    def _write(self, round: Round, state: State, chunk: Chunk, work: Work) -> Counts:
+        attempt = self._claim(state, work)
+        job = Job(state, chunk, work, attempt.id)
+        try:
+            counts = job.run(self._decoders)
+            self.tracker.contexts.save(state.context)
+            round.commit(attempt.stage(job.commits(counts)))
+        except DatabaseError as error:
+            self._attempt = None
+            with suppress(DatabaseError):
+                self._log.record(replace(commit, status=Status.FAILED, error=str(error)) for commit in job.commits({}))
+            raise
+        return counts
+
+    def _claim(self, state: State, work: Work) -> Attempt:
+        """An attempt is kept for as long as it can be, so that a live run makes one growing commit."""
+
+        def claims(attempt: Attempt) -> bool:
+            return all(attempt.claim(spans, state.owners[output], output.dataset) for output, spans in work.items())
+
+        if self._attempt and claims(self._attempt):
+            return self._attempt
+        self._attempt = Attempt(self._log)
+        # The attempt is newer than the snapshot, so it would outrank a retraction that came between them.
+        spans = Spans.union(work.values())
+        before, now = (lake.with_kept().readable.within(spans) for lake in (state.lake, Lake.read(self.db)))
+        if before.spans - now.spans or not claims(self._attempt):
+            raise _OvertakenError
+        return self._attempt
+
+    def _add(self, report: BackfillReport, work: Work, counts: Counts) -> None:
+        report.ledgers |= Spans.union(work.values())
+        for output in work:
+            shown = sum(count.shown for (dataset, _), count in counts.items() if dataset == output.dataset)
+            if not isinstance(output, Target):
+                report.failures += shown
+            elif output.table in self.plan.protocol.tables:
+                report.rows[output.name] = report.rows.get(output.name, 0) + shown
+
+
+def _explain(state: State, lacking: dict[Output, Spans]) -> str:
+    if not lacking:
+        return ""
+    absent = {
+        dataset
+        for output, spans in lacking.items()
+        for _, commit in state.inputs(output).within(spans)
+        for dataset in state.tracker.needs[output].datasets - commit.parts
+    }
+    names = ", ".join(output.name if isinstance(output, Target) else "decode_failures" for output in lacking)
+    return (
+        f"the plugin {state.plan.protocol.name} needs the datasets {','.join(sorted(absent))}, which ledgers "
+        f"{Spans.union(lacking.values())} were loaded without, so it has left out {names} there. "
+        "Ingest them again with these among --datasets"
+    )
+
+
+def _named(span: Span | None, held: Spans) -> Spans:
+    """The ledgers that bounds ask for. An open end reaches as far as the lake does."""
+    if span is None or span == Span(0, LAST_LEDGER) or not held:
+        return Spans()
+    last = max(span.first, held.last) if span.last == LAST_LEDGER else span.last
+    return Spans.between(span.first or min(held.first, last), last)

@@ -1,0 +1,140 @@
+"""The first step of a pass: reads the log and the releases once for all plugins, and each plugin's context."""
+
+import threading
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar, cast
+
+from sidx.compiler.context import Context
+from sidx.compiler.inputs import LAKE_TABLES, Scope
+from sidx.compiler.plan import Output, Plan, Target
+from sidx.database import Database
+from sidx.lake.state import Lake
+from sidx.lake.tables import not_in_source
+from sidx.language.steps import Input
+from sidx.projector.context import Contexts, Resolver
+from sidx.projector.releases import Release, active_releases
+from sidx.ranges import CommitLog, Ownership, Spans
+
+Value = TypeVar("Value")
+
+_DATASETS = {Input.EVENT: "soroban", Input.CALL: "calls", Input.STORAGE: "storage"}
+
+
+class Snapshot:
+    """The database at one moment, as all the plugins of a pass see it. Threads may share one."""
+
+    def __init__(self, db: Database, plans: Sequence[Plan]) -> None:
+        self.db, self.plans = db, plans
+        self.lines = CommitLog(db).read()
+        self.lake = Lake.of(self.lines)
+        self._values: dict[Hashable, object] = {}
+        self._locks: dict[Hashable, threading.Lock] = {}
+
+    @property
+    def releases(self) -> dict[str, Release]:
+        return self.once("releases", lambda: active_releases(self.db))
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        return self.once(sql, lambda: self.db.rows(sql))
+
+    def once(self, key: Hashable, read: Callable[[], Value]) -> Value:
+        """What several plugins need is worked out by the first that asks."""
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._values:
+                self._values[key] = read()
+        return cast("Value", self._values[key])
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What an output reads of the lake."""
+
+    tables: tuple[str, ...]
+    datasets: frozenset[str]
+    """Those without which rows would be lost. An optional step only gives NULL."""
+    reads_kept: bool
+    """Whether others rest on it, so that it is also decoded from what `--keep` has kept."""
+
+    @classmethod
+    def of(cls, plan: Plan, output: Output) -> "Needs":
+        """The failures are what no table accounts for, so they need all that any table does."""
+        parsers = output.parsers if isinstance(output, Target) else plan.protocol.parsers
+        slots = [slot for parser in parsers for slot in parser.slots]
+        kinds = {step.input for slot in slots for step in slot.steps} if isinstance(output, Target) else plan.inputs
+        required = {_DATASETS[step.input] for slot in slots if not slot.is_optional for step in slot.steps}
+        tables = tuple(LAKE_TABLES[kind] for kind in sorted(kinds))
+        return cls(tables, plan.protocol.needs | required, output in plan.context_targets)
+
+
+class Tracker:
+    """One plugin's memory between passes: what has been read of its context, and found unaffected by its changes."""
+
+    def __init__(self, db: Database, plan: Plan) -> None:
+        self.db, self.plan = db, plan
+        self.needs = {output: Needs.of(plan, output) for output in plan.outputs}
+        self.contexts = Contexts(db)
+        self.unaffected: tuple[str, dict[tuple[str, str], Ownership]] = ("", {})
+        """A context's digest, and by dataset and older digest, the commits that give the same rows under it."""
+        self._resolver = Resolver(db, plan)
+
+    def read(self, snapshot: Snapshot | None = None, lines: Mapping[str, Ownership] | None = None) -> "State":
+        """`lines` is a later reading of the log, for the plugin's own tables. The lake stays as the snapshot has it."""
+        snapshot = snapshot or Snapshot(self.db, [self.plan])
+        owners = {output: (lines or snapshot.lines)[output.dataset] for output in self.plan.outputs}
+        lake = snapshot.once("kept", snapshot.lake.with_kept)
+        return State(self, snapshot, self._resolver.resolve(lake, owners, snapshot.rows), owners)
+
+
+@dataclass(frozen=True)
+class State:
+    """What one plugin's rows follow from, read before its statements start."""
+
+    tracker: Tracker
+    snapshot: Snapshot
+    context: Context
+    owners: Mapping[Output, Ownership] = field(repr=False)
+
+    @property
+    def plan(self) -> Plan:
+        return self.tracker.plan
+
+    @property
+    def lake(self) -> Lake:
+        return self.snapshot.lake
+
+    @property
+    def shown(self) -> Release | None:
+        return self.snapshot.releases.get(self.plan.protocol.name)
+
+    def inputs(self, output: Output) -> Ownership:
+        """The ledgers that the output should have, each with the owner of what it reads there."""
+        needs = self.tracker.needs[output]
+        lake = self.lake.with_kept() if needs.reads_kept else self.lake
+        return self.snapshot.once((needs.tables, needs.reads_kept), lambda: lake.inputs(needs.tables))
+
+    def usable(self, output: Output) -> Ownership:
+        """Those of `inputs` that have the datasets that it needs. An event file is taken for what it is."""
+        needs, inputs = self.tracker.needs[output], self.inputs(output)
+        return self.snapshot.once(
+            needs, lambda: inputs.where(lambda commit: commit.is_excerpt or needs.datasets <= commit.parts)
+        )
+
+    @cached_property
+    def not_in_source(self) -> Spans:
+        """The ledgers whose source lacked a dataset that the plugin needs."""
+        needed = self.plan.protocol.needs
+        return (
+            self.inputs(self.plan.failures).where(lambda commit: bool(needed & not_in_source(commit))).spans
+            if needed
+            else Spans()
+        )
+
+    def scope(self, spans: Spans, context: Context | None = None) -> Scope:
+        return Scope(self.plan, context or self.context, self.lake.with_kept().within(spans))
+
+
+def read_state(db: Database, plans: Iterable[Plan]) -> list[State]:
+    snapshot = Snapshot(db, list(plans))
+    return [Tracker(db, plan).read(snapshot) for plan in snapshot.plans]
