@@ -15,6 +15,8 @@ from sidx.errors import DatabaseError
 if TYPE_CHECKING:
     import pyarrow
 
+    from sidx.chain import Chain
+
 
 class Database:
     """An engine that is bound to a network, and whose every failure is a `DatabaseError`."""
@@ -34,6 +36,12 @@ class Database:
         """Open a directory or a URL, creating the lake if need be. With no `network`, keep the database's own."""
         engine = Server(location, read_only) if "://" in location else Embedded(location, read_only)
         return cls(engine, network, read_only)
+
+    @property
+    def chain(self) -> "Chain":
+        from sidx.chains.stellar.chain import STELLAR
+
+        return STELLAR
 
     @cached_property
     def engine_prefix(self) -> str:

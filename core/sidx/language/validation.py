@@ -13,6 +13,7 @@ from sidx.language.rows import CORE_COLUMNS, RESERVED_COLUMNS, Ignored, Lookup, 
 from sidx.language.steps import Input, Parser, Select, Slot
 from sidx.language.views import SHARED_ROWS, Contribution
 from sidx_decoders.errors import WireError
+from sidx_decoders.stellar import strkey
 from sidx_decoders.stellar.scval.columns import Address, Column, Integer
 from sidx_decoders.stellar.scval.wire import PatternError, Value, Values, join_values
 

@@ -5,7 +5,6 @@ from enum import Enum
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from sidx.chain import CodeHistory
-from sidx.chains.stellar.chain import STELLAR
 from sidx.compiler.context import EITHER, START, UNKNOWN, UNLISTED, Context, Member, lookup_name
 from sidx.compiler.lookups import answers_sql, seed_queries
 from sidx.compiler.plan import Output, Plan, Target
@@ -118,14 +117,14 @@ class Resolver:
         """Forget what is known of contracts' code, unless the lake has only grown by ledgers with no news of it."""
         if not (roles := [role for role in self._roles.values() if role.wasm]):
             return
-        owners = lake.inputs(STELLAR.code.tables)
+        owners = lake.inputs(self._db.chain.code.tables)
         if not self._is_quiet(lake, owners.beyond(self._code_owners), shared_rows):
             self._histories = {}
             self._running = {
                 contract: Member.always(role.name, UNKNOWN)
                 for role in reversed(roles)
                 if role.members_by_wasm
-                for contract in STELLAR.code.running(self._db, lake, role.wasm)
+                for contract in self._db.chain.code.running(self._db, lake, role.wasm)
             }
         self._code_owners = owners
 
@@ -135,7 +134,9 @@ class Resolver:
         if Spans.between(self._code_owners.spans.last, added.spans.last) - lake.readable.complete:
             return False
         joining = {digest for role in self._roles.values() if role.members_by_wasm for digest in role.wasm}
-        for contract, digest, is_shared, is_change in shared_rows(STELLAR.code.news_sql(lake.within(added.spans))):
+        for contract, digest, is_shared, is_change in shared_rows(
+            self._db.chain.code.news_sql(lake.within(added.spans))
+        ):
             history = self._histories.get(contract)
             is_news = history is not None and (is_change or (history[-1][1] if history else set()) != {digest} - {None})
             # A change to no hash may be one to a reference, which names the code.
@@ -147,7 +148,9 @@ class Resolver:
     def _versioned(self, members: dict[str, Member], discoveries: list[Discovery], lake: Lake) -> dict[str, Member]:
         roles = self._roles
         if unread := [key for key, member in members.items() if roles[member.role].wasm and key not in self._histories]:
-            self._histories |= {contract: [] for contract in unread} | STELLAR.code.histories(self._db, lake, unread)
+            self._histories |= {contract: [] for contract in unread} | self._db.chain.code.histories(
+                self._db, lake, unread
+            )
         named = {
             (found.child, found.role)
             for found in discoveries
@@ -172,7 +175,7 @@ class Resolver:
             if not read.rows:
                 return {}
             rows = self._db.rows(f"SELECT DISTINCT {child}, contract_id, version FROM ({_visible(target, read)})")
-            return {Discovery(role, *row): None for row in rows if STELLAR.is_contract(row[0] or "")}
+            return {Discovery(role, *row): None for row in rows if self._db.chain.is_contract(row[0] or "")}
 
         return self._discovered.setdefault((role, column), _Tailed()).read(owners[target], query)
 

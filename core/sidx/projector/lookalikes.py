@@ -7,7 +7,6 @@ discover, so they are named. What a backfill finds is stored, because `status` m
 import hashlib
 from dataclasses import dataclass
 
-from sidx.chains.stellar.chain import STELLAR
 from sidx.compiler.inputs import Scope, has_head
 from sidx.compiler.plan import Plan
 from sidx.database import Database, quote
@@ -95,7 +94,7 @@ def _by_code(db: Database, scope: Scope) -> set[_Finding]:
     return {
         (contract, role.name, b"")
         for role in scope.plan.protocol.roles.values()
-        for contract in STELLAR.code.running(db, scope.lake, role.wasm) - scope.context.members.keys()
+        for contract in db.chain.code.running(db, scope.lake, role.wasm) - scope.context.members.keys()
     }
 
 
@@ -107,7 +106,7 @@ def _by_events(db: Database, scope: Scope) -> set[_Finding]:
         if parser.anchor.input is Input.EVENT and parser.table is not Ignored.__table__
     ]
     topic, contract = name("topic_0_xdr"), name("contract_id")
-    is_named = all_of(has_head(steps, 0), ~topic.is_in(sorted(STELLAR.token_topics)))
+    is_named = all_of(has_head(steps, 0), ~topic.is_in(sorted(db.chain.token_topics)))
     is_candidate = all_of(is_named, ~contract.is_in(["", *scope.context.members]))
     assert scope.lake
     named = scope.lake.select(EVENTS, "contract_id, topic_0_xdr, ledger", expression(is_candidate))
