@@ -4,12 +4,11 @@ import os
 import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import pydantic_settings
-from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag, ValidationError, ValidationInfo
 
-from sidx.chains.stellar.user_input import parse_contract, parse_network, parse_wasm_hash
 from sidx.errors import SettingsError
 from sidx.text.spelling import did_you_mean
 
@@ -18,20 +17,26 @@ _NO_ADDITIONS: dict[str, Any] = {"plugins": {}, "tokens": []}
 """What a file says by leaving them out. With no file at all they stay unset, and the database keeps what it has."""
 
 
-def _parsed_by(parse: Callable[[str], str]) -> AfterValidator:
-    """pydantic tells the key only of a ValueError."""
+class InputParsers(NamedTuple):
+    """A chain's readers of what people type. Each gives the stored form, or raises SettingsError."""
 
-    def validate(text: str) -> str:
+    contract: Callable[[str], str]
+    code_hash: Callable[[str], str]
+    network: Callable[[str], str]
+
+
+def _parsed_as(kind: str) -> AfterValidator:
+    def validate(text: str, info: ValidationInfo) -> str:
         try:
-            return parse(text)
-        except SettingsError as error:
+            return str(getattr(info.context, kind)(text))
+        except SettingsError as error:  # pydantic tells the key only of a ValueError.
             raise ValueError(str(error)) from None
 
     return AfterValidator(validate)
 
 
-Contract = Annotated[str, _parsed_by(parse_contract)]
-WasmHash = Annotated[str, _parsed_by(parse_wasm_hash)]
+Contract = Annotated[str, _parsed_as("contract")]
+WasmHash = Annotated[str, _parsed_as("code_hash")]
 # Tags in brackets are left out of the key that an error names.
 ContractList = Annotated[
     Annotated[list[Contract], Tag("[list]")] | Annotated[dict[str, list[Contract]], Tag("[table]")],
@@ -58,13 +63,13 @@ class Token(BaseModel):
     decimals: int | None = Field(None, ge=0, le=76)
 
 
-class Settings(pydantic_settings.BaseSettings):
+class Settings(BaseModel):
     """Everything that can be set. `network` holds a passphrase, or None for the one that the database has."""
 
-    model_config = pydantic_settings.SettingsConfigDict(env_prefix="SIDX_", env_ignore_empty=True, frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True)
 
     db: str = Field(".sidx", min_length=1, repr=False)
-    network: Annotated[str, Field(min_length=1), _parsed_by(parse_network)] | None = None
+    network: Annotated[str, Field(min_length=1), _parsed_as("network")] | None = None
     log_format: Literal["text", "json"] = "text"
     plugins: dict[str, dict[str, RoleAdditions]] = {}
     tokens: list[Token] = []
@@ -79,8 +84,10 @@ class Settings(pydantic_settings.BaseSettings):
     source_retries: int | None = Field(None, ge=0)
 
     @classmethod
-    def load(cls, config: str | os.PathLike[str] | None = None, **options: Any) -> Self:
+    def load(cls, config: str | os.PathLike[str] | None = None, parsers: Any = None, /, **options: Any) -> Self:
         """The settings from all three places. An option that is None is not given."""
+        if parsers is None:
+            from sidx.chains.stellar.user_input import PARSERS as parsers
         named_file = config or os.environ.get("SIDX_CONFIG")
         path = _expanded(named_file or DEFAULT_FILE)
         given = {key: value for key, value in options.items() if value is not None}
@@ -89,7 +96,7 @@ class Settings(pydantic_settings.BaseSettings):
         origins = {key: f"{path}: {key}" for key in saved}
         origins |= {key: f"SIDX_{key.upper()}" for key in variables} | {key: key for key in given}
         try:
-            return cls.model_validate(saved | variables | given)
+            return cls.model_validate(saved | variables | given, context=parsers)
         except ValidationError as error:
             raise SettingsError("\n".join(_explain(problem, origins) for problem in error.errors())) from None
 
@@ -106,9 +113,10 @@ def _expanded(path: str | os.PathLike[str]) -> Path:
         raise SettingsError(f"{path}: there is no such user's home directory") from None
 
 
-def _read_variables(settings: type[Settings]) -> dict[str, Any]:
+def _read_variables(settings: Any) -> dict[str, Any]:
+    """`Settings` is no `BaseSettings`, whose constructor would lose the parsers on their way to the validators."""
     try:
-        return pydantic_settings.EnvSettingsSource(settings)()
+        return pydantic_settings.EnvSettingsSource(settings, env_prefix="SIDX_", env_ignore_empty=True)()
     except pydantic_settings.SettingsError:
         raise SettingsError("SIDX_PLUGINS and SIDX_TOKENS hold JSON, in the shape of their part of sidx.toml") from None
 

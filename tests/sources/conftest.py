@@ -1,7 +1,7 @@
 import pytest
 
 from sidx.chains.stellar.networks import PUBNET
-from sidx.sources import open_sources
+from sidx.chains.stellar.sources import open_sources
 from sidx.sources.retrying import Requester
 
 

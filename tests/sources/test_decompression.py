@@ -60,7 +60,7 @@ def test_only_long_batches_get_more_room():
 
 UNDER_CAPS = """
 import resource, sys
-from sidx.sources import open_sources
+from sidx.chains.stellar.sources import open_sources
 resource.setrlimit(resource.RLIMIT_CPU, (15, 15))
 (source,) = open_sources([sys.argv[1]], "any")
 in_use = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()

@@ -5,10 +5,9 @@ import pytest
 import zstandard
 
 from sidx.chains.stellar.networks import PUBNET, TESTNET
-from sidx.chains.stellar.sources import sep54
+from sidx.chains.stellar.sources import open_sources, sep54
 from sidx.errors import SourceError, SourceUnavailableError
 from sidx.ranges.spans import Span, Spans
-from sidx.sources import open_sources
 from tests.shared import LEDGERS, needs_shared
 from tests.support.sep54 import batch, lake_objects, ledgers_read, write_files
 

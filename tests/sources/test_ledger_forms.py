@@ -12,9 +12,9 @@ import zstandard
 from stellar_sdk.soroban_rpc import GetLedgersResponse
 
 from sidx.chains.stellar.networks import PUBNET
+from sidx.chains.stellar.sources import open_sources
 from sidx.errors import SourceError, SourceUnavailableError
 from sidx.ranges import Span, Spans
-from sidx.sources import open_sources
 from sidx.testing import builders as b
 from tests.shared import LEDGERS, needs_shared
 from tests.support.rpc_server import header_fields

@@ -1,10 +1,11 @@
 import pytest
 
 from sidx.chains.stellar.networks import PUBNET
+from sidx.chains.stellar.sources import open_sources
 from sidx.errors import SourceError
 from sidx.ranges.spans import Spans
 from sidx.registry import hookimpl, plugin_manager
-from sidx.sources import ALL_LEDGERS, LedgerSource, open_sources
+from sidx.sources import ALL_LEDGERS, LedgerSource
 
 
 class Archive(LedgerSource):

@@ -8,9 +8,10 @@ from statistics import mean
 import pytest
 
 from sidx.chains.stellar.networks import PUBNET
+from sidx.chains.stellar.sources import open_sources
 from sidx.errors import SourceUnavailableError
 from sidx.ranges import Span
-from sidx.sources import SourceOptions, open_sources
+from sidx.sources import SourceOptions
 from sidx.sources.rhythm import PolledSource
 from sidx.sources.s3_bucket import Bucket
 from tests.support.rpc_server import RpcServer

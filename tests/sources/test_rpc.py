@@ -8,9 +8,10 @@ import pytest
 import requests
 
 from sidx.chains.stellar.networks import PUBNET, TESTNET
+from sidx.chains.stellar.sources import open_sources
 from sidx.errors import SourceError, SourceUnavailableError
 from sidx.ranges.spans import Span, Spans
-from sidx.sources import SourceOptions, SourceStoppedError, open_sources
+from sidx.sources import SourceOptions, SourceStoppedError
 from tests.shared import LEDGERS, needs_shared
 from tests.support.minio import free_port
 from tests.support.rpc_server import DROP, HANG, Http, RpcError, RpcServer, header_fields

@@ -12,9 +12,10 @@ from botocore.stub import Stubber
 from urllib3.exceptions import SSLError
 
 from sidx.chains.stellar.networks import PUBNET, TESTNET
+from sidx.chains.stellar.sources import open_sources
 from sidx.errors import SourceError, SourceUnavailableError
 from sidx.ranges.spans import Span, Spans
-from sidx.sources import SourceOptions, open_sources
+from sidx.sources import SourceOptions
 from sidx.sources.s3_bucket import Bucket
 from sidx.sources.s3_downloads import Downloads
 from tests.support.minio import free_port

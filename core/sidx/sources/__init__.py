@@ -9,6 +9,8 @@ from sidx.sources.base import (
     SourceOpener,
     SourceOptions,
     SourceStoppedError,
+    is_outage,
+    is_worth_retrying,
 )
 from sidx.sources.opening import open_sources
 
@@ -21,5 +23,7 @@ __all__ = [
     "SourceOpener",
     "SourceOptions",
     "SourceStoppedError",
+    "is_outage",
+    "is_worth_retrying",
     "open_sources",
 ]

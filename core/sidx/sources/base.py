@@ -3,10 +3,10 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING, Any, Self
 
-from sidx.errors import SourceError, SourceUnavailableError
+from sidx.errors import DatabaseUnavailableError, SourceError, SourceUnavailableError
 from sidx.ranges.spans import LAST_LEDGER, Span, Spans
 
 if TYPE_CHECKING:
@@ -39,9 +39,28 @@ class SourceOptions:
     stop: threading.Event = field(default_factory=threading.Event)
     """Once set, every wait and request ends at once with SourceStoppedError."""
 
+    @classmethod
+    def of(cls, settings: Any, stop: threading.Event) -> Self:
+        return cls(**settings.model_dump(include={each.name for each in fields(cls)}, exclude_none=True), stop=stop)
+
 
 class SourceStoppedError(SourceUnavailableError):
     """The job was told to stop while a source was waiting."""
+
+
+class RetriesSpentError(SourceUnavailableError):
+    """An outage that has lasted through all the tries of a request."""
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether a source or a database is away, and may come back."""
+    is_unavailable = isinstance(error, DatabaseUnavailableError | SourceUnavailableError)
+    return is_unavailable and not isinstance(error, SourceStoppedError)
+
+
+def is_worth_retrying(error: BaseException) -> bool:
+    """Whether it is an outage that no inner loop has tried again already."""
+    return is_outage(error) and not isinstance(error, RetriesSpentError)
 
 
 class LedgerGoneError(SourceError):

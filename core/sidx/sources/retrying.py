@@ -9,7 +9,7 @@ from typing import TypeVar
 import tenacity
 
 from sidx.errors import SourceUnavailableError
-from sidx.sources.base import SourceOptions, SourceStoppedError
+from sidx.sources.base import RetriesSpentError, SourceOptions, SourceStoppedError, is_worth_retrying
 
 Reply = TypeVar("Reply")
 
@@ -53,7 +53,7 @@ class Requester:
 
     def _run(self, request: Callable[[], Reply], future: Future[Reply]) -> None:
         retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(_may_pass),
+            retry=tenacity.retry_if_exception(is_worth_retrying),
             stop=tenacity.stop_after_attempt(self._options.source_retries + 1),
             wait=_pause_after,
             sleep=self.pause,
@@ -63,11 +63,7 @@ class Requester:
         try:
             future.set_result(retrying(request))
         except Exception as error:
-            future.set_exception(error)
-
-
-def _may_pass(error: BaseException) -> bool:
-    return isinstance(error, SourceUnavailableError) and not isinstance(error, SourceStoppedError)
+            future.set_exception(RetriesSpentError(str(error)) if is_worth_retrying(error) else error)
 
 
 def _failure(state: tenacity.RetryCallState) -> BaseException | None:

@@ -12,7 +12,6 @@ from typing import Any, Generic, TypeVar
 import requests
 from pydantic import BaseModel, ValidationError
 
-from sidx.chains.stellar.sources.batches import MIB
 from sidx.errors import SourceError, SourceUnavailableError
 from sidx.sources.base import SourceOptions
 from sidx.sources.retrying import BusyError, Requester
@@ -20,7 +19,8 @@ from sidx.text.redaction import public_name, redact, secrets_in, silence_wire_lo
 
 Result = TypeVar("Result", bound=BaseModel)
 
-_REPLY_LIMIT = 512 * MIB
+_MIB = 1 << 20
+_REPLY_LIMIT = 512 * _MIB
 # Requests that are wrong in themselves. Other codes are for overload, a failing database or a node that lags.
 _LASTING_CODES = (-32700, -32600, -32601, -32602)
 _CUT_OFF = (ConnectionError, SSLEOFError, SSLZeroReturnError)
@@ -41,10 +41,11 @@ class _Reply(BaseModel, Generic[Result]):
 
 
 class RpcClient:
-    def __init__(self, url: str, options: SourceOptions) -> None:
+    def __init__(self, url: str, kind: str, options: SourceOptions) -> None:
+        """`kind` says in messages what the URL should be, with its article."""
         silence_wire_logs()
         self.name = public_name(url)
-        self._url, self._options = url, options
+        self._url, self._kind, self._options = url, kind, options
         self._session = requests.Session()
         self._requester = Requester(self.name, options)
         self._next_turn, self._lock = 0.0, threading.Lock()
@@ -75,7 +76,7 @@ class RpcClient:
             cause = redact(reply.error.message, secrets_in(self._url))
             raise kind(f"{self.name}: {method} failed: {cause:.300} (code {reply.error.code})")
         if reply.result is None:
-            raise self._out_of_place(f"the reply to {method} is empty, or not a Stellar RPC's")
+            raise self._out_of_place(f"the reply to {method} is empty, or not {self._kind}'s")
         self._has_answered = True
         return reply.result
 
@@ -83,7 +84,7 @@ class RpcClient:
         """At first that means a wrong URL. Once a node has answered, it means a proxy that stands in for it."""
         if self._has_answered:
             return SourceUnavailableError(f"{self.name}: {cause}")
-        return SourceError(f"{self.name}: {cause}. Check that this is the URL of a Stellar RPC")
+        return SourceError(f"{self.name}: {cause}. Check that this is the URL of {self._kind}")
 
     def _wait_for_turn(self) -> None:
         with self._lock:
@@ -126,8 +127,8 @@ class RpcClient:
 
     def _content(self, reply: requests.Response) -> bytearray:
         content = bytearray()
-        for piece in reply.iter_content(MIB):
+        for piece in reply.iter_content(_MIB):
             content += piece
             if len(content) > _REPLY_LIMIT:
-                raise SourceError(f"{self.name}: a reply is over {_REPLY_LIMIT // MIB} MiB; lower rpc_page_size")
+                raise SourceError(f"{self.name}: a reply is over {_REPLY_LIMIT // _MIB} MiB; lower rpc_page_size")
         return content

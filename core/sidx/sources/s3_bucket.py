@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 import boto3
 import botocore.session
@@ -13,7 +14,6 @@ from botocore import UNSIGNED, exceptions
 from botocore.config import Config
 from urllib3.exceptions import SSLError
 
-from sidx.chains.stellar.sources.sep54 import MANIFEST
 from sidx.errors import SourceError, SourceUnavailableError
 from sidx.sources.base import SourceOptions
 from sidx.text.redaction import public_name, silence_wire_logs
@@ -66,8 +66,9 @@ class Bucket:
             raise SourceError(f"{self.name}: a directory bucket lists its keys in no order, so it cannot be a source")
         self._bucket, self._prefix, self._options = bucket, f"{prefix}/" if prefix else "", options
         self._credentials: Any = None
+        self._first_key = ""
         self.address: Address
-        """Known once the manifest has been asked for, whether there is one or not."""
+        """Known once an object has been asked for, whether it is there or not."""
 
     def credentials(self) -> tuple[str, str, str | None]:
         current = self._credentials.get_frozen_credentials()
@@ -75,6 +76,7 @@ class Bucket:
 
     def get(self, key: str, limit: int) -> bytes | None:
         """None if there is no such object."""
+        self._first_key = self._first_key or quote(key)
         with self._named_failures(f"{self.name}/{key}"):
             try:
                 reply = self._client.get_object(Bucket=self._bucket, Key=self._prefix + key)
@@ -117,9 +119,10 @@ class Bucket:
         return client
 
     def _note_address(self, request: Any, **_: Any) -> None:
-        if request.url.endswith(MANIFEST):
+        if request.url.endswith(self._first_key):
             region = _SIGNED_REGION.search(request.headers.get("Authorization", b""))
-            self.address = Address(request.url.removesuffix(f"/{MANIFEST}"), region[1].decode() if region else None)
+            url = request.url.removesuffix(f"/{self._first_key}")
+            self.address = Address(url, region[1].decode() if region else None)
 
     def _session(self) -> boto3.Session:
         return boto3.Session(region_name=self._options.s3_region)

@@ -5,6 +5,7 @@ import unicodedata
 
 from sidx.chains.stellar.networks import PASSPHRASES
 from sidx.errors import SettingsError
+from sidx.settings import InputParsers
 from sidx.text.spelling import did_you_mean
 from sidx_decoders.errors import WireError
 from sidx_decoders.stellar.strkey import decode_contract
@@ -47,3 +48,6 @@ def _bare(text: str) -> str:
     plain = unicodedata.normalize("NFKC", text)
     visible = "".join(character for character in plain if character.isprintable() and character != " ")
     return visible.strip(_QUOTES_AND_PUNCTUATION)
+
+
+PARSERS = InputParsers(parse_contract, parse_wasm_hash, parse_network)

@@ -50,7 +50,7 @@ class _NotInLakeError(SourceError):
 class RpcSource(PolledSource):
     def __init__(self, url: str, passphrase: str, options: SourceOptions) -> None:
         super().__init__()
-        self._client = RpcClient(url, options)
+        self._client = RpcClient(url, "a Stellar RPC", options)
         self.name = self._client.name
         self._passphrase, self._is_proven = passphrase, False
         self._page_size = options.rpc_page_size

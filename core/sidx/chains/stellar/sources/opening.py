@@ -1,21 +1,34 @@
-"""The built-in sources, registered as a third party's are. Each imports its libraries only when it is named."""
+"""Turns SOURCE arguments into sources. Each built-in one imports its libraries only when it is named."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from os import PathLike, fspath
 from pathlib import Path
 
 from sidx.chains.stellar.networks import PUBNET
 from sidx.errors import SourceError
-from sidx.registry.hooks import hookimpl
+from sidx.registry.manager import plugin_manager
 from sidx.sources.base import Source, SourceOpener, SourceOptions, require_network
+from sidx.text.redaction import public_name
 
 _PUBLIC_LAKE = ("aws-public-blockchain", "v1.1/stellar/ledgers/pubnet", "us-east-2")
 _S3_URL = re.compile(r"s3://(?P<bucket>[\w.-]+)(?P<prefix>(/[^?]*)?)", re.IGNORECASE)
 
 
-@hookimpl(trylast=True)
-def register_sources() -> list[SourceOpener]:
-    return [open_pubnet, open_s3, open_rpc, open_path]
+def open_sources(
+    texts: Iterable[str | PathLike[str]], passphrase: str, options: SourceOptions | None = None
+) -> list[Source]:
+    """Ask the plugins' openers, and then the built-in ones. A remote source makes no request until it is used."""
+    openers = [opener for openers in plugin_manager().hook.register_sources() for opener in openers]
+    openers += [open_pubnet, open_s3, open_rpc, open_path]
+    return [source for text in texts for source in _open(fspath(text), openers, passphrase, options or SourceOptions())]
+
+
+def _open(text: str, openers: list[SourceOpener], passphrase: str, options: SourceOptions) -> Sequence[Source]:
+    for opener in openers:
+        if sources := opener(text, passphrase, options):
+            return sources
+    raise SourceError(f"{public_name(text)}: not a path, `pubnet`, an s3:// or http(s):// URL, or a plugin's source")
 
 
 def open_pubnet(text: str, passphrase: str, options: SourceOptions) -> Sequence[Source]:
@@ -50,6 +63,6 @@ def open_rpc(text: str, passphrase: str, options: SourceOptions) -> Sequence[Sou
 def open_path(text: str, passphrase: str, options: SourceOptions) -> Sequence[Source]:
     if not text or "://" in text:
         return []
-    from sidx.sources.paths import sources_at
+    from sidx.chains.stellar.sources.paths import sources_at
 
     return sources_at(Path(text), passphrase)
