@@ -1,8 +1,16 @@
 """The errors that sidx expects. Each message names its cause and is fit to show to a user."""
 
+OTHER_NETWORK = "other_network"
+"""The code of a ledger or a source that is of another network than the database."""
+
 
 class SidxError(Exception):
     """The root of every expected error."""
+
+    def __init__(self, message: str, code: str | None = None) -> None:
+        super().__init__(message)
+        self.code = code
+        """The error's kind, where a program acts on it: `OTHER_NETWORK`, or ClickHouse's name, such as `READONLY`."""
 
 
 class SettingsError(SidxError):
@@ -19,11 +27,6 @@ class SourceUnavailableError(SourceError):
 
 class DatabaseError(SidxError):
     """The database is locked or foreign, or it refused a statement."""
-
-    def __init__(self, message: str, code: str | None = None) -> None:
-        super().__init__(message)
-        self.code = code
-        """ClickHouse's name for the error, such as `UNKNOWN_TABLE`, if it came from the engine."""
 
 
 class DatabaseLockedError(DatabaseError):

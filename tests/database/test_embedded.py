@@ -40,9 +40,9 @@ def test_a_passphrase_stays_text(tmp_path):
 
 def test_a_newer_format_is_refused_and_left_untouched(tmp_path):
     Database.open(str(tmp_path), None).close()
-    (tmp_path / "sidx-format-1").rename(tmp_path / "sidx-format-2")
+    (tmp_path / "sidx-format-2").rename(tmp_path / "sidx-format-3")
     before = contents(tmp_path)
-    with pytest.raises(DatabaseError, match="stored in format 2, and this sidx reads format 1"):
+    with pytest.raises(DatabaseError, match="stored in format 3, and this sidx reads format 2"):
         Database.open(str(tmp_path), None)
     assert contents(tmp_path) == before
 

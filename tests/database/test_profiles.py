@@ -129,8 +129,8 @@ def test_quorum_inserts_take_turns_and_only_harmless_ones_are_repeated(front, fr
             CommitLog(db).record([Commit("lake", 1, Span(1, 1))])
         with front.faults(refuse="INSERT", refusal=OTHER_INSERT, times=1), pytest.raises(DatabaseUnavailableError):
             db.insert("_ledgers", pa.table({"ledger": [1]}))
-        with front.faults(refuse="indexing_state", refusal=BEHIND, times=2):
-            assert db.rows("SELECT count() FROM indexing_state") == [(1,)]
+        with front.faults(refuse="_commits", refusal=BEHIND, times=2):
+            assert db.rows("SELECT count() FROM _commits") == [(1,)]
         running = "SELECT count() + sleep(0.1) FROM system.processes WHERE query LIKE 'INSERT%'"
         with ThreadPoolExecutor(3) as pool:
             list(pool.map(db.command, [f"INSERT INTO _ledgers (ledger) {running}"] * 3))

@@ -7,9 +7,9 @@ import pytest
 
 from sidx.chains.stellar.networks import PUBNET, TESTNET
 from sidx.database import Database
-from sidx.database.schema import bind
 from sidx.errors import DatabaseError, DatabaseMissingError, DatabaseUnavailableError
 from sidx.ranges import storage_sql
+from sidx.store import bind
 
 PASSWORD = "s3cr3t/p@ss"
 
@@ -38,7 +38,7 @@ def test_only_a_writer_creates_a_missing_database(front):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ("CREATE OR REPLACE VIEW _sidx AS SELECT 2 AS format", "stored in format 2"),
+        ("CREATE OR REPLACE VIEW _sidx AS SELECT 3 AS format", "stored in format 3"),
         ("DROP VIEW _sidx", "not a sidx database"),
     ],
 )
@@ -58,7 +58,7 @@ def test_a_replicated_database_is_given_replicated_tables(db, monkeypatch):
     monkeypatch.setattr(db, "rows", lambda sql: [("Replicated",)] if "system.databases" in sql else rows(sql))
     monkeypatch.setattr(db, "command", statements.append)
     del db.engine_prefix
-    bind(db, None, may_rebind=False)
+    bind(db, None)
     db.command(storage_sql("_numbers", "ledger UInt32", "ledger", db.engine_prefix))
     parsed = [rows("SELECT formatQuery({sql:String})", {"sql": sql})[0][0] for sql in statements]
     engines = {engine for sql in parsed for engine in re.findall(r"ENGINE = (.*)", sql)}

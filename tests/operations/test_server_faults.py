@@ -39,9 +39,7 @@ def test_follow_outlasts_a_crash_of_the_database_and_lost_replies(front, remote,
         b.write_lake(source, CHAIN[3:4])
         live.until(lambda: "unavailable" in live.monitor.problems().get("tip", ""))
         front.start()
-        for ledger, statement in zip(
-            CHAIN[4:], ["INSERT INTO indexing_state", "INSERT INTO _market_swaps"], strict=True
-        ):
+        for ledger, statement in zip(CHAIN[4:], ["INSERT INTO _commits", "INSERT INTO _market_swaps"], strict=True):
             with front.faults(drop_reply_to=statement, times=1):
                 b.write_lake(source, [ledger])
                 live.until(lambda ledger=ledger: ledger.sequence in swaps(remote.writer()))
@@ -95,7 +93,7 @@ def test_a_check_that_cannot_run_is_never_a_pass(sidx, front, front_database, so
     assert [(each["kind"], "NOT_ENOUGH_SPACE" in each["detail"]) for each in report["problems"]] == [
         ("unchecked", True)
     ]
-    for fault in ({"refuse": "FROM indexing_state"}, {"down": True}):
+    for fault in ({"refuse": "FROM _commits"}, {"down": True}):
         with front.faults(**fault):
             assert sidx("--db", front_database, "validate", code=1).stdout == ""
 

@@ -248,7 +248,7 @@ def test_rows_that_are_written_again_later_are_the_same(loaded, source):
     """No stored value comes from the clock, on which a retry and its first try would differ."""
     db, before = loaded.writer(), all_rows(loaded.writer())
     timed = db.rows("SELECT table FROM system.columns WHERE database = 'sidx' AND default_expression LIKE 'now%'")
-    assert sorted(timed) == [("_incoming_events",), ("_plugins",), ("indexing_state",)]
+    assert sorted(timed) == [("_commits",), ("_incoming_events",), ("_plugins",)]
     assert loaded.repair(source, force=True).remaining.ok
     assert all_rows(db) == before
 

@@ -73,9 +73,9 @@ def test_python_and_sql_agree_with_a_naive_owner_on_random_logs(numbers):
         statuses = {attempt: rng.choice([*Status, Status.COMMITTED, Status.COMMITTED]) for attempt in attempts}
         spans = [Span(first, first + rng.choice([0, 1, 3, 9])) for first in rng.choices(range(60), k=rng.randrange(60))]
         log = [Commit("numbers", (id_ := rng.choice(attempts)), span, statuses[id_]) for span in spans]
-        numbers.db.command("TRUNCATE TABLE indexing_state")
+        numbers.db.command("TRUNCATE TABLE _commits")
         numbers.log.record(log)
-        owning = [entry for entry in log if entry.status in (Status.COMMITTED, Status.DROPPED)]
+        owning = [entry for entry in log if entry.status not in (Status.PROCESSING, Status.FAILED)]
         naive = {n: max(ids) for n in range(70) if (ids := [entry.attempt for entry in owning if n in entry.span])}
         shown = {ledger: attempt for ledger, attempt in naive.items() if statuses[attempt] == Status.COMMITTED}
         owners = numbers.owners()
@@ -88,8 +88,8 @@ def test_python_and_sql_agree_with_a_naive_owner_on_random_logs(numbers):
 def test_a_read_during_a_redo_sees_every_row(numbers, db):
     numbers.load(1, 1000, 7)
     redo = threading.Timer(0.1, numbers.load, (1, 1000, 8))
-    slow_log = "(SELECT * FROM (SELECT (SELECT sleep(0.6))) AS pause, (SELECT * FROM indexing_state) AS log)"
-    view = owner_view_sql("numbers", "_numbers", "ledger, value").replace("indexing_state", slow_log)
+    slow_log = "(SELECT * FROM (SELECT (SELECT sleep(0.6))) AS pause, (SELECT * FROM _commits) AS log)"
+    view = owner_view_sql("numbers", "_numbers", "ledger, value").replace("_commits", slow_log)
     redo.start()
     assert db.rows(f"SELECT count(), uniqExact(value) FROM ({view})") == [(1000, 1)]
     redo.join()
@@ -113,7 +113,7 @@ def test_the_view_keeps_primary_key_pruning(numbers, db):
 def test_the_view_works_over_a_hundred_thousand_changes_of_owner(numbers, db):
     numbers.write(0, 9, 7, attempt=5)
     commits = "SELECT 'numbers', 5 + number % 2, number, number, 'committed' FROM numbers(100000)"
-    db.command(f"INSERT INTO indexing_state (dataset, attempt, first_ledger, last_ledger, status) {commits}")
+    db.command(f"INSERT INTO _commits (dataset, attempt, first_ledger, last_ledger, status) {commits}")
     assert db.rows("SELECT ledger FROM numbers ORDER BY ledger") == [(0,), (2,), (4,), (6,), (8,)]
 
 
@@ -147,7 +147,7 @@ def test_later_news_never_takes_back_or_shrinks_a_commit(numbers, db):
     numbers.log.record([Commit("numbers", commit.attempt, Span(1, 9), Status.FAILED)])
     numbers.log.record([Commit("numbers", commit.attempt, Span(1, 2))])
     assert numbers.owners().spans == Spans.between(1, 4)
-    db.command("OPTIMIZE TABLE indexing_state FINAL")
+    db.command("OPTIMIZE TABLE _commits FINAL")
     assert numbers.visible() == [7] * 4
 
 

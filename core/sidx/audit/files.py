@@ -15,7 +15,7 @@ from sidx.projector.releases import active_releases, existing_tables
 from sidx.ranges import Span, Spans
 from sidx_decoders.sql.expr import identifier
 
-IRREPLACEABLE = ("indexing_state", "_plugins")
+IRREPLACEABLE = ("_commits", "_plugins")
 """No source holds what these do."""
 
 _BOOKKEEPING = (*IRREPLACEABLE, "_contexts", "_lookalikes")

@@ -8,7 +8,7 @@ from sidx.audit import files
 from sidx.audit.coverage import CAUSES, extent, stored_datasets
 from sidx.audit.problems import DAMAGE, Kind, Problem, spans_of
 from sidx.audit.validation import Validation, validate
-from sidx.database import Database, create_schema
+from sidx.database import Database
 from sidx.errors import DatabaseError, DatabaseUnavailableError, PluginError, SourceError
 from sidx.lake import LAKE, ingest, keeping, lake_owners
 from sidx.lake.state import Lake
@@ -17,6 +17,7 @@ from sidx.ranges import Span, Spans
 from sidx.ranges.progress import Progress
 from sidx.registry import Registry
 from sidx.sources.base import ALL_LEDGERS, LedgerObject, LedgerSource
+from sidx.store import create_schema
 
 log = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 from sidx.database.connection import Database
 from sidx.database.engine import STATEMENT_LIMITS
-from sidx.database.schema import FORMAT_VERSION, create_schema
+from sidx.database.format import FORMAT_VERSION
 from sidx_decoders.sql.expr import quote, quote_all
 
-__all__ = ["FORMAT_VERSION", "STATEMENT_LIMITS", "Database", "create_schema", "quote", "quote_all"]
+__all__ = ["FORMAT_VERSION", "STATEMENT_LIMITS", "Database", "quote", "quote_all"]

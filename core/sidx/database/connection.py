@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, Self
 from sidx.database.embedded import Embedded
 from sidx.database.engine import READ_ONLY, Engine, Settings
 from sidx.database.failures import explained
-from sidx.database.schema import bind
 from sidx.database.server import Server
 from sidx.errors import DatabaseError
 
@@ -21,12 +20,17 @@ if TYPE_CHECKING:
 class Database:
     """An engine that is bound to a network, and whose every failure is a `DatabaseError`."""
 
+    passphrase: str
+    format: int
+    """Older than `FORMAT_VERSION` only for a reader that may not migrate the database."""
+
     def __init__(self, engine: Engine, network: str | None, read_only: bool) -> None:
+        from sidx.store import bind
+
         self.engine, self.name, self.read_only = engine, engine.name, read_only
         self._closed = False
         try:
-            may_rebind = isinstance(engine, Embedded) and engine.is_sole_user and not read_only
-            self.passphrase = bind(self, network, may_rebind)
+            bind(self, network)
         except BaseException:
             self.close()
             raise

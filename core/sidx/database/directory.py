@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
-from sidx.database.schema import FORMAT_VERSION, require_format
+from sidx.database.format import FORMAT_VERSION, known_format
 from sidx.errors import DatabaseError, DatabaseLockedError, DatabaseMissingError
 
 MARKER_PREFIX = "sidx-format-"
@@ -62,6 +62,7 @@ class DirectoryLock:
                 _require_no_file_size_limit(path)
                 _prepare(path, read_only)
                 self._path, self._descriptor = path, _lock(path)
+                _renew_marker(path)
             elif path != self._path:
                 raise DatabaseError(
                     f"cannot open {path} while {self._path} is open: a process admits one embedded database at a time"
@@ -93,7 +94,7 @@ def _prepare(path: Path, read_only: bool) -> None:
     entries = {entry.name for entry in path.iterdir()} - _FILE_SYSTEM_ENTRIES if path.exists() else set()
     versions = [name.removeprefix(MARKER_PREFIX) for name in entries if name.startswith(MARKER_PREFIX)]
     for version in versions:
-        require_format(str(path), version)
+        known_format(str(path), version)
     if versions:
         return
     if entries:
@@ -105,6 +106,13 @@ def _prepare(path: Path, read_only: bool) -> None:
     path.mkdir(parents=True, exist_ok=True)
     require_room(path)
     (path / f"{MARKER_PREFIX}{FORMAT_VERSION}").touch()
+
+
+def _renew_marker(path: Path) -> None:
+    """Before a migration starts, so that an older sidx refuses a directory that is half way through one."""
+    current = path / f"{MARKER_PREFIX}{FORMAT_VERSION}"
+    for older in set(path.glob(f"{MARKER_PREFIX}*")) - {current}:
+        older.rename(current)
 
 
 def _lock(path: Path) -> int:

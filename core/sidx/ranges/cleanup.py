@@ -183,4 +183,4 @@ def _forget(db: Database, dataset: str, spent: list[Commit]) -> None:
     beyond = [(list(Status).index(Status(entry.status)) << 32) + entry.span.last + 1 for entry in spent]
     key = "concat(toString(attempt), ':', toString(first_ledger))"
     limit = f"transform({key}, {keys}, {beyond}::Array(UInt64), toUInt64(0))"
-    _delete(db, "indexing_state", f"WHERE dataset = {quote(dataset)} AND revision < {limit}")
+    _delete(db, "_commits", f"WHERE dataset = {quote(dataset)} AND revision < {limit}")

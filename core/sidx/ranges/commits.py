@@ -14,7 +14,9 @@ class Status(StrEnum):
     FAILED = "failed"
     COMMITTED = "committed"
     DROPPED = "dropped"
-    """A tombstone: it owns its span, and has no rows."""
+    """A tombstone: it owns its span, and has no rows. Nobody wants those ledgers any more."""
+    RETRACTED = "retracted"
+    """A tombstone that leaves a gap: what stood there was wrong, and the ledgers are still wanted."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +38,8 @@ class Commit:
     """Left empty, it is recorded as this process."""
     tries: int = 1
     error: str = ""
+    error_code: str = ""
+    """The `code` of the error, if it had one."""
 
     @property
     def is_excerpt(self) -> bool:

@@ -1,4 +1,4 @@
-"""The commit log, `indexing_state`: one insert into it makes a range visible."""
+"""The commit log, `_commits`: one insert into it makes a range visible."""
 
 import json
 import os
@@ -10,7 +10,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sidx.database import Database, quote, quote_all
+from sidx.database import FORMAT_VERSION, Database, quote, quote_all
+from sidx.errors import DatabaseError
 from sidx.ranges.commits import COMPLETE, Commit, Status
 from sidx.ranges.ownership import Ownership
 from sidx.ranges.spans import LAST_LEDGER, Span
@@ -19,10 +20,11 @@ UNIQUE_BITS = 20
 """Below the clock's milliseconds, which leaves those 43 bits: enough until the year 2248."""
 
 EVERY_LEDGER = Span(0, LAST_LEDGER)
-OWNING = (Status.COMMITTED, Status.DROPPED)
+OWNING = (Status.COMMITTED, Status.DROPPED, Status.RETRACTED)
 
 _COLUMNS = (
-    "dataset, attempt, first_ledger, last_ledger, status, rows, source_attempt, context, parts, worker, tries, error"
+    "dataset, attempt, first_ledger, last_ledger, status, rows, source_attempt, context, parts, worker, tries, "
+    "error, error_code"
 )
 _LATEST = "ORDER BY revision DESC, recorded_at DESC LIMIT 1 BY dataset, attempt, first_ledger"
 
@@ -54,18 +56,24 @@ class _Lines(dict[str, Ownership]):
 
 class CommitLog:
     def __init__(self, db: Database) -> None:
+        if db.format < FORMAT_VERSION:
+            raise DatabaseError(
+                f"{db.name} is stored in the older format {db.format}, in which only `sidx query` can read it. "
+                "Stop any older sidx that writes to it, and run a command that writes, such as `sidx plugin backfill`, "
+                f"as a user who may: that migrates it to format {FORMAT_VERSION} in seconds"
+            )
         self.db = db
 
     def new_attempt(self, excerpt: bool = False) -> int:
         """An id above every one of its kind in the log, however far behind this machine's clock is."""
-        [(highest,)] = self.db.rows(f"SELECT max(bitAnd(attempt, {COMPLETE - 1})) FROM indexing_state")
+        [(highest,)] = self.db.rows(f"SELECT max(bitAnd(attempt, {COMPLETE - 1})) FROM _commits")
         attempt = _CLOCK.after(highest >> UNIQUE_BITS) << UNIQUE_BITS | secrets.randbits(UNIQUE_BITS)
         return attempt if excerpt else attempt | COMPLETE
 
     def record(self, commits: Iterable[Commit]) -> None:
         """One insert. With the same dataset, attempt and first ledger, a later last ledger grows a commit."""
         if lines := "\n".join(json.dumps(_to_row(commit)) for commit in commits):
-            self.db.command(f"INSERT INTO indexing_state ({_COLUMNS}) FORMAT JSONCompactEachRow\n{lines}")
+            self.db.command(f"INSERT INTO _commits ({_COLUMNS}) FORMAT JSONCompactEachRow\n{lines}")
 
     def restamp(self, commits: Iterable[Commit], context: str) -> None:
         """Name another context that gives the same rows. The commits keep their age, which clean-up goes by."""
@@ -73,9 +81,9 @@ class CommitLog:
             f"({quote(each.dataset)}, {each.attempt}, {each.span.first}, {each.span.last})" for each in commits
         )
         self.db.command(
-            f"INSERT INTO indexing_state ({_COLUMNS}, recorded_at) "
+            f"INSERT INTO _commits ({_COLUMNS}, recorded_at) "
             f"SELECT {_COLUMNS.replace('context', quote(context))}, recorded_at + toIntervalMillisecond(1) "
-            f"FROM indexing_state WHERE (dataset, attempt, first_ledger, last_ledger) IN ({keys}) {_LATEST}"
+            f"FROM _commits WHERE (dataset, attempt, first_ledger, last_ledger) IN ({keys}) {_LATEST}"
         )
 
     def drop(self, datasets: Iterable[str], span: Span) -> None:
@@ -83,11 +91,16 @@ class CommitLog:
         attempt = self.new_attempt()
         self.record(Commit(dataset, attempt, span, Status.DROPPED) for dataset in datasets)
 
+    def retract(self, span: Span) -> None:
+        """Hide what every line of the log holds in a span, in one insert, and leave those ledgers as a gap."""
+        attempt = self.new_attempt()
+        self.record(Commit(line, attempt, span, Status.RETRACTED) for line in self.read())
+
     def entries(self, datasets: Iterable[str], near: Span = EVERY_LEDGER, older_than: float = 0) -> list[Commit]:
         """The latest state of each entry that reaches into `near`, whatever its status. Age is in seconds."""
         age = f"AND recorded_at <= now64(3) - toIntervalMillisecond({int(older_than * 1000)})" if older_than else ""
         rows = self.db.rows(
-            f"SELECT {_COLUMNS} FROM indexing_state WHERE dataset IN {quote_all(datasets)} "
+            f"SELECT {_COLUMNS} FROM _commits WHERE dataset IN {quote_all(datasets)} "
             f"AND first_ledger <= {near.last} AND last_ledger >= {near.first} {age} {_LATEST}"
         )
         return [_from_row(*row) for row in rows]
@@ -95,7 +108,7 @@ class CommitLog:
     def read(self) -> Mapping[str, Ownership]:
         """The owners of every line of the log at one moment. A line that has no entry has none."""
         grouped: dict[str, list[Commit]] = defaultdict(list)
-        for row in self.db.rows(f"SELECT {_COLUMNS} FROM indexing_state {_LATEST}"):
+        for row in self.db.rows(f"SELECT {_COLUMNS} FROM _commits {_LATEST}"):
             grouped[row[0]].append(_from_row(*row))
         return _Lines((dataset, owners_among(entries)) for dataset, entries in grouped.items())
 
@@ -127,6 +140,7 @@ def _to_row(commit: Commit) -> list[object]:
         commit.worker or this_worker(),
         commit.tries,
         commit.error.encode(errors="replace").decode(),
+        commit.error_code,
     ]
 
 

@@ -12,7 +12,7 @@ Segment = tuple[Span, Commit]
 
 
 class Ownership:
-    """Ascending, disjoint spans, each with the commit that owns it. Dropped ledgers are set apart."""
+    """Ascending, disjoint spans, each with the commit that owns it. Tombstones are set apart."""
 
     def __init__(self, segments: Iterable[Segment] = ()) -> None:
         self._segments = list(segments)
@@ -28,7 +28,7 @@ class Ownership:
         return cls(segments)
 
     def __iter__(self) -> Iterator[Segment]:
-        return (segment for segment in self._segments if segment[1].status != Status.DROPPED)
+        return (segment for segment in self._segments if segment[1].status not in (Status.DROPPED, Status.RETRACTED))
 
     def __bool__(self) -> bool:
         return any(self)

@@ -1,0 +1,66 @@
+"""Binds a database to one format and one network. The view `_sidx` holds both."""
+
+import logging
+
+from sidx.chains.stellar.networks import PUBNET
+from sidx.database import FORMAT_VERSION, Database, quote
+from sidx.database.embedded import Embedded
+from sidx.database.format import known_format
+from sidx.errors import DatabaseError, DatabaseMissingError
+from sidx.ranges import CommitLog
+from sidx.store.migrations import STEPS
+from sidx.store.schema import LAST_TABLE, LAST_VIEW, create_schema, table_names
+
+BINDING = "_sidx"
+
+log = logging.getLogger(__name__)
+
+
+def bind(db: Database, network: str | None) -> None:
+    """Check the database, migrate it, create what it lacks, and set its `passphrase` and `format`."""
+    tables = table_names(db)
+    if tables and BINDING not in tables:
+        raise DatabaseError(f"{db.name} is not a sidx database: it holds other tables. Name a new or empty one")
+    if db.read_only and not tables & {LAST_TABLE, LAST_VIEW}:
+        raise DatabaseMissingError(f"{db.name} holds no lake yet. Load one with `sidx ingest`")
+    if not tables:
+        _write_binding(db, FORMAT_VERSION, network or PUBNET, "CREATE VIEW IF NOT EXISTS")
+    version, *rest = db.rows(f"SELECT * FROM {BINDING}")[0]
+    db.format, db.passphrase = known_format(db.name, str(version)), rest[0]
+    is_elsewhere = network not in (None, db.passphrase)
+    if is_elsewhere and (db.read_only or not (isinstance(db.engine, Embedded) and db.engine.is_sole_user)):
+        raise _other_network(db, network)
+    if db.format < FORMAT_VERSION:
+        _migrate(db)
+    if LAST_VIEW not in tables and not db.read_only:
+        create_schema(db)
+    if network and is_elsewhere:
+        if any(CommitLog(db).read().values()):
+            raise _other_network(db, network)
+        _write_binding(db, FORMAT_VERSION, network)
+        db.passphrase = network
+
+
+def _migrate(db: Database) -> None:
+    """Each version is written after its steps, so an interrupted migration starts again."""
+    if not db.read_only:
+        log.info("migrating %s from format %d to %d", db.name, db.format, FORMAT_VERSION)
+        older, db.format = db.format, FORMAT_VERSION
+        for version in range(older + 1, FORMAT_VERSION + 1):
+            for step in STEPS[version]:
+                step(db)
+            _write_binding(db, version, db.passphrase)
+    elif isinstance(db.engine, Embedded):
+        with Database.open(db.name, None) as writer:
+            db.format = writer.format
+
+
+def _write_binding(db: Database, version: int, network: str, create: str = "CREATE OR REPLACE VIEW") -> None:
+    """A view is made with its contents in one step, so of two racing creators only one binds the database."""
+    db.command(f"{create} {BINDING} AS SELECT {version} AS format, {quote(network)} AS network")
+
+
+def _other_network(db: Database, network: str | None) -> DatabaseError:
+    return DatabaseError(
+        f"{db.name} is bound to another network: {db.passphrase!r}, not {network!r}. See --network and --db"
+    )

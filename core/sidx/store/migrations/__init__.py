@@ -1,0 +1,15 @@
+"""The steps from each format to the next, one file a step.
+
+After an interruption all the steps of a format run again, so a step must be harmless after any part of itself or of a
+later one. Two processes may run them at once.
+"""
+
+from collections.abc import Callable
+
+from sidx.database import Database
+from sidx.store.migrations import step_1_commit_log
+
+STEPS: dict[int, list[Callable[[Database], None]]] = {
+    2: [step_1_commit_log.migrate],
+}
+"""By the format that they lead to, in order."""

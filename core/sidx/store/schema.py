@@ -1,0 +1,30 @@
+"""The tables and views that every database has."""
+
+from sidx.database import Database
+from sidx_templates import render
+
+LAST_TABLE, LAST_VIEW = "_ledgers", "ledgers"
+"""They are made last, and so show that the rest is there."""
+
+
+def create_schema(db: Database) -> None:
+    """Create whichever of them are absent."""
+    create_log(db)
+    run_script(db, "ddl/schema.sql.j2")
+
+
+def create_log(db: Database) -> None:
+    """Create the commit log, the record of the plugins, and the views over those two, where absent."""
+    for template in ("ddl/commits.sql.j2", "ddl/projector.sql.j2", "ddl/log_views.sql.j2"):
+        run_script(db, template)
+
+
+def run_script(db: Database, template: str) -> None:
+    """Run a template's statements. Each ends with a semicolon at the end of a line."""
+    for statement in render(template, engine_prefix=db.engine_prefix).split(";\n")[:-1]:
+        db.command(statement)
+
+
+def table_names(db: Database) -> set[str]:
+    """Those of the views too."""
+    return {name for (name,) in db.rows("SELECT name FROM system.tables WHERE database = currentDatabase()")}
