@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from sidx.lake import IngestReport
     from sidx.language import Protocol
     from sidx.live import AfterCommit, Monitor
+    from sidx.live.run import Run
     from sidx.projector import BackfillReport
     from sidx.registry import Registry
     from sidx.results.result import Result
@@ -54,6 +55,7 @@ class Indexer:
         self._closing = threading.Lock()
         self._reader: Database | None = None
         self._writer: Database | None = None
+        self._additions: Mapping[str, Any] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -105,8 +107,9 @@ class Indexer:
         """
         from sidx.projector import Projector
 
-        protocol, db = self.protocol(plugin), self.writer()
-        self.require_additions([plugin])
+        self.protocol(plugin)  # A wrong name must not leave a new database behind.
+        db = self.writer()
+        protocol = self._extended_registry(db, [plugin]).get(plugin)
         self.require_members(plugin)
         return Projector(db, protocol).backfill(bounds_in_lake(db, first, last).span, force, progress)
 
@@ -134,21 +137,75 @@ class Indexer:
         With `keep`, only so many of the latest ledgers stay, and `force` lets it delete history that was loaded without
         it. `after_commit` is given the plugin, or None for the lake, and the first and last ledger that became visible.
         """
-        from sidx.live import Request, follow
+        from sidx.live.follower import follow
+        from sidx.live.monitoring import Monitor
+        from sidx.live.run import Run
 
-        follow(self, Request(source, first, last, plugins, keep, force, datasets, after_commit), monitor)
+        if keep is not None and keep < 1:
+            raise SettingsError(f"keep must be at least 1 ledger, not {keep}")
+        named = None if plugins is None else [self.protocol(name).name for name in dict.fromkeys(plugins)]
+        monitor = monitor or Monitor()
+
+        def prepare() -> Run:
+            from sidx.audit.coverage import stored_datasets
+            from sidx.lake.tables import choose_datasets, lake_owners
+
+            db, (opened, *others) = self.writer(), self._ledger_sources(source)
+            if others:
+                raise SourceError(f"{opened.name} is one of {len(others) + 1} sources, and only one can be followed")
+            run = Run(
+                db,
+                opened,
+                (),
+                *bounds_in_sources([opened], db.passphrase, first, last),
+                keep=keep,
+                force=force,
+                datasets=choose_datasets(stored_datasets(lake_owners(db)) if datasets is None else datasets),
+                listeners=[self._call_hooks, *filter(None, [after_commit])],
+                monitor=monitor,
+                stop=self.stop,
+            )
+            return self._with_plugins(run, named)
+
+        follow(prepare, monitor, self.stop)
+
+    def _with_plugins(self, run: "Run", named: list[str] | None) -> "Run":
+        """The run, following the named plugins or else all the active ones that are installed."""
+        from sidx.audit.coverage import unusable
+        from sidx.projector import active_plugins
+
+        active = active_plugins(run.db)
+        registry = self._extended_registry(run.db, active if named is None else named)
+        for name in named or ():
+            self.require_members(name)
+        protocols, uninstalled = {}, set()
+        for name in dict.fromkeys([*(named or ()), *active]):
+            try:
+                protocols[name] = registry.get(name)
+            except PluginError as error:
+                uninstalled.add(name)
+                if named is None:
+                    run.monitor.failed(f"plugin {name}", unusable(name, error))
+        followed = [protocols.pop(name) for name in (list(protocols) if named is None else named)]
+        return replace(run, protocols=followed, unfollowed=list(protocols.values()), uninstalled=frozenset(uninstalled))
+
+    def _call_hooks(self, plugin: str | None, first: int, last: int) -> None:
+        from sidx.registry import plugin_manager
+
+        plugin_manager().hook.after_commit(indexer=self, plugin=plugin, first=first, last=last)
 
     def status(self) -> "Status":
         """Coverage, lag and failures, from the commit log."""
         from sidx.audit.status import status
 
-        return status(self.reader(), self.registry)
+        return status(self.reader(), self._extended_registry(self.reader()))
 
     def validate(self, first: Bound = None, last: Bound = None) -> "Validation":
         """Check the lake and the active plugins' tables. It writes nothing."""
         from sidx.audit.validation import validate
 
-        return validate(self.reader(), self.registry, *bounds_in_lake(self.reader(), first, last))
+        db = self.reader()
+        return validate(db, self._extended_registry(db), *bounds_in_lake(db, first, last))
 
     def repair(
         self,
@@ -163,10 +220,10 @@ class Indexer:
         from sidx.audit.repair import Repair
         from sidx.projector import active_plugins
 
-        db, opened = self.writer(), self.ledger_sources(sources)
-        self.require_additions(active_plugins(db))
+        db, opened = self.writer(), self._ledger_sources(sources)
+        registry = self._extended_registry(db, active_plugins(db))
         bounds = bounds_in_sources(opened, db.passphrase, first, last)
-        return Repair(db, self.registry, opened, progress).run(bounds.first, bounds.last, force)
+        return Repair(db, registry, opened, progress).run(bounds.first, bounds.last, force)
 
     def query(self, sql: str, parameters: Mapping[str, Any] | None = None) -> "Result":
         """One statement that reads. Each `{name:Type}` in it takes its value from `parameters`."""
@@ -210,7 +267,7 @@ class Indexer:
         from sidx.authoring.inspection import inspect
 
         contract = parse_contract(contract)
-        return inspect(self.reader(), self.registry.protocols.values(), contract)
+        return inspect(self.reader(), self._extended_registry(self.reader()).protocols.values(), contract)
 
     def check_plugin(self, plugin: str) -> "Check":
         """Parsers that overlap or have no fixture and, if there is a lake, what the plugin misses in it."""
@@ -247,15 +304,25 @@ class Indexer:
                 f"Add yours to sidx.toml, under [plugins.{plugin}.ROLE]. Its roles: {', '.join(protocol.roles)}"
             )
 
-    def require_additions(self, plugins: Iterable[str]) -> None:
-        """Decoding from a folder without the operator's sidx.toml would take away the rows of its contracts."""
-        from sidx.projector import extended_plugins
+    def _extended_registry(self, db: "Database", decoding: Iterable[str] = ()) -> "Registry":
+        """Without settings of its own, a job takes what the operator's added to the database, or it would lose rows."""
+        from sidx.projector.additions import stored_additions
+        from sidx.registry import Registry
 
-        if left_out := extended_plugins(self.writer()).intersection(plugins).difference(self.settings.plugins):
+        if "plugins" in self.settings.model_fields_set:
+            return self.registry
+        stored = stored_additions(db)
+        if unknown := [plugin for plugin in decoding if stored.get(plugin, {}) is None]:
             raise SettingsError(
-                f"earlier settings added contracts or hashes to the plugin {min(left_out)}, and there is no sidx.toml "
+                f"earlier settings added contracts or hashes to the plugin {unknown[0]}, and there is no sidx.toml "
                 "here. Name that file with --config. To drop the additions and their rows, name an empty one"
             )
+        if stored != self._additions:
+            self._additions = stored
+            self.registry = Registry.load(
+                {name: added for name, added in stored.items() if added and self.registry.find(name)}
+            )
+        return self.registry
 
     @property
     def passphrase(self) -> str:
@@ -285,7 +352,7 @@ class Indexer:
         texts = [texts] if isinstance(texts, str | os.PathLike) else texts
         return open_sources(texts, self.writer().passphrase, SourceOptions(**chosen, stop=self.stop))
 
-    def ledger_sources(self, texts: PathText | Iterable[PathText]) -> "list[LedgerSource]":
+    def _ledger_sources(self, texts: PathText | Iterable[PathText]) -> "list[LedgerSource]":
         from sidx.sources import LedgerSource
 
         opened = self.sources(texts)
@@ -298,12 +365,12 @@ class Indexer:
         return ledgers
 
     def _store_additions(self, db: "Database") -> None:
-        from sidx.projector import set_extended_plugins, set_operator_tokens
+        from sidx.projector.additions import set_operator_tokens, store_additions
 
         if "tokens" in self.settings.model_fields_set:
             set_operator_tokens(db, [(token.contract, token.symbol, token.decimals) for token in self.settings.tokens])
         if "plugins" in self.settings.model_fields_set:
-            set_extended_plugins(db, self.settings.plugins)
+            store_additions(db, self.settings.model_dump(include={"plugins"})["plugins"])
 
     def _open(self, read_only: bool) -> "Database":
         from sidx.database.relay import open_shared

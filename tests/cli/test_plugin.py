@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 import sidx as api
+from sidx import Indexer
 from sidx.registry import PluginManager, hookimpl
 from sidx.testing import builders as b
 from tests.support.cli import SIDX
@@ -123,9 +124,15 @@ def test_a_job_that_finds_no_settings_takes_nothing_away(sidx, workdir):
     (workdir / "elsewhere.toml").write_text(settings)
     sidx("plugin", "backfill", "bells", "--config", "elsewhere.toml")
     sidx("ingest", "lake")
-    for command in ("plugin backfill bells", "repair lake", "follow lake --to 1003"):
-        assert "to the plugin bells, and there is no sidx.toml here" in sidx(*command.split(), code=1).stderr
+    for command in ("plugin backfill bells --force", "repair lake", "follow lake --to 1003", "validate"):
+        sidx(*command.split())
     assert (len(sidx.rows(RINGS)), sidx.rows("SELECT symbol FROM tokens")) == (3, [("DING",)])
+
+    with Indexer() as indexer:
+        indexer.writer().command(
+            "CREATE OR REPLACE VIEW _extended_plugins AS SELECT 'bells' AS plugin"
+        )  # As 0.2.0 did.
+    assert "to the plugin bells, and there is no sidx.toml here" in sidx("plugin", "backfill", "bells", code=1).stderr
 
     (workdir / "empty.toml").touch()
     sidx("plugin", "backfill", "bells", "--config", "empty.toml")

@@ -101,7 +101,7 @@ def _backfill_one(indexer: "Indexer", name: str, first: str | None, last: str | 
         log.error("the plugin %s failed: %s", name, error)
         return False
     say(backfill_summary(name, report))
-    say(f"{name}: {line}" for line in lookalike_lines(name, report.lookalikes))
+    say(f"{name}: {line}" for line in lookalike_lines(name, report.lookalikes if report.ledgers else []))
     if report.not_in_lake:
         log.warning("%s: the lake lacks %s of those asked for", name, ledger_ranges(report.not_in_lake))
     if report.not_in_source:

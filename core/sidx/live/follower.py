@@ -4,19 +4,22 @@ import logging
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import partial
 
 from sidx.database.engine import CORES
-from sidx.errors import BoundsError, SourceError
-from sidx.lake import lake_owners
+from sidx.errors import BoundsError, SidxError, SourceError
+from sidx.lake import LAKE, lake_owners
 from sidx.lake.chain import BrokenChainError
 from sidx.lake.state import Lake
-from sidx.live.outages import outlast
+from sidx.live.monitoring import Monitor
+from sidx.live.outages import retry_outages
 from sidx.live.retention import require_consent
 from sidx.live.run import ROUND_LEDGERS, Run, Worker
 from sidx.live.upkeep import Upkeep
 from sidx.projector import Round
-from sidx.ranges import LAST_LEDGER, Span, Spans
+from sidx.ranges import LAST_LEDGER, Commit, CommitLog, Span, Spans, Status
 from sidx.sources.base import ALL_LEDGERS
 
 LONGEST_CATCH_UP = 500
@@ -29,6 +32,16 @@ TRIES = 4
 log = logging.getLogger(__name__)
 
 
+def follow(prepare: Callable[[], Run], monitor: Monitor, stop: threading.Event) -> None:
+    """Follow until told to stop. `prepare` is tried again through any outage."""
+    try:
+        Follower(retry_outages("start", prepare, monitor, stop)).follow()
+    except SidxError:
+        # Stopping cuts waits and statements short, and they then fail.
+        if not stop.is_set():
+            raise
+
+
 class Follower:
     def __init__(self, run: Run) -> None:
         self._run = run
@@ -39,12 +52,12 @@ class Follower:
     def follow(self) -> None:
         """Return when told to stop, or when every ledger up to `last` is loaded and decoded."""
         run = self._run
-        while (first := outlast("tip", self._start, run.monitor, run.stop)) is None:
+        while (first := retry_outages("tip", self._start, run.monitor, run.stop)) is None:
             run.monitor.round_ended()
             run.source.wait(0, run.stop)
             if run.stop.is_set():
                 return
-        outlast("tip", self._worker.adopt_plugins, run.monitor, run.stop)
+        retry_outages("tip", self._worker.adopt_plugins, run.monitor, run.stop)
         self._decoding.skip_to(self._next)
         with Upkeep(run, first, self._next - 1) as upkeep, self._decoding.threads:
             while not run.stop.is_set() and (run.last is None or self._next <= run.last):
@@ -87,13 +100,14 @@ class Follower:
 
     def _round(self) -> bool:
         run = self._run
-        latest = outlast("tip", run.source.latest, run.monitor, run.stop, TRIES) or 0
+        latest = retry_outages("tip", run.source.latest, run.monitor, run.stop, TRIES) or 0
         run.monitor.source_ledger.set(latest)
         tip = latest if run.last is None else min(latest, run.last)
         if tip < self._next:
             return False
         if tip - self._next >= min(LONGEST_CATCH_UP, run.keep or LONGEST_CATCH_UP):
             log.info("going to the tip at %d; ledgers before it are filled in meanwhile", tip)
+            retry_outages("tip", partial(self._begin, Span(self._next, tip - 1)), run.monitor, run.stop)
             self._next = tip
             self._decoding.skip_to(tip)
         span = Span(self._next, min(tip, self._next + ROUND_LEDGERS - 1))
@@ -104,11 +118,17 @@ class Follower:
         self._next = span.last + 1
         return True
 
+    def _begin(self, skipped: Span) -> None:
+        """Say that the window's skipped ledgers are to come, so that `complete_through` and an audit wait for them."""
+        commits, keep = CommitLog(self._run.db), self._run.keep
+        window = Spans.between(skipped.last + 2 - keep if keep else None)
+        commits.record(Commit(LAKE, commits.new_attempt(), span, Status.PROCESSING) for span in window.clip(skipped))
+
     def _load_or_leave(self, span: Span) -> None:
         """A ledger that cannot be read must not hold up those after it. It stays a failed range until it is healed."""
         run = self._run
         try:
-            outlast("tip", lambda: self._load(span), run.monitor, run.stop, TRIES)
+            retry_outages("tip", lambda: self._load(span), run.monitor, run.stop, TRIES)
         except SourceError as error:
             # With nothing loaded yet, it is more likely the source that is wrong.
             if run.stop.is_set() or isinstance(error, BrokenChainError) or not lake_owners(run.db).complete:
@@ -149,12 +169,12 @@ class _Decoding:
             else:
                 due[plugin] = Span(first, loaded)
         if due:
-            round = outlast("tip", lambda: Round(run.db, self._worker.plans), run.monitor, run.stop)
+            round = retry_outages("tip", lambda: Round(run.db, self._worker.plans), run.monitor, run.stop)
             self._running |= {
                 name: (self.threads.submit(self._decode, name, span, round), span) for name, span in due.items()
             }
             wait([self._running[plugin][0] for plugin in due], ROUND_SECONDS)
-            outlast("tip", round.close, run.monitor, run.stop)
+            retry_outages("tip", round.close, run.monitor, run.stop)
         elif is_final:
             wait([task for task, _ in self._running.values()], ROUND_SECONDS)
         had_work = bool(self._running)
@@ -178,7 +198,7 @@ class _Decoding:
         has_core = self._cores.acquire(timeout=ROUND_SECONDS)
         started = time.monotonic()
         try:
-            return outlast(
+            return retry_outages(
                 f"decoding {plugin}",
                 lambda: self._worker.decode(plugin, span, next(rounds, None)),
                 run.monitor,

@@ -21,7 +21,9 @@ def is_outage(error: BaseException) -> bool:
     return is_passing and not isinstance(error, SourceStoppedError)
 
 
-def outlast(job: str, step: Callable[[], Outcome], monitor: Monitor, stop: threading.Event, tries: int = 1) -> Outcome:
+def retry_outages(
+    job: str, step: Callable[[], Outcome], monitor: Monitor, stop: threading.Event, tries: int = 1
+) -> Outcome:
     """Repeat a step through any number of outages, and `tries` times through other expected errors."""
     refusals = 0
 

@@ -10,7 +10,7 @@ from typing import Self
 from sidx.errors import SidxError, SourceError
 from sidx.lake import tidy
 from sidx.lake.state import Lake
-from sidx.live.outages import is_outage, outlast
+from sidx.live.outages import is_outage, retry_outages
 from sidx.live.retention import Retention
 from sidx.live.run import ROUND_LEDGERS, Run, Worker
 from sidx.projector import active_plugins
@@ -49,7 +49,7 @@ class Upkeep:
         self._crash: Exception | None = None
 
     def __enter__(self) -> Self:
-        outlast("upkeep", self._worker.adopt_plugins, self._run.monitor, self._run.stop)
+        retry_outages("upkeep", self._worker.adopt_plugins, self._run.monitor, self._run.stop)
         for thread in self._threads:
             thread.start()
         return self
@@ -74,7 +74,7 @@ class Upkeep:
         for due in (self._postponed, self._backoffs, self._tidied_at):
             due.clear()
         for step in (partial(self._tend_lake, is_final=True), self._tend_plugins, partial(self._expire, is_final=True)):
-            while not run.stop.is_set() and outlast("upkeep", step, run.monitor, run.stop):
+            while not run.stop.is_set() and retry_outages("upkeep", step, run.monitor, run.stop):
                 pass
         for error in [*(error for _, error in self._postponed.values()), *run.faults.values()]:
             raise error

@@ -1,6 +1,8 @@
-"""What an operator's settings have added to a database: tokens, and a note of the plugins that they extend."""
+"""What an operator's settings have added to a database: tokens, and the contracts and hashes of plugins."""
 
-from collections.abc import Collection, Iterable
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from sidx.compiler import schema
 from sidx.database import Database, quote
@@ -8,6 +10,9 @@ from sidx.language.views import Token
 from sidx.projector.releases import existing_tables, renew_shared_views
 
 _EXTENDED = "_extended_plugins"
+
+Additions = Mapping[str, Any]
+"""By plugin, as in `sidx.toml`. Format 1 recorded only that a plugin had some, and they are then None."""
 
 
 def set_operator_tokens(db: Database, tokens: Iterable[tuple[str, str | None, int | None]]) -> None:
@@ -27,14 +32,19 @@ def set_operator_tokens(db: Database, tokens: Iterable[tuple[str, str | None, in
         db.command(f"DROP VIEW IF EXISTS {part}")
 
 
-def extended_plugins(db: Database) -> set[str]:
-    """Those to which the last writer with settings added contracts or hashes."""
-    return (
-        {plugin for (plugin,) in db.rows(f"SELECT * FROM {_EXTENDED}")} if _EXTENDED in existing_tables(db) else set()
-    )
+def stored_additions(db: Database) -> Additions:
+    """What the last writer with settings added to the plugins."""
+    if _EXTENDED not in existing_tables(db):
+        return {}
+    return {plugin: json.loads(*added) if added else None for plugin, *added in db.rows(f"SELECT * FROM {_EXTENDED}")}
 
 
-def set_extended_plugins(db: Database, plugins: Collection[str]) -> None:
-    if set(plugins) != extended_plugins(db):
-        listed = f"CAST({quote(sorted(plugins))}, 'Array(String)')"
-        db.command(schema.create_view(_EXTENDED, f"SELECT arrayJoin({listed}) AS plugin"))
+def store_additions(db: Database, additions: Additions) -> None:
+    if additions != stored_additions(db):
+        names, texts = list(additions), [json.dumps(added) for added in additions.values()]
+        listed = f"CAST(arrayZip({quote(names)}, {quote(texts)}), 'Array(Tuple(String, String))')"
+        db.command(
+            schema.create_view(
+                _EXTENDED, f"SELECT each.1 AS plugin, each.2 AS added FROM (SELECT arrayJoin({listed}) AS each)"
+            )
+        )

@@ -114,43 +114,49 @@ class Resolver:
         return self._latest
 
     def _follow_code(self, lake: Lake, shared_rows: Rows) -> None:
-        """Forget what is known of contracts' code, unless the lake has only grown by ledgers with no news of it."""
+        """Forget what is known of contracts' code, as far as the lake may have news of it."""
         if not (roles := [role for role in self._roles.values() if role.wasm]):
             return
-        owners = lake.inputs(self._db.chain.code.tables)
-        if not self._is_quiet(lake, owners.beyond(self._code_owners), shared_rows):
+        code = self._db.chain.code
+        owners = lake.inputs(code.tables)
+        news = self._news(lake, owners.beyond(self._code_owners), shared_rows)
+        if news is None:
             self._histories = {}
             self._running = {
                 contract: Member.always(role.name, UNKNOWN)
                 for role in reversed(roles)
                 if role.members_by_wasm
-                for contract in self._db.chain.code.running(self._db, lake, role.wasm)
+                for contract in code.running(self._db, lake, role.wasm)
             }
+        for contract in news or ():
+            del self._histories[contract]
+        if news != set():
+            self._sources = []
         self._code_owners = owners
 
-    def _is_quiet(self, lake: Lake, added: Ownership | None, shared_rows: Rows) -> bool:
+    def _news(self, lake: Lake, added: Ownership | None, shared_rows: Rows) -> set[str] | None:
+        """The members of whose code the added ledgers tell something new. None if that may be any contract."""
         if not added:
-            return added is not None
+            return None if added is None else set()
         if Spans.between(self._code_owners.spans.last, added.spans.last) - lake.readable.complete:
-            return False
+            return None
         joining = {digest for role in self._roles.values() if role.members_by_wasm for digest in role.wasm}
-        for contract, digest, is_shared, is_change in shared_rows(
-            self._db.chain.code.news_sql(lake.within(added.spans))
-        ):
-            history = self._histories.get(contract)
-            is_news = history is not None and (is_change or (history[-1][1] if history else set()) != {digest} - {None})
+        news, query = set(), self._db.chain.code.news_sql(lake.within(added.spans))
+        for contract, digest, is_shared, is_change in shared_rows(query):
             # A change to no hash may be one to a reference, which names the code.
             may_join = digest in joining or (joining and is_change and digest is None)
-            if is_shared or is_news or (may_join and contract not in self._running):
-                return False
-        return True
+            if is_shared or (may_join and contract not in self._running):
+                return None
+            history = self._histories.get(contract)
+            if history is not None and (is_change or (history[-1][1] if history else set()) != {digest} - {None}):
+                news.add(contract)
+        return news
 
     def _versioned(self, members: dict[str, Member], discoveries: list[Discovery], lake: Lake) -> dict[str, Member]:
         roles = self._roles
         if unread := [key for key, member in members.items() if roles[member.role].wasm and key not in self._histories]:
-            self._histories |= {contract: [] for contract in unread} | self._db.chain.code.histories(
-                self._db, lake, unread
-            )
+            self._histories |= {contract: [] for contract in unread}
+            self._histories |= self._db.chain.code.histories(self._db, lake, unread)
         named = {
             (found.child, found.role)
             for found in discoveries

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import groupby
 
 from sidx.compiler.decoding import Decoder
 from sidx.compiler.plan import Output, Plan, Target
@@ -15,6 +16,7 @@ from sidx.errors import DatabaseError, DatabaseUnavailableError, PluginError, Pl
 from sidx.lake.state import Lake
 from sidx.lake.tables import partial_ledgers
 from sidx.language import Protocol
+from sidx.language.rows import Table, table_of
 from sidx.projector import lookalikes, rebuilds, releases
 from sidx.projector.chunks import Chunk, cut_into_chunks
 from sidx.projector.job import Counts, Job
@@ -165,7 +167,8 @@ class Projector:
         """Create the plugin's tables and views. Raise if another writer has switched them since the first call."""
         active = releases.active_releases(self.db).get(self.plan.protocol.name)
         if self._shown:
-            return self._require_not_overtaken(active)
+            self._require_not_overtaken(active)
+            return
         existing = releases.existing_tables(self.db)
         releases.create_storages(self.db, self.plan, existing)
         if active and active.storages != self._release.storages:
@@ -173,7 +176,6 @@ class Projector:
         elif not active or not existing >= {*active.views, *SHARED_VIEWS}:
             active = releases.switch(self.db, self.plan, self._views, active)
         self._shown = active
-        return None
 
     @cached_property
     def _views(self) -> dict[str, str]:
@@ -183,12 +185,23 @@ class Projector:
     def _release(self) -> Release:
         return Release.of(self.plan, self._views)
 
+    @cached_property
+    def _levels(self) -> list[tuple[Target, ...]]:
+        """The tables that make the context, each after those that it looks up, so that none is decoded twice."""
+
+        def depth(table: Table) -> int:
+            return max((1 + depth(table_of(lookup.source)) for lookup in table.lookups), default=0)
+
+        ordered = sorted(self.plan.context_targets, key=lambda target: depth(target.table))
+        return [tuple(level) for _, level in groupby(ordered, key=lambda target: depth(target.table))]
+
     def _require_not_overtaken(self, active: Release | None) -> None:
         name = self.plan.protocol.name
         if not active:
             raise PluginPausedError(f"the plugin {name} is paused: it has been dropped from the database")
         if active.storages == self._release.storages:
-            self._shown = self._release if active != self._shown else active
+            # Another writer's views over the same tables are no reason to switch back and forth.
+            self._shown = active if active == self._shown else self._release
         elif not self._shown or active.storages != self._shown.storages:
             raise PluginPausedError(
                 f"the plugin {name} is paused: the database has switched to another definition "
@@ -221,15 +234,19 @@ class Projector:
 
         They are decoded over the whole lake, as a pool may be older than the ledgers that were asked for.
         """
-        state = self.tracker.read(round.snapshot)
-        for _ in range(_MAX_GENERATIONS):
-            work = pending(state, self.plan.context_targets, Spans.between(), forced)
+        state, to_force = self.tracker.read(round.snapshot), dict.fromkeys(self._levels, forced)
+
+        def changes_context(level: tuple[Target, ...]) -> bool:
+            work = pending(state, level, Spans.between(), redone := to_force.pop(level, Spans()))
             replaces = any(state.owners[output].spans & spans for output, spans in work.items())
-            if not self._decode(round, report, state, work, forced) and not replaces:
+            return self._decode(round, report, state, work, redone) or replaces
+
+        for _ in range(_MAX_GENERATIONS):
+            if not any(map(changes_context, self._levels)):
                 return state
             round.commit(at_once=True)
             # The lake is kept as first read, or a live writer beside this job would never let it end.
-            forced, state = Spans(), self.tracker.read(round.snapshot, self._log.read())
+            state = self.tracker.read(round.snapshot, self._log.read())
         raise PluginError(
             f"the plugin {self.plan.protocol.name}: discovery has not settled after {_MAX_GENERATIONS} turns"
         )

@@ -1,0 +1,107 @@
+"""A live round reads once for all plugins, and commits once."""
+
+import threading
+from collections import Counter
+
+import pytest
+
+from sidx import I128, Contracts, Protocol, Row, Sequence
+from sidx.database import Database
+from sidx.errors import PluginError
+from sidx.live import follower, upkeep
+from sidx.live.run import Run
+from sidx.projector import Projector
+from sidx.ranges import CommitLog
+from sidx.testing import builders as b
+from tests.operations.histories import POOL, steady_history, swap, swaps
+from tests.support.lake import MemorySource
+from tests.support.market import market
+
+MOST_STATEMENTS = 30
+
+
+class OneAtATime(MemorySource):
+    """Offers the next ledger when the follower has nothing left to do."""
+
+    def __init__(self, chain, on_ledger):
+        super().__init__(chain)
+        self.tip, self._on_ledger = chain[0].sequence, on_ledger
+
+    def latest(self):
+        return self.tip
+
+    def wait(self, after, stop):
+        self.tip += 1
+        self._on_ledger()
+
+
+def test_a_ledger_takes_few_statements_however_many_plugins_there_are(indexer, monkeypatch):
+    monkeypatch.setattr(follower, "ROUND_SECONDS", 600)
+    monkeypatch.setattr(upkeep, "REST_SECONDS", 600)
+    monkeypatch.setattr(upkeep.Upkeep, "finish", lambda _: None)
+    counts, token = [Counter()], b.contract("token")
+
+    def counting(method, kind):
+        def counted(*arguments, **options):
+            counts[-1][kind] += threading.current_thread().name not in ("sidx-upkeep", "sidx-mending")
+            return method(*arguments, **options)
+
+        return counted
+
+    for name in ("rows", "command", "insert"):
+        monkeypatch.setattr(Database, name, counting(getattr(Database, name), "statements"))
+    monkeypatch.setattr(CommitLog, "record", counting(CommitLog.record, "commits"))
+    chain, payment = steady_history(2), b.event(token, "transfer", b.account(1), b.account(2), data=5)
+    for amount in (102, 103):
+        busy = b.transaction(b.call(POOL, "swap"), swap(POOL, amount), payment, b.storage(POOL, "Price", 1, 2), fee=100)
+        chain.add(busy, b.sighting(token, b.wasm_hash("token")))
+    source, protocols = OneAtATime(chain, lambda: counts.append(Counter())), indexer.registry.protocols
+    follower.Follower(Run(indexer.writer(), source, list(protocols.values()), first=100, last=103)).follow()
+
+    last = counts[-1].copy()
+    assert len(protocols) == 14
+    assert (swaps(indexer.writer()), indexer.writer().rows("SELECT count() FROM sep41_movements")) == (
+        [100, 101, 102, 103],
+        [(2,)],
+    )
+    assert last["commits"] == 2, "one for the lake, and one for all plugins"
+    assert last["statements"] <= MOST_STATEMENTS
+
+
+def test_a_table_whose_dataset_is_absent_is_left_out_and_the_others_are_decoded(indexer, workdir):
+    class Swap(Row, table="stall_swaps"):
+        sold = I128()
+
+    class Order(Row, table="stall_orders"):
+        limit = I128()
+
+    pool = Contracts("pool", pubnet=[POOL])
+    parsers = [
+        pool.event("swap", data=[Swap.sold, I128]),
+        Sequence(pool.event("order"), pool.call("order", Order.limit)),
+    ]
+    indexer.registry.add(Protocol("stall", parsers=parsers))
+    chain = b.Chain(first=100)
+    chain.add(swap(POOL, 1), b.transaction(b.call(POOL, "order", 7), b.event(POOL, "order")))
+    indexer.ingest(source := b.write_lake(workdir / "source", chain), datasets=["soroban"])
+    with pytest.raises(PluginError, match=r"needs the datasets calls, .* left out stall_orders, decode_failures"):
+        indexer.backfill("stall")
+    assert indexer.writer().rows("SELECT sold FROM stall_swaps") == [(1,)]
+    assert [str(each) for each in indexer.validate().problems] == [
+        "stall: missing 100-100: in stall_orders, stall_failures"
+    ]
+
+    indexer.ingest(source)
+    assert indexer.backfill("stall").rows["stall_orders"] == 1
+
+
+def test_discoveries_leave_one_context_and_a_short_log(indexer, workdir):
+    chain, db = steady_history(1), indexer.writer()
+    for number in range(4):
+        chain.add(b.event(b.contract("factory"), "pool", "usd", data=b.contract(number)))
+    indexer.ingest(b.write_lake(workdir / "source", chain[:1]))
+    indexer.backfill("market")
+    for ledger in chain[1:]:
+        indexer.ingest(b.write_lake(workdir / "source", [ledger]))
+        Projector(db, market()).backfill()
+    assert db.rows("SELECT count() FROM _contexts") == [(1,)]
