@@ -3,8 +3,6 @@
 Nothing is timed. Copying a value for each of its parts would pass the limit on memory, or take hours.
 """
 
-import os
-
 import pytest
 from stellar_sdk import scval
 
@@ -33,7 +31,7 @@ from sidx.testing import builders as b
 from sidx_decoders.stellar.scval.wire import words
 from tests.patterns.generated import to_map
 
-SIZE = int(os.environ.get("LARGE", 64 * 1024))
+SIZE = 64 * 1024
 POOL, TWIN, ROUTER = map(b.contract, range(3))
 pool, router = Contracts("pool", pubnet=[POOL, TWIN]), Contracts("router", pubnet=[ROUTER])
 VOID, SEVEN = scval.to_void(), b.u32(7)

@@ -27,6 +27,9 @@ from sidx_decoders.sql.expr import (
 
 _LARGEST_REPEATED = 16  # In nodes. A smaller part is cheaper to repeat than to name, unless it loops.
 
+_NO_LIMIT = f"\nLIMIT {2**63 - 1}"
+"""Before 26.12, only a step such as this hides a filter from the index analysis. See `_barrier`."""
+
 _OPERATORS = {
     "plus": "+",
     "minus": "-",
@@ -91,8 +94,10 @@ def _layered(outputs: Mapping[str, Expr], source: str, where: Expr) -> str:
         selections.append([*sorted(carried), *(f"{renderer.spell(node)} AS {renderer.names[node]}" for node in layer)])
         wanted = carried | renderer.columns_read(child for node in layer for child in node.children)
     query = source
-    for selection in reversed(selections):
+    for number, selection in enumerate(reversed(selections)):
         query = f"SELECT {', '.join(selection)}\nFROM (\n{indent(query, ' ')}\n)"
+        if checked and not number:
+            query += _NO_LIMIT
     if where is TRUE:
         return query
     return f"{query}\nWHERE {_barrier(map(renderer.text, checked))} OR {renderer.text(where)}"
