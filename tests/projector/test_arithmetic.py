@@ -53,6 +53,7 @@ CASES = [
     (I128, "if(limit = 3, 5, intDiv(x * x * x, limit - 3))", 5),
     # What never wrapped keeps its meaning.
     (I128, "tops[length(tops) - 1] - arrayResize(tops, length(tops) + 1)[4]", TOP),
+    (U32, "pow(10, long - (long - 2)) + toUInt32(fromUnixTimestamp64Milli(long - long))", 100),
     (U32, "toUInt64(limit) * 2 * 1.5", 9),
     (Bool, "ledger_close_time + INTERVAL 1 DAY - 86400 = ledger_close_time", True),
     (String, "'a * b' /* x - y */ || toString(2 - -limit * 1e-0) -- top * top", "a * b5"),

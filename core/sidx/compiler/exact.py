@@ -45,8 +45,10 @@ _PLACES = {
     **dict.fromkeys(["arraySlice", "substring", "substr"], range(1, 3)),
     **dict.fromkeys(["arrayElement", "arrayElementOrNull", "arrayResize", "left", "right", "repeat"], range(1, 2)),
     **dict.fromkeys(["leftPad", "rightPad", "bitShiftLeft", "bitShiftRight", "bitTest", "round"], range(1, 2)),
-    "arrayWithConstant": range(1),
+    **dict.fromkeys(["arrayWithConstant", "intExp2", "intExp10"], range(1)),
 }
+_TAKES_NARROW = re.compile(r"(add|subtract)[A-Z]\w+s|toInterval\w+|fromUnixTimestamp64\w+")
+_TAKES_FLOATS = ("pow", "power", "hypot", "atan2")
 
 
 class Term(NamedTuple):
@@ -186,6 +188,12 @@ class _Rewriter:
         texts, window = [argument.text for argument in arguments], ""
         while len(rest) > 1 and rest[-1].word in ("FILTER", "OVER"):
             window += f"{rest.pop()}{rest.pop()}"
+        if texts != ["".join(map(str, group)) for group in groups]:  # These functions refuse an Int256.
+            if function.lower() in _TAKES_FLOATS:
+                texts = [f"toFloat64({text})" for text in texts]
+            elif _TAKES_NARROW.fullmatch(function):
+                place = int(function.startswith(("add", "subtract")))
+                texts[place : place + 1] = [f"accurateCastOrNull({text}, 'Int64')" for text in texts[place : place + 1]]
         listed = ",".join(texts)
         written = f"{function}{bracket.space}({listed}{bracket.inside[-1]}{window}"
         if function in (*_GROWING, *_SHRINKING) and len(arguments) == 2:
