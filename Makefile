@@ -5,7 +5,7 @@ OLDEST_ENGINE := 26.3.0
 
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: check-plugins oldest-engine docs demo test lint minio bench fuzz soak
+.PHONY: oldest-engine docs demo test lint minio bench fuzz soak
 
 demo: $(INSTALLED)
 	$(BIN)/sidx demo
@@ -23,10 +23,6 @@ fuzz: $(INSTALLED)
 	SIDX_FUZZ=1 $(BIN)/pytest -n 2 tests/scanner/test_fuzz.py tests/scanner/test_wasm_spec.py tests/patterns
 	SIDX_FUZZ=1 $(BIN)/pytest -n 2 tests/authoring/test_new.py -k random_specs
 
-# Every parser of the built-in plugins has a fixture. It decodes them all again, so `make test` leaves it out.
-check-plugins: $(INSTALLED)
-	SIDX_CHECK_PLUGINS=1 $(BIN)/pytest -n 2 tests/protocols/test_built_in.py
-
 # Every plugin's fixtures, and queries, on the oldest ClickHouse that sidx supports. It has a folder of its own.
 oldest-engine: $(INSTALLED) .tools/chdb-core-$(OLDEST_ENGINE)/chdb
 	PYTHONPATH=.tools/chdb-core-$(OLDEST_ENGINE) $(BIN)/pytest -n 2 -p tests.support.oldest_engine plugins tests/results
@@ -34,9 +30,9 @@ oldest-engine: $(INSTALLED) .tools/chdb-core-$(OLDEST_ENGINE)/chdb
 .tools/chdb-core-%/chdb: | $(INSTALLED)
 	$(BIN)/pip install --quiet --no-deps --target $(@D) chdb-core==$*
 
-# The kill -9, many-worker and any-road tests, with many more rounds than `make test` gives them.
+# The kill -9, many-worker, any-road and hostile-content tests, with many more rounds than `make test` gives them.
 soak: $(INSTALLED)
-	SIDX_SOAK=1 $(BIN)/pytest -n 2 tests/operations/test_kills.py tests/operations/test_any_road.py
+	SIDX_SOAK=1 $(BIN)/pytest -n 2 tests/operations/test_kills.py tests/operations/test_any_road.py tests/protocols/test_hostile.py
 
 # For some of them, on smaller inputs: make bench BENCH="ingest blend --scale 0.1"
 bench: $(INSTALLED)

@@ -61,7 +61,7 @@ def test_an_instance_is_a_failure_only_under_unlisted_code(lake):
     pool = Contracts("pool", pubnet=[LISTED_POOL], wasm=[V1])
     lake.chain.add(b.instance_storage(LISTED_POOL, V1, {}, {"admin": STRANGER}))
     lake.chain.add(b.instance_storage(LISTED_POOL, V1, {}, {"fee": 3}))
-    lake.chain.add(b.upgrade(LISTED_POOL, V1, OTHER_CODE))
+    lake.chain.add(b.transaction(b.call(LISTED_POOL, "upgrade"), b.upgrade(LISTED_POOL, V1, OTHER_CODE)))
     lake.chain.add(b.instance_storage(LISTED_POOL, OTHER_CODE, {}, {"fee": 4}))
     lake.load()
     lake.backfill(Protocol("settings", parsers=[pool.instance({"fee": Fee.fee})]))
