@@ -1,7 +1,7 @@
 """DeFindex's tables. Vaults, strategies and Blend each report the same money, so never add their rows up."""
 
-from sidx import I128, U32, U64, Address, Array, Bool, Bytes, Lookup, Row, String, Symbol
-from sidx_defindex.deployments import STRATEGIES
+from sidx import I128, U32, U64, Address, Array, Bool, Bytes, Lookup, Row, String, Symbol, sql_case
+from sidx_defindex.deployments import FACTORIES, STRATEGIES
 
 # Of several vaults stored in one operation, a `create` does not say which is its own.
 ONLY_VAULT = "if(length(_stored) = 1, _stored[1], NULL)"
@@ -13,7 +13,8 @@ VAULTS_SO_FAR = f"arrayDistinct(arrayConcat(arrayMap({NTH_VAULT}, range(least(ar
 OPERATION_ID = "bitShiftLeft(toUInt64(ledger), 32) + tx_index * 4096 + op_index"
 # Without storage nothing tells how many vaults there are. Only the factory can deploy at these addresses, so watching
 # those that are not used yet admits no stranger. One row lists them, since each would take milliseconds to.
-POSSIBLE_VAULTS = f"arrayMap({NTH_VAULT}, range(if(ifNull(_latest = {OPERATION_ID}, 0), 4096, 0)))"
+HORIZON = f"8 * ifNull({sql_case('contract_id', FACTORIES)}, 256)"
+POSSIBLE_VAULTS = f"arrayMap({NTH_VAULT}, range(if(ifNull(_latest = {OPERATION_ID}, 0), {HORIZON}, 0)))"
 # A vault asks a strategy for its asset, and code that nobody knows can answer anything.
 STRATEGY_ASSET = f"if(kind != 'harvest' AND (version IS NOT NULL OR contract_id IN {STRATEGIES}), _held, NULL)"
 
@@ -68,7 +69,7 @@ class Vault(Row, table="defindex_vaults"):
     _latest = Lookup(Strategy.unnumbered_operation, contract_id="contract_id")
     possible_vaults = Array(
         Address(),
-        "On a factory's latest row, if it lacks storage: the first 4,096 that it can make.",
+        "On a factory's latest row, if it lacks storage: its first 2,048 addresses, or a retired one's 64.",
         sql=POSSIBLE_VAULTS,
     )
 

@@ -84,12 +84,12 @@ def test_strategies_are_found_backwards_with_their_asset(pick):
 
 def test_vaults_past_the_list_are_found_without_storage(tmp_path):
     chain = b.Chain()
-    chain.add(create({USDC: []}), create({XLM: []}), *(deposit(vault, [1]) for vault in (LATE, nth_vault(4095), ODD)))
+    chain.add(create({USDC: []}), create({XLM: []}), *(deposit(vault, [1]) for vault in (LATE, nth_vault(2047), ODD)))
     (tmp_path / "events.jsonl").write_text("".join(b.event_lines(chain)))
     decoded = decode("defindex", tmp_path / "events.jsonl")
-    assert decoded.pick("defindex_vault_flows", "contract_id") == [LATE, nth_vault(4095)]
+    assert decoded.pick("defindex_vault_flows", "contract_id") == [LATE, nth_vault(2047)]
     assert decoded.pick("defindex_vaults", "ordinal", "vault", "vaults_so_far") == [(None, None, [])] * 2
-    assert [len(each) for each in decoded.pick("defindex_vaults", "possible_vaults")] == [0, 4096]
+    assert [len(each) for each in decoded.pick("defindex_vaults", "possible_vaults")] == [0, 2048]
 
 
 def test_a_strangers_code_reports_no_flow_of_a_real_asset(pick):
