@@ -5,14 +5,14 @@ import os
 import threading
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from sidx.bounds import Bound, bounds_in_lake, bounds_in_sources
 from sidx.chains.stellar.networks import PUBNET, network_name
-from sidx.chains.stellar.user_input import parse_contract
+from sidx.chains.stellar.user_input import PARSERS, parse_contract
 from sidx.errors import DatabaseMissingError, PluginError, SettingsError, SourceError
 from sidx.ranges.progress import Progress
 from sidx.settings import Settings
@@ -48,7 +48,9 @@ class Indexer:
     def __init__(
         self, db: PathText | None = None, network: str | None = None, *, config: PathText | None = None, **settings: Any
     ) -> None:
-        self.settings = Settings.load(config, db=None if db is None else os.fspath(db), network=network, **settings)
+        self.settings = Settings.load(
+            config, PARSERS, db=None if db is None else os.fspath(db), network=network, **settings
+        )
         self.stop = threading.Event()
         """Set it from another thread to end whatever waits for a source."""
         self._opened = ExitStack()
@@ -346,11 +348,11 @@ class Indexer:
 
     def sources(self, texts: PathText | Iterable[PathText]) -> "list[Source]":
         """Opens SOURCE arguments for the network of the database, which is opened for writing."""
-        from sidx.sources import SourceOptions, open_sources
+        from sidx.chains.stellar.sources import open_sources
+        from sidx.sources import SourceOptions
 
-        chosen = self.settings.model_dump(include={field.name for field in fields(SourceOptions)}, exclude_none=True)
         texts = [texts] if isinstance(texts, str | os.PathLike) else texts
-        return open_sources(texts, self.writer().passphrase, SourceOptions(**chosen, stop=self.stop))
+        return open_sources(texts, self.writer().passphrase, SourceOptions.of(self.settings, self.stop))
 
     def _ledger_sources(self, texts: PathText | Iterable[PathText]) -> "list[LedgerSource]":
         from sidx.sources import LedgerSource

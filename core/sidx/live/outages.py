@@ -6,19 +6,15 @@ from typing import TypeVar
 
 from tenacity import RetryCallState, Retrying, retry_if_exception, wait_exponential
 
-from sidx.errors import DatabaseUnavailableError, SidxError, SourceUnavailableError
+from sidx.errors import SidxError
 from sidx.live.monitoring import Monitor
+from sidx.sources import is_outage
 from sidx.sources.base import SourceStoppedError
 
 FIRST_PAUSE_SECONDS = 0.1
 LONGEST_PAUSE_SECONDS = 5
 
 Outcome = TypeVar("Outcome")
-
-
-def is_outage(error: BaseException) -> bool:
-    is_passing = isinstance(error, DatabaseUnavailableError | SourceUnavailableError)
-    return is_passing and not isinstance(error, SourceStoppedError)
 
 
 def retry_outages(

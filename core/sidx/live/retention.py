@@ -19,7 +19,11 @@ SLICE_LEDGERS = 50_000
 def require_consent(run: Run, ledgers: int, first: int, tip: int) -> None:
     """Refuse to delete history that was not loaded under `--keep`, or under a longer one, unless forced."""
     log, lake = CommitLog(run.db), lake_owners(run.db)
-    earlier = max(log.entries([CONSENT]), key=lambda entry: entry.attempt, default=None)
+    earlier = max(
+        (each for each in log.entries([CONSENT]) if each.status == Status.COMMITTED),
+        key=lambda entry: entry.attempt,
+        default=None,
+    )
     if earlier:
         agreed = Spans([earlier.span]) if earlier.rows <= ledgers else Spans()
     else:

@@ -11,11 +11,11 @@ from sidx.errors import DatabaseError, PluginError, SidxError
 from sidx.lake import LakeWriter
 from sidx.language import Protocol
 from sidx.live.monitoring import Monitor
-from sidx.live.outages import is_outage
 from sidx.projector import Projector, Round, lookalikes
 from sidx.projector.pending import pending
 from sidx.projector.state import Snapshot, State
 from sidx.ranges import Ownership, Span, Spans
+from sidx.sources import is_outage
 from sidx.sources.base import LedgerSource
 
 ROUND_LEDGERS = 100

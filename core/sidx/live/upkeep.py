@@ -10,12 +10,13 @@ from typing import Self
 from sidx.errors import SidxError, SourceError
 from sidx.lake import tidy
 from sidx.lake.state import Lake
-from sidx.live.outages import is_outage, retry_outages
+from sidx.live.outages import retry_outages
 from sidx.live.retention import Retention
 from sidx.live.run import ROUND_LEDGERS, Run, Worker
 from sidx.projector import active_plugins
 from sidx.projector.state import Snapshot
 from sidx.ranges import GRACE_SECONDS, Span, Spans
+from sidx.sources import is_outage
 
 SLICE_LEDGERS = 1000
 REST_SECONDS = 5.0

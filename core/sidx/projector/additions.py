@@ -7,7 +7,8 @@ from typing import Any
 from sidx.compiler import schema
 from sidx.database import Database, quote
 from sidx.language.views import Token
-from sidx.projector.releases import existing_tables, renew_shared_views
+from sidx.projector.releases import renew_shared_views
+from sidx.store.schema import table_names
 
 _EXTENDED = "_extended_plugins"
 
@@ -27,14 +28,14 @@ def set_operator_tokens(db: Database, tokens: Iterable[tuple[str, str | None, in
     if queries:
         db.command(schema.part_ddl(schema.TOKENS, schema.OPERATOR, queries))
         renew_shared_views(db, {part})
-    elif part in existing_tables(db):
+    elif part in table_names(db):
         renew_shared_views(db, {part}, leaving=[part])
         db.command(f"DROP VIEW IF EXISTS {part}")
 
 
 def stored_additions(db: Database) -> Additions:
     """What the last writer with settings added to the plugins."""
-    if _EXTENDED not in existing_tables(db):
+    if _EXTENDED not in table_names(db):
         return {}
     return {plugin: json.loads(*added) if added else None for plugin, *added in db.rows(f"SELECT * FROM {_EXTENDED}")}
 

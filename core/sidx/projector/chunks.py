@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Container, Iterable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from sidx.compiler.context import Context
+from sidx.compiler.context import Context, lookup_name
 from sidx.compiler.inputs import Scope, mapped
 from sidx.compiler.plan import Group, Output, Plan, Target
 from sidx.language.steps import Input, Step
@@ -29,6 +29,7 @@ _IS_LARGE = (
     f"+ length(topic_3_xdr) + length(later_topics_xdr)) > {SMALL}"
 )
 
+Value = TypeVar("Value")
 Heads = tuple[bytes | None, ...]
 """The first two topics, where a parser lists them."""
 
@@ -116,8 +117,19 @@ def _short_chunk(state: State, spans: Spans, steps: list[Step], with_watched: bo
         if (with_watched and kind.is_watched and kind.input == Input.EVENT)
         or any(_may_fit(plan, step, kind) for step in steps)
     }
-    present = {contract: members[contract] for contract in sorted(everyone) if contract in members}
-    return Chunk(spans, Counter(counts), Context(present, state.context.lookups))
+    return Chunk(spans, Counter(counts), _abridged(state, sorted(everyone)) if counts else state.context)
+
+
+def _abridged(state: State, present: list[str]) -> Context:
+    """Without the other members, and without what they would find by their own ID."""
+    lookups = [lookup for table in state.plan.protocol.tables for lookup in table.lookups]
+    by_other_keys = {lookup_name(lookup) for lookup in lookups if list(lookup.keys.values()) != ["contract_id"]}
+
+    def among(entries: dict[str, Value]) -> dict[str, Value]:
+        return {contract: entries[contract] for contract in present if contract in entries}
+
+    answers = {name: each if name in by_other_keys else among(each) for name, each in state.context.lookups.items()}
+    return Context(among(state.context.members), answers)
 
 
 def _count_for_all(snapshot: Snapshot, spans: Spans) -> dict[str, list[tuple[int, Heads, bool, int]]]:

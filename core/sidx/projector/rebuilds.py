@@ -9,7 +9,7 @@ from sidx.compiler.reading import Outcome
 from sidx.database import Database, quote
 from sidx.errors import PluginError
 from sidx.lake.state import Lake
-from sidx.projector.releases import Release, StoredTable, existing_tables
+from sidx.projector.releases import Release, StoredTable
 from sidx.projector.state import State
 from sidx.ranges import CommitLog, Ownership, Span, Spans, count_by_span
 from sidx.ranges.positions import TOID
@@ -54,7 +54,7 @@ def carry_over(db: Database, plan: Plan, shown: Release, existing: set[str]) -> 
 def require_no_loss(state: State, shown: Release) -> None:
     """Refuse a switch after which an event that has a row would be a failure, or be recognised by no parser."""
     db, plan, new, lake = state.snapshot.db, state.plan, state.owners, state.lake.headers
-    kept, existing = {output.storage for output in plan.outputs}, existing_tables(db)
+    kept, existing = {output.storage for output in plan.outputs}(db)
     decoded = Spans.union(new[target].spans for target in plan.targets)
     losses = []
     for table in shown.tables:

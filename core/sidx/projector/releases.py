@@ -14,6 +14,7 @@ from sidx.database.engine import Settings
 from sidx.errors import DatabaseError, DatabaseUnavailableError, PluginError
 from sidx.language import Protocol
 from sidx.ranges import LAST_LEDGER, CommitLog, Span, drop_table
+from sidx.store.schema import table_names
 
 _EVERY_LEDGER = Span(0, LAST_LEDGER)
 _QUOTED_STATEMENT = re.compile(r"\s+[Ii]n scope .*?(?= \([A-Z_]+\)|\Z)", re.DOTALL)
@@ -82,8 +83,7 @@ def stored_tables(db: Database) -> list[StoredTable]:
     return [table for release in active_releases(db).values() for table in release.tables]
 
 
-def existing_tables(db: Database) -> set[str]:
-    return {name for (name,) in db.rows("SELECT name FROM system.tables WHERE database = currentDatabase()")}
+existing_tables = table_names
 
 
 def create_storages(db: Database, plan: Plan, existing: set[str]) -> None:
@@ -127,7 +127,7 @@ def _show(db: Database, plugin: str, release: Release, before: Release | None) -
 
 def renew_shared_views(db: Database, changed: set[str], leaving: Iterable[str] = ()) -> None:
     """They unite all the parts in the database, also those of plugins that are not installed here."""
-    existing = existing_tables(db).difference(leaving)
+    existing = table_names(db).difference(leaving)
     statements = []
     for shared in schema.SHARED_VIEWS:
         prefix = schema.part_name(shared, "")
@@ -170,7 +170,7 @@ def _storages_of(db: Database, plugin: str) -> dict[str, str]:
     names = sorted({name for name, _ in releases}, key=len, reverse=True)
     return {
         table: f"{found[1]}@{found[2]}"
-        for table in existing_tables(db)
+        for table in table_names(db)
         if (found := _STORAGE_NAME.fullmatch(table))
         and plugin == (owners.get(table) or next((name for name in names if table.startswith(f"_{name}_")), None))
     }

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 
 from sidx.compiler.decoding import Decoder
@@ -38,6 +38,7 @@ from sidx.ranges import (
     leaving_for_later,
 )
 from sidx.ranges.progress import Progress
+from sidx.store.schema import table_names
 
 _MAX_GENERATIONS = 100
 """Discovery takes a turn for each generation of factories."""
@@ -169,7 +170,7 @@ class Projector:
         if self._shown:
             self._require_not_overtaken(active)
             return
-        existing = releases.existing_tables(self.db)
+        existing = table_names(self.db)
         releases.create_storages(self.db, self.plan, existing)
         if active and active.storages != self._release.storages:
             rebuilds.carry_over(self.db, self.plan, active, existing)
@@ -308,7 +309,8 @@ class Projector:
         except DatabaseError as error:
             self._attempt = None
             with suppress(DatabaseError):
-                self._log.record(replace(commit, status=Status.FAILED, error=str(error)) for commit in job.commits({}))
+                failed = partial(replace, status=Status.FAILED, error=str(error), error_code=error.code or "")
+                self._log.record(map(failed, job.commits({})))
             raise
         return counts
 

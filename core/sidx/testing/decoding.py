@@ -11,6 +11,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from sidx.chains.stellar.sources import open_sources
 from sidx.database import Database
 from sidx.lake import ingest
 from sidx.language import Protocol, View
@@ -18,7 +19,7 @@ from sidx.language.contracts import ByVersion
 from sidx.projector import Projector
 from sidx.results.result import Result
 from sidx.results.statement import Statement
-from sidx.sources import SourceOptions, open_sources
+from sidx.sources import SourceOptions
 from sidx.testing.fixtures import Fixture, passphrase_of, write_fixtures
 from sidx.testing.protocols import Plugin, chosen_protocols
 from sidx.testing.snapshots import POSITION, snapshot_text
