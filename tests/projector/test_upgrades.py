@@ -9,8 +9,8 @@ from sidx import I128, U128, Contracts, Protocol, Row, View
 from sidx.compiler import Plan, script
 from sidx.errors import PluginError, PluginPausedError
 from sidx.projector import stored_tables
-from sidx.projector.releases import existing_tables
 from sidx.ranges import Span
+from sidx.store.schema import table_names
 from sidx.testing import builders as b
 from tests.projector.market import NEW_FACTORY, POOL, market, swap
 
@@ -71,7 +71,7 @@ def test_a_rebuild_that_was_never_shown_goes_after_the_next_switch(stocked):
         stocked.backfill(shop(10, kind=U128))
     stocked.backfill(shop(100))
     stocked.projector(shop(100)).tidy(grace=0)
-    storages = {name for name in existing_tables(stocked.db) if name.startswith("_shop_")}
+    storages = {name for name in table_names(stocked.db) if name.startswith("_shop_")}
     assert storages == {table.storage for table in stored_tables(stocked.db)}
 
 
@@ -83,7 +83,7 @@ def test_comments_and_views_change_without_a_rebuild(stocked):
     assert comments == [("It's in cents.",)]
 
     stocked.backfill(shop(10))
-    assert "shop_total" not in existing_tables(stocked.db)
+    assert "shop_total" not in table_names(stocked.db)
 
 
 def test_a_writer_that_is_overtaken_pauses(stocked):
@@ -101,10 +101,10 @@ def test_a_retired_table_of_any_size_is_dropped_and_can_come_back(stocked, monke
     before = {table.storage for table in stored_tables(stocked.db)}
     new = stocked.projector(shop(100))
     new.backfill()
-    assert before <= existing_tables(stocked.db)
+    assert before <= table_names(stocked.db)
 
     new.tidy(grace=0)
-    assert [name.rpartition("_")[0] for name in before & existing_tables(stocked.db)] == ["_shop_visits"]
+    assert [name.rpartition("_")[0] for name in before & table_names(stocked.db)] == ["_shop_visits"]
     stocked.backfill(shop(10))
     assert stocked.rows("shop_sales", "scaled") == [10, 20]
 

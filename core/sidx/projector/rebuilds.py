@@ -54,7 +54,7 @@ def carry_over(db: Database, plan: Plan, shown: Release, existing: set[str]) -> 
 def require_no_loss(state: State, shown: Release) -> None:
     """Refuse a switch after which an event that has a row would be a failure, or be recognised by no parser."""
     db, plan, new, lake = state.snapshot.db, state.plan, state.owners, state.lake.headers
-    kept, existing = {output.storage for output in plan.outputs}(db)
+    kept, existing = {output.storage for output in plan.outputs}, table_names(db)
     decoded = Spans.union(new[target].spans for target in plan.targets)
     losses = []
     for table in shown.tables:
