@@ -22,8 +22,9 @@ ARROW_SETTINGS = {
     "output_format_arrow_compression_method": "none",
 }
 CASTS = {
-    **dict.fromkeys(INTEGERS_256 + LABELS + UNIONS + ("Nothing", "AggregateFunction"), "String"),
+    **dict.fromkeys(INTEGERS_256 + LABELS + UNIONS + ("Nothing", "AggregateFunction", "Time", "Time64"), "String"),
     "BFloat16": "Float32",
+    **{f"Interval{unit}": "Int64" for unit in ("Minute", "Hour", "Day", "Week", "Month", "Quarter", "Year")},
 }
 
 
