@@ -117,7 +117,7 @@ def live_everything(bench):
         feed.hurry(bench.scaled(20))
         delays = feed.sample(samples).delays
     job = f"… with all {len(plugins)} plugins on real ledgers, until the last has its rows"
-    yield from _delay_lines(job, delays)
+    yield from _delay_lines(job, delays, median=0.3)
 
 
 @contextmanager
@@ -133,8 +133,8 @@ def following(bench, lake, plugins, shown):
     require("exit code after SIGTERM", process.returncode, 0)
 
 
-def _delay_lines(job, delays, baseline=""):
-    yield Line(f"{job}, median of {len(delays)}", statistics.median(delays), "s", at_most=0.5, baseline=baseline)
+def _delay_lines(job, delays, baseline="", median=0.5):
+    yield Line(f"{job}, median of {len(delays)}", statistics.median(delays), "s", at_most=median, baseline=baseline)
     yield Line("… p99", statistics.quantiles(delays, n=100, method="inclusive")[98], "s", at_most=1.5)
 
 

@@ -13,6 +13,7 @@ from sidx.projector.releases import Release, StoredTable
 from sidx.projector.state import State
 from sidx.ranges import CommitLog, Ownership, Span, Spans, count_by_span
 from sidx.ranges.positions import TOID
+from sidx.store.schema import table_names
 from sidx_decoders.sql.expr import identifier
 from sidx_decoders.sql.render import expression
 
