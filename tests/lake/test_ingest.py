@@ -228,7 +228,7 @@ def test_an_insert_that_is_lost_or_repeated_is_never_committed(db, monkeypatch, 
 
 def test_a_stale_read_after_the_insert_leads_to_a_retry(db, monkeypatch):
     rows, stale = db.rows, [[(name, 0) for name in STORAGE]]
-    monkeypatch.setattr(db, "rows", lambda sql: stale.pop() if stale and "count()" in sql else rows(sql))
+    monkeypatch.setattr(db, "rows", lambda sql, **how: stale.pop() if stale and "count()" in sql else rows(sql, **how))
     ingest(db, [MemorySource(CHAIN)])
     assert event_ledgers(db) == ALL
     assert [commit.tries for _, commit in lake_owners(db)] == [2]

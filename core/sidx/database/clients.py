@@ -1,11 +1,11 @@
-"""A pool of clickhouse-connect's clients. One that was shared would serialise the threads."""
+"""Pools of connections. One that was shared would serialise the threads."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import UTC
-from queue import Empty, LifoQueue
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from sidx.database.engine import Rows, Settings
 
@@ -13,11 +13,63 @@ if TYPE_CHECKING:
     from clickhouse_connect.driver.client import Client
 
 
-class Clients:
-    def __init__(self, connect: "Callable[[], Client]") -> None:
+MOST_IDLE = 32
+
+
+class _Closable(Protocol):
+    def close(self) -> None: ...
+
+
+Connection = TypeVar("Connection", bound=_Closable)
+
+
+class Pool(Generic[Connection]):
+    """Keeps connections between statements. Only those that were made with the same arguments stand in for another."""
+
+    survives_errors = False
+    """Whether a connection is fit for use after an error. One of chdb may be in the middle of an insert."""
+
+    def __init__(self, connect: Callable[..., Connection]) -> None:
         self._connect = connect
-        self._idle: LifoQueue[Client] = LifoQueue()
+        self._idle: list[tuple[object, Connection]] = []
+        self._guard = threading.Lock()
         self._closed = False
+
+    @contextmanager
+    def borrowed(self, *arguments: object) -> Iterator[Connection]:
+        with self._guard:
+            places = [place for place, (made_with, _) in enumerate(self._idle) if made_with == arguments]
+            connection = self._idle.pop(places[-1])[1] if places else None
+        if connection is None:
+            connection = self._connect(*arguments)
+        try:
+            yield connection
+        except BaseException:
+            if self.survives_errors:
+                self._give_back(arguments, connection)
+            else:
+                connection.close()
+            raise
+        self._give_back(arguments, connection)
+
+    def close(self) -> None:
+        """A connection that is in use is closed when it comes back."""
+        self._closed = True
+        self._trim()
+
+    def _give_back(self, arguments: object, connection: Connection) -> None:
+        with self._guard:
+            self._idle.append((arguments, connection))
+        self._trim()
+
+    def _trim(self) -> None:
+        with self._guard:
+            while len(self._idle) > (0 if self._closed else MOST_IDLE):
+                self._idle.pop(0)[1].close()
+
+
+class Clients(Pool["Client"]):
+    survives_errors = True
 
     def rows(self, sql: str, parameters: Mapping[str, Any], formats: dict[str, str], settings: Settings) -> Rows:
         with self.borrowed() as client:
@@ -26,26 +78,6 @@ class Clients:
                 return native_rows([native], formats)
             result = client.query(sql, dict(parameters), dict(settings), query_formats=formats)
             return [tuple(row) for row in result.result_rows]
-
-    @contextmanager
-    def borrowed(self) -> Iterator["Client"]:
-        try:
-            client = self._idle.get_nowait()
-        except Empty:
-            client = self._connect()
-        try:
-            yield client
-        finally:
-            self._idle.put(client)
-            if self._closed:
-                self.close()
-
-    def close(self) -> None:
-        """A client that is in use is closed when it comes back."""
-        self._closed = True
-        with suppress(Empty):
-            while True:
-                self._idle.get_nowait().close()
 
 
 def native_rows(chunks: Iterable[bytes], formats: dict[str, str]) -> Rows:

@@ -8,7 +8,7 @@ from importlib import import_module
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from sidx.database.clients import Clients, configured
+from sidx.database.clients import Clients, Pool, configured
 from sidx.database.directory import LOCK, directory_at, require_room
 from sidx.database.engine import READING, WHOLE_RESULT, Engine, Rows, Settings, session_settings
 from sidx.database.failures import explained
@@ -39,12 +39,14 @@ class Embedded(Engine):
         self._settings = session_settings(read_only)
         with ExitStack() as opened:
             opened.enter_context(LOCK.holding(self.path, read_only))
+            self.memory = LOCK.memory
             with explained(self):
                 # The engine runs until its last connection is closed.
                 first = opened.enter_context(closing(_start_engine(self.name)))
                 first.query(f"CREATE DATABASE IF NOT EXISTS {DATABASE}")
                 self._failed_before = _failed_writes(first)
             self._clients = opened.enter_context(closing(Clients(self._client)))
+            self._writers = opened.enter_context(closing(Pool(self._connect)))
             self._opened = opened.pop_all()
 
     @property
@@ -52,16 +54,14 @@ class Embedded(Engine):
         return LOCK.holders == 1
 
     def command(self, sql: str, settings: Settings) -> None:
-        if sql.lstrip().startswith("CREATE"):
-            require_room(self.path)
-        with self._writing(settings) as connection:
+        with self._writing(sql, settings) as connection:
             connection.query(sql)
 
     def insert(self, table: str, rows: "pyarrow.Table") -> None:
         import pyarrow
 
         statement = f"INSERT INTO {table} ({', '.join(f'`{name}`' for name in rows.column_names)})"
-        with self._writing({}) as connection, connection.send_insert(statement, "ArrowStream") as inserter:
+        with self._writing(statement, {}) as connection, connection.send_insert(statement, "ArrowStream") as inserter:
             sink = SimpleNamespace(write=lambda piece: inserter.append(bytes(piece)), closed=False)
             with pyarrow.ipc.new_stream(sink, rows.schema) as writer:
                 writer.write_table(rows)
@@ -96,12 +96,15 @@ class Embedded(Engine):
         return configured(client, self._settings)
 
     @contextmanager
-    def _writing(self, settings: Settings) -> Iterator[Any]:
+    def _writing(self, sql: str, settings: Settings) -> Iterator[Any]:
         """The engine reports success for a write that failed, but it does count it.
 
         The count does not say whose write it was, a merge's maybe, so from then on no write is trusted.
         """
-        with self._session({**self._settings, **settings}) as connection:
+        if is_definition := sql.lstrip().startswith("CREATE"):
+            require_room(self.path)
+        wanted = {**self._settings, **settings}
+        with self.memory.changing("" if is_definition else sql), self._writers.borrowed(*wanted.items()) as connection:
             yield connection
             if _failed_writes(connection) > self._failed_before:
                 raise DatabaseError(
@@ -109,14 +112,18 @@ class Embedded(Engine):
                     "Make room, and start again"
                 )
 
-    @contextmanager
-    def _session(self, settings: Settings) -> Iterator[Any]:
+    def _session(self, settings: Settings) -> "closing[Any]":
+        return closing(self._connect(*settings.items()))
+
+    def _connect(self, *settings: tuple[str, str | int]) -> Any:
         import chdb
 
-        with closing(chdb.connect(self.name)) as connection:
+        with ExitStack() as opened:
+            connection = opened.enter_context(closing(chdb.connect(self.name)))
             connection.query(f"USE {DATABASE}")
-            connection.query("SET " + ", ".join(f"{name} = {quote(str(value))}" for name, value in settings.items()))
-            yield connection
+            connection.query("SET " + ", ".join(f"{name} = {quote(str(value))}" for name, value in settings))
+            opened.pop_all()
+        return connection
 
 
 def _start_engine(directory: str) -> Any:

@@ -5,6 +5,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from sidx.database.memory import Memory
+
 if TYPE_CHECKING:
     import pyarrow
 
@@ -48,6 +50,8 @@ class Engine(ABC):
     secrets: tuple[str, ...] = ()
     is_shared: bool
     """Whether other processes may be writing too."""
+    memory: Memory
+    """Only an engine that is not shared has one."""
 
     @abstractmethod
     def command(self, sql: str, settings: Settings) -> None:

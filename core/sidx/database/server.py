@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from clickhouse_connect.driver.client import Client
 
 LOWEST_VERSION = "26.3"
+LOWEST_BUILDS = {"26.3": "26.3.14", "26.4": "26.4.5", "26.5": "26.5.3"}
+"""Earlier builds of these releases take minutes to plan some of sidx's statements."""
 
 # One row, so that a profile's limit on rows cannot hide a setting.
 _FACTS = """
@@ -115,9 +117,10 @@ class Server(Engine):
 
     def _agree(self, client: "Client") -> _Terms:
         """Refuses a server or a user with which sidx could give wrong rows."""
-        if not client.min_version(LOWEST_VERSION):
+        release = ".".join(str(client.server_version).split(".")[:2])
+        if not client.min_version(needed := LOWEST_BUILDS.get(release, LOWEST_BUILDS[LOWEST_VERSION])):
             raise DatabaseError(
-                f"{self.name} runs ClickHouse {client.server_version}, and sidx needs {LOWEST_VERSION} or later"
+                f"{self.name} runs ClickHouse {client.server_version}, and sidx needs {needed} or later"
             )
         [(engine, rows)] = client.query(_FACTS).result_rows
         settings = {name: Setting(*rest) for name, *rest in rows}

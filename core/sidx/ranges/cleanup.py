@@ -8,10 +8,11 @@ from contextlib import contextmanager
 
 from sidx.database import Database, quote, quote_all
 from sidx.errors import DatabaseError
-from sidx.ranges.commits import Commit, Status
-from sidx.ranges.log import OWNING, CommitLog, owners_among
-from sidx.ranges.ownership import Ownership, Segment, owner_sql
+from sidx.ranges.commits import Commit
+from sidx.ranges.log import LOG, CommitLog
+from sidx.ranges.ownership import Ownership
 from sidx.ranges.spans import Spans
+from sidx.ranges.storage import count_rows
 
 GRACE_SECONDS = 600.0
 """A reader takes the owners first and the rows a moment later. This is far longer than that moment."""
@@ -73,11 +74,18 @@ def collect_garbage(
     A `witness` is a small table among them that every attempt writes first. It tells where to look in the others.
     """
     with leaving_for_later(f"free the space of replaced rows of {dataset.partition('@')[0]}"):
-        entries = CommitLog(db).entries([dataset], older_than=grace)
-        owners = owners_among(entries)
-        if owners.with_tombstones:
-            _remove_garbage(db, storage_names, _outranked(owners.with_tombstones), witness)
-        _forget(db, dataset, _spent(entries, owners))
+        log = CommitLog(db)
+        line = log.lines([dataset])[dataset]
+        if len(line.spent) <= SPENT_ENTRIES_KEPT and _holds_only(db, storage_names, line.owners):
+            return
+        settled = log.lines([dataset], older_than=grace)[dataset]
+        _remove_garbage(db, storage_names, settled.owners.outranked_sql(), witness)
+        _forget(db, dataset, settled.spent)
+
+
+def _holds_only(db: Database, storage_names: Sequence[str], owners: Ownership) -> bool:
+    """Whether the tables have just as many rows as the owners wrote, which takes no row to be read."""
+    return not owners.partly_seen and sum(count_rows(db, storage_names, "1").values()) == owners.rows
 
 
 def _remove_garbage(db: Database, storage_names: Sequence[str], garbage: str, witness: str | None) -> None:
@@ -137,11 +145,6 @@ def _rewrite(db: Database, table: str, clause: str, largest_part_rows: int) -> b
     return _delete(db, table, clause)
 
 
-def _outranked(segments: list[Segment]) -> str:
-    """All literals: in chdb a mutation with a subquery fails, outlives a restart and blocks later ones."""
-    return f"ledger BETWEEN {segments[0][0].first} AND {segments[-1][0].last} AND _attempt < {owner_sql(segments)}"
-
-
 def _delete(db: Database, table: str, clause: str) -> bool:
     """Waits only while the engine is at work on the table, and takes back a deletion that it does not begin."""
     db.command(f"ALTER TABLE {table} DELETE {clause}", {"mutations_sync": 0})
@@ -167,20 +170,12 @@ def _delete(db: Database, table: str, clause: str) -> bool:
     return False
 
 
-def _spent(entries: list[Commit], owners: Ownership) -> list[Commit]:
-    """Commits that own nothing any more, and news of spans that have been settled or tried again since."""
-    news = Ownership.of(entry for entry in entries if entry.status not in OWNING)
-    unsettled = news.within(~(owners.complete | owners.dropped))
-    current = {commit for _, commit in [*owners.with_tombstones, *unsettled]}
-    return [entry for entry in entries if entry not in current]
-
-
 def _forget(db: Database, dataset: str, spent: list[Commit]) -> None:
     """Deletes up to the revision that was read, since a slow writer may have grown or committed an entry since."""
     if len(spent) <= SPENT_ENTRIES_KEPT:
         return
     keys = quote_all(f"{entry.attempt}:{entry.span.first}" for entry in spent)
-    beyond = [(list(Status).index(Status(entry.status)) << 32) + entry.span.last + 1 for entry in spent]
+    beyond = [entry.revision + 1 for entry in spent]
     key = "concat(toString(attempt), ':', toString(first_ledger))"
     limit = f"transform({key}, {keys}, {beyond}::Array(UInt64), toUInt64(0))"
-    _delete(db, "_commits", f"WHERE dataset = {quote(dataset)} AND revision < {limit}")
+    _delete(db, LOG, f"WHERE dataset = {quote(dataset)} AND revision < {limit}")

@@ -1,6 +1,6 @@
 """One entry of the commit log."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from sidx.ranges.spans import Span
@@ -19,6 +19,15 @@ class Status(StrEnum):
     """A tombstone that leaves a gap: what stood there was wrong, and the ledgers are still wanted."""
 
 
+TOMBSTONES = (Status.DROPPED, Status.RETRACTED)
+OWNING = (Status.COMMITTED, *TOMBSTONES)
+
+SHARED_FIELDS = {"dataset", "status", "context", "parts", "worker", "tries", "error", "error_code", "is_excerpt"}
+"""What the commits of one kind have in common."""
+
+_RANKS = {str(status): rank for rank, status in enumerate(Status)}
+
+
 @dataclass(frozen=True, slots=True)
 class Commit:
     """What became of one attempt at one span of a dataset."""
@@ -35,7 +44,7 @@ class Commit:
     parts: frozenset[str] = frozenset()
     """The optional parts that were written. For a derived dataset, those of its input that the source lacked."""
     worker: str = ""
-    """Left empty, it is recorded as this process."""
+    """Left empty, it is recorded as this process. It is read back only of `processing` and `failed` entries."""
     tries: int = 1
     error: str = ""
     error_code: str = ""
@@ -44,3 +53,13 @@ class Commit:
     @property
     def is_excerpt(self) -> bool:
         return self.attempt < COMPLETE
+
+    @property
+    def kind(self) -> "Commit":
+        """The commit without its numbers, so that commits which differ only in those have equal kinds."""
+        return replace(self, attempt=self.attempt & COMPLETE, span=Span(0, 0), rows=0, source_attempt=0)
+
+    @property
+    def revision(self) -> int:
+        """Of the entries with one dataset, attempt and first ledger, the log keeps the last with the highest."""
+        return (_RANKS[self.status] << 32) + self.span.last

@@ -6,27 +6,31 @@ import secrets
 import socket
 import threading
 import time
+from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any
+from dataclasses import replace
+from typing import NamedTuple
 
 from sidx.database import FORMAT_VERSION, Database, quote, quote_all
 from sidx.errors import DatabaseError
 from sidx.ranges.commits import COMPLETE, Commit, Status
+from sidx.ranges.lines import Line
 from sidx.ranges.ownership import Ownership
+from sidx.ranges.packs import Pack, packed
 from sidx.ranges.spans import LAST_LEDGER, Span
+from sidx_templates import render
 
 UNIQUE_BITS = 20
 """Below the clock's milliseconds, which leaves those 43 bits: enough until the year 2248."""
 
 EVERY_LEDGER = Span(0, LAST_LEDGER)
-OWNING = (Status.COMMITTED, Status.DROPPED, Status.RETRACTED)
+LOG = "_commits"
 
 _COLUMNS = (
     "dataset, attempt, first_ledger, last_ledger, status, rows, source_attempt, context, parts, worker, tries, "
     "error, error_code"
 )
-_LATEST = "ORDER BY revision DESC, recorded_at DESC LIMIT 1 BY dataset, attempt, first_ledger"
 
 
 class _Clock:
@@ -49,12 +53,14 @@ def this_worker() -> str:
     return f"{socket.gethostname()}:{os.getpid()}"
 
 
-class _Lines(dict[str, Ownership]):
+class _Owners(dict[str, Ownership]):
     def __missing__(self, dataset: str) -> Ownership:
         return Ownership()
 
 
 class CommitLog:
+    """An embedded database has no other writer, so its log is read once and then kept up to date in memory."""
+
     def __init__(self, db: Database) -> None:
         if db.format < FORMAT_VERSION:
             raise DatabaseError(
@@ -66,14 +72,32 @@ class CommitLog:
 
     def new_attempt(self, excerpt: bool = False) -> int:
         """An id above every one of its kind in the log, however far behind this machine's clock is."""
-        [(highest,)] = self.db.rows(f"SELECT max(bitAnd(attempt, {COMPLETE - 1})) FROM _commits")
+        if self.db.engine.is_shared:
+            [(highest,)] = self.db.rows(f"SELECT max(bitAnd(attempt, {COMPLETE - 1})) FROM {LOG}")
+        else:
+            highest = self._contents().highest
         attempt = _CLOCK.after(highest >> UNIQUE_BITS) << UNIQUE_BITS | secrets.randbits(UNIQUE_BITS)
         return attempt if excerpt else attempt | COMPLETE
 
     def record(self, commits: Iterable[Commit]) -> None:
         """One insert. With the same dataset, attempt and first ledger, a later last ledger grows a commit."""
-        if lines := "\n".join(json.dumps(_to_row(commit)) for commit in commits):
-            self.db.command(f"INSERT INTO _commits ({_COLUMNS}) FORMAT JSONCompactEachRow\n{lines}")
+        if not (entries := [_as_stored(commit) for commit in commits]):
+            return None
+        statement = _insert_sql(_COLUMNS, map(_to_row, entries))
+        if self.db.engine.is_shared:
+            return self.db.command(statement)
+        with self.db.engine.memory.updating(LOG, lambda contents: contents.after(entries)):
+            return self.db.command(statement)
+
+    def recut(self, pieces: Mapping[Commit, Iterable[Commit]]) -> None:
+        """Replace each commit by pieces that have its attempt and cover its span, in one insert."""
+        rows = [
+            [*_to_row(_as_stored(piece)), (whole if piece.span.first == whole.span.first else piece).revision]
+            for whole, own in pieces.items()
+            for piece in own
+        ]
+        if rows:
+            self.db.command(_insert_sql(f"{_COLUMNS}, revision", rows), {"insert_allow_materialized_columns": 1})
 
     def restamp(self, commits: Iterable[Commit], context: str) -> None:
         """Name another context that gives the same rows. The commits keep their age, which clean-up goes by."""
@@ -81,9 +105,8 @@ class CommitLog:
             f"({quote(each.dataset)}, {each.attempt}, {each.span.first}, {each.span.last})" for each in commits
         )
         self.db.command(
-            f"INSERT INTO _commits ({_COLUMNS}, recorded_at) "
-            f"SELECT {_COLUMNS.replace('context', quote(context))}, recorded_at + toIntervalMillisecond(1) "
-            f"FROM _commits WHERE (dataset, attempt, first_ledger, last_ledger) IN ({keys}) {_LATEST}"
+            f"INSERT INTO {LOG} SELECT * REPLACE ({quote(context)} AS context) "
+            f"FROM {LOG} FINAL WHERE (dataset, attempt, first_ledger, last_ledger) IN ({keys})"
         )
 
     def drop(self, datasets: Iterable[str], span: Span) -> None:
@@ -94,56 +117,88 @@ class CommitLog:
     def retract(self, span: Span) -> None:
         """Hide what every line of the log holds in a span, in one insert, and leave those ledgers as a gap."""
         attempt = self.new_attempt()
-        self.record(Commit(line, attempt, span, Status.RETRACTED) for line in self.read())
-
-    def entries(self, datasets: Iterable[str], near: Span = EVERY_LEDGER, older_than: float = 0) -> list[Commit]:
-        """The latest state of each entry that reaches into `near`, whatever its status. Age is in seconds."""
-        age = f"AND recorded_at <= now64(3) - toIntervalMillisecond({int(older_than * 1000)})" if older_than else ""
-        rows = self.db.rows(
-            f"SELECT {_COLUMNS} FROM _commits WHERE dataset IN {quote_all(datasets)} "
-            f"AND first_ledger <= {near.last} AND last_ledger >= {near.first} {age} {_LATEST}"
-        )
-        return [_from_row(*row) for row in rows]
+        self.record(Commit(line, attempt, span, Status.RETRACTED) for line in self._contents().lines)
 
     def read(self) -> Mapping[str, Ownership]:
         """The owners of every line of the log at one moment. A line that has no entry has none."""
-        grouped: dict[str, list[Commit]] = defaultdict(list)
-        for row in self.db.rows(f"SELECT {_COLUMNS} FROM _commits {_LATEST}"):
-            grouped[row[0]].append(_from_row(*row))
-        return _Lines((dataset, owners_among(entries)) for dataset, entries in grouped.items())
+        return _Owners((dataset, line.owners) for dataset, line in self._contents().lines.items())
 
     def owners(self, datasets: Iterable[str]) -> dict[str, Ownership]:
-        grouped: dict[str, list[Commit]] = {dataset: [] for dataset in datasets}
-        for entry in self.entries(grouped):
-            grouped[entry.dataset].append(entry)
-        return {dataset: owners_among(entries) for dataset, entries in grouped.items()}
+        return {dataset: line.owners for dataset, line in self.lines(datasets).items()}
+
+    def entries(self, datasets: Iterable[str], near: Span = EVERY_LEDGER, older_than: float = 0) -> list[Commit]:
+        """The latest state of each entry that reaches into `near`, whatever its status. Age is in seconds."""
+        return [entry for line in self.lines(datasets, near, older_than).values() for entry in line.entries(near)]
 
     def unfinished(self, dataset: str, status: Status) -> Ownership:
-        """The spans whose latest news is `failed`, or `processing`, and that nobody has completed."""
-        entries = self.entries([dataset])
-        owners = owners_among(entries)
-        news = Ownership.of(entry for entry in entries if entry.status not in OWNING)
-        return news.where(lambda entry: entry.status == status).within(news.spans - owners.complete - owners.dropped)
+        """The spans whose latest entry is `failed`, or `processing`, and that nobody has completed."""
+        return self.lines([dataset])[dataset].unfinished.where(lambda entry: entry.status == status)
+
+    def settled(self, datasets: Iterable[str], seconds: float) -> list[str]:
+        """Those that have an entry at least so old."""
+        condition = f"dataset IN {quote_all(datasets)} AND {_older_than(seconds)}"
+        return [dataset for (dataset,) in self.db.rows(f"SELECT DISTINCT dataset FROM {LOG} WHERE {condition}")]
+
+    def lines(self, datasets: Iterable[str], near: Span = EVERY_LEDGER, older_than: float = 0) -> dict[str, Line]:
+        """Entries that lie outside `near` may be left out."""
+        names = list(datasets)
+        if self.db.engine.is_shared or older_than:
+            reaches = f"first_ledger <= {near.last} AND last_ledger >= {near.first}"
+            contents = self._fetch(f"dataset IN {quote_all(names)} AND {reaches} AND {_older_than(older_than)}")
+        else:
+            contents = self._contents()
+        return {name: contents.lines.get(name, Line()) for name in names}
+
+    def _contents(self) -> "_Contents":
+        return self._fetch() if self.db.engine.is_shared else self.db.engine.memory.recall(LOG, self._fetch)
+
+    def _fetch(self, condition: str = "1") -> "_Contents":
+        entries: dict[str, list[Commit | Pack]] = defaultdict(list)
+        highest = 0
+        for row in self.db.rows(render("statements/log.sql.j2", condition=condition), binary=True):
+            kind, (own_highest, *columns) = _kind(*row[:9]), row[9:]
+            entries[kind.dataset] += packed(kind, *(array("Q", column[:-8]) for column in columns))
+            highest = max(highest, own_highest)
+        return _Contents({dataset: Line(own) for dataset, own in entries.items()}, highest)
+
+
+class _Contents(NamedTuple):
+    lines: dict[str, Line]
+    highest: int
+    """Of all attempts, without the bit that sets excerpts apart."""
+
+    def after(self, entries: list[Commit]) -> "_Contents":
+        grouped: dict[str, list[Commit]] = defaultdict(list)
+        for entry in entries:
+            grouped[entry.dataset].append(entry)
+        changed = {dataset: self.lines.get(dataset, Line()).after(own) for dataset, own in grouped.items()}
+        return _Contents(self.lines | changed, max(self.highest, *(each.attempt & (COMPLETE - 1) for each in entries)))
 
 
 def owners_among(entries: Iterable[Commit]) -> Ownership:
-    return Ownership.of(entry for entry in entries if entry.status in OWNING)
+    return Line(entries).owners
+
+
+def _older_than(seconds: float) -> str:
+    return f"recorded_at <= now64(3) - toIntervalMillisecond({int(seconds * 1000)})" if seconds else "1"
+
+
+def _as_stored(commit: Commit) -> Commit:
+    # A file name that is not UTF-8 holds lone surrogates, which ClickHouse refuses in JSON.
+    return replace(commit, worker=commit.worker or this_worker(), error=commit.error.encode(errors="replace").decode())
 
 
 def _to_row(commit: Commit) -> list[object]:
     key = [commit.dataset, commit.attempt, commit.span.first, commit.span.last]
     outcome = [commit.status, commit.rows, commit.source_attempt, commit.context, sorted(commit.parts)]
-    # A file name that is not UTF-8 holds lone surrogates, which ClickHouse refuses in JSON.
-    return [
-        *key,
-        *outcome,
-        commit.worker or this_worker(),
-        commit.tries,
-        commit.error.encode(errors="replace").decode(),
-        commit.error_code,
-    ]
+    return [*key, *outcome, commit.worker, commit.tries, commit.error, commit.error_code]
 
 
-def _from_row(dataset: str, attempt: int, first: int, last: int, status: str, *rest: Any) -> Commit:
-    rows, source_attempt, context, parts, *report = rest
-    return Commit(dataset, attempt, Span(first, last), status, rows, source_attempt, context, frozenset(parts), *report)
+def _insert_sql(columns: str, rows: Iterable[list[object]]) -> str:
+    return f"INSERT INTO {LOG} ({columns}) FORMAT JSONCompactEachRow\n" + "\n".join(map(json.dumps, rows))
+
+
+def _kind(top_bit: int, tries: int, parts: list[bytes], *texts: bytes) -> Commit:
+    dataset, status, context, worker, error, error_code = (text.decode(errors="replace") for text in texts)
+    names = frozenset(part.decode() for part in parts)
+    return Commit(dataset, top_bit, Span(0, 0), status, 0, 0, context, names, worker, tries, error, error_code)

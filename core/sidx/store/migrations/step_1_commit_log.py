@@ -14,8 +14,8 @@ ALTER TABLE _commits
 """
 _ERROR_CODES = """
 INSERT INTO _commits
-SELECT * REPLACE ('other_network' AS error_code, recorded_at + toIntervalMillisecond(1) AS recorded_at)
-FROM (SELECT * FROM _commits WHERE error LIKE '%is of another network%' AND error_code = '')
+SELECT * REPLACE ('other_network' AS error_code)
+FROM (SELECT * FROM _commits FINAL WHERE error LIKE '%is of another network%' AND error_code = '')
 """
 _OWNER_MAP = re.compile(r"\bindexing_state( WHERE \(dataset = '[^']+'\) AND \(status IN \('committed', 'dropped')\)")
 
