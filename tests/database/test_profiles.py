@@ -90,11 +90,14 @@ def test_the_settings_of_one_statement_are_weighed_like_the_others(lake):
             db.rows("SELECT 1", settings={"final": 1})
 
 
-def test_an_older_server_is_refused_by_version(front, lake):
-    with front.faults(rewrite={b"version()": b"'26.2.4.23'"}), pytest.raises(DatabaseError) as error:
+@pytest.mark.parametrize(
+    ("found", "needed"), [("26.2.4.23", "26.3.14"), ("26.3.9.8", "26.3.14"), ("26.5.2.1", "26.5.3")]
+)
+def test_an_older_server_is_refused_by_version(front, lake, found, needed):
+    with front.faults(rewrite={b"version()": f"'{found}'".encode()}), pytest.raises(DatabaseError) as error:
         Database.open(lake, None, read_only=True)
-    assert "runs ClickHouse 26.2.4.23, and sidx needs 26.3 or later" in str(error.value)
-    with front.faults(rewrite={b"version()": b"'26.3.1.1'"}):
+    assert f"runs ClickHouse {found}, and sidx needs {needed} or later" in str(error.value)
+    with front.faults(rewrite={b"version()": f"'{needed}.1'".encode()}):
         Database.open(lake, None).close()
 
 
