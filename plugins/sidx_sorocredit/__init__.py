@@ -1,5 +1,7 @@
 """sorocredit. No source is published, so names are interpretations, and a field of unknown meaning has its number."""
 
+from pathlib import Path
+
 from sidx import (
     I128,
     U32,
@@ -127,21 +129,7 @@ EVENTS = [
 # A view, since a lookup would put every position into every statement.
 ACTIVITY = View(
     "sorocredit_activity",
-    """
-    WITH rows AS (
-        SELECT 'statement' AS kind, ledger, ledger_close_time, tx_hash, tx_index, op_index, event_index, collateral,
-            statement_uuid, amount AS statement_amount, NULL AS token, NULL AS token_amount
-        FROM sorocredit_statements
-        UNION ALL SELECT 'settlement', ledger, ledger_close_time, tx_hash, tx_index, op_index, event_index, collateral,
-            statement_uuid, NULL, asset, amount
-        FROM sorocredit_settlements
-        UNION ALL SELECT 'withdrawal', ledger, ledger_close_time, tx_hash, tx_index, op_index, event_index, collateral,
-            NULL, NULL, token, amount
-        FROM sorocredit_withdrawals
-    )
-    SELECT * FROM rows
-    LEFT ANY JOIN (SELECT collateral, toNullable(owner) AS owner FROM sorocredit_positions) AS owners USING collateral
-    """,
+    Path(__file__).with_name("activity.sql").read_text(),
     "Statements, settlements and withdrawals, with their owner. It is NULL where the position is older than the lake.",
 )
 

@@ -10,7 +10,8 @@ from sidx_soroswap import fixtures
 from sidx_soroswap.fixtures import ALICE, BOB, new_pair, of_router, swap, sync
 
 A, B, C, AB, BC, STRANGER = map(b.contract, ["a", "b", "c", "ab", "bc", "stranger"])
-XLM_USDC = next(pair for pair, tokens in ids.PAIR_TOKENS.items() if tokens == (ids.XLM, ids.USDC))
+PAIR_TOKENS = {pair: tokens for pair, tokens in ids.PAIRS.items() if all(tokens)}
+XLM_USDC = next(pair for pair, tokens in PAIR_TOKENS.items() if tokens == (ids.XLM, ids.USDC))
 HOPS = [swap(AB, (100, 0), (0, 50), BC), swap(BC, (50, 0), (0, 20), ALICE)]
 ROUTE = of_router("swap", amounts=[100, 50, 20], path=[A, B, C], to=ALICE)
 
@@ -32,7 +33,7 @@ CASES = {
     "three legs": [swap(AB, (10, 23), (80, 0), BOB)],
     "negative leg": [swap(AB, (-10, 0), (0, 5), BOB)],
     "seeded pair": [swap(XLM_USDC, (0, 7), (30, 0), BOB)],
-    "pair with unknown tokens": [swap(ids.OTHER_PAIRS[0], (0, 7), (30, 0), BOB)],
+    "pair with unknown tokens": [swap(min(ids.PAIRS.keys() - PAIR_TOKENS), (0, 7), (30, 0), BOB)],
     "stranger": [new_pair(STRANGER, A, C, factory=STRANGER), sync(STRANGER, 1, 2), swap(STRANGER, (1, 0), (0, 2), BOB)],
     "symbol for a string": [b.event(AB, "SoroswapPair", "sync", data={"new_reserve_0": 1, "new_reserve_1": 2})],
     "pairs made late": [new_pair(AB, A, B), new_pair(BC, B, C)],
@@ -92,7 +93,7 @@ def test_seeds_give_the_tokens_of_pairs_older_than_the_lake(found):
 
 
 def test_each_seeds_address_follows_from_its_tokens():
-    for pair, tokens in ids.PAIR_TOKENS.items():
+    for pair, tokens in PAIR_TOKENS.items():
         first, second = (b.address(token).to_xdr_bytes() for token in tokens)
         assert first < second
         assert sidx.contract_address(ids.FACTORY, hashlib.sha256(first + second).digest(), sidx.PUBNET) == pair

@@ -12,7 +12,7 @@ from sidx.registry import Registry
 
 PACKAGES = sorted((Path(__file__).parents[2] / "plugins").glob("sidx_*"))
 NAMES = [package.name.removeprefix("sidx_") for package in PACKAGES]
-HARMLESS = {"collections.abc", "datetime", "functools", "itertools", "typing"}
+HARMLESS = {"collections.abc", "csv", "datetime", "functools", "itertools", "pathlib", "typing"}
 
 installed = cache(Registry.load)
 
