@@ -1,6 +1,7 @@
 """Declarative protocol decoders for Stellar and Soroban.
 
-This is the whole public API. A name's module is imported when the name is first used, so that commands start quickly.
+This lists all that a plugin may use, and `Indexer`. A name's module is imported when the name is first used, so that
+commands start quickly.
 """
 
 # ruff: noqa: F403, F405
@@ -9,11 +10,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from sidx.chains.stellar.language import *
+    from sidx.chains.stellar.networks import *
     from sidx.errors import SidxError
     from sidx.indexer import Indexer
-    from sidx.language import *
+    from sidx.language.protocol import Protocol
+    from sidx.language.rows import *
+    from sidx.language.steps import Nearest, Repeated, Sequence, Step
+    from sidx.language.views import *
     from sidx.registry import hookimpl
     from sidx.results.result import Result
+    from sidx_decoders.patterns import Column
+    from sidx_decoders.patterns.columns import Array
+    from sidx_decoders.patterns.combinators import Maybe, Shape
+    from sidx_decoders.stellar.scval.columns import *
+    from sidx_decoders.stellar.scval.containers import *
+    from sidx_decoders.stellar.scval.patterns import *
+    from sidx_decoders.stellar.strkey import contract_address
 
 __all__ = [
     "I32",
@@ -79,20 +92,35 @@ __all__ = [
     "sql_case",
 ]
 
-# Every other name is the language's.
-_MODULES = {
+_HOMES = {
     "hookimpl": "sidx.registry",
     "Indexer": "sidx.indexer",
     "Result": "sidx.results.result",
     "SidxError": "sidx.errors",
+    "PUBNET": "sidx.chains.stellar.networks",
+    "TESTNET": "sidx.chains.stellar.networks",
+    "Shape": "sidx_decoders.patterns.combinators",
 }
+_LANGUAGE = [
+    "sidx.chains.stellar.language",
+    *(
+        f"sidx_decoders.stellar.{module}"
+        for module in ("scval.columns", "scval.containers", "scval.patterns", "strkey")
+    ),
+    *(f"sidx_decoders.patterns.{module}" for module in ("base", "columns", "combinators")),
+    *(f"sidx.language.{module}" for module in ("protocol", "rows", "steps", "views")),
+]
+"""Every other name is of the first of these that defines it, so Stellar's subclasses come before their bases."""
 
 if not TYPE_CHECKING:  # Type checkers would otherwise accept any misspelt name.
 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'sidx' has no attribute {name!r}")
-        return getattr(import_module(_MODULES.get(name, "sidx.language")), name)
+        if name in _HOMES:
+            return getattr(import_module(_HOMES[name]), name)
+        found = {module: getattr(import_module(module), name, None) for module in _LANGUAGE}
+        return next(value for module, value in found.items() if value and value.__module__ == module)
 
     def __dir__() -> list[str]:
         return __all__

@@ -93,7 +93,7 @@ MISTAKES = [
     (lambda: Sequence(Maybe(pool.event("a", data=Swap.amount))), "expected a step outside Maybe"),
     (lambda: row(__annotations__={"who": Address}), "Made.who: expected `who = Address()`, found the annotation"),
     (lambda: row(who=(Address(),)), "Made.who: expected a column, found (Address,)"),
-    (lambda: row(who=OrVoid(Address())), "Made.who: expected a column, found Either"),
+    (lambda: row(who=OrVoid(Address())), "Made.who: expected a column, found OrVoid(Address)"),
     (lambda: row(paid=Swap.amount), "Made.paid: expected a column of its own, found that it is also Swap.amount"),
     (
         lambda: row(type("Common", (), {"who": Address()})),

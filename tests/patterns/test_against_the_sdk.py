@@ -7,11 +7,11 @@ import pytest
 
 import sidx
 from sidx.database import Database
+from sidx_decoders.patterns import Cursor, finished
 from sidx_decoders.sql.expr import cast, name, quote
 from sidx_decoders.sql.render import select
-from sidx_decoders.stellar.scval.columns import finished
-from sidx_decoders.stellar.scval.patterns import as_pattern
-from sidx_decoders.stellar.scval.wire import Cursor, words
+from sidx_decoders.stellar.scval.containers import as_pattern
+from sidx_decoders.stellar.scval.wire import words
 from tests.patterns.generated import SCALARS, MisfitError, Painter, any_value, parsed
 
 SEEDS = range(1500 if os.environ.get("SIDX_FUZZ") else 40)

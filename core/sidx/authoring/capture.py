@@ -20,10 +20,11 @@ from sidx.language.rows import Ignored, table_of
 from sidx.language.steps import Input, Parser
 from sidx.ranges.positions import TOID
 from sidx.testing import builders
+from sidx_decoders.patterns import Column
 from sidx_decoders.sql.expr import identifier
 from sidx_decoders.sql.render import expression
-from sidx_decoders.stellar.scval.columns import Address, Column
-from sidx_decoders.stellar.scval.patterns import INSTANCE_KEY
+from sidx_decoders.stellar.scval.columns import Address
+from sidx_decoders.stellar.scval.containers import INSTANCE_KEY
 
 PREFIX = "captured"
 
@@ -154,7 +155,7 @@ def _rebuild(inputs: list[Event], code: dict[Event, str], passphrase: str) -> It
 
 
 def _effects(inputs: list[Event], code: dict[Event, str]) -> Iterator[builders.Effect]:
-    shown = {event.contract_id for event in inputs if event.topics == (INSTANCE_KEY.xdr,)}
+    shown = {event.contract_id for event in inputs if event.topics == (INSTANCE_KEY.data,)}
     unshown = {event.contract_id: code[event] for event in inputs if event in code and event.contract_id not in shown}
     yield from map(_effect, inputs)
     yield from (builders.sighting(contract, digest) for contract, digest in unshown.items())

@@ -12,10 +12,11 @@ from sidx.authoring.shapes.events import Event
 from sidx.authoring.shapes.tree import key_of, node_of, parse, text_of
 from sidx.authoring.shapes.values import spell, spell_key
 from sidx.language.steps import Step
-from sidx_decoders.stellar.scval.base import Pattern
-from sidx_decoders.stellar.scval.columns import Column
-from sidx_decoders.stellar.scval.containers import Entries, Instance, Items, Map, Vec
-from sidx_decoders.stellar.scval.patterns import Both, Either, Nested, With
+from sidx_decoders.patterns import Column, Pattern
+from sidx_decoders.patterns.combinators import Both, Either, Items, With
+from sidx_decoders.patterns.forms import to_source
+from sidx_decoders.stellar.scval.containers import Entries, Instance, Map, Vec
+from sidx_decoders.stellar.scval.patterns import Nested
 
 _OTHER_NAME = 10
 """How many differing fields weigh as much as a wholly different name."""
@@ -98,7 +99,11 @@ def _of_leaf(pattern: Pattern, value: xdr.SCVal, path: str) -> Iterator[Differen
     if any(value.to_xdr_bytes().startswith(prefix) for prefix in pattern.prefixes()):
         return
     if not pattern.literals:
-        expected = f"{pattern.item.wire_type} for {pattern}" if isinstance(pattern, Column) and pattern.owner else None
+        expected = (
+            f"{to_source(pattern.item.wire_type)} for {pattern}"
+            if isinstance(pattern, Column) and pattern.owner
+            else None
+        )
         yield Difference(path, expected or str(pattern), str(node_of(value)))
         return
     options = [parse(literal) for literal in pattern.literals]
@@ -128,10 +133,10 @@ def _of_repeated(parts: Sequence[Pattern], values: Sequence[xdr.SCVal | None], p
 def _of_fields(pattern: Map, entries: Sequence[xdr.SCMapEntry], path: str) -> Iterator[Difference]:
     unread = {entry.key.to_xdr_bytes(): entry for entry in entries}
     for key, field in pattern.entries.items():
-        if entry := unread.pop(key.xdr, None):
+        if entry := unread.pop(key.data, None):
             yield from _of_value(field, entry.val, f"{path}[{key}]")
-        elif key not in pattern.optional and (namesake := _namesake(key.xdr, unread)):
-            yield Difference(f"a key of {path}", spell_key(xdr.SCVal.from_xdr_bytes(key.xdr)), spell_key(namesake))
+        elif key not in pattern.optional and (namesake := _namesake(key.data, unread)):
+            yield Difference(f"a key of {path}", spell_key(xdr.SCVal.from_xdr_bytes(key.data)), spell_key(namesake))
             del unread[namesake.to_xdr_bytes()]
         elif key not in pattern.optional:
             yield Difference(f"{path}[{key}]", str(field), "nothing")

@@ -9,12 +9,13 @@ from sidx.authoring.shapes.events import Event, read_events
 from sidx.compiler.inputs import Scope
 from sidx.database import Database
 from sidx.language.protocol import Protocol
-from sidx.language.steps import TOPIC_COLUMNS, Input, Parser, Step
+from sidx.language.steps import Input, Parser, Step
 from sidx.projector.releases import plan_for
 from sidx.projector.state import read_state
 from sidx.ranges.positions import TOID, ledger_of
 from sidx_decoders.sql.expr import Expr, any_of, call, name, quote
 from sidx_decoders.sql.render import expression, select
+from sidx_decoders.stellar.scval.topics import TOPIC_COLUMNS
 
 Fits = dict[Event, list[Step]]
 

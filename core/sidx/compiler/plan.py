@@ -1,17 +1,18 @@
 """A protocol laid out for one network: its versions as bits, and the storage table behind each of its tables."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import or_
 
 from sidx.compiler.exact import exact
-from sidx.language.contracts import UNNAMED, Emitters
+from sidx.language.contracts import UNNAMED
 from sidx.language.protocol import Protocol
 from sidx.language.rows import CORE_COLUMNS, Ignored, Table, table_of
-from sidx.language.steps import Input, Parser, Select, Slot, Step
-from sidx_decoders.stellar.scval.columns import Integer
+from sidx.language.steps import Emitters, Input, Parser, Select, Slot, Step
+from sidx_decoders.patterns import Integer
+from sidx_decoders.patterns.forms import Call, canonical
 
 REVISION = 1
 """Raise it when the same declaration compiles to different rows: every table is then rebuilt."""
@@ -21,10 +22,13 @@ _DATASETS = {Input.EVENT: "soroban", Input.CALL: "calls", Input.STORAGE: "storag
 
 @dataclass(frozen=True, eq=False)
 class Output:
-    """A table that a plugin writes, under the fingerprint of all that decides its rows."""
+    """A table that a plugin writes."""
 
     name: str
+    identity: str
+    """A digest of the canonical form of all that decides its rows."""
     fingerprint: str
+    """What its storage is named by: its identity, unless those rows are already stored under another name."""
     roles: frozenset[str]
 
     @property
@@ -38,7 +42,7 @@ class Output:
 
 @dataclass(frozen=True)
 class Group:
-    """Parsers of one table that may fit the same input, and so are tried together, in order."""
+    """Parsers of one table whose inputs start alike. One read serves them all, and they are tried in order."""
 
     parsers: tuple[Parser, ...]
     rivals: tuple[Step, ...]
@@ -119,15 +123,18 @@ class Target(Output):
 
 
 class Plan:
-    def __init__(self, protocol: Protocol, passphrase: str) -> None:
+    """`stored` holds, by identity, the fingerprints of the tables that a database already has."""
+
+    def __init__(self, protocol: Protocol, passphrase: str, stored: Mapping[str, str] = {}) -> None:
+        self._stored = stored
         self.protocol, self.passphrase = protocol, passphrase
         versions = [(role.name, version) for role in protocol.roles.values() for version in role.versions]
         self.bits = {version: 1 << number for number, version in enumerate(versions)}
         self.targets = [self._target(table) for table in dict.fromkeys(parser.table for parser in protocol.parsers)]
         self.anchors = [parser.anchor for parser in protocol.parsers]
-        watched_keys = [(step.topics, "removals") for step in self.anchors if step.input is Input.STORAGE]
-        fingerprint = _digest(sorted(target.fingerprint for target in self.targets), *watched_keys)
-        self.failures = Output(f"{protocol.name}_failures", fingerprint, frozenset(protocol.roles))
+        name = f"{protocol.name}_failures"
+        identity = _digest(Call("failures", name, sorted(target.identity for target in self.targets)))
+        self.failures = Output(name, identity, stored.get(identity, identity), frozenset(protocol.roles))
 
     @property
     def outputs(self) -> list[Output]:
@@ -172,43 +179,47 @@ class Plan:
         groups = self._groups(table)
         name = f"{self.protocol.name}_ignored" if table is Ignored.__table__ else table.name
         roles = frozenset().union(*(step.emitters.role_names for group in groups for step in group.steps))
-        return Target(name, self._fingerprint(table), roles, table, groups)
+        identity = _digest(self._form(table))
+        return Target(name, identity, self._stored.get(identity, identity), roles, table, groups)
 
     def _groups(self, table: Table) -> tuple[Group, ...]:
         parsers = [parser for parser in self.protocol.parsers if parser.table is table]
         united: list[list[Parser]] = []
         for parser in parsers:
-            touching = [group for group in united if any(parser.anchor.may_overlap(each.anchor) for each in group)]
+            touching = [group for group in united if any(parser.anchor.starts_like(each.anchor) for each in group)]
             united = [group for group in united if group not in touching]
             united.append([each for each in parsers if each is parser or any(each in group for group in touching)])
-        return tuple(Group(tuple(group), self._rivals(group)) for group in united)
+        return tuple(Group(tuple(group), self._rivals(group, Step.starts_like)) for group in united)
 
-    def _rivals(self, group: list[Parser]) -> tuple[Step, ...]:
+    def _rivals(self, group: list[Parser], is_alike: Callable[[Step, Step], bool]) -> tuple[Step, ...]:
         def contends(other: Step, own: Step) -> bool:
             roles = sum(map(self.role_mask, own.emitters.role_names))
-            return bool(self.mask(other.emitters) & roles & ~self.mask(own.emitters)) and other.may_overlap(own)
+            return bool(self.mask(other.emitters) & roles & ~self.mask(own.emitters)) and is_alike(other, own)
 
         others = [parser.anchor for parser in self.protocol.parsers if parser.table is not group[0].table]
         return tuple(other for other in others if any(contends(other, own.anchor) for own in group))
 
-    def _fingerprint(self, table: Table) -> str:
-        """IDs, hashes and comments are left out: the context covers the first two, and views hold the last."""
-        groups = self._groups(table)
-        roles = sorted({name for group in groups for step in group.steps for name in step.emitters.role_names})
-        return _digest(
-            REVISION,
-            table.where,
-            [(column.name, column.wire_type, column.sql_type, column.sql) for column in table.columns],
-            [(group.parsers, group.rivals) for group in groups],
-            [(name, self.protocol.roles[name].versions, self.protocol.roles[name].any_contract) for name in roles],
-            [self._fingerprint(table_of(lookup.source)) for lookup in table.lookups],
-            *_revisions(table, groups),
+    def _form(self, table: Table) -> Call:
+        """All that decides the table's rows. The context covers IDs and hashes, and views hold the comments."""
+        parsers = [parser for parser in self.protocol.parsers if parser.table is table]
+        names = sorted({name for parser in parsers for step in parser.steps for name in step.emitters.role_names})
+        return Call(
+            "table",
+            table.name,
+            revision=[REVISION, *revisions(table, parsers)],
+            columns=[(column.name, column.wire_type, column.sql_type, column.sql) for column in table.columns],
+            where=table.where,
+            parsers=parsers,
+            rivals=self._rivals(parsers, Step.may_overlap),
+            roles=[
+                (role.name, role.versions, role.any_contract) for role in map(self.protocol.roles.__getitem__, names)
+            ],
+            lookups=[_digest(self._form(table_of(lookup.source))) for lookup in table.lookups],
         )
 
 
-def _revisions(table: Table, groups: tuple[Group, ...]) -> list[str]:
+def revisions(table: Table, parsers: list[Parser]) -> list[str]:
     """Like `REVISION`, for a change that bears on some tables only."""
-    parsers = [parser for group in groups for parser in group.parsers]
     queries = [parser.sql for parser in parsers if isinstance(parser, Select)]
     expressions = [sql for sql in (table.where, *(column.sql for column in table.columns)) if sql]
     arrays = [column for column in table.columns if column.depth and (column.sql or queries)]
@@ -223,5 +234,5 @@ def _revisions(table: Table, groups: tuple[Group, ...]) -> list[str]:
     return [revision for revision, holds in applies.items() if holds]
 
 
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
+def _digest(form: Call) -> str:
+    return hashlib.sha256(canonical(form).encode()).hexdigest()[:12]

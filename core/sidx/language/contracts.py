@@ -1,22 +1,17 @@
 """Roles: who emitted an event decides what it is."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from functools import partial
 from types import EllipsisType
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, InstanceOf
 
-from sidx.chains.stellar.networks import PUBNET, TESTNET
 from sidx.errors import PluginError
 from sidx.language.rows import Ignored, Row
-from sidx.language.steps import Input, Select, Step
-from sidx_decoders.stellar.scval.base import Pattern
-from sidx_decoders.stellar.scval.columns import Column, Xdr
-from sidx_decoders.stellar.scval.containers import Instance, Items
-from sidx_decoders.stellar.scval.patterns import ABSENT, INSTANCE_KEY, Either, Maybe, Shape, as_pattern
-from sidx_decoders.stellar.scval.wire import PatternError
+from sidx.language.steps import Emitters, Input, Language, Select, Step
+from sidx_decoders.patterns import Column, Pattern, PatternError
+from sidx_decoders.patterns.combinators import ABSENT, Either, Items, Maybe, Shape
+from sidx_decoders.patterns.forms import Call, to_source
 
 ByVersion: TypeAlias = Mapping[str, Iterable[str]] | Iterable[str]
 """Contract IDs or WASM hashes: by version, or in a plain list."""
@@ -34,19 +29,21 @@ class _Emitting:
     """The parsers' constructors."""
 
     @property
-    def emitters(self) -> "Emitters":
+    def emitters(self) -> Emitters:
         raise NotImplementedError
 
-    def __or__(self, other: "_Emitting") -> "Emitters":
-        return Emitters(self.emitters.choices + other.emitters.choices)
+    def __or__(self, other: "_Emitting") -> "Members":
+        return Members(Emitters(self.emitters.choices + other.emitters.choices))
 
     def event(self, *topics: Item, data: Shape = None, set: Constants = None, into: type[Row] | None = None) -> Step:
         """An event. `set` gives columns constants, and `into` names the table where no column does."""
-        return self._step(Input.EVENT, topics, data, set, into)
+        written = self._written("event", *topics, data=data, set=set, into=into)
+        return self._step(written, Input.EVENT, topics, data, set, into)
 
     def call(self, function: Shape, *arguments: Item, set: Constants = None, into: type[Row] | None = None) -> Step:
         """A successful top-level call of the contract."""
-        return self._step(Input.CALL, [function], list(arguments), set, into)
+        written = self._written("call", function, *arguments, set=set, into=into)
+        return self._step(written, Input.CALL, [function], list(arguments), set, into)
 
     def storage(
         self,
@@ -58,11 +55,18 @@ class _Emitting:
         into: type[Row] | None = None,
     ) -> Step:
         """An entry that was created or changed. `before` is the value that it had; in a `Maybe`, it may be new."""
-        return self._step(Input.STORAGE, [key], value, set, into, before)
+        written = self._written("storage", key, value, set=set, into=into)
+        if before is not ...:
+            written.options["before"] = before
+        return self._step(written, Input.STORAGE, [key], value, set, into, before)
 
-    def removal(self, key: Shape, before: Shape = Xdr, *, set: Constants = None, into: type[Row] | None = None) -> Step:
+    def removal(
+        self, key: Shape, before: Shape | EllipsisType = ..., *, set: Constants = None, into: type[Row] | None = None
+    ) -> Step:
         """An entry that was removed, with its last value."""
-        return self._step(Input.STORAGE, [key], ABSENT, set, into, before)
+        last = self.emitters.language.anything if before is ... else before
+        written = self._written("removal", key, last, set=set, into=into)
+        return self._step(written, Input.STORAGE, [key], ABSENT, set, into, last)
 
     def instance(
         self,
@@ -73,74 +77,79 @@ class _Emitting:
         into: type[Row] | None = None,
     ) -> Step:
         """Some keys of the instance storage, after an operation that changed any of it, and `before` it."""
-        step = partial(self.storage, INSTANCE_KEY, Instance(entries), set=set, into=into)
-        if before is None:
-            return step()
-        earlier = Instance(before)
-        return step(before=earlier if earlier.required_keys else Maybe(earlier))
+        language, written = (
+            self.emitters.language,
+            self._written("instance", entries, before=before, set=set, into=into),
+        )
+        earlier: object = ...
+        if before is not None:
+            may_be_new = all(shape is ... or isinstance(shape, Maybe) for shape in before.values())
+            earlier = Maybe(language.instance(before)) if may_be_new else language.instance(before)
+        return self._step(
+            written, Input.STORAGE, [language.instance_key], language.instance(entries), set, into, earlier
+        )
 
     def ignore(self, *topics: Item) -> Step:
         """Events that start with these topics are recognised, and give no row."""
-        return self.event(*topics, ..., data=Xdr, into=Ignored)
+        return self._starting(self._written("ignore", *topics), topics, Ignored)
 
     def select(self, table: type[Row], *topics: Item, sql: str) -> Select:
         """Fill a table with your own SELECT from `events`, which holds those that start with these topics."""
-        return Select(self.event(*topics, ..., data=Xdr, into=table), sql)
+        return Select(self._starting(self._written("select", table, *topics, sql=sql), topics, table), sql)
+
+    def _written(self, method: str, *arguments: object, **options: object) -> Call:
+        return Call(method, *arguments, subject=self.emitters, **options)
+
+    def _starting(self, written: Call, topics: Iterable[Item], into: type[Row]) -> Step:
+        return self._step(written, Input.EVENT, [*topics, ...], self.emitters.language.anything, None, into)
 
     def _step(
-        self, input: Input, topics: Iterable[Item], data: Shape, constants: Constants, into: Any, before: object = ...
+        self,
+        written: Call,
+        input: Input,
+        topics: Iterable[Item],
+        data: Shape,
+        constants: Constants,
+        into: type[Row] | None,
+        before: object = ...,
     ) -> Step:
-        topics = list(topics)
+        language, topics = self.emitters.language, list(topics)
         try:
-            patterns = _topics(topics), as_pattern(data, "data")
-            return Step(input, self.emitters, *patterns, constants or {}, into, _before(before))
+            patterns = _topics(language, topics), language.as_pattern(data, "data")
+            return Step(input, self.emitters, written, *patterns, constants or {}, into, _before(language, before))
         except PatternError as error:
-            raise PluginError(f"{self.emitters}.{input.name.lower()}({repr(topics[:1])[1:-1]}): {error}") from None
+            raise PluginError(f"{to_source(self._written(input.name.lower(), *topics[:1]))}: {error}") from None
 
 
-def _before(shape: object) -> Pattern | None:
-    if shape is ...:
-        return None
-    return Either(ABSENT, shape.inner) if isinstance(shape, Maybe) else as_pattern(shape, "before")
+def _before(language: Language, shape: object) -> Pattern | None:
+    if isinstance(shape, Maybe):
+        return Either(ABSENT, language.as_pattern(shape.inner, "before"))
+    return None if shape is ... else language.as_pattern(shape, "before")
 
 
-def _topics(shapes: list[Item]) -> Items:
+def _topics(language: Language, shapes: list[Item]) -> Items:
     try:
-        return Items(shapes)
+        return language.as_items(shapes)
     except PatternError as error:
         raise error.within("topics") from None
 
 
-@dataclass(frozen=True, repr=False)
-class Emitters(_Emitting):
-    """Roles, each with the versions that are meant, or none for all."""
+class Members(_Emitting):
+    """The members of several roles, or those of some versions."""
 
-    choices: tuple[tuple["Contracts", tuple[str, ...]], ...]
-
-    def __repr__(self) -> str:
-        parts = [role.name + (f".version({repr(list(only))[1:-1]})" if only else "") for role, only in self.choices]
-        return parts[0] if len(parts) == 1 else f"({' | '.join(parts)})"
+    def __init__(self, emitters: Emitters) -> None:
+        self._emitters = emitters
 
     @property
-    def emitters(self) -> "Emitters":
-        return self
-
-    @property
-    def role_names(self) -> frozenset[str]:
-        return frozenset(role.name for role, _ in self.choices)
+    def emitters(self) -> Emitters:
+        return self._emitters
 
 
 class Contracts(BaseModel, _Emitting):
-    """A role in a protocol, such as its factory or its pools.
-
-    Its members are the IDs listed for the network, and the contracts found in the column `discovered_by`. `wasm` only
-    picks versions, unless `members_by_wasm`. With `any_contract`, every contract that has no other role is a member.
-
-    Code that `wasm` does not list is refused, unless the role decodes `by_shape`. Where the lake does not know the
-    code, an `immutable` role has the version of its ID or of its factory. `first_ledger` is where it starts on pubnet.
-    """
+    """A role in a protocol. A chain's subclass names its language, and takes the IDs by the networks' names."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
+    language: ClassVar[Language]
 
     name: str
     doc: str
@@ -157,41 +166,27 @@ class Contracts(BaseModel, _Emitting):
 
     def __init__(
         self,
-        name: str,
-        doc: str = "",
-        *,
-        pubnet: ByVersion = (),
-        testnet: ByVersion = (),
-        wasm: ByVersion = (),
-        discovered_by: Column | Iterable[Column] = (),
-        immutable: bool = False,
-        by_shape: bool = False,
-        members_by_wasm: bool = False,
-        any_contract: bool = False,
-        first_ledger: int | None = None,
+        listed: Mapping[str, ByVersion],
+        wasm: ByVersion,
+        discovered_by: Column | Iterable[Column],
+        **fields: object,
     ) -> None:
         super().__init__(
-            name=name,
-            doc=doc,
-            listed={PUBNET: versions_of(pubnet), TESTNET: versions_of(testnet)},
+            listed={network: versions_of(contracts) for network, contracts in listed.items()},
             wasm=versions_of(wasm),
             discovered_by=[discovered_by] if isinstance(discovered_by, Column) else discovered_by,
-            immutable=immutable,
-            by_shape=by_shape,
-            members_by_wasm=members_by_wasm,
-            any_contract=any_contract,
-            first_ledger=first_ledger,
+            **fields,
         )
 
     @property
     def emitters(self) -> Emitters:
         return Emitters(((self, ()),))
 
-    def version(self, *names: str) -> Emitters:
+    def version(self, *names: str) -> Members:
         """The members while they run one of these versions."""
         if not names:
             raise PluginError(f"{self.name}.version(): expected the name of a version, found none")
-        return Emitters(((self, names),))
+        return Members(Emitters(((self, names),)))
 
     @property
     def versions(self) -> list[str]:

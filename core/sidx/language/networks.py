@@ -1,17 +1,33 @@
-"""Values that differ between networks."""
+"""Constants and rows that differ between networks. A chain's subclasses take them by the networks' names."""
 
-from sidx.chains.stellar.networks import PUBNET, TESTNET
+from collections.abc import Iterable, Mapping, Sequence
+
+from sidx.language.rows import Table, table_of
+from sidx_decoders.patterns import Column
+from sidx_decoders.patterns.forms import Call, Declared
 
 
-class PerNetwork:
+class PerNetwork(Declared):
     """A constant that differs by network, and is NULL on any other."""
 
-    def __init__(self, *, pubnet: object = None, testnet: object = None) -> None:
-        self.values = {PUBNET: pubnet, TESTNET: testnet}
+    def __init__(self, values: Mapping[str, object]) -> None:
+        self.values = dict(values)
 
-    def __repr__(self) -> str:
-        return f"PerNetwork(pubnet={self.values[PUBNET]!r}, testnet={self.values[TESTNET]!r})"
+    def form(self) -> object:
+        return Call("PerNetwork", {network: value for network, value in self.values.items() if value is not None})
 
 
 def on_network(value: object, passphrase: str) -> object:
     return value.values.get(passphrase) if isinstance(value, PerNetwork) else value
+
+
+class Seeds:
+    """Rows that a table ships, for lakes that start after they were emitted."""
+
+    def __init__(self, columns: Sequence[Column], rows: Mapping[str, Iterable[Sequence[object]]]) -> None:
+        self.columns = tuple(columns)
+        self.rows = {network: list(each) for network, each in rows.items()}
+
+    @property
+    def table(self) -> Table:
+        return table_of(self.columns[0])

@@ -6,11 +6,11 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, InstanceOf
 
-from sidx.chains.stellar.networks import PUBNET, TESTNET
 from sidx.errors import SettingsError
 from sidx.language.contracts import UNNAMED, Contracts, versions_of
-from sidx.language.rows import Ignored, Seeds, Table
-from sidx.language.steps import Parser, Step
+from sidx.language.networks import Seeds
+from sidx.language.rows import Ignored, Table
+from sidx.language.steps import Language, Parser, Step
 from sidx.language.views import Contribution, View
 
 ANY_NETWORK = "*"
@@ -60,6 +60,10 @@ class Protocol(BaseModel):
             roles=roles,
         )
 
+    @property
+    def language(self) -> Language:
+        return self.parsers[0].steps[0].emitters.language
+
     @cached_property
     def tables(self) -> list[Table]:
         """The tables that users see, in the order of their first parsers."""
@@ -84,7 +88,7 @@ class Protocol(BaseModel):
 
     @property
     def networks(self) -> list[str]:
-        return [passphrase for passphrase in (PUBNET, TESTNET) if self.has_members(passphrase)]
+        return [passphrase for passphrase in self.language.networks if self.has_members(passphrase)]
 
     def extended(self, additions: Mapping[str, Mapping[str, Any]]) -> Self:
         """The protocol with an operator's `contracts` and `wasm` added, by role."""

@@ -1,17 +1,13 @@
 """Tables: classes whose attributes are columns."""
 
 import inspect
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from sidx.chains.stellar.networks import PUBNET, TESTNET
 from sidx.errors import PluginError
-from sidx_decoders.sql.expr import Expr, quote
-from sidx_decoders.stellar.scval.base import Pattern
-from sidx_decoders.stellar.scval.columns import Column
-from sidx_decoders.stellar.scval.containers import Rest
-from sidx_decoders.stellar.scval.patterns import Maybe
-from sidx_decoders.stellar.scval.wire import Cursor, Match, PatternError
+from sidx_decoders.patterns import Column, PatternError
+from sidx_decoders.patterns.forms import Call, Declared
+from sidx_decoders.sql.expr import quote
 
 CORE_COLUMNS = {
     "ledger": ("UInt32", "The ledger's sequence number."),
@@ -59,6 +55,8 @@ class Row:
         for attribute, problem in _mistakes(cls):
             raise PluginError(f"{cls.__name__}.{attribute}: {problem}")
         columns = tuple(value for value in vars(cls).values() if isinstance(value, Column))
+        for column in columns:
+            column.table_name = table
         cls.__table__ = Table(table, inspect.cleandoc(cls.__doc__ or ""), columns, where)
 
 
@@ -75,7 +73,7 @@ def _mistakes(row: type) -> Iterator[tuple[str, str]]:
         elif isinstance(value, Column):
             if value.owner is not row or value.name != attribute.removesuffix("_"):
                 yield attribute, f"expected a column of its own, found that it is also {value}"
-        elif any(isinstance(part, Pattern | Maybe | Rest) for part in parts):
+        elif any(isinstance(part, Declared) for part in parts):
             yield attribute, f"expected a column, found {value!r}"
         elif attribute in ("table", "where"):
             yield attribute, f"expected `class {row.__name__}(Row, {attribute}=…)`, found an attribute"
@@ -110,31 +108,8 @@ class Lookup(Column):
         self.base_type, self.depth = source.base_type, source.depth
 
     @property
-    def wire_type(self) -> str:
-        return f"Lookup({self.source}, {self.keys})"
-
-    def read(self, at: Cursor) -> tuple[Match, Expr]:
-        return self.read_payload(at)
-
-    def read_payload(self, at: Cursor) -> tuple[Match, Expr]:
-        raise PatternError(f"expected a column to read, found the lookup {self}")
-
-
-class Seeds:
-    """Rows that a table ships, for lakes that start after they were emitted. Their `ledger` is 0.
-
-    A seed shows until a decoded row has the same value in the first of its columns.
-    """
-
-    def __init__(
-        self, *columns: Column, pubnet: Iterable[Sequence[object]] = (), testnet: Iterable[Sequence[object]] = ()
-    ) -> None:
-        self.columns = columns
-        self.rows = {PUBNET: list(pubnet), TESTNET: list(testnet)}
-
-    @property
-    def table(self) -> Table:
-        return table_of(self.columns[0])
+    def wire_type(self) -> object:
+        return Call("Lookup", self.source, self.keys)
 
 
 def sql_case(subject: str, values: Mapping[str, str | int] | Mapping[int, str | int]) -> str:

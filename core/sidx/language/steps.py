@@ -1,28 +1,73 @@
 """What a parser is made of: pictures of events, calls and storage changes, alone or in a sequence."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
-from sidx.chains.stellar.networks import PUBNET
 from sidx.language.networks import PerNetwork, on_network
 from sidx.language.rows import Row, Table, table_of
+from sidx_decoders.patterns import Column, Cursor, Match, Pattern, PatternError, Values, join_values
+from sidx_decoders.patterns.combinators import ABSENT, Items, Maybe, constant_values
+from sidx_decoders.patterns.forms import Call, Declared, Reference, to_source
 from sidx_decoders.sql.expr import Expr, all_of, for_small_inputs, name
-from sidx_decoders.stellar.scval.base import Pattern
-from sidx_decoders.stellar.scval.columns import Column
-from sidx_decoders.stellar.scval.containers import Items
-from sidx_decoders.stellar.scval.patterns import ABSENT, Maybe, constant_values
-from sidx_decoders.stellar.scval.skip import is_measured
-from sidx_decoders.stellar.scval.topics import match_topics
-from sidx_decoders.stellar.scval.wire import Cursor, Match, PatternError, Values, join_values
 
-if TYPE_CHECKING:
-    from sidx.language.contracts import Emitters
-
-TOPIC_COLUMNS = ("topic_0_xdr", "topic_1_xdr", "topic_2_xdr", "topic_3_xdr", "later_topics_xdr")
 BODY, BEFORE = name("body_xdr"), name("before_xdr")
+
+
+@dataclass(frozen=True, eq=False)
+class Language:
+    """All that declarations need of a chain."""
+
+    networks: tuple[str, ...]
+    """The IDs of those on which a plugin can list contracts."""
+    needs: tuple[str, ...]
+    """The datasets that a protocol may ask for by name."""
+    check_contract: Callable[[str], object]
+    """Raises `WireError` for text that is no contract's address."""
+    as_pattern: Callable[[object, str], Pattern]
+    """The pattern that a Python literal stands for. The text says where it stands, for an error's path."""
+    as_items: Callable[[list[object]], Items]
+    anything: Pattern
+    instance_key: Pattern
+    """The key of the storage entry that holds a contract's settings."""
+    instance: Callable[[Mapping[Any, object]], Pattern]
+    """The pattern of that entry's value, from some of the settings."""
+    match_topics: Callable[[Items], tuple[Expr, Values]]
+    is_costly: Callable[[Expr], bool]
+    """Whether an expression takes long to plan."""
+
+
+class Role(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def language(self) -> Language: ...
+
+
+@dataclass(frozen=True, repr=False)
+class Emitters(Declared):
+    """Roles, each with the versions that are meant, or none for all."""
+
+    choices: tuple[tuple[Role, tuple[str, ...]], ...]
+
+    def form(self) -> object:
+        return sorted([role.name, *sorted(only)] for role, only in self.choices)
+
+    def spelling(self) -> object:
+        roles = [(Reference(role.name), only) for role, only in self.choices]
+        parts = [Call("version", *only, subject=role) if only else role for role, only in roles]
+        return parts[0] if len(parts) == 1 else Reference(f"({' | '.join(map(to_source, parts))})")
+
+    @property
+    def language(self) -> Language:
+        return self.choices[0][0].language
+
+    @property
+    def role_names(self) -> frozenset[str]:
+        return frozenset(role.name for role, _ in self.choices)
 
 
 class Input(IntEnum):
@@ -34,11 +79,13 @@ class Input(IntEnum):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Step:
+class Step(Declared):
     """The picture of one event, call or storage change."""
 
     input: Input
-    emitters: "Emitters"
+    emitters: Emitters
+    written: Call
+    """The call of the role that made it."""
     topics: Items
     data: Pattern
     constants: Mapping[Column, object] = field(default_factory=dict)
@@ -46,10 +93,12 @@ class Step:
     before: Pattern | None = None
     """The value that a storage entry had, where the step asks."""
 
-    def __repr__(self) -> str:
-        before = f", before={self.before}" if self.before else ""
-        constants = f", set={dict(self.constants)}" if self.constants else ""
-        return f"{self.emitters}.{self.input.name.lower()}({self.topics}, data={self.data}{before}{constants})"
+    def form(self) -> object:
+        kind = self.input.name.lower()
+        return Call(kind, self.emitters, self.topics, self.data, before=self.before, set=self.constants or None)
+
+    def spelling(self) -> object:
+        return self.written
 
     @property
     def is_removal(self) -> bool:
@@ -65,18 +114,27 @@ class Step:
         """The values that a leading topic can have, where they are listed."""
         return self.topics.fixed[position].literals if position < len(self.topics.fixed) else None
 
+    def starts_like(self, other: "Step") -> bool:
+        """Whether both are of one role, and their topics and data start with the same bytes."""
+        is_alike = self.topics.starts_like(other.topics) and self.data.starts_like(other.data)
+        return is_alike and self._shares_inputs(other)
+
     def may_overlap(self, other: "Step") -> bool:
+        """False only if no input of one role can fit both."""
         return (
-            self.input is other.input
-            and self.is_removal == other.is_removal
+            self._shares_inputs(other)
             and self.topics.may_overlap(other.topics)
             and self.data.may_overlap(other.data)
-            and not self.emitters.role_names.isdisjoint(other.emitters.role_names)
+            and (not (self.before and other.before) or self.before.may_overlap(other.before))
         )
+
+    def _shares_inputs(self, other: "Step") -> bool:
+        shares_role = not self.emitters.role_names.isdisjoint(other.emitters.role_names)
+        return shares_role and self.input is other.input and self.is_removal == other.is_removal
 
     @cached_property
     def _topics_found(self) -> tuple[Expr, Values]:
-        return match_topics(self.topics, [name(each) for each in TOPIC_COLUMNS], name("topic_count"))
+        return self.emitters.language.match_topics(self.topics)
 
     @property
     def has_topics(self) -> Expr:
@@ -87,7 +145,8 @@ class Step:
         fits, values = self._topics_found
         for pattern, column in [(self.data, BODY), (self.before, BEFORE)]:
             if pattern:
-                found = _shared_match(pattern, column) or pattern.match(Cursor(column, matters=self.has_topics))
+                shared = _shared_match(pattern, column, self.emitters.language)
+                found = shared or pattern.match(Cursor(column, matters=self.has_topics))
                 fits, values = all_of(fits, found.fills_buffer), join_values(values, found.values)
         return fits, values
 
@@ -96,7 +155,8 @@ class Step:
         """Whether an input has this shape, whoever emitted it."""
         return self._found[0]
 
-    def values(self, passphrase: str = PUBNET) -> Values:
+    def values(self, passphrase: str = "") -> Values:
+        """What it reads or sets for each column. With no network, a `PerNetwork` is NULL."""
         constants = constant_values({key: on_network(value, passphrase) for key, value in self.constants.items()})
         for column in (column for column, value in self.constants.items() if isinstance(value, PerNetwork)):
             constants[column] = replace(constants[column], may_be_missing=True)
@@ -104,10 +164,10 @@ class Step:
 
 
 @lru_cache(1024)
-def _shared_match(pattern: Pattern, column: Expr) -> Match | None:
+def _shared_match(pattern: Pattern, column: Expr, language: Language) -> Match | None:
     """One match for all steps with this pattern, whatever their topics, if it is of those that take long to plan."""
     found = pattern.match(Cursor(column))
-    return found if is_measured(*for_small_inputs(found.fills_buffer)) else None
+    return found if language.is_costly(*for_small_inputs(found.fills_buffer)) else None
 
 
 @dataclass(frozen=True)
@@ -125,8 +185,8 @@ class Repeated:
         self.steps = steps
 
 
-@dataclass(frozen=True, eq=False)
-class Slot:
+@dataclass(frozen=True, eq=False, repr=False)
+class Slot(Declared):
     """A place in a sequence, and how it is filled."""
 
     steps: tuple[Step, ...]
@@ -148,16 +208,14 @@ class Slot:
                 return cls(part.steps, is_optional=True, is_repeated=True)
         raise PatternError(f"expected a step, or one in Maybe, Nearest or Repeated, found {part!r}")
 
-    def spell(self) -> str:
-        text = ", ".join(map(repr, self.steps))
+    def form(self) -> object:
         if self.is_repeated:
-            return f"Repeated({text})"
-        if self.is_distant:
-            text = f"Nearest({text}, shared=True)" if self.is_shared else f"Nearest({text})"
-        return f"Maybe({text})" if self.is_optional else text
+            return Call("Repeated", *self.steps)
+        part = Call("Nearest", *self.steps, shared=self.is_shared or None) if self.is_distant else self.steps[0]
+        return Maybe(part) if self.is_optional else part
 
 
-class Sequence:
+class Sequence(Declared):
     """Inputs of one operation, folded into one row, which stands at the first plain step: the anchor.
 
     Events of the anchor's role come from its emitter, one right after another. With `adjacent`, no other contract's
@@ -169,11 +227,10 @@ class Sequence:
         self.slots = [Slot.of(part) for part in parts]
         self.is_adjacent = adjacent
 
-    def __repr__(self) -> str:
-        parts = [slot.spell() for slot in self.slots]
-        if self.is_adjacent:
-            parts.append("adjacent=True")
-        return parts[0] if len(parts) == 1 else f"Sequence({', '.join(parts)})"
+    def form(self) -> object:
+        if len(self.slots) == 1 and not self.is_adjacent:
+            return self.slots[0]
+        return Call("Sequence", *self.slots, adjacent=self.is_adjacent or None)
 
     @cached_property
     def anchor_slot(self) -> Slot:
@@ -215,8 +272,11 @@ class Select(Sequence):
         super().__init__(step)
         self.sql = sql
 
-    def __repr__(self) -> str:
-        return f"Select({self.anchor}, {self.sql!r})"
+    def form(self) -> object:
+        return Call("Select", self.anchor, self.sql)
+
+    def spelling(self) -> object:
+        return self.anchor
 
 
 Parser = Sequence

@@ -8,14 +8,13 @@ from itertools import combinations, product
 
 from sidx.errors import PluginError
 from sidx.language.contracts import Contracts
+from sidx.language.networks import Seeds
 from sidx.language.protocol import Protocol
-from sidx.language.rows import CORE_COLUMNS, RESERVED_COLUMNS, Ignored, Lookup, Seeds, Table, is_computed, table_of
+from sidx.language.rows import CORE_COLUMNS, RESERVED_COLUMNS, Ignored, Lookup, Table, is_computed, table_of
 from sidx.language.steps import Input, Parser, Select, Slot
 from sidx.language.views import SHARED_ROWS, Contribution
 from sidx_decoders.errors import WireError
-from sidx_decoders.stellar import strkey
-from sidx_decoders.stellar.scval.columns import Address, Column, Integer
-from sidx_decoders.stellar.scval.wire import PatternError, Value, Values, join_values
+from sidx_decoders.patterns import Column, Integer, PatternError, Value, Values, join_values
 
 MAX_VERSIONS = 64
 """Of all roles together: each is a bit of one integer."""
@@ -32,7 +31,8 @@ def validate(protocol: Protocol) -> None:
     with _about(f"plugin {protocol.name}"):
         _require(is_plugin_name(protocol.name), "a lower-case name that sidx does not use", protocol.name)
         _require(protocol.parsers, "a parser", "none")
-        _require(protocol.needs <= {"classic", "fees"}, "`needs` among classic and fees", sorted(protocol.needs))
+        needs = protocol.language.needs
+        _require(protocol.needs <= set(needs), f"`needs` among {' and '.join(needs)}", sorted(protocol.needs))
         for parser in protocol.parsers:
             with _about(parser.steps[0].label):
                 _check_parser(protocol, parser)
@@ -95,11 +95,11 @@ def _check_members(protocol: Protocol) -> None:
 
 def _check_role(protocol: Protocol, role: Contracts) -> None:
     for contract in (contract for listed in role.listed.values() for contract in listed):
-        strkey.decode_contract(contract)
+        role.language.check_contract(contract)
     for digest in role.wasm:
         _require(re.fullmatch("[0-9a-f]{64}", digest), "a WASM hash of 64 lower-case hex digits", repr(digest))
     for column in role.discovered_by:
-        is_address = isinstance(column.item, Address) and column in table_of(column).stored
+        is_address = column.item.is_address and column in table_of(column).stored
         _require(is_address and table_of(column) in protocol.tables, "an Address column that a parser fills", column)
     _require(role.wasm or not role.members_by_wasm, "hashes for members_by_wasm", "none")
     _require(
@@ -144,9 +144,7 @@ def _check_seeds(protocol: Protocol, seeds: Seeds) -> None:
     for row in (row for rows in seeds.rows.values() for row in rows):
         _require(len(row) == len(seeds.columns), f"{len(seeds.columns)} values", row)
         for column, value in zip(seeds.columns, row, strict=True):
-            if isinstance(column, Address) and value is not None:
-                strkey.decode(str(value))
-            if isinstance(column, Integer) and value is not None:
+            if (column.is_address or isinstance(column, Integer)) and value is not None:
                 column.constant(value)
             _require(value is not None or column.optional, f"a value for {column}", "None")
 
@@ -155,7 +153,10 @@ def _check_parser(protocol: Protocol, parser: Parser) -> None:
     for role, versions in (choice for step in parser.steps for choice in step.emitters.choices):
         _require(role is protocol.roles[role.name], "one role of each name", f"two called {role.name}")
         for version in versions:
-            _require(version in role.versions, f"a version among {role.versions}", repr(version))
+            known = protocol.roles[role.name].versions
+            _require(version in known, f"a version among {known}", repr(version))
+    for step, network in product(parser.steps, protocol.language.networks):
+        step.values(network)  # Refuses a constant that its column cannot hold.
     _check_order(parser)
     if isinstance(parser, Select):
         read = list(parser.anchor.values())

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from sidx.language.rows import Row
-from sidx_decoders.stellar.scval.columns import I256, U32, U64, Address, Bool, String
+from sidx_decoders.patterns.columns import Plain
 
 
 @dataclass(frozen=True)
@@ -22,32 +22,36 @@ class View:
 class DexTrade(Row, table="dex_trades"):
     """One swap in one pool. A swap through a router is here once for each pool, and never again for the router."""
 
-    pool = Address()
-    trader = Address("The end user where the protocol names one, else the pool's own counterparty.", optional=True)
-    token_sold = Address("What the trader paid.", optional=True)
-    amount_sold = I256("In the token's base units, fee included.", optional=True)
-    token_bought = Address("What the trader received.", optional=True)
-    amount_bought = I256("In the token's base units.", optional=True)
+    pool = Plain("String")
+    trader = Plain(
+        "String", "The end user where the protocol names one, else the pool's own counterparty.", optional=True
+    )
+    token_sold = Plain("String", "What the trader paid.", optional=True)
+    amount_sold = Plain("Int256", "In the token's base units, fee included.", optional=True)
+    token_bought = Plain("String", "What the trader received.", optional=True)
+    amount_bought = Plain("Int256", "In the token's base units.", optional=True)
 
 
 class OraclePrice(Row, table="oracle_prices"):
     """One price that an oracle published."""
 
-    asset = String("A contract address or a ticker, as the oracle names it.", optional=True)
-    quote = String("What the price is in.", optional=True)
-    price = I256("In units of 10^-decimals of the quote.", optional=True)
-    decimals = U32(optional=True)
-    timestamp_ms = U64("The time that the price is for, in Unix milliseconds.", optional=True)
+    asset = Plain("String", "A contract address or a ticker, as the oracle names it.", optional=True)
+    quote = Plain("String", "What the price is in.", optional=True)
+    price = Plain("Int256", "In units of 10^-decimals of the quote.", optional=True)
+    decimals = Plain("UInt32", optional=True)
+    timestamp_ms = Plain("UInt64", "The time that the price is for, in Unix milliseconds.", optional=True)
 
 
 class Token(Row, table="tokens"):
     """One token contract. A row from `sidx.toml` outranks a plugin's."""
 
-    contract_id = Address()
-    symbol = String(optional=True)
-    decimals = U32("NULL where unknown.", optional=True)
-    asset = String("`native` or `CODE:ISSUER`, where the contract is proven to be that classic asset's.", optional=True)
-    is_classic = Bool(optional=True)
+    contract_id = Plain("String")
+    symbol = Plain("String", optional=True)
+    decimals = Plain("UInt32", "NULL where unknown.", optional=True)
+    asset = Plain(
+        "String", "`native` or `CODE:ISSUER`, where the contract is proven to be that classic asset's.", optional=True
+    )
+    is_classic = Plain("Bool", optional=True)
 
 
 SHARED_ROWS = (DexTrade, OraclePrice, Token)

@@ -1,14 +1,12 @@
 """The hooks that a plugin may implement."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
 
 import pluggy
 
 if TYPE_CHECKING:
-    from sidx.indexer import Indexer
     from sidx.language import Protocol
-    from sidx.sources.base import SourceOpener
 
 hookspec = pluggy.HookspecMarker("sidx")
 hookimpl = pluggy.HookimplMarker("sidx")
@@ -21,11 +19,11 @@ def register_protocols() -> "Iterable[Protocol]":
 
 
 @hookspec
-def register_sources() -> "Iterable[SourceOpener]":
+def register_sources() -> Iterable[Callable[..., object]]:
     """Return functions that each open one kind of SOURCE argument."""
     raise NotImplementedError
 
 
 @hookspec
-def after_commit(indexer: "Indexer", plugin: str | None, first: int, last: int) -> None:
+def after_commit(indexer: Any, plugin: str | None, first: int, last: int) -> None:
     """Called by `follow` once ledgers are visible in a plugin's tables, or in the lake if `plugin` is None."""

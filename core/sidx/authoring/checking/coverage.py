@@ -18,6 +18,7 @@ from sidx.errors import PluginError
 from sidx.language.protocol import Protocol
 from sidx.language.rows import Ignored
 from sidx.language.steps import Parser
+from sidx_decoders.patterns.forms import canonical
 
 
 @dataclass(frozen=True)
@@ -33,13 +34,15 @@ class Tally:
     def __init__(self, protocol: Protocol) -> None:
         self.protocol = protocol
         parsers = enumerate(protocol.parsers)
-        self.unreached = {number: repr(parser) for number, parser in parsers if parser.table is not Ignored.__table__}
+        self.unreached = {
+            number: canonical(parser) for number, parser in parsers if parser.table is not Ignored.__table__
+        }
 
     def __call__(self, db: Database, protocol: Protocol) -> None:
         if protocol.name == self.protocol.name and self.unreached:
             matcher = Matcher(db, protocol)
             fits = matcher.fits(read_events(db, matcher.source).values())
-            reached = {repr(parser) for parser in protocol.parsers if complete_operations(parser, fits)}
+            reached = {canonical(parser) for parser in protocol.parsers if complete_operations(parser, fits)}
             self.unreached = {number: text for number, text in self.unreached.items() if text not in reached}
 
 

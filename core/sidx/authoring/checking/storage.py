@@ -10,11 +10,11 @@ from sidx.authoring.shapes.events import PLACE, SOURCE_COLUMNS, events_at
 from sidx.authoring.shapes.tree import key_of, parse
 from sidx.compiler.inputs import POSSIBLE
 from sidx.language.steps import BEFORE, BODY, Input, Step
+from sidx_decoders.patterns import Pattern
+from sidx_decoders.patterns.combinators import ABSENT
 from sidx_decoders.sql.expr import TRUE, Expr, all_of, any_of, call, name
 from sidx_decoders.sql.render import select
-from sidx_decoders.stellar.scval.base import Pattern
 from sidx_decoders.stellar.scval.containers import Instance, Vec
-from sidx_decoders.stellar.scval.patterns import ABSENT
 from sidx_decoders.stellar.scval.wire import words
 
 
@@ -41,7 +41,7 @@ def idle_parsers(matcher: Matcher) -> Iterator[IdleParser]:
 
 def _seems_meant(matcher: Matcher, step: Step, steps: list[Step]) -> Expr:
     """A member's instance, or an entry under the step's key, or one of that name which no other step is for."""
-    has_past = BEFORE.ne("") if step.before and ABSENT not in getattr(step.before, "arms", ()) else TRUE
+    has_past = BEFORE.ne("") if step.before and ABSENT not in step.before.alternatives else TRUE
     is_alike = all_of(BODY.eq("") if step.is_removal else BODY.ne(""), has_past)
     if isinstance(step.data, Instance):
         is_named = _holds_a_name(BODY, list(step.data.storage.entries))

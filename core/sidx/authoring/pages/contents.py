@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 from stellar_sdk import scval, xdr
 
-from sidx.authoring.pages.folding import folded
 from sidx.chains.stellar.networks import PUBNET, TESTNET, network_name
 from sidx.compiler.plan import Plan
 from sidx.language import Contracts, Contribution, Protocol, View
 from sidx.language.rows import CORE_COLUMNS, Table, table_of
 from sidx.language.steps import Input, Parser, Select, Step
 from sidx.testing.snapshots import snapshot_text
+from sidx_decoders.patterns.forms import Call, Reference, to_source
 
 Rows = Mapping[str, list[dict[str, Any]]]
 
@@ -138,5 +138,7 @@ def _example(name: str, examples: Rows) -> str:
 
 def _picture(parser: Parser) -> str:
     if isinstance(parser, Select):
-        return f'Select({parser.anchor}, """\n{inspect.cleandoc(parser.sql)}\n""")'
-    return folded(repr(parser))
+        topics = parser.anchor.written.arguments
+        sql = Reference(f'"""\n{inspect.cleandoc(parser.sql)}\n"""')
+        return to_source(Call("select", *topics, subject=parser.anchor.emitters, sql=sql))
+    return parser.to_source(width=100)

@@ -9,10 +9,11 @@ from stellar_sdk import xdr
 
 from sidx.compiler.inputs import POSITION
 from sidx.database import Database
-from sidx.language.steps import TOPIC_COLUMNS, Input
+from sidx.language.steps import Input
 from sidx.ranges.positions import TOID, toid_of
 from sidx.testing import builders
 from sidx_decoders.sql.render import expression
+from sidx_decoders.stellar.scval.topics import TOPIC_COLUMNS
 
 PLACE = f"(bitShiftLeft(toUInt128({expression(TOID)}), 32) + _index)"
 """One number that orders all inputs."""

@@ -1,81 +1,33 @@
-"""Columns. Each gives an SCVal type, a ClickHouse type and a comment, and is the pattern of one such value."""
+"""The columns that read SCVals. Each gives an SCVal type and a ClickHouse type."""
 
 import re
 from abc import abstractmethod
 from typing import ClassVar
 
 from sidx_decoders.errors import WireError
-from sidx_decoders.sql.expr import EMPTY, NULL, TRUE, Expr, all_of, any_of, array_map, call, cast, lift
+from sidx_decoders.patterns import Column, Cursor, Integer, Match, PatternError
+from sidx_decoders.patterns import finished as finished  # OLD PATH
+from sidx_decoders.patterns.columns import Array as Array  # OLD PATH
+from sidx_decoders.patterns.columns import Text
+from sidx_decoders.patterns.cursor import Expect
+from sidx_decoders.patterns.forms import Call
+from sidx_decoders.sql.expr import TRUE, Expr, all_of, any_of, call, lift
 from sidx_decoders.stellar import strkey
 from sidx_decoders.stellar.addresses import encode_strkey
-from sidx_decoders.stellar.scval.base import Pattern
 from sidx_decoders.stellar.scval.skip import address_size, value_size
-from sidx_decoders.stellar.scval.wire import Cursor, Expect, Match, PatternError, Tag, Value, padded, words
+from sidx_decoders.stellar.scval.wire import Tag, padded, words
 from sidx_decoders.stellar.strkey import ADDRESS_KINDS
 
 
-class Column(Pattern):
-    """A typed field of a table. Outside a table it checks a value's type and keeps nothing.
-
-    `optional` allows NULL. With `sql`, the column is computed from the row's earlier columns and not read.
-    """
+class Scalar(Column):
+    """A column that reads one type of SCVal: its tag, and then its payload."""
 
     tag: ClassVar[Tag]
-    base_type: str
-    depth = 0  # Dimensions, for an array.
-
-    def __init__(self, doc: str = "", *, optional: bool = False, sql: str | None = None) -> None:
-        self.doc, self.optional, self.sql = doc, optional, sql
-        self.name = ""
-        self.owner: type | None = None
-
-    def __set_name__(self, owner: type, attribute: str) -> None:
-        if self.owner is None:  # A second name is a mistake, which its table reports.
-            self.owner, self.name = owner, attribute.removesuffix("_")
-
-    def __repr__(self) -> str:
-        return f"{self.owner.__name__}.{self.name}" if self.owner else self.wire_type
-
-    @property
-    def wire_type(self) -> str:
-        return type(self).__name__
-
-    @property
-    def sql_type(self) -> str:
-        return f"Nullable({self.base_type})" if self.optional else self.base_type
-
-    @property
-    def stored_type(self) -> str:
-        return self.sql_type
-
-    @property
-    def item(self) -> "Column":
-        """The type of the values that the column holds, inside any arrays."""
-        return self
-
-    @property
-    def absent(self) -> Expr:
-        """What a parser that does not read the column puts in it."""
-        return NULL
-
-    def sent_as(self, wire_type: "Column | type[Column]") -> Pattern:
-        """This column, read from another type: an integer of another width, or anything as text."""
-        return _SentAs(self, wire_type() if isinstance(wire_type, type) else wire_type)
-
-    def match(self, at: Cursor) -> Match:
-        found, raw = self.read(at)
-        return Match(found.end, found.checks, self.bind(raw))
-
-    def bind(self, raw: Expr) -> dict["Column", Value]:
-        if self.owner is None and self.sql is not None:
-            raise PatternError(f"expected `sql=` on a column of a table, found it on a bare {self}")
-        return {self: Value(raw)} if self.owner else {}
 
     def prefixes(self) -> frozenset[bytes]:
         return frozenset([words(self.tag)])
 
     def read(self, at: Cursor) -> tuple[Match, Expr]:
-        """The checks, and the value in the cheap form that `finish` completes once parsers are united."""
         found, raw = self.read_payload(at + 4)
         return Match(found.end, [Expect(at, words(self.tag)), *found.checks]), raw
 
@@ -86,22 +38,12 @@ class Column(Pattern):
         """Read the value as a field of packed bytes that end at `limit`: no tag and no padding."""
         return self.read_payload(at)
 
-    def finish(self, raw: Expr) -> Expr:
-        return raw
-
-    def constant(self, value: object) -> Expr:
-        """A Python value in the form that `read` gives."""
-        raise self.refusal(value, "no constant")
-
     def encode(self, value: object) -> bytes:
         """A Python value as an SCVal."""
         raise self.refusal(value, "a text, an integer or an address to compare with")
 
-    def refusal(self, value: object, expected: str) -> PatternError:
-        return PatternError(f"expected {expected} for {self}, found {value!r}")
 
-
-class Bool(Column):
+class Bool(Scalar):
     tag, base_type = Tag.BOOL, "Bool"
 
     def read_payload(self, at: Cursor) -> tuple[Match, Expr]:
@@ -116,82 +58,61 @@ class Bool(Column):
         return words(self.tag, self.constant(value) is TRUE)
 
 
-class Integer(Column):
-    @property
-    def size(self) -> int:
-        return int(self.base_type.rpartition("Int")[2]) // 8
-
-    @property
-    def is_signed(self) -> bool:
-        return self.base_type.startswith("Int")
-
-    @property
-    def bounds(self) -> range:
-        lowest = -(256**self.size // 2) if self.is_signed else 0
-        return range(lowest, lowest + 256**self.size)
-
+class _Integer(Scalar, Integer):
     def read_payload(self, at: Cursor) -> tuple[Match, Expr]:
         return Match(at + self.size), at.integer(self.base_type, self.size)
-
-    def constant(self, value: object) -> Expr:
-        return cast(str(self._checked(value)), self.base_type)
 
     def encode(self, value: object) -> bytes:
         return words(self.tag) + self._checked(value).to_bytes(self.size, "big", signed=self.is_signed)
 
-    def _checked(self, value: object) -> int:
-        if type(value) is not int or value not in self.bounds:
-            raise self.refusal(value, f"an integer that fits {self.base_type}")
-        return value
 
-
-class U32(Integer):
+class U32(_Integer):
     tag, base_type = Tag.U32, "UInt32"
 
 
-class I32(Integer):
+class I32(_Integer):
     tag, base_type = Tag.I32, "Int32"
 
 
-class U64(Integer):
+class U64(_Integer):
     tag, base_type = Tag.U64, "UInt64"
 
 
-class I64(Integer):
+class I64(_Integer):
     tag, base_type = Tag.I64, "Int64"
 
 
-class U128(Integer):
+class U128(_Integer):
     tag, base_type = Tag.U128, "UInt128"
 
 
-class I128(Integer):
+class I128(_Integer):
     tag, base_type = Tag.I128, "Int128"
 
 
-class U256(Integer):
+class U256(_Integer):
     tag, base_type = Tag.U256, "UInt256"
 
 
-class I256(Integer):
+class I256(_Integer):
     tag, base_type = Tag.I256, "Int256"
 
 
-class Timepoint(Integer):
+class Timepoint(_Integer):
     """Unix seconds. They stay an integer, since not every u64 is a date."""
 
     tag, base_type = Tag.TIMEPOINT, "UInt64"
 
 
-class Duration(Integer):
+class Duration(_Integer):
     tag, base_type = Tag.DURATION, "UInt64"
 
 
-class Nonce(Integer):
+class Nonce(_Integer):
     tag, base_type = Tag.NONCE_KEY, "Int64"
 
 
-class Error(Column):
+class Error(Scalar):
     """An SCError, as its type and code in decimal: `0:7` is the contract's own error 7."""
 
     tag, base_type = Tag.ERROR, "String"
@@ -207,10 +128,10 @@ class Error(Column):
         return words(self.tag, *map(int, value.split(":")))
 
 
-class String(Column):
+class String(Scalar, Text):
     """Text, byte for byte: the chain does not promise UTF-8."""
 
-    tag, base_type = Tag.STRING, "String"
+    tag = Tag.STRING
 
     def read_payload(self, at: Cursor) -> tuple[Match, Expr]:
         return Match(at + 4 + padded(at.word())), (at + 4).take(at.word())
@@ -218,17 +139,9 @@ class String(Column):
     def read_packed(self, at: Cursor, limit: Cursor) -> tuple[Match, Expr]:
         return Match(at + 4 + at.word()), (at + 4).take(at.word())
 
-    def constant(self, value: object) -> Expr:
-        return lift(self._checked(value))
-
     def encode(self, value: object) -> bytes:
         data = self._checked(value).encode()
         return words(self.tag, len(data)) + data + bytes(-len(data) % 4)
-
-    def _checked(self, value: object) -> str:
-        if not isinstance(value, str):
-            raise self.refusal(value, "text")
-        return value
 
 
 def is_symbol(text: str) -> bool:
@@ -259,7 +172,7 @@ class ExecutableTag(String):
     tag = Tag.EXECUTABLE_TAG
 
 
-class Bytes(Column):
+class Bytes(Scalar):
     """Bytes, as lower-case hex text. `size` fixes their number."""
 
     tag, base_type = Tag.BYTES, "String"
@@ -269,8 +182,8 @@ class Bytes(Column):
         self.size = size
 
     @property
-    def wire_type(self) -> str:
-        return "Bytes" if self.size is None else f"Bytes(size={self.size})"
+    def wire_type(self) -> object:
+        return Bytes if self.size is None else Call("Bytes", size=self.size)
 
     def read_payload(self, at: Cursor) -> tuple[Match, Expr]:
         if self.size is None:
@@ -296,10 +209,11 @@ class Bytes(Column):
         return words(self.tag, len(value)) + value + bytes(-len(value) % 4)
 
 
-class Address(Column):
+class Address(Scalar):
     """An address of any kind, as a strkey."""
 
     tag, base_type = Tag.ADDRESS, "String"
+    is_address = True
 
     def read_payload(self, at: Cursor) -> tuple[Match, Expr]:
         kind = (at + 3).integer("UInt8", 1)
@@ -320,7 +234,7 @@ class Address(Column):
             raise self.refusal(value, "a strkey") from None
 
 
-class Xdr(Column):
+class Xdr(Scalar):
     """Any SCVal, as its raw XDR."""
 
     base_type = "String"
@@ -336,76 +250,3 @@ class Xdr(Column):
             return Match(at.buffer_end, [(at + 4).offset <= at.buffer_end.offset]), at.rest()
         size = value_size(at)
         return Match(at + size), at.take(size)
-
-
-class Array(Column):
-    """The values of `item` that a list holds, in one row. Where there is no list, it is empty."""
-
-    def __init__(self, item: Column, doc: str = "", *, sql: str | None = None) -> None:
-        if not isinstance(item, Column) or item.sql is not None or item.owner:
-            raise PatternError(f"expected a bare type in Array, such as Array(U32()), with no `sql=`, found {item!r}")
-        super().__init__(doc or item.doc, sql=sql)
-        self._item = item
-        self.base_type, self.depth = f"Array({item.sql_type})", item.depth + 1
-
-    @property
-    def wire_type(self) -> str:
-        return f"Array({self._item.wire_type})"
-
-    @property
-    def stored_type(self) -> str:
-        return f"Array({self._item.stored_type})"
-
-    @property
-    def item(self) -> Column:
-        return self._item.item
-
-    @property
-    def absent(self) -> Expr:
-        return EMPTY
-
-    def prefixes(self) -> frozenset[bytes]:
-        return self._item.prefixes()
-
-    def read(self, at: Cursor) -> tuple[Match, Expr]:
-        return self._item.read(at)
-
-    def read_payload(self, at: Cursor) -> tuple[Match, Expr]:
-        return self._item.read_payload(at)
-
-    def finish(self, raw: Expr) -> Expr:
-        return raw if self._item.finish(raw) is raw else array_map(lambda item: finished(self._item, item), raw)
-
-
-def finished(column: Column, raw: Expr) -> Expr:
-    """The column's final value, from what was read for it."""
-    if not column.optional or column.finish(raw) is raw:
-        return column.finish(raw)
-    return call("arrayElementOrNull", _finished_if(call("isNotNull", raw), column, call("assumeNotNull", raw)), 1)
-
-
-def _finished_if(is_wanted: Expr, column: Column, raw: Expr) -> Expr:
-    """An array of the final value, or an empty one. In an `if`, the named parts would be computed for every row."""
-    return array_map(column.finish, call("arrayResize", call("array", raw), is_wanted))
-
-
-class _SentAs(Pattern):
-    def __init__(self, column: Column, wire: Column) -> None:
-        self.column, self.wire = column, wire
-
-    def __repr__(self) -> str:
-        return f"{self.column}.sent_as({self.wire.wire_type})"
-
-    def prefixes(self) -> frozenset[bytes]:
-        return self.wire.prefixes()
-
-    def match(self, at: Cursor) -> Match:
-        found, raw = self.wire.read(at)
-        target = self.column.item
-        if isinstance(target, Integer) and isinstance(self.wire, Integer):
-            value = cast(raw, target.base_type)
-            return Match(found.end, [*found.checks, value.eq(raw)], self.column.bind(value))
-        if not isinstance(target, String):
-            raise PatternError(f"expected an integer sent as another, or a text column, found {self}")
-        final = raw if self.wire.finish(raw) is raw else _finished_if(found.fits, self.wire, raw).at(1)
-        return Match(found.end, found.checks, self.column.bind(call("toString", final)))

@@ -4,6 +4,7 @@ A *token* is a value's own words, without those of its children. Every word is r
 names the word after that token. Following those links from the first word gives the true tokens.
 """
 
+from sidx_decoders.patterns import Cursor
 from sidx_decoders.sql.expr import (
     Call,
     Expr,
@@ -21,7 +22,7 @@ from sidx_decoders.sql.expr import (
     shifted,
     when,
 )
-from sidx_decoders.stellar.scval.wire import Cursor, Tag, padded
+from sidx_decoders.stellar.scval.wire import Tag, padded
 from sidx_decoders.stellar.strkey import ADDRESS_KINDS
 
 _TOO_LONG = 2**34

@@ -1,15 +1,16 @@
 """Matches an event's topics, which the lake keeps in four columns and a fifth for the rest."""
 
-from collections.abc import Sequence
+from sidx_decoders.patterns import Cursor, Values, choose_values, join_values
+from sidx_decoders.patterns.combinators import Items
+from sidx_decoders.sql.expr import Expr, all_of, any_of, call, name
+from sidx_decoders.stellar.scval.lists import ANY_REST
 
-from sidx_decoders.sql.expr import Expr, all_of, any_of, call
-from sidx_decoders.stellar.scval.containers import ANY_REST, Items
-from sidx_decoders.stellar.scval.patterns import choose_values
-from sidx_decoders.stellar.scval.wire import Cursor, Values, join_values
+TOPIC_COLUMNS = ("topic_0_xdr", "topic_1_xdr", "topic_2_xdr", "topic_3_xdr", "later_topics_xdr")
 
 
-def match_topics(topics: Items, columns: Sequence[Expr], count: Expr) -> tuple[Expr, Values]:
-    """Whether the topics fit, and their values. The last of `columns` holds all later topics, back to back."""
+def match_topics(topics: Items) -> tuple[Expr, Values]:
+    """Whether the topics fit, and their values."""
+    columns, count = [name(each) for each in TOPIC_COLUMNS], name("topic_count")
     declared = topics.fixed + topics.optional
     alone = declared[: len(columns) - 1]
     checks: list[Expr] = [topics.allows(count)]

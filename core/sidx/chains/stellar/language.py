@@ -1,0 +1,91 @@
+"""The plugin language, bound to SCVals, strkeys and Stellar's networks."""
+
+from collections.abc import Iterable, Sequence
+from typing import ClassVar
+
+from sidx.chains.stellar.networks import PUBNET, TESTNET
+from sidx.language import Language, contracts, networks
+from sidx.language.contracts import ByVersion
+from sidx_decoders.patterns import Column
+from sidx_decoders.patterns.forms import Call
+from sidx_decoders.stellar import strkey
+from sidx_decoders.stellar.scval.columns import Xdr
+from sidx_decoders.stellar.scval.containers import INSTANCE_KEY, Instance, as_items, as_pattern
+from sidx_decoders.stellar.scval.skip import is_measured
+from sidx_decoders.stellar.scval.topics import match_topics
+
+SOROBAN = Language(
+    networks=(PUBNET, TESTNET),
+    needs=("classic", "fees"),
+    check_contract=strkey.decode_contract,
+    as_pattern=as_pattern,
+    as_items=as_items,
+    anything=Xdr(),
+    instance_key=INSTANCE_KEY,
+    instance=Instance,
+    match_topics=match_topics,
+    is_costly=is_measured,
+)
+
+
+class Contracts(contracts.Contracts):
+    """A role in a protocol, such as its factory or its pools.
+
+    Its members are the IDs listed for the network, and the contracts found in the column `discovered_by`. `wasm` only
+    picks versions, unless `members_by_wasm`. With `any_contract`, every contract that has no other role is a member.
+
+    Code that `wasm` does not list is refused, unless the role decodes `by_shape`. Where the lake does not know the
+    code, an `immutable` role has the version of its ID or of its factory. `first_ledger` is where it starts on pubnet.
+    """
+
+    language: ClassVar[Language] = SOROBAN
+
+    def __init__(
+        self,
+        name: str,
+        doc: str = "",
+        *,
+        pubnet: ByVersion = (),
+        testnet: ByVersion = (),
+        wasm: ByVersion = (),
+        discovered_by: Column | Iterable[Column] = (),
+        immutable: bool = False,
+        by_shape: bool = False,
+        members_by_wasm: bool = False,
+        any_contract: bool = False,
+        first_ledger: int | None = None,
+    ) -> None:
+        super().__init__(
+            {PUBNET: pubnet, TESTNET: testnet},
+            wasm,
+            discovered_by,
+            name=name,
+            doc=doc,
+            immutable=immutable,
+            by_shape=by_shape,
+            members_by_wasm=members_by_wasm,
+            any_contract=any_contract,
+            first_ledger=first_ledger,
+        )
+
+
+class PerNetwork(networks.PerNetwork):
+    """A constant that differs by network, and is NULL on any other."""
+
+    def __init__(self, *, pubnet: object = None, testnet: object = None) -> None:
+        super().__init__({PUBNET: pubnet, TESTNET: testnet})
+
+    def spelling(self) -> object:
+        return Call("PerNetwork", pubnet=self.values[PUBNET], testnet=self.values[TESTNET])
+
+
+class Seeds(networks.Seeds):
+    """Rows that a table ships, for lakes that start after they were emitted. Their `ledger` is 0.
+
+    A seed shows until a decoded row has the same value in the first of its columns.
+    """
+
+    def __init__(
+        self, *columns: Column, pubnet: Iterable[Sequence[object]] = (), testnet: Iterable[Sequence[object]] = ()
+    ) -> None:
+        super().__init__(columns, {PUBNET: pubnet, TESTNET: testnet})
