@@ -129,3 +129,15 @@ def test_the_printed_statements_run_as_they_are_and_change_no_view(lake):
     swaps = next(target for target in Plan(crowded, lake.db.passphrase).targets if target.name == "market_swaps")
     assert lake.db.rows(f"SELECT amount FROM {swaps.storage}") == [(5,)]
     assert lake.rows("market_swaps", "amount") == []
+
+
+def test_renaming_a_class_rebuilds_nothing(lake):
+    def named(class_name, doc):
+        sale = type(class_name, (Row,), {"amount": I128(doc), "__doc__": doc}, table="shop_sales")
+        return Protocol("shop", parsers=[Contracts("till", pubnet=[POOL]).event("swap", data=sale.amount)])
+
+    lake.chain.add(swap(1, POOL))
+    lake.load()
+    assert lake.backfill(named("Sale", "In cents.")).ledgers
+    assert not lake.backfill(named("Trade", "In dollars.")).ledgers
+    assert lake.rows("shop_sales", "amount") == [1]

@@ -132,9 +132,9 @@ class PluginCoverage:
 def plugin_states(db: Database, registry: Registry) -> dict[str, Callable[[], State | PluginError]]:
     """For each active plugin, how to read its state from one snapshot of the log, or why it has none."""
     plans: dict[str, Plan | PluginError] = {}
-    for name in active_releases(db):
+    for name in (releases := active_releases(db)):
         try:
-            plans[name] = plan_for(db, registry.get(name))
+            plans[name] = plan_for(db, registry.get(name), releases)
         except PluginError as error:
             plans[name] = error
     snapshot = Snapshot(db, [plan for plan in plans.values() if isinstance(plan, Plan)])

@@ -10,9 +10,9 @@ from sidx.compiler.plan import Group, Output, Plan, Target
 from sidx.language.steps import Input, Step
 from sidx.projector.state import Snapshot, State
 from sidx.ranges import Spans
+from sidx_decoders.patterns import SMALL
 from sidx_decoders.sql.expr import FALSE, TRUE, any_of, name
 from sidx_decoders.sql.render import expression
-from sidx_decoders.stellar.scval.containers import SMALL
 
 CHUNK_INPUTS = 2_000_000
 """A commit for about so many inputs. Finding the failures among them takes memory for each."""

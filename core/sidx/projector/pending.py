@@ -78,7 +78,7 @@ def stale_ledgers(state: State, owners: Mapping[Output, Ownership]) -> Work:
     for output, owned in owners.items():
         for digest, older in owned.by_context(other_than=state.context.digest).items():
             older = older.within(state.inputs(output).spans - stale[output])
-            if older and list(older) != list(cleared.get((output.dataset, digest), ())):
+            if older and older != cleared.get((output.dataset, digest)):
                 doubted.setdefault(digest, {})[output] = older
     for digest, tables in doubted.items():
         old = state.tracker.contexts.load(digest)

@@ -3,11 +3,12 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 
 from sidx.compiler import schema
+from sidx.compiler.format_1 import format_1_fingerprints
 from sidx.compiler.plan import Output, Plan, Target
 from sidx.database import Database, quote
 from sidx.database.engine import Settings
@@ -31,6 +32,8 @@ class StoredTable:
     """The columns that tell apart the rows of one ledger."""
     is_context: bool
     """Other tables depend on it through all of history, so it is kept whole when old ledgers are dropped."""
+    identity: str = ""
+    """The digest of its declaration's canonical form. Format 1 recorded none."""
 
 
 @dataclass(frozen=True)
@@ -56,16 +59,21 @@ class Release:
         return {table.storage for table in self.tables}
 
 
-def plan_for(db: Database, protocol: Protocol) -> Plan:
-    return Plan(protocol, db.passphrase)
+def plan_for(db: Database, protocol: Protocol, releases: Mapping[str, Release] | None = None) -> Plan:
+    """A plan whose tables have the names of the stored ones that hold the same rows."""
+    plan, release = Plan(protocol, db.passphrase), (releases or active_releases(db)).get(protocol.name)
+    shown = {table.dataset.partition("@")[2]: table.identity for table in release.tables} if release else {}
+    stored = {identity: name for name, identity in shown.items() if identity}
+    if not all(shown.values()):
+        stored |= {identity: name for identity, name in format_1_fingerprints(plan).items() if name in shown}
+    return plan if all(identity == name for identity, name in stored.items()) else Plan(protocol, db.passphrase, stored)
 
 
 def stored_table(plan: Plan, output: Output) -> StoredTable:
     key = ["tx_index", "op_index", "event_index"]
     key += output.distinguishers if isinstance(output, Target) else ["input"]
-    return StoredTable(
-        plan.protocol.name, output.name, output.storage, output.dataset, ", ".join(key), output in plan.context_targets
-    )
+    place = output.name, output.storage, output.dataset
+    return StoredTable(plan.protocol.name, *place, ", ".join(key), output in plan.context_targets, output.identity)
 
 
 def active_releases(db: Database) -> dict[str, Release]:
