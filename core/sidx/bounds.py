@@ -1,130 +1,16 @@
-"""The bounds of a job, given as ledgers or as UTC dates and times. Both ends are included."""
+"""Moved to `sidx.lake.bounds`."""
 
-import logging
-import re
-from collections.abc import Callable, Sequence
-from datetime import UTC, date, datetime, time
-from functools import cache, partial
-from typing import TYPE_CHECKING, NamedTuple
+from types import SimpleNamespace
+from typing import Any
 
-from sidx.errors import BoundsError
-from sidx.ranges.spans import LAST_LEDGER, Span
+from sidx.lake import bounds
+from sidx.lake.bounds import Bound, bounds_in_lake
 
-if TYPE_CHECKING:
-    from sidx.database import Database
-    from sidx.sources import Source
-
-Bound = int | str | date | None
-"""A ledger; a date or a time, in UTC unless it has a zone; the text of either; or None for no bound."""
-
-FindLedger = Callable[[int], int | None]
-
-LEDGER_NUMBER = re.compile(r"[0-9]{1,20}|[0-9]{1,3}([,_][0-9]{3}){1,5}")
-ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
-_FIRST_LEDGER = 2
-_LONGEST_LEDGER_SECONDS = 60
-
-_log = logging.getLogger(__name__)
+__all__ = ["Bound", "bounds_in_lake", "bounds_in_sources"]
 
 
-class Bounds(NamedTuple):
-    first: int | None
-    last: int | None
+def bounds_in_sources(sources: Any, passphrase: str, first: Bound, last: Bound) -> bounds.Bounds:
+    from sidx.chains.stellar.chain import STELLAR
 
-    @property
-    def span(self) -> Span:
-        return Span(self.first or 0, LAST_LEDGER if self.last is None else self.last)
-
-
-def parse_bound(bound: Bound) -> int | date | None:
-    parsed = _parse_text(bound.strip()) if isinstance(bound, str) else bound
-    if isinstance(parsed, int) and not 0 <= parsed <= LAST_LEDGER:
-        raise BoundsError(f"{parsed} is not a ledger: they are numbered up to {LAST_LEDGER}")
-    return parsed
-
-
-def bounds_in_lake(db: "Database", first: Bound, last: Bound) -> Bounds:
-    """A gap in which a date may fall is included whole, so that an audit reports it.
-
-    For the same reason a date well beyond an end of the lake includes the ledger beyond that end.
-    """
-    return _resolve(first, last, partial(_first_in_lake, db), partial(_last_in_lake, db), "the lake")
-
-
-def bounds_in_sources(sources: "Sequence[Source]", passphrase: str, first: Bound, last: Bound) -> Bounds:
-    """A date costs a bisection of each source."""
-    from sidx.sources.base import Oldest
-    from sidx.timeline import Timeline
-
-    timelines = cache(lambda: [Timeline.of(source, passphrase) for source in sources])
-
-    def first_from(moment: int) -> int | None:
-        starts = {ledger: timeline for timeline in timelines() if (ledger := timeline.first_from(moment))}
-        start = min(starts, default=None)
-        if isinstance(start, Oldest) and starts[start].close_time(start) - moment > _LONGEST_LEDGER_SECONDS:
-            _log.warning("the sources do not reach back to %s: they start later, with ledger %d", first, start)
-        return start
-
-    def last_until(moment: int) -> int | None:
-        return max(filter(None, (timeline.last_until(moment) for timeline in timelines())), default=None)
-
-    return _resolve(first, last, first_from, last_until, ", ".join(source.name for source in sources))
-
-
-def _parse_text(text: str) -> int | date:
-    if LEDGER_NUMBER.fullmatch(text):
-        return int(text.replace(",", ""))
-    if not ISO_DATE.match(text):
-        raise BoundsError(f"{text!r} is not a ledger, a date like 2025-06-30, or a time like 2025-06-30T12:00")
-    try:
-        return date.fromisoformat(text) if ISO_DATE.fullmatch(text) else datetime.fromisoformat(text)
-    except ValueError as error:
-        raise BoundsError(f"{text!r} is not a date or time: {error}") from None
-
-
-def _resolve(first: Bound, last: Bound, first_from: FindLedger, last_until: FindLedger, place: str) -> Bounds:
-    start, end = parse_bound(first), parse_bound(last)
-    if isinstance(start, date) and (start := first_from(_seconds(start, time.min))) is None:
-        raise BoundsError(f"no ledger in {place} closed at or after {first}")
-    if isinstance(end, date) and (end := last_until(_seconds(end, time.max))) is None:
-        raise BoundsError(f"no ledger in {place} closed at or before {last}")
-    if start is not None and end is not None and start > end:
-        raise BoundsError(f"there is no ledger from {first} to {last}")
-    return Bounds(start, end)
-
-
-def _seconds(moment: date, time_of_day: time) -> int:
-    if not isinstance(moment, datetime):
-        moment = datetime.combine(moment, time_of_day)
-    return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
-
-
-def _first_in_lake(db: "Database", moment: int) -> int | None:
-    before, since = _ledgers_around(db, moment)
-    if since is None:
-        return None
-    if before is not None:
-        return before + 1
-    return since - (since > _FIRST_LEDGER and _close_time(db, since) - moment > _LONGEST_LEDGER_SECONDS)
-
-
-def _last_in_lake(db: "Database", moment: int) -> int | None:
-    until, after = _ledgers_around(db, moment + 1)
-    if until is None:
-        return None
-    if after is not None:
-        return after - 1
-    return until + (_close_time(db, until) + _LONGEST_LEDGER_SECONDS < moment < datetime.now(UTC).timestamp())
-
-
-def _close_time(db: "Database", ledger: int) -> int:
-    ((seconds,),) = db.rows(f"SELECT min(toInt64(ledger_close_time)) FROM ledgers WHERE sequence = {ledger}")
-    return int(seconds)
-
-
-def _ledgers_around(db: "Database", moment: int) -> tuple[int | None, int | None]:
-    """The last ledger that closed before the moment, and the first that did not."""
-    is_before = f"toInt64(ledger_close_time) < {moment}"
-    sql = f"SELECT maxOrNullIf(sequence, {is_before}), minOrNullIf(sequence, NOT {is_before}) FROM ledgers"
-    ((before, since),) = db.rows(sql)
-    return before, since
+    db: Any = SimpleNamespace(chain=STELLAR, passphrase=passphrase)
+    return bounds.bounds_in_sources(db, sources, first, last)

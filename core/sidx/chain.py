@@ -4,11 +4,78 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+LAKE = "lake"
+"""The line of the ledgers' headers in the commit log. The names of the lake's other lines start with it."""
+
+LEDGERS = "_ledgers"
+"""The table of headers. On any chain it has `ledger`, `ledger_close_time`, `hash_bytes` and `previous_hash_bytes`."""
+
 CodeHistory = list[tuple[tuple[int, int], frozenset[str]]]
 """The hashes that a contract may have run from each position on, ascending. No hash means that nothing is known.
 
 A position is a TOID and a place in that operation: 0 is its start, and an event stands at its index plus one.
 """
+
+
+class Column(NamedTuple):
+    name: str
+    type: str | None
+    """None for a column that only the view has, as another name for `alias`."""
+    doc: str = ""
+    """The view shows the columns that have one, in their order."""
+    codec: str = "ZSTD(1)"
+    alias: str = ""
+    """The expression of a column that is computed when it is read."""
+
+
+class Kept(NamedTuple):
+    """What of a table outlives `--keep`: by default, its rows of the operations that a plugin's context rests on."""
+
+    operations_with: str = ""
+    """A condition. An operation that has such a row is kept, whatever the plugins."""
+    all_but: str = ""
+    """A condition. Every other row is kept, and of these, which only repeat what is known, one for each contract."""
+
+
+@dataclass(frozen=True)
+class LakeTable:
+    """Gives a table's DDL, its view, its audit, what `--keep` keeps of it, and its section of the docs."""
+
+    name: str
+    """That of the view."""
+    doc: str
+    columns: tuple[Column, ...]
+    order_by: tuple[str, ...]
+    key: tuple[str, ...]
+    """What tells apart the rows of one ledger. No expression may be NULL."""
+    indexes: tuple[str, ...] = ()
+    """Each as ClickHouse has it after the word INDEX."""
+    granule_rows: int = 8192
+    count_column: str | None = None
+    """The column of the headers that counts its rows. Without one, an audit can blame only a whole commit."""
+    is_always_written: bool = False
+    """Whether it gets rows whichever datasets are chosen."""
+    kept: Kept | None = None
+    staging: str | None = None
+    """The table in which imported rows wait, if files can be imported into this one."""
+
+    @property
+    def storage(self) -> str:
+        return f"_{self.name}"
+
+    @property
+    def line(self) -> str:
+        return line_of(self.storage)
+
+
+class Dataset(NamedTuple):
+    """What `--datasets` can name. Several that fill one table are parts of its line in the commit log."""
+
+    name: str
+    doc: str
+    tables: tuple[LakeTable, ...]
+    is_default: bool = True
+    """Whether a new database gets it unasked."""
 
 
 class Code(NamedTuple):
@@ -26,8 +93,31 @@ class Code(NamedTuple):
 @dataclass(frozen=True)
 class Chain:
     name: str
+    default_network: str
+    tables: tuple[LakeTable, ...]
+    """The headers come first, and are written first."""
+    datasets: tuple[Dataset, ...]
+    events: LakeTable
+    reader: Callable[[Any, frozenset[str]], Any]
+    """Takes the database and some datasets, and returns a `lake.batches.Reader` of them."""
+    import_files: Callable[[Any, Any, Any], Any]
+    """Takes the database, event sources and the ledgers to import, and returns an `ExcerptReport`."""
+    timeline: Callable[[Any, Any], Any]
+    """Takes the database and a source, and returns its `lake.bounds.Timeline`."""
     code: Code
     is_contract: Callable[[str], bool]
     """Whether an address is one that can emit events."""
     token_topics: frozenset[bytes]
     """The first topics that every token emits, and that therefore say nothing of a protocol."""
+
+    def datasets_of(self, table: LakeTable) -> frozenset[str]:
+        return frozenset(dataset.name for dataset in self.datasets if table in dataset.tables)
+
+    def tables_of(self, datasets: frozenset[str]) -> list[LakeTable]:
+        """The tables of a ledger that is loaded with these datasets."""
+        return [table for table in self.tables if table.is_always_written or self.datasets_of(table) & datasets]
+
+
+def line_of(storage: str) -> str:
+    """A lake table's line in the commit log."""
+    return LAKE if storage == LEDGERS else f"{LAKE}.{storage.removeprefix('_')}"

@@ -6,3 +6,7 @@ OTHER_NETWORK = "is of another network"
 
 class WireError(ValueError):
     """Damaged or foreign input. The message gives the cause; the caller adds where the input came from."""
+
+
+class OtherNetworkError(WireError):
+    """A ledger whose transactions were signed for another network."""

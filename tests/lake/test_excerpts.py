@@ -32,7 +32,7 @@ def partial(db):
 
 @pytest.mark.parametrize("window", [2, 1000])
 def test_events_are_added_once_each_and_only_their_ledgers_are_partial(db, excerpt, monkeypatch, window):
-    monkeypatch.setattr("sidx.lake.excerpts.WINDOW_EVENTS", window)
+    monkeypatch.setattr("sidx.chains.stellar.excerpts.WINDOW_EVENTS", window)
     assert load(db, excerpt(5_000_000, 100, 100), excerpt(100, (100, 1))) == ExcerptReport(read=5, added=3)
     assert load(db, excerpt(90, (100, 1), (100, 2), 200)) == ExcerptReport(read=4, added=3)
     tidy(db, grace=0)

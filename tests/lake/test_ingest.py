@@ -2,10 +2,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from sidx.chains.stellar import scanning
 from sidx.chains.stellar.networks import TESTNET
 from sidx.database import Database
 from sidx.errors import DatabaseError, SettingsError, SourceError, SourceUnavailableError
-from sidx.lake import LAKE, STORAGE, LakeWriter, ingest, lake_owners, loading, scanning, tidy
+from sidx.lake import LAKE, LakeWriter, ingest, lake_owners, loading, tidy
+from sidx.lake.state import Lake
 from sidx.ranges import Commit, CommitLog, Span, Spans, Status, count_rows
 from sidx.testing import builders as b
 from sidx_decoders.stellar import strkey
@@ -14,6 +16,7 @@ from tests.support.lake import TOKEN, MemorySource, chain_of, event_ledgers, ope
 
 CHAIN = chain_of(12)
 OTHER_HISTORY = chain_of(12, seed=1)
+STORAGE = ["_ledgers", "_soroban_events", "_contract_calls", "_contract_versions", "_contract_storage"]
 ALL = list(range(100, 112))
 
 
@@ -54,11 +57,10 @@ def test_the_views_give_the_documented_columns(db):
     assert db.rows("SELECT sequence, hash, is_partial FROM ledgers") == [(100, ledger.hash, False)]
 
 
-def test_a_commit_counts_the_rows_of_all_five_tables(db):
+def test_each_table_has_a_commit_that_counts_its_rows(db):
     ingest(db, [MemorySource(busy_chain())])
-    [(_, commit)] = lake_owners(db)
     assert all(stored(db))
-    assert commit.rows == sum(stored(db))
+    assert [commit.rows for table in STORAGE for _, commit in Lake.read(db).owners(table)] == stored(db)
     assert db.rows("SELECT wasm_hash FROM contract_versions") == [(b.wasm_hash(1),)]
     assert db.rows("SELECT function, successful FROM contract_calls") == [("pay", True)]
 
@@ -227,8 +229,10 @@ def test_an_insert_that_is_lost_or_repeated_is_never_committed(db, monkeypatch, 
 
 
 def test_a_stale_read_after_the_insert_leads_to_a_retry(db, monkeypatch):
-    rows, stale = db.rows, [[(name, 0) for name in STORAGE]]
-    monkeypatch.setattr(db, "rows", lambda sql, **how: stale.pop() if stale and "count()" in sql else rows(sql, **how))
+    rows, stale = db.rows, [[(*(0 for _ in STORAGE), [])]]
+    monkeypatch.setattr(
+        db, "rows", lambda sql, **how: stale.pop() if stale and "(SELECT count()" in sql else rows(sql, **how)
+    )
     ingest(db, [MemorySource(CHAIN)])
     assert event_ledgers(db) == ALL
     assert [commit.tries for _, commit in lake_owners(db)] == [2]

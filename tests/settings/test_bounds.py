@@ -5,8 +5,8 @@ from datetime import date, datetime, timedelta
 import pytest
 
 from sidx import Indexer
-from sidx.bounds import bounds_in_lake, bounds_in_sources
 from sidx.errors import BoundsError
+from sidx.lake.bounds import bounds_in_lake, bounds_in_sources
 from sidx.testing import builders as b
 
 
@@ -32,7 +32,7 @@ def indexer(folder):
 def resolve(request, indexer, folder):
     if request.param is None:
         return lambda first, last: bounds_in_lake(indexer.reader(), first, last)
-    return lambda first, last: bounds_in_sources(indexer.sources(folder / request.param), b.PUBNET, first, last)
+    return lambda first, last: bounds_in_sources(indexer.reader(), indexer.sources(folder / request.param), first, last)
 
 
 @pytest.mark.parametrize(
@@ -59,8 +59,8 @@ def test_bounds_that_hold_nothing_are_refused(resolve, first, last):
 
 
 def test_a_gap_at_a_date_is_left_out_of_a_source_and_kept_in_the_lake(indexer, folder):
-    assert bounds_in_sources(indexer.sources(folder / "lake"), b.PUBNET, "2026-01-02", None) == (1006, None)
-    assert bounds_in_sources(indexer.sources(folder / "lake"), b.PUBNET, None, "2026-01-01") == (None, 1002)
+    assert bounds_in_sources(indexer.reader(), indexer.sources(folder / "lake"), "2026-01-02", None) == (1006, None)
+    assert bounds_in_sources(indexer.reader(), indexer.sources(folder / "lake"), None, "2026-01-01") == (None, 1002)
     assert bounds_in_lake(indexer.reader(), "2026-01-02", None) == (1003, None)
     assert bounds_in_lake(indexer.reader(), None, "2026-01-01") == (None, 1005)
 
@@ -68,10 +68,13 @@ def test_a_gap_at_a_date_is_left_out_of_a_source_and_kept_in_the_lake(indexer, f
 def test_a_date_beyond_an_end_of_the_lake_includes_a_ledger_that_it_lacks(indexer, folder):
     assert bounds_in_lake(indexer.reader(), "1960-01-01", "2026-01-04T19:00") == (999, 1016)
     assert bounds_in_lake(indexer.reader(), "2025-12-31T23:59:30", "2026-01-04T18:00:30") == (1000, 1015)
-    assert bounds_in_sources(indexer.sources(folder / "lake"), b.PUBNET, "1960-01-01", "2026-02-01") == (1000, 1015)
+    assert bounds_in_sources(indexer.reader(), indexer.sources(folder / "lake"), "1960-01-01", "2026-02-01") == (
+        1000,
+        1015,
+    )
 
 
 def test_a_date_before_the_sources_start_is_reported(indexer, folder, caplog):
     for first in ("2026-01-01", "2025-12-31"):
-        assert bounds_in_sources(indexer.sources(folder / "lake"), b.PUBNET, first, None) == (1000, None)
+        assert bounds_in_sources(indexer.reader(), indexer.sources(folder / "lake"), first, None) == (1000, None)
     assert caplog.messages == ["the sources do not reach back to 2025-12-31: they start later, with ledger 1000"]

@@ -1,7 +1,8 @@
 """Small synthetic lakes for tests of ingest."""
 
+from sidx.chains.stellar.sources import open_sources
 from sidx.ranges import Span, Spans
-from sidx.sources import ALL_LEDGERS, LedgerObject, LedgerSource, SourceOptions, open_sources
+from sidx.sources import ALL_LEDGERS, LedgerObject, LedgerSource, SourceOptions
 from sidx.testing import builders as b
 
 TOKEN = b.contract("token")

@@ -8,17 +8,20 @@ from sidx.compiler.schema import SHARED_VIEWS
 from sidx.database import Database, quote
 from sidx.database.failures import without_trace
 from sidx.errors import DatabaseError, DatabaseUnavailableError
-from sidx.lake import keeping
-from sidx.lake.tables import LAKE, PARTITION_LEDGERS, STORAGE, kept_name
+from sidx.lake import LAKE
+from sidx.lake.keeping import kept_tables
+from sidx.lake.state import Lake
 from sidx.projector import stored_tables
-from sidx.projector.releases import active_releases, existing_tables
+from sidx.projector.releases import active_releases
 from sidx.ranges import Span, Spans
+from sidx.store.schema import table_names
+from sidx.store.tables import PARTITION_LEDGERS, kept_name
 from sidx_decoders.sql.expr import identifier
 
 IRREPLACEABLE = ("_commits", "_plugins")
 """No source holds what these do."""
 
-_BOOKKEEPING = (*IRREPLACEABLE, "_contexts", "_lookalikes")
+_BOOKKEEPING = (*IRREPLACEABLE, "_contexts", "_lists", "_lookalikes")
 _BY_PART = {"check_query_single_value_result": 0}
 _LONGEST_CAUSE = 160
 
@@ -37,11 +40,14 @@ class CorruptPart:
 
 
 def absent_objects(db: Database, has_kept_rows: bool) -> list[Problem]:
-    expected = {LAKE: [*STORAGE, *(table.lstrip("_") for table in STORAGE), "_incoming_events", "_contexts"]}
-    expected[LAKE] += map(kept_name, keeping.KEYS) if has_kept_rows else ()
+    # A table that has never had a commit may be newer than the database, and the next writer makes it.
+    lines = Lake.read(db).lines
+    tables = [table for table in db.chain.tables if table.line in lines]
+    expected = {LAKE: [name for table in tables for name in (table.storage, table.name, table.staging) if name]}
+    expected[LAKE] += ["_contexts", *(kept_name(table.storage) for table in tables if table.kept and has_kept_rows)]
     for plugin, release in active_releases(db).items():
         expected[plugin] = [*sorted(release.storages), *release.views, *SHARED_VIEWS]
-    existing = existing_tables(db)
+    existing = table_names(db)
     return [
         Problem(Kind.SCHEMA, subject, detail=f"these tables or views have been dropped: {', '.join(absent)}")
         for subject, names in expected.items()
@@ -51,7 +57,8 @@ def absent_objects(db: Database, has_kept_rows: bool) -> list[Problem]:
 
 def corrupt_parts(db: Database, bounds: Spans) -> list[CorruptPart]:
     """The parts whose files do not match their checksums, in the partitions that the bounds reach into."""
-    subjects = dict.fromkeys([*STORAGE, *map(kept_name, keeping.KEYS), *_BOOKKEEPING], LAKE)
+    kept = [kept_name(table.storage) for table in kept_tables(db)]
+    subjects = dict.fromkeys([*(table.storage for table in db.chain.tables), *kept, *_BOOKKEEPING], LAKE)
     subjects |= {table.storage: table.plugin for table in stored_tables(db)}
     filled = db.rows(
         "SELECT name FROM system.tables WHERE database = currentDatabase() AND total_rows > 0 ORDER BY name"

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from sidx.audit.problems import Kind, Problem, problems_in
+from sidx.chain import LAKE, LEDGERS, LakeTable
 from sidx.database import Database
-from sidx.lake import COUNT_COLUMNS, LAKE
 from sidx.lake.chain import with_neighbours
-from sidx.lake.keeping import count_kept
-from sidx.lake.tables import CALLS, CONTRACT_STORAGE, EVENTS, LEDGERS, VERSIONS
+from sidx.lake.keeping import count_kept, kept_tables
+from sidx.lake.state import Lake
 from sidx.projector import StoredTable
 from sidx.ranges import Commit, Ownership, Spans
 
@@ -19,15 +19,6 @@ BUCKET_LEDGERS = 1000
 _LEDGER_WEIGHT = 40
 """In rows. A ledger's tallies are held in Python, even where it is empty."""
 _BOUNDED_MEMORY = {"max_bytes_before_external_group_by": 300_000_000}
-
-_LAKE_KEYS = {
-    LEDGERS: "ledger",
-    EVENTS: "tx_index, op_index, event_index",
-    CALLS: "tx_index, op_index",
-    VERSIONS: "tx_index, op_index, contract_id, tag, previous_executable, executable",
-    CONTRACT_STORAGE: "tx_index, op_index, change_index",
-}
-"""What tells apart the rows of one ledger."""
 
 
 @dataclass
@@ -38,20 +29,28 @@ class Tally:
     repeated: set[int] = field(default_factory=set)
 
 
-def lake_damage(db: Database, lake: Ownership, window: Spans) -> list[Problem]:
+def lake_damage(db: Database, headers: Ownership, window: Spans) -> list[Problem]:
+    lake = Lake.read(db).within(window & headers.spans)
+    tables = [table for table in db.chain.tables if table.line in lake.lines]
+    weight = " + ".join([str(_LEDGER_WEIGHT), *(table.count_column for table in tables if table.count_column)])
     found: dict[tuple[Kind, str], Spans] = {}
     totals: Counter[Commit] = Counter()
-    for owners in _chunks(db, LEDGERS, lake.within(window), f"{_LEDGER_WEIGHT} + event_count"):
-        tallies = {table: _tally(db, table, key, owners) for table, key in _LAKE_KEYS.items()}
-        for cause, ledgers in _lake_faults(db, owners, tallies):
+    for chunk in _chunks(db, LEDGERS, lake.headers, weight):
+        piece = lake.within(chunk.spans)
+        tallies = {each: _tally(db, each.storage, ", ".join(each.key), piece.owners(each.storage)) for each in tables}
+        for cause, ledgers in _lake_faults(db, piece, tallies):
             found[cause] = found.get(cause, Spans()) | ledgers
-        for tally in tallies.values():
-            totals += _by_commit(tally, owners)
+        for table, tally in tallies.items():
+            totals += _by_commit(tally, piece.owners(table.storage))
     problems = [each for (kind, detail), spans in found.items() for each in problems_in(spans, kind, LAKE, detail)]
     # Where single ledgers are to blame, naming their whole commit would only make the repair longer.
     blamed = Spans.union(found.values())
-    unexplained = lake.within(window).where(lambda commit: not any(blamed.clip(commit.span)))
-    return problems + _wrong_totals(LAKE, "the lake", unexplained, totals)
+    return problems + [
+        problem
+        for table in tables
+        for problem in _wrong_totals(LAKE, table.name, lake.owners(table.storage), totals)
+        if not (problem.span and any(blamed.clip(problem.span)))
+    ]
 
 
 def table_damage(db: Database, table: StoredTable, owners: Ownership) -> list[Problem]:
@@ -75,10 +74,11 @@ def broken_links(db: Database, lake: Ownership, window: Spans) -> list[Problem]:
 
 
 def kept_damage(db: Database, kept: Ownership) -> list[Problem]:
-    counts, totals = count_kept(db, kept), Counter[Commit]()
-    for span, commit in kept:
+    lake, totals = Lake.read(db).within(kept.spans), Counter[Commit]()
+    counts = count_kept(db, lake.kept, {table: lake.kept_owners(table.storage) for table in kept_tables(db)})
+    for span, commit in lake.kept:
         totals[commit] += counts.get(span.first, 0)
-    return _wrong_totals(LAKE, "what --keep has kept", kept, totals)
+    return _wrong_totals(LAKE, "what --keep has kept", lake.kept, totals)
 
 
 def _chunks(db: Database, storage: str, owners: Ownership, weight: str = "1") -> list[Ownership]:
@@ -110,16 +110,18 @@ def _by_commit(tally: Tally, owners: Ownership) -> Counter[Commit]:
 
 
 def _lake_faults(
-    db: Database, owners: Ownership, tallies: Mapping[str, Tally]
+    db: Database, lake: Lake, tallies: Mapping[LakeTable, Tally]
 ) -> Iterator[tuple[tuple[Kind, str], Spans]]:
-    """Each ledger's own row says how many rows it has in the other tables."""
-    headers = db.rows(f"SELECT ledger, {', '.join(COUNT_COLUMNS.values())} FROM {LEDGERS} WHERE {owners.sql_filter()}")
-    yield (Kind.WRONG_COUNT, "committed, but absent from ledgers"), owners.complete - Spans.of(tallies[LEDGERS].rows)
+    """Each ledger's header says how many rows it has in the tables that have a column there."""
+    counted = {table: table.count_column for table in tallies if table.count_column}
+    headers = db.rows(lake.select(LEDGERS, ", ".join(["ledger", *counted.values()])))
+    stored = Spans.of(header[0] for header in headers)
+    yield (Kind.WRONG_COUNT, "committed, but absent from ledgers"), lake.headers.complete - stored
     for table, tally in tallies.items():
-        yield (Kind.DUPLICATES, f"in {table.lstrip('_')}"), Spans.of(tally.repeated)
-    for column, table in enumerate(COUNT_COLUMNS, start=1):
+        yield (Kind.DUPLICATES, f"in {table.name}"), Spans.of(tally.repeated)
+    for column, table in enumerate(counted, start=1):
         wrong = {header[0] for header in headers if header[column] != tallies[table].rows[header[0]]}
-        detail = f"{table.lstrip('_')} does not hold as many rows as were written"
+        detail = f"{table.name} does not hold as many rows as were written"
         yield (Kind.WRONG_COUNT, detail), Spans.of(wrong - tallies[table].repeated)
 
 

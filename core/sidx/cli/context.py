@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sidx.bounds import parse_bound
 from sidx.cli.interrupts import open_indexers
 from sidx.cli.logs import configure_logging
 from sidx.errors import BoundsError
@@ -51,6 +50,8 @@ def _shared(flag: str, metavar: str, description: str) -> Any:
 
 def _bound(flag: str, description: str) -> Any:
     def check(text: str | None) -> str | None:
+        from sidx.lake.bounds import parse_bound
+
         try:
             parse_bound(text)
         except BoundsError as error:

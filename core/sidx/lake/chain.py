@@ -1,13 +1,11 @@
 """Keeps the lake to one history: every ledger names the hash of the one before it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from sidx.database import Database
 from sidx.errors import SourceError
-from sidx.lake.scanning import WrittenLedger
-from sidx.lake.tables import LEDGERS
-from sidx.ranges import LAST_LEDGER, Ownership, Span, Spans
+from sidx.lake.batches import Header
+from sidx.ranges import LAST_LEDGER, Span, Spans
 
 
 class BrokenChainError(SourceError):
@@ -15,6 +13,10 @@ class BrokenChainError(SourceError):
 
 
 class Link(NamedTuple):
+    """A stored header."""
+
+    ledger: int
+    attempt: int
     hash: bytes
     previous_hash: bytes
 
@@ -23,42 +25,36 @@ def with_neighbours(spans: Spans) -> Spans:
     return Spans(Span(max(span.first - 1, 0), min(span.last + 1, LAST_LEDGER)) for span in spans)
 
 
-def stored_links(db: Database, owners: Ownership) -> dict[int, Link]:
-    if not owners:
-        return {}
-    rows = db.rows(f"SELECT ledger, hash_bytes, previous_hash_bytes FROM {LEDGERS} WHERE {owners.sql_filter()}")
-    return {ledger: Link(*hashes) for ledger, *hashes in rows}
-
-
-def sound_prefix(
-    ledgers: Sequence[WrittenLedger], stored: dict[int, Link]
-) -> tuple[Sequence[WrittenLedger], BrokenChainError | None]:
+def sound_prefix(headers: Sequence[Header], links: Iterable[Link]) -> tuple[Sequence[Header], BrokenChainError | None]:
     """The ledgers that may be committed, and why the next one may not."""
+    stored: dict[int, list[Link]] = {}
+    for link in links:
+        stored.setdefault(link.ledger, []).append(link)
     run_start = 0
-    for index, ledger in enumerate(ledgers):
-        if index == 0 or ledgers[index - 1].sequence != ledger.sequence - 1:
+    for index, header in enumerate(headers):
+        if index == 0 or headers[index - 1].ledger != header.ledger - 1:
             run_start = index
-        elif ledgers[index - 1].hash != ledger.previous_hash:
-            return ledgers[:index], _refusal(ledger, f"ledger {ledger.sequence - 1} of {ledgers[index - 1].origin}")
-        if (contradicted := _contradicted(ledger, stored)) is not None:
+        elif headers[index - 1].hash != header.previous_hash:
+            return headers[:index], _refusal(header, f"ledger {header.ledger - 1} of {headers[index - 1].origin}")
+        if (contradicted := _contradicted(header, stored)) is not None:
             # The ledgers chained to this one are of its history, and go with it.
-            return ledgers[:run_start], _refusal(ledger, f"the stored ledger {contradicted}")
-    return ledgers, None
+            return headers[:run_start], _refusal(header, f"the stored ledger {contradicted}")
+    return headers, None
 
 
-def _contradicted(ledger: WrittenLedger, stored: dict[int, Link]) -> int | None:
-    before, same, after = (stored.get(ledger.sequence + step) for step in (-1, 0, 1))
-    if before and before.hash != ledger.previous_hash:
-        return ledger.sequence - 1
-    if same and same.hash != ledger.hash:
-        return ledger.sequence
-    if after and after.previous_hash != ledger.hash:
-        return ledger.sequence + 1
+def _contradicted(header: Header, stored: Mapping[int, list[Link]]) -> int | None:
+    before, same, after = (stored.get(header.ledger + step, ()) for step in (-1, 0, 1))
+    if any(link.hash != header.previous_hash for link in before):
+        return header.ledger - 1
+    if any(link.hash != header.hash for link in same):
+        return header.ledger
+    if any(link.previous_hash != header.hash for link in after):
+        return header.ledger + 1
     return None
 
 
-def _refusal(ledger: WrittenLedger, other: str) -> BrokenChainError:
+def _refusal(header: Header, other: str) -> BrokenChainError:
     return BrokenChainError(
-        f"{ledger.origin}: the hash chain is broken: ledger {ledger.sequence} contradicts {other}. "
+        f"{header.origin}: the hash chain is broken: ledger {header.ledger} contradicts {other}. "
         "They are of different histories; after a network reset, use a new database"
     )

@@ -4,18 +4,28 @@ import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
+from more_itertools import constrained_batches
+
 from sidx.database import Database
-from sidx.lake.excerpts import ExcerptReport, import_excerpts
-from sidx.lake.loading import Loading
-from sidx.lake.planning import holding, offers, plan
-from sidx.lake.tables import choose_datasets, lake_owners, tidy
-from sidx.ranges import Ownership, Spans, finish_merges
+from sidx.errors import SourceError
+from sidx.lake.bounds import window
+from sidx.lake.loading import Chunk, Loading
+from sidx.lake.tables import datasets_to_load, holding, lake_owners, tidy
+from sidx.ranges import Spans, finish_merges
 from sidx.ranges.progress import Progress
 from sidx.sources.base import ALL_LEDGERS, FROM_THE_FIRST, EventSource, LedgerSource, Oldest, Source
 
 CHUNK_LEDGERS = 1000
 
 logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class ExcerptReport:
+    read: int = 0
+    """Events in the files, repeats included."""
+    added: int = 0
+    """The others were there already, repeated, out of bounds, or in ledgers that are complete or dropped."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +37,7 @@ class IngestReport:
     unavailable: Spans = field(default_factory=Spans)
     """Those that the bounds asked for, and that neither the sources nor the lake hold."""
     events: int = 0
-    """How many events the loaded ledgers hold."""
+    """How many events it wrote."""
     excerpt: ExcerptReport = field(default_factory=ExcerptReport)
     reasons: tuple[str, ...] = ()
     """What the sources have to say about the unavailable ledgers."""
@@ -59,10 +69,10 @@ def ingest(
     """Load whole ledgers, then event files. After an error, whatever was committed stays."""
     report = IngestReport()
     if ledger_sources := [source for source in sources if isinstance(source, LedgerSource)]:
-        job = _Job(first, last, force, choose_datasets(datasets), progress, chunk_size, threads)
+        job = _Job(first, last, force, datasets_to_load(db, datasets), progress, chunk_size, threads)
         report = _ingest_ledgers(db, ledger_sources, job)
     event_sources = [source for source in sources if isinstance(source, EventSource)]
-    excerpt = import_excerpts(db, event_sources, Spans.between(first, last))
+    excerpt = db.chain.import_files(db, event_sources, Spans.between(first, last))
     tidy(db)
     if report.loaded or excerpt.added:
         finish_merges(db)
@@ -70,25 +80,39 @@ def ingest(
 
 
 def _ingest_ledgers(db: Database, sources: list[LedgerSource], job: _Job) -> IngestReport:
-    shares = offers(sources, Spans.between(_start(job.first), job.last))
+    shares = _offers(sources, Spans.between(_start(job.first), job.last))
     offered = Spans.union(spans for _, spans in shares)
     lake = lake_owners(db)
-    kept = Ownership() if job.force else lake
-    present = holding(kept, job.datasets)
-    chunks = [
-        chunk for source, spans in shares for chunk in plan(source, spans - present, job.datasets, kept, job.chunk_size)
-    ]
-    loading = Loading(db, chunks, job.force, job.progress)
+    present = Spans() if job.force else holding(lake, job.datasets)
+    chunks = [Chunk(source, piece) for source, spans in shares for piece in _pack(spans - present, job.chunk_size)]
+    loading = Loading(db, chunks, job.datasets, job.force, job.progress)
     loading.run(lake.complete - offered if job.force else lake.complete, job.threads)
-    loaded = Spans.union(writer.committed for writer in loading.writers.values())
+    loaded = loading.writer.committed
     if expired := Spans.union(loading.expired) - loaded:
         logger.warning("ledgers %s left their source before they could be read", expired)
         offered -= expired
     named_first = offered.first if isinstance(job.first, Oldest) and offered else job.first
     unavailable = _asked_for(named_first, job.last, offered) - offered - present
     reasons = tuple(why for span in list(unavailable)[:1] for source in sources if (why := source.why_missing(span)))
-    events = sum(writer.events for writer in loading.writers.values())
-    return IngestReport(loaded, offered - loaded, unavailable, events, reasons=reasons)
+    return IngestReport(loaded, offered - loaded, unavailable, loading.writer.events, reasons=reasons)
+
+
+def _offers(sources: Sequence[LedgerSource], bounds: Spans) -> list[tuple[LedgerSource, Spans]]:
+    """What each source is to supply. Where several hold a ledger, the first one named does."""
+    shares = []
+    taken = Spans()
+    for source in sources:
+        held = Spans.union(map(source.available, bounds)) & bounds
+        if not held and source.latest() is None:
+            raise SourceError(f"{source.name} holds no ledgers")
+        shares.append((source, held - taken))
+        taken |= held
+    return shares
+
+
+def _pack(spans: Spans, size: int) -> Iterable[Spans]:
+    """Aligned pieces. Short ones share a chunk, since each chunk costs an insert into every table."""
+    return map(Spans, constrained_batches(spans.chunks(size), size, get_len=lambda piece: piece.count))
 
 
 def _start(first: int | None) -> int:
@@ -99,9 +123,5 @@ def _start(first: int | None) -> int:
 
 
 def _asked_for(first: int | None, last: int | None, offered: Spans) -> Spans:
-    """An open end reaches as far as the sources do. With no bound at all, holes between loose files are no fault."""
-    given = [bound for bound in (first, last) if bound is not None]
-    if not given:
-        return Spans()
-    ends = [*given, offered.first, offered.last] if offered else given
-    return Spans.between(min(ends), max(ends)) & Spans.between(first, last) & Spans([ALL_LEDGERS])
+    """With no bound at all, holes between loose files are no fault."""
+    return Spans() if first is None and last is None else window(first, last, offered)

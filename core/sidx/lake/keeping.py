@@ -3,67 +3,79 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from sidx.chains.stellar.code import IS_UPGRADE
+from sidx.chain import LakeTable
 from sidx.database import Database
-from sidx.lake.state import Lake
-from sidx.lake.tables import CALLS, CONTRACT_STORAGE, EVENTS, KEPT, VERSIONS, kept_name
-from sidx.ranges import Commit, CommitLog, Ownership, Spans, count_by_span, grown
+from sidx.lake.state import KEPT, Lake, kept_line
+from sidx.ranges import Commit, CommitLog, Ownership, Spans, Status, count_by_span, grown, owners_among
 from sidx.ranges.positions import TOID, ledger_of
+from sidx.store.tables import kept_name, kept_sql
 from sidx_decoders.sql.render import expression
-from sidx_templates import render
-
-KEYS = {
-    EVENTS: "event_index",
-    CALLS: "function",
-    CONTRACT_STORAGE: "change_index",
-    VERSIONS: "isNull(tag), ifNull(tag, ''), previous_executable, executable",
-}
-"""For each table of which rows are kept, what tells apart those of one contract in one operation."""
 
 _TOID = expression(TOID)
 
 
+def kept_tables(db: Database) -> list[LakeTable]:
+    return [table for table in db.chain.tables if table.kept]
+
+
 def create_tables(db: Database) -> None:
-    for table, key in KEYS.items():
-        db.command(
-            render("ddl/kept.sql.j2", name=kept_name(table), like=table, key=key, engine_prefix=db.engine_prefix)
-        )
+    for table in kept_tables(db):
+        db.command(kept_sql(table, db.engine_prefix))
 
 
 def keep(db: Database, lake: Lake, spans: Spans, operations: Collection[int], marks: frozenset[str]) -> set[Commit]:
-    """Copy these operations, by TOID, and all that tells which code ran. Record the commits with the tombstones."""
-    expiring = lake.within(spans)
-    upgrades = {toid for (toid,) in db.rows(expiring.select(EVENTS, _TOID, IS_UPGRADE))}
-    if toids := sorted(upgrades.union(operations)):
-        chosen = f"ledger IN {sorted(set(map(ledger_of, toids)))} AND {_TOID} IN {toids}"
-        for table in (EVENTS, CALLS, CONTRACT_STORAGE):
-            db.command(f"INSERT INTO {kept_name(table)} {expiring.select(table, '*', chosen)}")
-    _keep_versions(db, lake, expiring.headers)
-    rows = count_kept(db, expiring.headers)
+    """Copy these operations, by TOID, and what the tables always keep. Record the commits with the tombstones."""
+    expiring, rules = lake.within(spans), {table: table.kept for table in db.chain.tables if table.kept}
+    toids = set(operations)
+    for table, rule in rules.items():
+        if rule.operations_with:
+            toids |= {toid for (toid,) in db.rows(expiring.select(table.storage, _TOID, rule.operations_with))}
+    chosen = f"ledger IN {sorted(set(map(ledger_of, toids)))} AND {_TOID} IN {sorted(toids)}"
+    for table, rule in rules.items():
+        if rule.all_but:
+            _keep_all_but(db, table, rule.all_but, lake, spans)
+        elif toids:
+            db.command(f"INSERT INTO {kept_name(table.storage)} {expiring.select(table.storage, '*', chosen)}")
+    return _commits(db, expiring, marks)
+
+
+def count_kept(db: Database, headers: Ownership, owners: dict[LakeTable, Ownership]) -> dict[int, int]:
+    """The kept rows of all tables in each of the headers' spans, by its first ledger."""
+    ledgers = " UNION ALL ".join(
+        f"SELECT ledger FROM {kept_name(table.storage)} FINAL WHERE {owned.sql_filter()}"
+        for table, owned in owners.items()
+    )
+    return count_by_span(db, ledgers, headers)
+
+
+def _commits(db: Database, expiring: Lake, marks: frozenset[str]) -> set[Commit]:
+    """The line `kept` counts the rows of all tables. Each table's own line only says whose rows they are."""
+    owners = {table: expiring.owners(table.storage) for table in kept_tables(db)}
+    rows = count_kept(db, expiring.headers, owners)
     commits = [
         replace(commit, dataset=KEPT, span=span, rows=rows.get(span.first, 0), parts=commit.parts | marks, worker="")
         for span, commit in expiring.headers
     ]
-    return grown(CommitLog(db).entries([KEPT]), commits)
+    recorded = CommitLog(db).entries([KEPT, *(kept_line(table.line) for table in owners)])
+    for table, owned in owners.items():
+        line = kept_line(table.line)
+        commits += [Commit(line, each.attempt, span) for span, each in owned]
+        # A ledger that was kept before may have been loaded again without this table.
+        outdated = owners_among(entry for entry in recorded if entry.dataset == line).spans - owned.spans
+        commits += [
+            Commit(line, each.attempt, span, Status.RETRACTED) for span, each in expiring.headers.within(outdated)
+        ]
+    return grown(recorded, commits)
 
 
-def count_kept(db: Database, owners: Ownership) -> dict[int, int]:
-    """The kept rows of each of the owners' spans, by its first ledger."""
-    ledgers = " UNION ALL ".join(
-        f"SELECT ledger FROM {kept_name(table)} FINAL WHERE {owners.sql_filter()}" for table in KEYS
-    )
-    return count_by_span(db, ledgers, owners)
-
-
-def _keep_versions(db: Database, lake: Lake, expiring: Ownership) -> None:
-    """Every change, and one sighting of each contract in each run of complete ledgers, where it says all the rest."""
+def _keep_all_but(db: Database, table: LakeTable, is_repeat: str, lake: Lake, spans: Spans) -> None:
+    """Of the rows that repeat what is known, one for each contract in each run of complete ledgers says it all."""
     subject = f"(contract_id, roundDown(ledger, {[0, *(run.first for run in lake.with_kept().readable.complete)]}))"
-    earlier = lake.kept.within(Spans.between(last=expiring.spans.first))
-    is_sighting = "(tag IS NULL AND previous_executable = executable)"
-    known = f"SELECT {subject} FROM {kept_name(VERSIONS)} WHERE tag IS NULL AND {earlier.sql_filter()}"
+    kept, earlier = kept_name(table.storage), lake.within(Spans.between(last=spans.first)).kept_owners(table.storage)
+    known = f"SELECT {subject} FROM {kept} WHERE {is_repeat} AND {earlier.sql_filter()}"
+    rows = lake.within(spans).select(table.storage, "*", f"NOT ({is_repeat} AND {subject} IN ({known}))")
+    rest = [part for part in table.key if part not in table.order_by]
     db.command(
-        f"INSERT INTO {kept_name(VERSIONS)} SELECT * FROM {VERSIONS} "
-        f"WHERE {expiring.sql_filter()} AND NOT ({is_sighting} AND {subject} IN ({known})) "
-        f"ORDER BY contract_id, ledger, tx_index, op_index "
-        f"LIMIT 1 BY {subject}, if({is_sighting}, 0, {_TOID}), {KEYS[VERSIONS]}"
+        f"INSERT INTO {kept} {rows} ORDER BY {', '.join(table.order_by)} "
+        f"LIMIT 1 BY {', '.join([subject, f'if({is_repeat}, 0, {_TOID})', *rest])}"
     )

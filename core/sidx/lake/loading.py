@@ -1,23 +1,24 @@
 """Works through chunks on threads, beside any other workers on the same database."""
 
 import logging
-import os
 import threading
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
+from sidx.chain import LAKE
 from sidx.database import Database
-from sidx.errors import DatabaseUnavailableError, SidxError, SourceError, SourceUnavailableError
+from sidx.database.engine import CORES
+from sidx.errors import DatabaseUnavailableError, SidxError, SourceError
 from sidx.lake.chain import BrokenChainError, with_neighbours
-from sidx.lake.planning import Chunk, holding
-from sidx.lake.tables import LAKE
+from sidx.lake.tables import holding
 from sidx.lake.writer import LakeWriter
 from sidx.ranges import Commit, CommitLog, Span, Spans, Status, owners_among
 from sidx.ranges.progress import Progress
-from sidx.sources.base import SourceStoppedError
+from sidx.sources import LedgerSource, is_worth_retrying
 
 TRIES = 3
 FIRST_RETRY_SECONDS = 0.5
@@ -26,12 +27,19 @@ MAX_THREADS = 8
 logger = logging.getLogger(__name__)
 
 
+class Chunk(NamedTuple):
+    source: LedgerSource
+    spans: Spans
+
+
 class Loading:
     """After a failure no new chunk starts, and those under way are finished."""
 
-    def __init__(self, db: Database, chunks: Sequence[Chunk], force: bool, progress: Progress | None) -> None:
+    def __init__(
+        self, db: Database, chunks: Sequence[Chunk], datasets: frozenset[str], force: bool, progress: Progress | None
+    ) -> None:
         self._log = CommitLog(db)
-        self._chunks = chunks
+        self._chunks, self._datasets = chunks, datasets
         self._waiting = deque(chunks)
         self._deferred: deque[Chunk] = deque()
         self._failures: list[tuple[int, SidxError]] = []
@@ -41,13 +49,12 @@ class Loading:
         self._meter = _Meter(sum(chunk.spans.count for chunk in chunks), progress)
         self._outdated_below = self._log.new_attempt() if force else 0
         replacing = Spans.union(chunk.spans for chunk in chunks) if force else None
-        groups = {chunk.datasets for chunk in chunks}
-        self.writers = {datasets: LakeWriter(db, datasets, self._stop, replacing) for datasets in groups}
+        self.writer = LakeWriter(db, datasets, self._stop, replacing)
 
     def run(self, stored: Spans, threads: int | None) -> None:
         if len(self._chunks) > 1:
-            self._load_seams(stored)
-        count = threads or min(_usable_cores(), MAX_THREADS)
+            self._load_boundaries(stored)
+        count = threads or min(CORES, MAX_THREADS)
         with ThreadPoolExecutor(count, "sidx-ingest") as pool:
             try:
                 for worker in [pool.submit(self._work) for _ in range(count)]:
@@ -57,14 +64,14 @@ class Loading:
         if self._failures:
             raise min(self._failures, key=lambda failure: failure[0])[1]
 
-    def _load_seams(self, stored: Spans) -> None:
+    def _load_boundaries(self, stored: Spans) -> None:
         """The ledgers next to stored ones go first, so that another history is refused before any of it is in."""
-        seams = with_neighbours(stored) - stored
+        boundaries = with_neighbours(stored) - stored
         for chunk in self._chunks:
-            if spans := chunk.spans & seams:
+            if spans := chunk.spans & boundaries:
                 try:
                     if spans := chunk.source.reserve(spans):
-                        self.writers[chunk.datasets].write(chunk.source, spans)
+                        self.writer.write(chunk.source, spans)
                 except BrokenChainError:
                     raise
                 except (SourceError, DatabaseUnavailableError) as error:
@@ -82,7 +89,7 @@ class Loading:
         from tenacity import Retrying, retry_if_exception, sleep_using_event, stop_after_attempt, wait_exponential
 
         retrying = Retrying(
-            retry=retry_if_exception(_may_pass),
+            retry=retry_if_exception(is_worth_retrying),
             stop=stop_after_attempt(TRIES),
             wait=wait_exponential(FIRST_RETRY_SECONDS),
             sleep=sleep_using_event(self._stop),
@@ -98,8 +105,8 @@ class Loading:
 
     def _try(self, chunk: Chunk, tries: int, may_defer: bool) -> None:
         entries = self._log.entries([LAKE], Span(chunk.spans.first, chunk.spans.last))
-        current = owners_among(entries).where(lambda commit: commit.attempt > self._outdated_below)
-        missing = chunk.spans - holding(current, chunk.datasets)
+        current = owners_among(entry for entry in entries if entry.attempt > self._outdated_below)
+        missing = chunk.spans - holding(current, self._datasets)
         self._meter.set(chunk, chunk.spans.count - missing.count)
         if may_defer and _taken(entries) & missing:
             # Only a hint. Its worker may be dead, so whatever is still missing at the end is done here.
@@ -114,8 +121,8 @@ class Loading:
             self.expired.append(expired)
             self._meter.add(chunk, expired.count)
         if reserved:
-            writer, on_read = self.writers[chunk.datasets], partial(self._meter.add, chunk)
-            writer.write(chunk.source, reserved, tries=tries, announce=True, on_read=on_read)
+            on_read = partial(self._meter.add, chunk)
+            self.writer.write(chunk.source, reserved, tries=tries, announce=True, on_read=on_read)
 
 
 class _Meter:
@@ -139,10 +146,6 @@ class _Meter:
                 self._progress(self._done, self._total)
 
 
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def _next(queue: deque[Chunk]) -> Chunk | None:
     with suppress(IndexError):
         return queue.popleft()
@@ -151,8 +154,3 @@ def _next(queue: deque[Chunk]) -> Chunk | None:
 
 def _taken(entries: list[Commit]) -> Spans:
     return Spans(entry.span for entry in entries if entry.status == Status.PROCESSING)
-
-
-def _may_pass(error: BaseException) -> bool:
-    is_outage = isinstance(error, DatabaseUnavailableError | SourceUnavailableError)
-    return is_outage and not isinstance(error, SourceStoppedError)

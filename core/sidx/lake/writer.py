@@ -1,27 +1,51 @@
 """Writes ledgers to the lake and commits them. `ingest` and `follow` both write through this."""
 
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from typing import NamedTuple
 
+from sidx.chain import LAKE, LEDGERS, LakeTable
 from sidx.database import Database
-from sidx.errors import DatabaseError, SidxError, SourceError
-from sidx.lake.chain import sound_prefix, stored_links, with_neighbours
-from sidx.lake.scanning import Scan, WrittenLedger
-from sidx.lake.tables import EVENTS, LAKE, STORAGE, choose_datasets
-from sidx.ranges import Attempt, Commit, CommitLog, Ownership, Span, Spans, Status, discard, owners_among, require_rows
+from sidx.errors import DatabaseError, DatabaseUnavailableError, SidxError, SourceError
+from sidx.lake.batches import Batch, Header
+from sidx.lake.chain import BrokenChainError, Link, sound_prefix, with_neighbours
+from sidx.lake.tables import datasets_to_load, not_in_source
+from sidx.ranges import Attempt, Commit, CommitLog, Ownership, Span, Spans, Status, discard, owners_among
 from sidx.sources.base import LedgerSource, SourceStoppedError
 
-if TYPE_CHECKING:
-    from sidx_decoders.stellar.ledger import Scanner
+
+class _Stored(NamedTuple):
+    """What the lake has of a ledger that is only given more datasets."""
+
+    datasets: frozenset[str]
+    not_in_source: frozenset[str]
+
+
+@dataclass
+class _Load:
+    """One read of ledgers that lack the same datasets, and what it has written so far."""
+
+    attempt: Attempt
+    tries: int
+    datasets: frozenset[str]
+    tables: list[LakeTable]
+    stored: _Stored | None
+    owners: Ownership
+    """Those of the headers, before the read."""
+    headers: list[Header] = field(default_factory=list)
+    rows: dict[str, dict[int, int]] = field(default_factory=lambda: defaultdict(dict))
+    """By storage name and ledger."""
 
 
 class LakeWriter:
-    """Keeps one attempt and one growing commit between calls, and takes a fresh attempt when it must.
+    """Keeps one attempt and one growing commit a line between calls, and takes a fresh attempt when it must.
 
     Threads may share one. Stored ledgers within `replacing` are on their way out, so new ones may contradict them.
+    Other stored ledgers keep what they have, and gain the datasets that they lack.
     """
 
     def __init__(
@@ -31,18 +55,17 @@ class LakeWriter:
         stop: threading.Event | None = None,
         replacing: Spans | None = None,
     ) -> None:
-        self._db = db
-        self._log = CommitLog(db)
-        self._datasets = choose_datasets(datasets)
+        self._db, self._chain, self._log = db, db.chain, CommitLog(db)
+        self._datasets = datasets_to_load(db, datasets)
         self._stop = stop or threading.Event()
         self._replacing = replacing or Spans()
         self._guard = threading.Lock()
         self._attempt: Attempt | None = None
-        self._idle_scanners: list[Scanner] = []
-        self._lacks_asset_events = False
+        self._reader = cache(partial(self._chain.reader, db))
+        self._not_in_source: frozenset[str] = frozenset()
         self.committed = Spans()
         self.events = 0
-        """How many events the committed ledgers hold."""
+        """How many events it has committed."""
 
     def write(
         self,
@@ -58,90 +81,154 @@ class LakeWriter:
         `announce` records them as `processing` first, which tells other workers to do something else.
         """
         spans = Spans([ledgers]) if isinstance(ledgers, Span) else ledgers
-        attempt = self._claim(spans)
+        attempt, owners = self._claim(spans)
         entry = Commit(LAKE, attempt.id, Span(spans.first, spans.last), parts=self._datasets, tries=tries)
         try:
             if announce:
                 self._log.record(replace(entry, span=span, status=Status.PROCESSING) for span in spans)
-            self._load(source, spans, attempt, entry, on_read)
+            for stored, alike in self._by_stored(spans, owners):
+                self._load(source, alike, _Load(attempt, tries, *self._to_write(stored), stored, owners), on_read)
         except SourceStoppedError:
             raise
         except SidxError as error:
-            self._record_failure(replace(entry, status=Status.FAILED, error=str(error)), spans - self.committed)
+            failure = replace(entry, status=Status.FAILED, error=str(error), error_code=error.code or "")
+            # The database may be what failed, and the first error is the one to report.
+            with suppress(DatabaseError):
+                self._log.record(replace(failure, span=span) for span in spans - self.committed)
             raise
 
-    def _claim(self, spans: Spans) -> Attempt:
+    def _claim(self, spans: Spans) -> tuple[Attempt, Ownership]:
+        """Every read commits its headers, so an attempt that outranks those outranks every line."""
         with self._guard:
-            while self._attempt is None or not self._attempt.claim(spans, self._owners_near(spans)):
-                self._attempt = Attempt(self._log)
-            return self._attempt
+            while True:
+                attempt = self._attempt = self._attempt or Attempt(self._log)
+                if attempt.claim(spans, owners := self._owners_near(spans)):
+                    return attempt, owners
+                self._attempt = None
 
-    def _load(
-        self, source: LedgerSource, spans: Spans, attempt: Attempt, entry: Commit, on_read: Callable[[int], None]
-    ) -> None:
-        scanner = self._borrow_scanner()
-        scan = Scan(self._db, attempt.id, scanner, self._stop)
+    def _by_stored(self, spans: Spans, owners: Ownership) -> Iterator[tuple[_Stored | None, Spans]]:
+        staying = owners.within(spans & self._staying(owners))
+        groups: dict[_Stored, list[Span]] = defaultdict(list)
+        for span, commit in staying:
+            if not self._datasets <= commit.parts:
+                groups[_Stored(commit.parts, not_in_source(commit))].append(span)
+        if new := spans - staying.spans:
+            yield None, new
+        yield from ((stored, Spans(group)) for stored, group in groups.items())
+
+    def _to_write(self, stored: _Stored | None) -> tuple[frozenset[str], list[LakeTable]]:
+        """The datasets to read and the tables to fill. A table that gains a dataset keeps those that it had."""
+        if stored is None:
+            return self._datasets, self._chain.tables_of(self._datasets)
+        headers, *others = self._chain.tables
+        tables = [table for table in others if self._chain.datasets_of(table) & (self._datasets - stored.datasets)]
+        filling = frozenset().union(*map(self._chain.datasets_of, tables))
+        return filling & (self._datasets | stored.datasets), [headers, *tables]
+
+    def _load(self, source: LedgerSource, spans: Spans, load: _Load, on_read: Callable[[int], None]) -> None:
+        def count_or_stop(ledgers: int) -> None:
+            if self._stop.is_set():
+                raise SourceStoppedError(f"stopped while reading {source.name}")
+            on_read(ledgers)
+
         try:
-            scan.run(source, spans, on_read)
+            for batch in self._reader(load.datasets).read(source, spans, count_or_stop):
+                if batch.headers:
+                    self._store(batch, load)
+                del batch  # Or its memory would be held while the next one is read.
         except SourceError:
-            self._commit(scan.written, attempt, entry)
+            self._commit(load)
             raise
-        # Only now: after an error it may still hold rows.
-        self._idle_scanners.append(scanner)
-        self._commit(scan.written, attempt, entry)
+        self._commit(load)
 
-    def _borrow_scanner(self) -> "Scanner":
-        from sidx_decoders.stellar.ledger import Scanner
+    def _store(self, batch: Batch, load: _Load) -> None:
+        for table in load.tables:
+            numbers = self._earlier_counts(batch, load) if load.stored and table.storage == LEDGERS else {}
+            load.rows[table.storage] |= batch.store(self._db, table.storage, load.attempt.id, numbers)
+        load.headers += batch.headers
 
-        with self._guard:
-            return self._idle_scanners.pop() if self._idle_scanners else Scanner(self._db.passphrase, self._datasets)
+    def _earlier_counts(self, batch: Batch, load: _Load) -> dict[str, list[int]]:
+        """The headers' columns that count the rows of the tables which stay as they are."""
+        columns = [table.count_column for table in self._chain.tables if table not in load.tables]
+        names, ledgers = list(filter(None, columns)), [header.ledger for header in batch.headers]
+        owned = load.owners.within(Spans.of(ledgers)).sql_filter()
+        found = {
+            row[0]: row for row in self._db.rows(f"SELECT {', '.join(['ledger', *names])} FROM {LEDGERS} WHERE {owned}")
+        }
+        if lost := Spans.of(set(ledgers) - set(found)):
+            raise DatabaseError(f"{self._db.name} has lost the headers of ledgers {lost}. Run `sidx repair`")
+        return {name: [found[ledger][place] for ledger in ledgers] for place, name in enumerate(names, start=1)}
 
-    def _commit(self, written: Sequence[WrittenLedger], attempt: Attempt, entry: Commit) -> None:
-        if not written:
+    def _commit(self, load: _Load) -> None:
+        if not load.headers:
             return
-        spans = Spans.of(ledger.sequence for ledger in written)
-        expected = {name: sum(ledger.rows[name] for ledger in written) for name in STORAGE}
-        require_rows(self._db, expected, f"{spans.sql_filter()} AND _attempt = {attempt.id}")
         # Under the lock, so that of two adjacent chunks the later one is checked against the earlier.
         with self._guard:
-            sound, refusal = sound_prefix(written, stored_links(self._db, self._trusted_near(spans)))
-            attempt.commit(self._commits(sound, entry))
-            self.committed |= Spans.of(ledger.sequence for ledger in sound)
-            self.events += sum(ledger.rows[EVENTS] for ledger in sound)
+            sound, refusal = self._verify(load)
+            load.attempt.commit(list(self._commits(sound, load)))
+            self.committed |= Spans.of(header.ledger for header in sound)
+            self.events += sum(load.rows[self._chain.events.storage].get(header.ledger, 0) for header in sound)
         if refusal:
             # Nothing may ever outrank these rows, so clean-up would not find them.
-            discard(self._db, STORAGE, attempt.id, Spans.of(ledger.sequence for ledger in written[len(sound) :]))
+            refused = Spans.of(header.ledger for header in load.headers[len(sound) :])
+            discard(self._db, [table.storage for table in load.tables], load.attempt.id, refused)
             raise refusal
 
-    def _commits(self, ledgers: Sequence[WrittenLedger], entry: Commit) -> list[Commit]:
-        """Each says what its source could not give. An empty ledger goes with the one before, to keep commits few."""
-        from sidx_decoders.stellar.ledger import ASSET_DATASETS
+    def _verify(self, load: _Load) -> tuple[Sequence[Header], BrokenChainError | None]:
+        """Count what was written, and check it against the stored headers, in one statement."""
+        spans = Spans.of(header.ledger for header in load.headers)
+        own = f"{spans.sql_filter()} AND _attempt = {load.attempt.id}"
+        counts = [f"(SELECT count() FROM {table.storage} WHERE {own})" for table in load.tables]
+        near = (
+            f"(SELECT groupArray((ledger, _attempt, hash_bytes, previous_hash_bytes)) FROM {LEDGERS} "
+            f"WHERE {with_neighbours(spans).sql_filter()} AND NOT ({own}))"
+        )
+        [(*found, rows)] = self._db.rows(f"SELECT {', '.join(counts)}, {near}")
+        for table, count in zip(load.tables, found, strict=True):
+            # An insert may have been lost or repeated, or not have reached this replica yet.
+            if count != (written := sum(load.rows[table.storage].values())):
+                raise DatabaseUnavailableError(
+                    f"{self._db.name}: {written} rows were written to {table.storage}, but it shows {count}"
+                )
+        links = [Link(*row) for row in rows]
+        # Only where some row disagrees, committed or not, does it matter which ones count.
+        if sound_prefix(load.headers, links)[1]:
+            owners = self._owners_near(spans)
+            trusted = owners.within(self._staying(owners))
+            owned = {(ledger, each.attempt) for span, each in trusted for ledger in range(span.first, span.last + 1)}
+            return sound_prefix(load.headers, [link for link in links if (link.ledger, link.attempt) in owned])
+        return load.headers, None
 
-        groups: dict[str, list[WrittenLedger]] = {}
-        for ledger in ledgers:
-            if ledger.lacks_asset_events is not None:
-                self._lacks_asset_events = ledger.lacks_asset_events
-            absent = sorted(ASSET_DATASETS & self._datasets) if self._lacks_asset_events else []
-            groups.setdefault(",".join(absent), []).append(ledger)
-        return [
-            replace(entry, span=span, rows=_rows_in(span, group), context=absent)
-            for absent, group in groups.items()
-            for span in Spans.of(ledger.sequence for ledger in group)
-        ]
+    def _commits(self, headers: Sequence[Header], load: _Load) -> Iterator[Commit]:
+        """The header's commit names all the datasets of its ledger, and a table's those that fill it."""
+        stored, attempt = load.stored or _Stored(frozenset(), frozenset()), load.attempt.id
+        for absent, span in self._by_absence(headers, load.datasets):
+            for table in load.tables:
+                if table.line == LAKE:
+                    parts, lacking = load.datasets | stored.datasets, absent | (stored.not_in_source - load.datasets)
+                else:
+                    parts = load.datasets & self._chain.datasets_of(table)
+                    lacking = absent & parts
+                rows = sum(load.rows[table.storage].get(ledger, 0) for ledger in range(span.first, span.last + 1))
+                context = ",".join(sorted(lacking))
+                yield Commit(table.line, attempt, span, rows=rows, context=context, parts=parts, tries=load.tries)
+            # What was read with the header that is replaced may be of another history.
+            for replaced in () if load.stored else load.owners.complete.clip(span):
+                unwritten = (table.line for table in self._chain.tables if table not in load.tables)
+                yield from (Commit(line, attempt, replaced, Status.RETRACTED) for line in unwritten)
+
+    def _by_absence(self, headers: Sequence[Header], datasets: frozenset[str]) -> list[tuple[frozenset[str], Span]]:
+        """Runs of ledgers, with what their source lacked. An empty one goes with the one before, for fewer commits."""
+        groups: dict[frozenset[str], list[int]] = defaultdict(list)
+        for header in headers:
+            if header.not_in_source is not None:
+                self._not_in_source = header.not_in_source
+            groups[self._not_in_source & datasets].append(header.ledger)
+        return [(absent, span) for absent, ledgers in groups.items() for span in Spans.of(ledgers)]
 
     def _owners_near(self, spans: Spans) -> Ownership:
         near = with_neighbours(spans)
         return owners_among(self._log.entries([LAKE], Span(near.first, near.last))).within(near)
 
-    def _trusted_near(self, spans: Spans) -> Ownership:
-        owners = self._owners_near(spans)
-        return owners.within(owners.complete - (self._replacing - self.committed))
-
-    def _record_failure(self, entry: Commit, spans: Spans) -> None:
-        # The database may be what failed, and the first error is the one to report.
-        with suppress(DatabaseError):
-            self._log.record(replace(entry, span=span) for span in spans)
-
-
-def _rows_in(span: Span, ledgers: Sequence[WrittenLedger]) -> int:
-    return sum(sum(ledger.rows.values()) for ledger in ledgers if ledger.sequence in span)
+    def _staying(self, owners: Ownership) -> Spans:
+        return owners.complete - (self._replacing - self.committed)

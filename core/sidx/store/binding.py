@@ -2,14 +2,13 @@
 
 import logging
 
-from sidx.chains.stellar.networks import PUBNET
 from sidx.database import FORMAT_VERSION, Database, quote
 from sidx.database.embedded import Embedded
 from sidx.database.format import known_format
 from sidx.errors import DatabaseError, DatabaseMissingError
 from sidx.ranges import CommitLog
 from sidx.store.migrations import STEPS
-from sidx.store.schema import LAST_TABLE, LAST_VIEW, create_schema, table_names
+from sidx.store.schema import LAST_TABLE, LAST_VIEW, create_lake_tables, create_schema, table_names
 
 BINDING = "_sidx"
 
@@ -24,7 +23,7 @@ def bind(db: Database, network: str | None) -> None:
     if db.read_only and not tables & {LAST_TABLE, LAST_VIEW}:
         raise DatabaseMissingError(f"{db.name} holds no lake yet. Load one with `sidx ingest`")
     if not tables:
-        _write_binding(db, FORMAT_VERSION, network or PUBNET, "CREATE VIEW IF NOT EXISTS")
+        _write_binding(db, FORMAT_VERSION, network or db.chain.default_network, "CREATE VIEW IF NOT EXISTS")
     version, *rest = db.rows(f"SELECT * FROM {BINDING}")[0]
     db.format, db.passphrase = known_format(db.name, str(version)), rest[0]
     is_elsewhere = network not in (None, db.passphrase)
@@ -34,6 +33,9 @@ def bind(db: Database, network: str | None) -> None:
         _migrate(db)
     if LAST_VIEW not in tables and not db.read_only:
         create_schema(db)
+    elif not db.read_only and (absent := [table for table in db.chain.tables if table.name not in tables]):
+        # Declared since the database was made. One that has commits was dropped, which `validate` must still find.
+        create_lake_tables(db, [table for table in absent if not CommitLog(db).entries([table.line])])
     if network and is_elsewhere:
         if any(CommitLog(db).read().values()):
             raise _other_network(db, network)

@@ -1,6 +1,10 @@
 """The tables and views that every database has."""
 
+from collections.abc import Iterable
+
+from sidx.chain import LakeTable
 from sidx.database import Database
+from sidx.store.tables import lake_table_sql
 from sidx_templates import render
 
 LAST_TABLE, LAST_VIEW = "_ledgers", "ledgers"
@@ -10,7 +14,13 @@ LAST_TABLE, LAST_VIEW = "_ledgers", "ledgers"
 def create_schema(db: Database) -> None:
     """Create whichever of them are absent."""
     create_log(db)
-    run_script(db, "ddl/schema.sql.j2")
+    create_lake_tables(db, reversed(db.chain.tables))
+
+
+def create_lake_tables(db: Database, tables: Iterable[LakeTable]) -> None:
+    for table in tables:
+        for statement in lake_table_sql(table, db.engine_prefix):
+            db.command(statement)
 
 
 def create_log(db: Database) -> None:

@@ -8,7 +8,7 @@ from sidx.authoring.shapes.events import Event
 from sidx.authoring.shapes.layouts import MAX_LAYOUTS_OF_A_NAME, Layout, layouts
 from sidx.authoring.shapes.tree import Node, node_of, parse, text_of, unite_each
 from sidx.database import Database, quote
-from sidx.lake import lake_owners
+from sidx.lake.state import Lake
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,8 @@ def contract_shapes(db: Database, contract: str) -> list[EventShape]:
 
 
 def contract_events(db: Database, contract: str) -> str:
-    return (
-        "SELECT *, topics_xdr, event_index AS _index, 0 AS _input, 0 AS _possible, '' AS before_xdr "
-        "FROM _soroban_events "
-        f"WHERE contract_id = {quote(contract)} AND NOT is_system AND {lake_owners(db).sql_filter()}"
-    )
+    columns = "*, topics_xdr, event_index AS _index, 0 AS _input, 0 AS _possible, '' AS before_xdr"
+    return Lake.read(db).select(db.chain.events.storage, columns, f"contract_id = {quote(contract)} AND NOT is_system")
 
 
 def shapes_of(found: Iterable[Layout]) -> list[EventShape]:

@@ -1,16 +1,27 @@
 """Stellar, as the core sees it."""
 
 from sidx.chain import Chain, Code
-from sidx.chains.stellar import code
-from sidx.lake.tables import EVENTS, VERSIONS
+from sidx.chains.stellar import code, excerpts, scanning
+from sidx.chains.stellar.datasets import calls, declared, events, versions
+from sidx.chains.stellar.networks import PUBNET
 from sidx_decoders.stellar import strkey
 
 _TOKEN_EVENTS = b"transfer mint burn approve clawback set_admin set_authorized fee"
 """Those of SEP-41 and CAP-67."""
 
+_TABLES, _DATASETS = declared()
+_CODE_TABLES = (versions.TABLE.storage, events.TABLE.storage, calls.TABLE.storage)
+
 STELLAR = Chain(
     name="stellar",
-    code=Code((VERSIONS, EVENTS), code.code_history, code.contracts_running, code.news_sql),
+    default_network=PUBNET,
+    tables=_TABLES,
+    datasets=_DATASETS,
+    events=events.TABLE,
+    reader=scanning.LedgerReader,
+    import_files=excerpts.import_excerpts,
+    timeline=scanning.timeline,
+    code=Code(_CODE_TABLES, code.code_history, code.contracts_running, code.news_sql),
     is_contract=lambda address: address.startswith(strkey.CONTRACT.letter),
     token_topics=frozenset(
         b"\0\0\0\x0f" + len(word).to_bytes(4) + word + bytes(-len(word) % 4) for word in _TOKEN_EVENTS.split()

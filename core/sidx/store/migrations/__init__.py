@@ -7,9 +7,9 @@ later one. Two processes may run them at once.
 from collections.abc import Callable
 
 from sidx.database import Database
-from sidx.store.migrations import step_1_commit_log
+from sidx.store.migrations import step_1_commit_log, step_2_lake_lines
 
 STEPS: dict[int, list[Callable[[Database], None]]] = {
-    2: [step_1_commit_log.migrate],
+    2: [step_1_commit_log.migrate, step_2_lake_lines.migrate],
 }
 """By the format that they lead to, in order."""

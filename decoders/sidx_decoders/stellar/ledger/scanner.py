@@ -6,7 +6,7 @@ from collections.abc import Collection
 import numpy as np
 import pyarrow as pa
 
-from sidx_decoders.errors import WireError
+from sidx_decoders.errors import OtherNetworkError, WireError
 from sidx_decoders.stellar import strkey
 from sidx_decoders.stellar.ledger import workspace
 from sidx_decoders.stellar.ledger.collector import collect
@@ -68,7 +68,8 @@ class Scanner:
         fault = collect(work, self._marks[: sum(counts)])
         state = dict(zip(workspace.STATE.names or (), work.state.item(), strict=True))
         if fault:
-            raise WireError(MESSAGES[fault].format(ledger=state["ledger"], passphrase=self._passphrase))
+            error = OtherNetworkError if fault == Fault.NETWORK else WireError
+            raise error(MESSAGES[fault].format(ledger=state["ledger"], passphrase=self._passphrase))
         self._keep(work, {table: state[table] for table in TABLES if state[table]})
         return range(max(first, state["first_read"]), min(last, state["ledger"]) + 1)
 

@@ -1,25 +1,25 @@
-"""Imports event files. An import is one commit, which carries along what earlier ones left in its span."""
+"""Imports event files. An import commits once, and carries along what earlier ones left in its span."""
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import NamedTuple
 
+from sidx.chain import LAKE, LEDGERS, line_of
+from sidx.chains.stellar.datasets.events import TABLE
 from sidx.database import Database
 from sidx.errors import DatabaseError, SourceError
-from sidx.lake.tables import EVENTS, LAKE, LEDGERS, insert_stamped
+from sidx.lake import ExcerptReport
+from sidx.lake.batches import insert_stamped
 from sidx.ranges import Commit, CommitLog, Span, Spans, Status, owners_among, require_rows
 from sidx.ranges.positions import event_id
 from sidx.sources.base import EventSource
 
-INCOMING = "_incoming_events"
+EVENTS, INCOMING = TABLE.storage, str(TABLE.staging)
 WINDOW_EVENTS = 100_000
 
 _ID = "ledger, tx_index, op_index, event_index"
 _CONTENT = "contract_id, topic_0_xdr, topic_1_xdr, topic_2_xdr, topic_3_xdr, later_topics_xdr, body_xdr"
-_COLUMNS = (
-    f"{_ID}, {_CONTENT}, ledger_close_time, tx_hash_bytes, is_system, topic_count, later_topic_sizes, op_args_xdr"
-)
+_COLUMNS = ", ".join(column.name for column in TABLE.columns if not column.alias)
 
 
 class _News(NamedTuple):
@@ -28,14 +28,6 @@ class _News(NamedTuple):
     events: int
     first: int
     last: int
-
-
-@dataclass(frozen=True)
-class ExcerptReport:
-    read: int = 0
-    """Events in the files, repeats included."""
-    added: int = 0
-    """The others were there already, repeated, out of bounds, or in ledgers that are complete or dropped."""
 
 
 def import_excerpts(db: Database, sources: Sequence[EventSource], bounds: Spans) -> ExcerptReport:
@@ -152,8 +144,10 @@ class _Import:
         self._earlier.add(attempt)
         for window in self._windows(spans):
             self._write_window(window, attempt)
-        rows = self._count_written(spans, attempt)
-        self._log.record([Commit(LAKE, attempt, Span(spans.first, spans.last), rows=rows)])
+        self._log.record(
+            Commit(line_of(table), attempt, Span(spans.first, spans.last), rows=rows)
+            for table, rows in self._count_written(spans, attempt).items()
+        )
 
     def _write_window(self, window: Spans, attempt: int) -> None:
         staged = self._staged(window)
@@ -165,10 +159,10 @@ class _Import:
             f"INSERT INTO {EVENTS} ({_COLUMNS}, _attempt) SELECT {_COLUMNS}, {attempt} FROM {staged} LIMIT 1 BY {_ID}"
         )
 
-    def _count_written(self, spans: Spans, attempt: int) -> int:
+    def _count_written(self, spans: Spans, attempt: int) -> dict[str, int]:
         """Every staged ledger must have its row, and that row says how many events it must have."""
         own = f"{spans.sql_filter()} AND _attempt = {attempt}"
         [(ledgers,)] = self._db.rows(f"SELECT uniqExact(ledger) FROM {self._staged(spans)}")
         [(events,)] = self._db.rows(f"SELECT sum(event_count) FROM {LEDGERS} WHERE {own}")
-        require_rows(self._db, {LEDGERS: ledgers, EVENTS: events}, own)
-        return int(ledgers + events)
+        require_rows(self._db, rows := {LEDGERS: ledgers, EVENTS: events}, own)
+        return rows

@@ -1,0 +1,79 @@
+"""What a chain hands to the lake's writer: some ledgers, and rows that store themselves."""
+
+from abc import ABC, abstractmethod
+from array import array
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from sidx.database import Database
+from sidx.ranges import Spans
+from sidx.sources.base import LedgerSource
+
+if TYPE_CHECKING:
+    import pyarrow
+
+
+class Header(NamedTuple):
+    ledger: int
+    hash: bytes
+    previous_hash: bytes
+    origin: str
+    """Where it was read, for messages."""
+    not_in_source: frozenset[str] | None
+    """The datasets that its source cannot give. None if the ledger is too empty to show that."""
+
+
+class Batch(ABC):
+    headers: Sequence[Header]
+    """Ascending."""
+
+    @abstractmethod
+    def store(self, db: Database, storage: str, attempt: int, numbers: Mapping[str, Sequence[int]]) -> dict[int, int]:
+        """Insert the rows of one table under an attempt, and return how many each ledger has.
+
+        For the table of headers, `numbers` gives columns that take the place of the batch's own.
+        """
+
+
+class Reader(ABC):
+    """Reads some datasets. Threads may share one."""
+
+    @abstractmethod
+    def read(self, source: LedgerSource, spans: Spans, on_read: Callable[[int], None]) -> Iterator[Batch]:
+        """Every ledger of the spans in order, or else those before a failure and then a `SourceError`.
+
+        `on_read` is told of each few ledgers, and may raise a `SourceError` to end the reading.
+        """
+
+
+@dataclass(frozen=True)
+class ArrowBatch(Batch):
+    headers: Sequence[Header]
+    tables: Mapping[str, "pyarrow.Table"]
+    """By storage name. Rows of ledgers that have no header are left out."""
+
+    def store(self, db: Database, storage: str, attempt: int, numbers: Mapping[str, Sequence[int]]) -> dict[int, int]:
+        import numpy as np
+
+        if not (rows := self.tables[storage]).num_rows:
+            return {}
+        ledgers, counts = np.unique(np.from_dlpack(rows["ledger"].combine_chunks()), return_counts=True)
+        is_wanted = ledgers <= self.headers[-1].ledger
+        rows = rows.slice(0, counts[is_wanted].sum())
+        for name, values in numbers.items():
+            rows = rows.drop_columns(name).append_column(name, _integers(array("Q", values)))
+        insert_stamped(db, storage, rows, attempt)
+        return dict(zip(ledgers[is_wanted].tolist(), counts[is_wanted].tolist(), strict=True))
+
+
+def insert_stamped(db: Database, storage: str, rows: "pyarrow.Table", attempt: int) -> None:
+    if rows.num_rows:
+        db.insert(storage, rows.append_column("_attempt", _integers(array("Q", [attempt]) * rows.num_rows)))
+
+
+def _integers(values: "array[int]") -> "pyarrow.Array":
+    import pyarrow
+
+    # From a buffer, because `pyarrow.array` imports pandas.
+    return pyarrow.Array.from_buffers(pyarrow.uint64(), len(values), [None, pyarrow.py_buffer(values)])

@@ -1,0 +1,49 @@
+"""The DDL of a lake table, from its declaration."""
+
+from collections.abc import Iterator
+
+from sidx.chain import Column, LakeTable
+from sidx.database import quote
+from sidx_templates import render
+
+PARTITION_LEDGERS = 1_000_000
+
+
+def kept_name(storage: str) -> str:
+    """The table of the rows that outlive `--keep`."""
+    return f"_kept{storage}"
+
+
+def lake_table_sql(table: LakeTable, engine_prefix: str) -> Iterator[str]:
+    """The statements that create whatever is absent of a table. Its view comes last."""
+    columns = [column for column in table.columns if column.type]
+    yield render(
+        "ddl/storage.sql.j2",
+        name=table.storage,
+        columns=",\n".join([*map(_definition, columns), *(f"INDEX {index}" for index in table.indexes)]),
+        order_by=", ".join(table.order_by),
+        tuning=f"index_granularity = {table.granule_rows}, ",
+        engine_prefix=engine_prefix,
+    )
+    if table.staging:
+        stored = [column for column in columns if not column.alias]
+        yield render("ddl/staging.sql.j2", table=table, columns=stored, engine_prefix=engine_prefix)
+    yield f"CREATE VIEW IF NOT EXISTS {table.name} AS\n{view_select(table)}"
+
+
+def view_select(table: LakeTable) -> str:
+    shown = [each.name if each.type else f"{each.alias} AS {each.name}" for each in table.columns if each.doc]
+    return render(
+        "ddl/owner_view.sql.j2", dataset=quote(table.line), name=table.storage, select=", ".join(shown), where=None
+    )
+
+
+def kept_sql(table: LakeTable, engine_prefix: str) -> str:
+    key = ", ".join(dict.fromkeys([*table.order_by, *table.key]))
+    return render(
+        "ddl/kept.sql.j2", name=kept_name(table.storage), like=table.storage, key=key, engine_prefix=engine_prefix
+    )
+
+
+def _definition(column: Column) -> str:
+    return f"{column.name} {column.type} " + (f"ALIAS {column.alias}" if column.alias else f"CODEC({column.codec})")
