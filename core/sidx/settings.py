@@ -63,10 +63,25 @@ class Token(BaseModel):
     decimals: int | None = Field(None, ge=0, le=76)
 
 
-class Settings(BaseModel):
-    """Everything that can be set. `network` holds a passphrase, or None for the one that the database has."""
+class SourceSettings(BaseModel):
+    """How remote sources are read. What is left as None for S3 comes from the standard AWS variables and files."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
+
+    s3_endpoint: str | None = Field(default=None, repr=False)
+    s3_region: str | None = None
+    s3_anonymous: bool = False
+    s3_concurrency: int = Field(default=128, gt=0)
+    rpc_rate_limit: float = Field(default=10.0, gt=0)
+    """Requests a second."""
+    rpc_page_size: int = Field(default=20, gt=0)
+    source_timeout: float = Field(default=30.0, gt=0, allow_inf_nan=False)
+    """Seconds without an answer after which a request has failed."""
+    source_retries: int = Field(default=5, ge=0)
+
+
+class Settings(SourceSettings):
+    """Everything that can be set. `network` holds a passphrase, or None for the one that the database has."""
 
     db: str = Field(".sidx", min_length=1, repr=False)
     network: Annotated[str, Field(min_length=1), _parsed_as("network")] | None = None
@@ -74,20 +89,9 @@ class Settings(BaseModel):
     plugins: dict[str, dict[str, RoleAdditions]] = {}
     tokens: list[Token] = []
 
-    s3_endpoint: str | None = Field(None, repr=False)
-    s3_region: str | None = None
-    s3_anonymous: bool | None = None
-    s3_concurrency: int | None = Field(None, gt=0)
-    rpc_rate_limit: float | None = Field(None, gt=0)
-    rpc_page_size: int | None = Field(None, gt=0)
-    source_timeout: float | None = Field(None, gt=0, allow_inf_nan=False)
-    source_retries: int | None = Field(None, ge=0)
-
     @classmethod
-    def load(cls, config: str | os.PathLike[str] | None = None, parsers: Any = None, /, **options: Any) -> Self:
+    def load(cls, config: str | os.PathLike[str] | None, parsers: InputParsers, /, **options: Any) -> Self:
         """The settings from all three places. An option that is None is not given."""
-        if parsers is None:
-            from sidx.chains.stellar.user_input import PARSERS as parsers
         named_file = config or os.environ.get("SIDX_CONFIG")
         path = _expanded(named_file or DEFAULT_FILE)
         given = {key: value for key, value in options.items() if value is not None}

@@ -1,7 +1,7 @@
 import pytest
 
 from sidx.chains.stellar.networks import PUBNET, TESTNET
-from sidx.chains.stellar.user_input import parse_contract
+from sidx.chains.stellar.user_input import PARSERS, parse_contract
 from sidx.errors import SettingsError
 from sidx.settings import Settings
 from sidx_decoders.stellar.strkey import encode_contract
@@ -27,21 +27,25 @@ decimals = 7
 pytestmark = pytest.mark.usefixtures("workdir")
 
 
+def load(config=None, **options):
+    return Settings.load(config, PARSERS, **options)
+
+
 def test_options_come_before_variables_which_come_before_the_file(workdir, monkeypatch):
-    assert (Settings.load().db, Settings.load().network) == (".sidx", None)
+    assert (load().db, load().network) == (".sidx", None)
     (workdir / "sidx.toml").write_text('db = "file"\nnetwork = "testnet"')
-    assert Settings.load(db=None).db == "file"
+    assert load(db=None).db == "file"
     monkeypatch.setenv("SIDX_DB", "variable")
     monkeypatch.setenv("SIDX_NETWORK", "")
-    assert Settings.load().db == "variable"
-    assert (Settings.load(db="option").db, Settings.load().network) == ("option", TESTNET)
+    assert load().db == "variable"
+    assert (load(db="option").db, load().network) == ("option", TESTNET)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_the_file_loads_however_it_was_saved(workdir, encoding, newline):
     (workdir / "sidx.toml").write_text(FILE, encoding=encoding, newline=newline)
-    assert Settings.load().model_dump(include={"network", "plugins", "tokens"}) == {
+    assert load().model_dump(include={"network", "plugins", "tokens"}) == {
         "network": TESTNET,
         "plugins": {
             "blend": {
@@ -57,7 +61,7 @@ def test_a_directory_in_the_file_is_relative_to_the_file(workdir, monkeypatch):
     (workdir / "etc").mkdir()
     (workdir / "etc" / "other.toml").write_text('db = "data"')
     monkeypatch.setenv("SIDX_CONFIG", "etc/other.toml")
-    assert Settings.load().location == "etc/data"
+    assert load().location == "etc/data"
 
 
 @pytest.mark.parametrize(
@@ -78,22 +82,22 @@ def test_a_directory_in_the_file_is_relative_to_the_file(workdir, monkeypatch):
 def test_a_mistake_in_the_file_is_named(workdir, content, message):
     (workdir / "sidx.toml").write_bytes(content)
     with pytest.raises(SettingsError, match=message):
-        Settings.load()
+        load()
 
 
 def test_a_bad_variable_and_a_missing_file_are_named(monkeypatch):
     with pytest.raises(SettingsError, match=r"absent\.toml: No such file"):
-        Settings.load("absent.toml")
+        load("absent.toml")
     monkeypatch.setenv("SIDX_RPC_RATE_LIMIT", "fast")
     with pytest.raises(SettingsError, match="SIDX_RPC_RATE_LIMIT: Input should be a valid number"):
-        Settings.load()
+        load()
 
 
 def test_a_password_is_in_neither_the_repr_nor_an_error(workdir):
-    assert "hunter2" not in repr(Settings.load(db="http://me:hunter2@127.0.0.1"))
+    assert "hunter2" not in repr(load(db="http://me:hunter2@127.0.0.1"))
     (workdir / "sidx.toml").write_text('database = "http://me:hunter2@127.0.0.1"')
     with pytest.raises(SettingsError) as caught:
-        Settings.load()
+        load()
     assert "hunter2" not in str(caught.value)
 
 
@@ -109,7 +113,7 @@ def test_a_password_is_in_neither_the_repr_nor_an_error(workdir):
     ],
 )
 def test_a_network_is_a_name_or_a_passphrase(given, passphrase):
-    assert Settings.load(network=given).network == passphrase
+    assert load(network=given).network == passphrase
 
 
 @pytest.mark.parametrize(

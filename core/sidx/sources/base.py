@@ -3,11 +3,14 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+from pydantic import Field
 
 from sidx.errors import DatabaseUnavailableError, SourceError, SourceUnavailableError
 from sidx.ranges.spans import LAST_LEDGER, Span, Spans
+from sidx.settings import SourceSettings
 
 if TYPE_CHECKING:
     import pyarrow
@@ -22,26 +25,15 @@ class Oldest(int):
     """A first ledger that was chosen as the oldest on offer, and that may move on if the source lets it go."""
 
 
-@dataclass(frozen=True)
-class SourceOptions:
-    """How remote sources are read. What is left as None for S3 comes from the standard AWS variables and files."""
+class SourceOptions(SourceSettings, arbitrary_types_allowed=True):
+    """What an opener is given: the settings for sources, and the job's signal to stop."""
 
-    s3_endpoint: str | None = None
-    s3_region: str | None = None
-    s3_anonymous: bool = False
-    s3_concurrency: int = 128
-    rpc_rate_limit: float = 10.0
-    """Requests a second."""
-    rpc_page_size: int = 20
-    source_timeout: float = 30.0
-    """Seconds without an answer after which a request has failed."""
-    source_retries: int = 5
-    stop: threading.Event = field(default_factory=threading.Event)
+    stop: threading.Event = Field(default_factory=threading.Event)
     """Once set, every wait and request ends at once with SourceStoppedError."""
 
     @classmethod
-    def of(cls, settings: Any, stop: threading.Event) -> Self:
-        return cls(**settings.model_dump(include={each.name for each in fields(cls)}, exclude_none=True), stop=stop)
+    def of(cls, settings: SourceSettings, stop: threading.Event) -> Self:
+        return cls(**settings.model_dump(include=set(SourceSettings.model_fields)), stop=stop)
 
 
 class SourceStoppedError(SourceUnavailableError):

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -156,7 +155,8 @@ class PublicBucket(Bucket):
     """A bucket at AWS that anyone may read. The user's AWS variables and files describe their own stores."""
 
     def __init__(self, bucket: str, prefix: str, region: str, options: SourceOptions) -> None:
-        super().__init__(bucket, prefix, replace(options, s3_anonymous=True, s3_region=region, s3_endpoint=None))
+        public = {"s3_anonymous": True, "s3_region": region, "s3_endpoint": None}
+        super().__init__(bucket, prefix, options.model_copy(update=public))
 
     def _session(self) -> boto3.Session:
         # Each is a key in the config file, a variable, a default and a conversion: here only the default counts.
