@@ -63,7 +63,7 @@ def reply(events):
 
 @pytest.fixture(params=[300, 2 << 20], ids=["small window", "whole file"])
 def any_window(request, monkeypatch):
-    monkeypatch.setattr("sidx.chains.stellar.sources.json_text._WINDOW", request.param)
+    monkeypatch.setattr("sidx.chains.stellar.sources.saved_files._WINDOW", request.param)
 
 
 def random_events(count):

@@ -33,8 +33,8 @@ class Clock:
 @pytest.fixture
 def clock(monkeypatch):
     clock = Clock()
-    for module in ("rhythm", "rpc"):
-        monkeypatch.setattr(f"sidx.sources.{module}.monotonic", lambda: clock.now)
+    for module in ("sources.rhythm", "chains.stellar.sources.rpc"):
+        monkeypatch.setattr(f"sidx.{module}.monotonic", lambda: clock.now)
     return clock
 
 

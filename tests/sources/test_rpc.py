@@ -11,7 +11,7 @@ from sidx.chains.stellar.networks import PUBNET, TESTNET
 from sidx.chains.stellar.sources import open_sources
 from sidx.errors import SourceError, SourceUnavailableError
 from sidx.ranges.spans import Span, Spans
-from sidx.sources import SourceOptions, SourceStoppedError
+from sidx.sources import SourceOptions, SourceStoppedError, is_outage, is_worth_retrying
 from tests.shared import LEDGERS, needs_shared
 from tests.support.minio import free_port
 from tests.support.rpc_server import DROP, HANG, Http, RpcError, RpcServer, header_fields
@@ -112,6 +112,14 @@ def test_an_outage_is_retried_with_backoff_and_then_named(node, source, pauses, 
     node.outage = fault
     with pytest.raises(SourceUnavailableError, match=node.url):
         source.latest()
+
+
+def test_a_request_whose_tries_are_spent_is_an_outage_that_no_outer_loop_repeats(node, source):
+    node.faults.extend([Http(503)] * 6)
+    with pytest.raises(SourceUnavailableError, match="HTTP 503") as caught:
+        source.latest()
+    assert (is_outage(caught.value), is_worth_retrying(caught.value)) == (True, False)
+    assert is_worth_retrying(SourceUnavailableError("from a source that has no retries of its own"))
 
 
 def test_retry_after_is_obeyed(node, source, pauses):

@@ -67,6 +67,15 @@ def test_a_large_lakes_ends_are_found_and_a_hole_is_named(minio, layout):
         ledgers_read(lake, 70_002, 70_019)
 
 
+@pytest.mark.usefixtures("short_pages")
+def test_a_lake_that_starts_late_is_searched_from_its_newer_end(minio, monkeypatch):
+    lake = opened(f"s3://{uploaded(minio, lake_objects(range(60_000_002, 60_000_020)))}")
+    asked, keys_after = [], Bucket.keys_after
+    monkeypatch.setattr(Bucket, "keys_after", lambda *arguments: asked.append(1) or keys_after(*arguments))
+    assert lake.available() == Spans.between(60_000_002, 60_000_019)
+    assert len(asked) < 14
+
+
 @pytest.fixture
 def downloaded(monkeypatch):
     """The keys that obstore was asked for, and the ledgers' keys that boto3 was asked for."""

@@ -17,7 +17,7 @@ import pyarrow.json
 from pydantic import TypeAdapter
 
 from sidx.chains.stellar.sources.event_forms import EventForms
-from sidx.chains.stellar.sources.json_text import DECODER, BadLineError, JsonText
+from sidx.chains.stellar.sources.saved_files import DECODER, BadLineError, JsonText
 
 _FIELDS = {
     "id": (pa.string(), "text"),

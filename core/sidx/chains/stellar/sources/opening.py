@@ -63,6 +63,6 @@ def open_rpc(text: str, passphrase: str, options: SourceOptions) -> Sequence[Sou
 def open_path(text: str, passphrase: str, options: SourceOptions) -> Sequence[Source]:
     if not text or "://" in text:
         return []
-    from sidx.chains.stellar.sources.paths import sources_at
+    from sidx.chains.stellar.sources.directory import sources_at
 
     return sources_at(Path(text), passphrase)

@@ -16,6 +16,7 @@ from sidx.sources.s3_downloads import Downloads, TooLargeToWaitError
 
 _FULL_PAGE = 1000
 _SHORT_PAGE = 8
+_WIDENING = 16
 _BEFORE_EVERY_LEDGER = "0"
 _ROOM_PER_WAITING_LEDGER = 2 * batches.MIB
 _FEWEST_BATCHES_AHEAD = 4
@@ -92,12 +93,19 @@ class S3Lake(PolledSource):
         return [span for _, span in found], has_more
 
     def _oldest_from(self, floor: int, held: int) -> int:
-        """Bisects for the oldest ledger from `floor` on, given one that is held."""
-        held, probe = min(held, self._oldest), floor
+        """Bisects for the oldest ledger from `floor` on, given one that is held.
+
+        A lake that lacks the start of history mostly lacks nearly all of it, so the search widens from its newer end.
+        """
+        held, probe, reach = min(held, self._oldest), floor, _FULL_PAGE
         while floor < held:
-            older, _ = self._list(self._known_layout().key(probe)[:-1], _SHORT_PAGE)
-            floor, held = (floor, older[-1].first) if older else (probe + 1, held)
-            probe = held - 1 if held == self._oldest else (floor + held) // 2
+            older, has_more = self._list(self._known_layout().key(probe)[:-1], _SHORT_PAGE)
+            if older and not has_more:
+                floor = held = older[-1].first
+            else:
+                floor, held = (floor, older[-1].first) if older else (probe + 1, held)
+            reach *= _WIDENING
+            probe = held - 1 if held == self._oldest else max((floor + held) // 2, held - reach)
         self._oldest = held
         return held
 
