@@ -10,8 +10,8 @@ from sidx.database import Database
 from sidx.errors import PluginError
 from sidx.live import follower, upkeep
 from sidx.live.run import Run
-from sidx.projector import Projector
-from sidx.ranges import CommitLog
+from sidx.projector import Projector, Round
+from sidx.ranges import CommitLog, Span
 from sidx.testing import builders as b
 from tests.operations.histories import POOL, steady_history, swap, swaps
 from tests.support.lake import MemorySource
@@ -93,6 +93,38 @@ def test_a_table_whose_dataset_is_absent_is_left_out_and_the_others_are_decoded(
 
     indexer.ingest(source)
     assert indexer.backfill("stall").rows["stall_orders"] == 1
+
+
+@pytest.mark.parametrize("has_attempt", [False, True])
+def test_a_round_cannot_outrank_a_retraction_that_came_after_its_snapshot(indexer, workdir, has_attempt):
+    db, source = indexer.writer(), b.write_lake(workdir / "source", steady_history(3))
+    indexer.ingest(source, last=100)
+    projector = Projector(db, market())
+    (projector if has_attempt else Projector(db, market())).catch_up()
+    projector.adopt()
+    indexer.ingest(source)
+    late = Round(db, [projector.plan])
+    CommitLog(db).retract(Span(102, 102))
+    projector.catch_up(round=late)
+    late.close()
+    assert swaps(db) == [100, 101]
+    indexer.ingest(source)
+    projector.catch_up()
+    assert swaps(db) == [100, 101, 102]
+
+
+def test_a_poller_that_stops_at_complete_through_misses_nothing_behind_a_jump(indexer, monkeypatch):
+    monkeypatch.setattr(follower, "LONGEST_CATCH_UP", 2)
+    db, source, seen = indexer.writer(), MemorySource(steady_history(6)), []
+    through = "SELECT ledger FROM complete_through WHERE table = 'market_swaps'"
+
+    def poll(plugin, first, last):
+        [(ledger,)] = db.rows(through)
+        seen.append((ledger or 99, [each for each in swaps(db) if each <= (ledger or 0)]))
+
+    follower.Follower(Run(db, source, [market()], first=100, last=105, listeners=[poll])).follow()
+    assert [swapped for _, swapped in seen] == [list(range(100, ledger + 1)) for ledger, _ in seen]
+    assert (seen[0][0], seen[-1][0]) == (99, 105)
 
 
 def test_discoveries_leave_one_context_and_a_short_log(indexer, workdir):

@@ -326,7 +326,7 @@ class Projector:
         # The attempt is newer than the snapshot, so it would outrank a retraction that came between them.
         spans = Spans.union(work.values())
         before, now = (lake.with_kept().readable.within(spans) for lake in (state.lake, Lake.read(self.db)))
-        if before.spans - now.spans or not claims(self._attempt):
+        if before.spans - now.spans or before.unlike(now) or not claims(self._attempt):
             raise _OvertakenError
         return self._attempt
 
