@@ -29,7 +29,7 @@ class Load(NamedTuple):
 
 
 LOADS = {
-    "blend": Load(1_500_000, MONEY_MARKET, 10_000_000),
+    "blend": Load(2_000_000, MONEY_MARKET, 10_000_000),
     "soroswap": Load(650_000, "swap,sync"),
     "sep41": Load(600_000, "transfer"),
     "aquarius": Load(400_000, "trade"),
@@ -84,7 +84,8 @@ def real_ledgers(bench):
     require("count of failures", bench.count("decode_failures"), 0)
     require("count of fees", bench.count("sep41_tx_fees"), bench.count("soroban_events WHERE topic_0_sym = 'fee'"))
     plain = f"a plain copy: {figure(events / baseline('copy_events', bench.db).seconds)}"
-    yield Line(f"Backfill of all plugins on {events:,} real events", events / run.seconds, "events/s", baseline=plain)
+    job = f"Backfill of all plugins on {events:,} real events"
+    yield Line(job, events / run.seconds, "events/s", at_least=900_000, baseline=plain)
     yield memory(run, at_most=2000)
 
 

@@ -12,7 +12,6 @@ from sidx.sources.base import (
     is_outage,
     is_worth_retrying,
 )
-from sidx.sources.opening import open_sources
 
 __all__ = [
     "ALL_LEDGERS",
@@ -25,5 +24,4 @@ __all__ = [
     "SourceStoppedError",
     "is_outage",
     "is_worth_retrying",
-    "open_sources",
 ]
