@@ -7,6 +7,9 @@ from sidx_decoders.sql.expr import Constant, Expr, Operand, array_fold, array_ma
 from sidx_decoders.stellar import strkey
 from sidx_decoders.stellar.strkey import ACCOUNT, ADDRESS_KINDS, CONTRACT, AddressKind
 
+_MUXED_SIZE = 44
+"""Only the addresses that hold an 8-byte id are so long."""
+
 
 def encode_strkey(address: Expr) -> Expr:
     """The text of a well-formed SCAddress."""
@@ -17,7 +20,7 @@ def encode_strkey(address: Expr) -> Expr:
 
     # Whole words even where the bytes are no address, or the checksum would throw.
     key = call("toFixedString", call("right", address, 32), 32)
-    muxed_id = call("substring", address, 5, by_kind(lambda each: each.id_size) * (length(address) > 32))
+    muxed_id = call("substring", address, 5, length(address).eq(_MUXED_SIZE) * 8)
     payload = call("concat", key, muxed_id)
     text = _checksummed(by_kind(lambda each: each.prefix), by_kind(_prefix_number), payload)
     return call("left", text, by_kind(lambda each: each.text_size))  # Without the padding.
@@ -35,34 +38,31 @@ def _checksummed(prefix: Operand, prefix_number: Operand, payload: Expr) -> Expr
 def _crc16(prefix_number: Operand, payload: Expr) -> Expr:
     """CRC16-XModem, which ClickHouse lacks: the remainder of data * x^16 by P = x^16 + x^12 + x^5 + 1.
 
-    P^2 and P^4 are as sparse as P, so the payload's 64-bit words are divided by P^4 with a few shifts, and what remains
-    by P^2 and then P.
+    P^2 and P^4 are as sparse as P, so a few shifts divide the payload by P^4, a 64-bit word at a time. That quotient
+    times P and P^2 is the quotient by P, whose last 16 bits give the remainder.
     """
-    remainder = array_fold(
-        lambda high, word: call("bitXor", _carry(high, 64), call("byteSwap", word)),
-        call("reinterpret", payload, "Array(UInt64)"),
-        call("toUInt64", prefix_number),
+
+    def next_word(quotient: Expr, word: Expr) -> Expr:
+        dividend = call("bitXor", _with_shifts(quotient, "Left", 20, 48), call("byteSwap", word))
+        return _in_turn(dividend, lambda word: _with_shifts(word, "Right", 16, 32, 44, 48))
+
+    return _in_turn(
+        array_fold(next_word, call("reinterpret", payload, "Array(UInt64)"), call("toUInt64", prefix_number)),
+        lambda quotient: _with_shifts(quotient, "Right", 4, 11, 16),
+        lambda quotient: _with_shifts(quotient, "Right", 8, 22, 32),
+        lambda quotient: call("toUInt16", _with_shifts(quotient, "Left", 5, 12)),
     )
-    # A lambda of its own, so that its steps carry only integers along and not the data too.
-    return array_map(lambda wide: _carry(_narrowed(wide), 16), call("array", remainder)).at(1)
 
 
-def _narrowed(remainder: Expr) -> Expr:
-    for width in (32, 16):
-        high = call(f"toUInt{width}", call("bitShiftRight", remainder, width))
-        remainder = call("bitXor", _carry(high, width), call(f"toUInt{width}", remainder))
-    return remainder
+def _in_turn(value: Expr, *steps: Callable[[Expr], Expr]) -> Expr:
+    """Gives each step the last one's result. Lambdas side by side are quicker to plan than nested or inlined ones."""
+    return reduce(lambda values, step: array_map(step, values), steps, call("array", value)).at(1)
 
 
-def _carry(word: Expr, width: int) -> Expr:
-    """word * x^width, modulo P^(width / 16)."""
-    power = width // 16
-    quotient = _xor(word, *(call("bitShiftRight", word, shift * power) for shift in (4, 8, 11, 12)))
-    return _xor(quotient, *(call("bitShiftLeft", quotient, shift * power) for shift in (5, 12)))
-
-
-def _xor(*terms: Expr) -> Expr:
-    return reduce(lambda left, right: call("bitXor", left, right), terms)
+def _with_shifts(word: Expr, direction: str, *distances: int) -> Expr:
+    """The word xor each of its shifts, which is a product of polynomials."""
+    shifts = (call(f"bitShift{direction}", word, distance) for distance in distances)
+    return reduce(lambda left, right: call("bitXor", left, right), shifts, word)
 
 
 def address_key(address: Expr) -> Expr:
