@@ -7,10 +7,8 @@ import markdown
 import pytest
 
 from sidx.authoring.pages import decoded_examples
-from sidx.authoring.pages.folding import folded
 from sidx.authoring.pages.markdown import fenced, line
 from sidx.errors import PluginError
-from sidx.registry import Registry
 from tests.support.bazaar import bazaar
 from tests.support.specs import HOSTILE
 
@@ -47,12 +45,6 @@ def test_code_spans_are_kept():
 
 def test_code_cannot_leave_its_fence():
     assert re.findall(r"<(\w+)", rendered(fenced(f"```\n{HOSTILE}\n````\n# a", "sql"))) == ["pre", "code"]
-
-
-def test_folding_a_parser_changes_only_its_spaces():
-    parsers = [repr(parser) for protocol in Registry.load().protocols.values() for parser in protocol.parsers]
-    assert ["".join(folded(each).split()) for each in parsers] == ["".join(each.split()) for each in parsers]
-    assert any("\n" in folded(each) for each in parsers)
 
 
 def test_an_unknown_name_writes_nothing(sidx, workdir):

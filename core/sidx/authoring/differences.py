@@ -9,7 +9,7 @@ from stellar_sdk import xdr
 
 from sidx.authoring.matching import Matcher
 from sidx.authoring.shapes.events import Event
-from sidx.authoring.shapes.tree import key_of, node_of, parse, text_of
+from sidx.authoring.shapes.tree import key_of, parse, pattern_of, text_of, words_of
 from sidx.authoring.shapes.values import spell, spell_key
 from sidx.language.steps import Step
 from sidx_decoders.patterns import Column, Pattern
@@ -104,7 +104,7 @@ def _of_leaf(pattern: Pattern, value: xdr.SCVal, path: str) -> Iterator[Differen
             if isinstance(pattern, Column) and pattern.owner
             else None
         )
-        yield Difference(path, expected or str(pattern), str(node_of(value)))
+        yield Difference(path, expected or str(pattern), str(pattern_of(value)))
         return
     options = [parse(literal) for literal in pattern.literals]
     likeness = max(SequenceMatcher(None, text_of(each) or "", text_of(value) or "?").ratio() for each in options)
@@ -122,7 +122,7 @@ def _of_items(items: Items, values: Sequence[xdr.SCVal | None], path: str) -> It
         yield from _of_repeated(items.rest.parts, values[len(declared) :], path)
     else:
         for place in range(len(declared), len(values)):
-            yield Difference(f"{path}[{place}]", "nothing", str(node_of(values[place])))
+            yield Difference(f"{path}[{place}]", "nothing", str(pattern_of(values[place])))
 
 
 def _of_repeated(parts: Sequence[Pattern], values: Sequence[xdr.SCVal | None], path: str) -> Iterator[Difference]:
@@ -141,13 +141,13 @@ def _of_fields(pattern: Map, entries: Sequence[xdr.SCMapEntry], path: str) -> It
         elif key not in pattern.optional:
             yield Difference(f"{path}[{key}]", str(field), "nothing")
     for entry in () if pattern.is_open else unread.values():
-        yield Difference(f"{path}[{spell_key(entry.key)}]", "nothing", str(node_of(entry.val)))
+        yield Difference(f"{path}[{spell_key(entry.key)}]", "nothing", str(pattern_of(entry.val)))
 
 
 def _namesake(wanted: bytes, entries: Mapping[bytes, xdr.SCMapEntry]) -> xdr.SCVal | None:
     """A key of the same words and another type, such as an enum's case for a Symbol."""
-    words = (key := key_of(xdr.SCVal.from_xdr_bytes(wanted))) and key.words
-    return next((each.key for each in entries.values() if (own := key_of(each.key)) and own.words == words), None)
+    words = key_of(parse(wanted)) and words_of(parse(wanted))
+    return next((each.key for each in entries.values() if key_of(each.key) and words_of(each.key) == words), None)
 
 
 def _weight(differences: list[Difference]) -> float:

@@ -26,6 +26,7 @@ RESERVED_COLUMNS = {*CORE_COLUMNS, "tx_hash_bytes", "position", "_attempt", "_cl
 @dataclass(frozen=True, eq=False)
 class Table:
     name: str
+    class_name: str
     doc: str
     columns: tuple[Column, ...]
     where: str | None = None
@@ -57,7 +58,7 @@ class Row:
         columns = tuple(value for value in vars(cls).values() if isinstance(value, Column))
         for column in columns:
             column.table_name = table
-        cls.__table__ = Table(table, inspect.cleandoc(cls.__doc__ or ""), columns, where)
+        cls.__table__ = Table(table, cls.__name__, inspect.cleandoc(cls.__doc__ or ""), columns, where)
 
 
 def _mistakes(row: type) -> Iterator[tuple[str, str]]:

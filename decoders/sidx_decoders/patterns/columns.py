@@ -68,33 +68,33 @@ class Array(Column):
         if not isinstance(item, Column) or item.sql is not None or item.owner:
             raise PatternError(f"expected a bare type in Array, such as Array(U32()), with no `sql=`, found {item!r}")
         super().__init__(doc or item.doc, sql=sql)
-        self._item = item
+        self.inner = item
         self.base_type, self.depth = f"Array({item.sql_type})", item.depth + 1
 
     @property
     def wire_type(self) -> object:
-        return Call("Array", self._item.wire_type)
+        return Call("Array", self.inner.wire_type)
 
     @property
     def stored_type(self) -> str:
-        return f"Array({self._item.stored_type})"
+        return f"Array({self.inner.stored_type})"
 
     @property
     def item(self) -> Column:
-        return self._item.item
+        return self.inner.item
 
     @property
     def absent(self) -> Expr:
         return EMPTY
 
     def prefixes(self) -> frozenset[bytes]:
-        return self._item.prefixes()
+        return self.inner.prefixes()
 
     def read(self, at: Cursor) -> tuple[Match, Expr]:
-        return self._item.read(at)
+        return self.inner.read(at)
 
     def finish(self, raw: Expr) -> Expr:
-        return raw if self._item.finish(raw) is raw else array_map(lambda item: finished(self._item, item), raw)
+        return raw if self.inner.finish(raw) is raw else array_map(lambda item: finished(self.inner, item), raw)
 
 
 def finished(column: Column, raw: Expr) -> Expr:

@@ -7,7 +7,7 @@ from sidx.authoring.differences import Closest, closest_of
 from sidx.authoring.matching import Matcher
 from sidx.authoring.shapes import Event
 from sidx.authoring.shapes.events import PLACE, SOURCE_COLUMNS, events_at
-from sidx.authoring.shapes.tree import key_of, parse
+from sidx.authoring.shapes.tree import key_of, parse, words_of
 from sidx.compiler.inputs import POSSIBLE
 from sidx.language.steps import BEFORE, BODY, Input, Step
 from sidx_decoders.patterns import Pattern
@@ -55,5 +55,5 @@ def _holds_a_name(column: Expr, keys: list[Pattern]) -> Expr:
     """As a Symbol or a String, which both have their length before them."""
     heads = [key.items.fixed[0] if isinstance(key, Vec) and key.items.fixed else key for key in keys]
     values = [value for head in heads for literal in head.literals or () if (value := parse(literal))]
-    names = [word.encode() for value in values if (key := key_of(value)) for word in key.words[:1]]
+    names = [word.encode() for value in values if key_of(value) for word in words_of(value)[:1]]
     return any_of(*(call("position", column, words(len(each)) + each) > 0 for each in names))

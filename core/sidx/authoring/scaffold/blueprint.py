@@ -5,25 +5,29 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 from stellar_sdk import xdr
 
 from sidx.authoring.pages import stand_in
-from sidx.authoring.scaffold.declarations import ROLE
+from sidx.authoring.scaffold.declarations import ROLE, protocol_from_events
 from sidx.authoring.scaffold.examples import example_events
 from sidx.authoring.scaffold.from_shapes import observed_events
 from sidx.authoring.scaffold.from_spec import declared_events, unused_events
-from sidx.authoring.scaffold.kinds import EventKind, Field, Keyed, Name, Scalar, grouped, members
-from sidx.authoring.scaffold.merging import hides_its_order, merged_event, without_guesses
+from sidx.authoring.scaffold.kinds import EventKind, Field, Keyed, Name, Scalar, members
+from sidx.authoring.scaffold.merging import hides_its_order, without_guesses
 from sidx.authoring.shapes import Event, EventShape, contract_shapes
 from sidx.chains.stellar.code import wasm_history
+from sidx.chains.stellar.language import Contracts
 from sidx.chains.stellar.networks import PASSPHRASES, PUBNET, TESTNET, network_name
 from sidx.database import Database
 from sidx.errors import PluginError
 from sidx.lake.state import Lake
+from sidx.language import Protocol
 from sidx.language.contracts import UNNAMED
 from sidx.testing import builders as b
 from sidx_decoders.errors import WireError
+from sidx_decoders.stellar.scval import columns
 from sidx_decoders.stellar.wasm_spec import Interface, read_interface
 
 STAND_IN = stand_in(ROLE)
@@ -35,8 +39,8 @@ _OTHER_CODE = "other"
 _SYNTHETIC_LEDGER = 1
 """No real event is in the first ledger, so a captured one never has the position of a synthetic one."""
 
-_AMOUNT = Field("amount", Scalar("I128"), "In the token's base units.")
-_USER = Field("user", Scalar("Address"))
+_AMOUNT = Field("amount", Scalar(columns.I128), "In the token's base units.")
+_USER = Field("user", Scalar(columns.Address))
 _STARTER = [
     EventKind("deposit", "An example, to replace with an event of yours.", (Name("deposit"),), (_USER,), _AMOUNT),
     EventKind(
@@ -44,7 +48,7 @@ _STARTER = [
         "An example whose data is a Map.",
         (Name("withdraw"),),
         (_USER,),
-        Field("", Keyed((_AMOUNT, Field("to", Scalar("Address"), "Who was paid.")))),
+        Field("", Keyed((_AMOUNT, Field("to", Scalar(columns.Address), "Who was paid.")))),
     ),
 ]
 
@@ -79,6 +83,25 @@ class Blueprint:
         return any(self.examples.values())
 
     @property
+    def role_options(self) -> dict[str, Any]:
+        """The arguments of `Contracts`, after the role's name."""
+        options: dict[str, Any] = {self.network: self.contracts} if self.network else {}
+        if self.hashes:
+            by_version = {name: version.hashes for name, version in self.versions.items()}
+            options["wasm"] = by_version if len(by_version) > 1 else self.hashes
+        return options | ({"members_by_wasm": True} if self.hashes and not self.contracts else {})
+
+    def protocol(self, name: str) -> Protocol:
+        events = {key: version.events for key, version in self.versions.items()}
+        return protocol_from_events(name, Contracts(ROLE, **self.role_options), events)
+
+    @property
+    def stand_ins(self) -> dict[str, list[str]]:
+        """The emitters of the fixtures that the plugin does not list."""
+        unlisted = ([STAND_IN] if self.is_declared else []) + ([] if self.network else self.contracts)
+        return {ROLE: unlisted} if unlisted else {}
+
+    @property
     def fixtures_network(self) -> str:
         """The first one on which the plugin has members, as for its page."""
         return "testnet" if self.network == "testnet" and self.contracts else "pubnet"
@@ -93,11 +116,12 @@ class Blueprint:
         real = [event.line() for event in sorted(each for shape in self.shapes for each in _kept(shape))]
         files = {"lake.jsonl": "".join(real).encode()}
         if len(self.versions) > 1:
-            return files | {"synthetic.xdr": self._ledger_with_code(examples)}
-        lines = (
-            b.event_line(each, _SYNTHETIC_LEDGER, place) for place, each in enumerate(examples.get(UNNAMED, ()), 1)
-        )
-        return files | {"synthetic.jsonl": "".join(lines).encode()}
+            files["synthetic.xdr"] = self._ledger_with_code(examples)
+        else:
+            numbered = enumerate(examples.get(UNNAMED, ()), 1)
+            lines = (b.event_line(each, _SYNTHETIC_LEDGER, place) for place, each in numbered)
+            files["synthetic.jsonl"] = "".join(lines).encode()
+        return {name: content for name, content in files.items() if content}
 
     def _ledger_with_code(self, examples: Mapping[str, list[xdr.ContractEvent]]) -> bytes:
         """An event file cannot say which version emitted an event. Here one contract is upgraded through them all."""
@@ -170,16 +194,6 @@ class Blueprint:
     def _add_to_all(self, events: list[EventKind]) -> None:
         for version in self.versions.values():
             version.events += events
-
-    def merge(self, version: str, pairs: Iterable[tuple[EventKind, EventKind]]) -> None:
-        """Makes one event of each set that the pairs link."""
-        events = self.versions[version].events
-        linked = {event: frozenset([event]) for event in events}
-        for first, second in pairs:
-            together = linked[first] | linked[second]
-            linked |= dict.fromkeys(together, together)
-        groups = grouped(events, linked.__getitem__).values()
-        events[:] = [merged_event(alike) if len(alike) > 1 else alike[0] for alike in groups]
 
 
 def listable_network(passphrase: str) -> str | None:

@@ -1,28 +1,110 @@
-"""The code generator: a table for each event, and a parser for each of its forms."""
+"""Makes a protocol of a contract's events: a table for each event, and a parser for each of its forms."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
+from typing import Any
 
+from stellar_sdk import xdr
+
+from sidx.authoring.checking.overlaps import find_overlaps
 from sidx.authoring.scaffold import names
+from sidx.authoring.scaffold.from_spec import declared_events
 from sidx.authoring.scaffold.kinds import (
     RAW,
-    VOID,
     Choice,
     Collection,
     EventKind,
     Field,
     Keyed,
+    Kind,
     Positional,
     Scalar,
     Tagged,
     grouped,
     members,
 )
-from sidx.authoring.scaffold.python_text import Brackets, Code, Text, call, flat, labelled, listing, prose
-from sidx_decoders.stellar.scval.columns import is_symbol
+from sidx.authoring.scaffold.merging import merged_events, without_guesses
+from sidx.authoring.shapes.tree import key_of, parse
+from sidx.chains.stellar.language import Contracts
+from sidx.errors import PluginError
+from sidx.language import Protocol
+from sidx.language.contracts import UNNAMED
+from sidx.language.rows import Row
+from sidx.language.steps import Step
+from sidx_decoders.patterns import Column
+from sidx_decoders.patterns.columns import Array
+from sidx_decoders.patterns.combinators import Maybe, Shape
+from sidx_decoders.stellar.scval import containers
+from sidx_decoders.stellar.scval.columns import Symbol, is_symbol
+from sidx_decoders.stellar.scval.containers import Each, Entries, Str
+from sidx_decoders.stellar.scval.patterns import Either, OneOf, OrVoid
+from sidx_decoders.stellar.wasm_spec import Interface
 
 ROLE = "contract"
+
+
+def protocol_from_spec(
+    entries: Iterable[xdr.SCSpecEntry], name: str = "spec", role: Contracts | None = None
+) -> Protocol:
+    """The protocol of the events that a SEP-48 spec declares, as emitted by `role`, or else by any contract."""
+    events = [without_guesses(event) for event in declared_events(Interface(list(entries)), None)]
+    if not events:
+        raise PluginError("the spec declares no event")
+    return protocol_from_events(name, role or Contracts(ROLE, any_contract=True), {UNNAMED: events})
+
+
+def protocol_from_events(name: str, role: Contracts, versions: Mapping[str, Sequence[EventKind]]) -> Protocol:
+    """Events whose parsers would overlap are merged first, or one of them would give a row in the table of each."""
+    while True:
+        parsers = dict(_parsers(name, role, versions))
+        latest = f"SELECT * FROM {Protocol(name, parsers=parsers).tables[0].name} ORDER BY ledger DESC LIMIT 10"
+        protocol = Protocol(name, f"The events of {name}.", parsers=parsers, queries={"The latest rows": latest})
+        pairs = [(parsers[each.first.anchor], parsers[each.second.anchor]) for each in find_overlaps(protocol)]
+        if not pairs:
+            return protocol
+        versions = {
+            version: merged_events(
+                events, [(a[version], b[version]) for a, b in pairs if version in a and version in b]
+            )
+            for version, events in versions.items()
+        }
+
+
+def _parsers(
+    plugin: str, role: Contracts, versions: Mapping[str, Sequence[EventKind]]
+) -> Iterator[tuple[Step, dict[str, EventKind]]]:
+    """Each parser, with its event in the versions that it is for."""
+    tables, classes = names.Names(["ignored", "failures"]), names.Names()
+    for events in _across_versions(versions):
+        latest, forms = [*events.values()][-1], grouped(events, events.__getitem__)
+        table = tables.take(names.table_name(plugin, latest.name))
+        drafts, filled = _draft_columns(forms)
+        columns = {names.attribute(draft.name): draft.column(len(forms)) for draft in drafts}
+        doc = names.prose(latest.doc) or names.prose(f"One {latest.name or 'unnamed'} event.")
+        class_name = classes.take(names.class_name(table), separator="")
+        row = type(class_name, (Row,), {"__doc__": doc, **columns}, table=f"{plugin}_{table}")
+        for (event, own), used in zip(forms.items(), filled, strict=True):
+            picture = _Picture(columns[names.attribute(draft.name)] for draft in used)
+            *topics, data = picture.of_each((*event.topics, event.data))
+            prefix = [_text(each.text, each.is_symbol) for each in event.prefix]
+            emitters = role.version(*own) if len(own) < len(versions) else role
+            yield emitters.event(*prefix, *topics, data=data, into=None if used else row), dict.fromkeys(own, event)
+
+
+def _across_versions(versions: Mapping[str, Sequence[EventKind]]) -> list[dict[str, EventKind]]:
+    """Each event, in the versions that have it. From one version to the next it keeps its name or its first topics."""
+    tables: list[dict[str, EventKind]] = []
+    for version, events in versions.items():
+        unplaced = list(events)
+        for identity in (attrgetter("name", "prefix", "topics", "data"), attrgetter("name"), attrgetter("prefix")):
+            for table in (table for table in tables if version not in table):
+                known = identity([*table.values()][-1])
+                if alike := [event for event in unplaced if known and identity(event) == known]:
+                    table[version] = alike[0]
+                    unplaced.remove(alike[0])
+        tables += [{version: event} for event in unplaced]
+    return tables
 
 
 @dataclass(frozen=True)
@@ -39,167 +121,110 @@ class _Place:
         return _Place((*self.path, field.name), doc, self.lists, self.is_optional or field.may_be_absent)
 
 
-@dataclass(frozen=True)
-class GeneratedParser:
-    event: EventKind
-    versions: list[str]
-    code: Code
-
-
-@dataclass
-class _Column:
-    name: str
-    scalar: Scalar
-    place: _Place
-    parsers: set[int]
-    """The numbers of those that fill it."""
-
-
-class Declaration:
-    """One table, with a parser for each form that its event has in some version, and the names needed from `sidx`."""
-
-    def __init__(self, events: Mapping[str, EventKind], versions: Sequence[str], table: str, class_name: str) -> None:
-        self.table, self.class_name = table, class_name
-        self.table_imports = {"Row"}
-        self.parser_imports: set[str] = set()
-        self.parsers: list[GeneratedParser] = []
-        self._columns: list[_Column] = []
-        self._names = names.Names()
-        self._plain: dict[Code, str] = {}
-        for event, own in grouped(events, events.__getitem__).items():
-            only = f".{flat(call('version', *map(Text, own)))}" if len(own) < len(versions) else ""
-            self.parsers.append(GeneratedParser(event, own, self._parser(event, ROLE + only)))
-        self.columns = [labelled(f"{names.attribute(each.name)} = ", self._column_type(each)) for each in self._columns]
-
-    @property
-    def doc(self) -> str:
-        latest = self.parsers[-1].event
-        return prose(latest.doc) or f"One {latest.name or 'unnamed'} event."
-
-    def _parser(self, event: EventKind, emitters: str) -> Code:
-        prefix = [self._constant(name.text, name.is_symbol) for name in event.prefix]
-        topics = self._patterns(event.topics, _Place())
-        data = self._pattern(event.data, _Place())
-        options = [] if event.data.kind == VOID else [labelled("data=", data)]
-        if not any(len(self.parsers) in column.parsers for column in self._columns):
-            options.append(f"into={self.class_name}")
-        return call(f"{emitters}.event", *prefix, *topics, *options)
-
-    def _patterns(self, fields: Iterable[Field], outer: _Place) -> list[Code]:
-        return [self._pattern(field, outer) for field in fields]
-
-    def _pattern(self, field: Field, outer: _Place) -> Code:
+def _values(fields: Iterable[Field], outer: _Place) -> Iterator[tuple[Scalar, _Place]]:
+    """The values that need a column, in the order in which `_Picture` takes columns."""
+    for field in fields:
         place = outer.of(field)
         match field.kind:
             case Scalar() as scalar:
-                return self._column(scalar, place)
-            case Positional(fields):
-                return self._either([listing(items) for items in field.kind.as_sent(self._patterns(fields, place))])
-            case Keyed(fields):
-                return self._keyed(fields, place)
-            case Collection(fields):
-                inner = replace(place, lists=place.lists + 1, is_optional=False)
-                return self._call("Each" if len(fields) == 1 else "Entries", *self._patterns(fields, inner))
-            case Choice(arms):
-                patterns = self._patterns(arms, replace(place, is_optional=True))
-                return self._call("OrVoid", patterns[0]) if patterns[1:] == ["None"] else self._either(patterns)
+                yield scalar, place
+            case Collection():
+                place = replace(place, lists=place.lists + 1, is_optional=False)
+            case Choice():
+                place = replace(place, is_optional=True)
             case Tagged(cases):
-                return self._tagged(cases, place)
-        return "None"
-
-    def _keyed(self, fields: tuple[Field, ...], place: _Place) -> Code:
-        values = [
-            (field, self._call("Maybe", pattern) if field.may_be_absent else pattern)
-            for field, pattern in zip(fields, self._patterns(fields, place), strict=True)
-        ]
-        if values and all(
-            self._plain.get(pattern) == field.name and is_symbol(field.name) and not field.key
-            for field, pattern in values
-        ):
-            return self._call("fields", *(pattern for _, pattern in values))
-        return Brackets("{", tuple(labelled(f"{self._key(field)}: ", pattern) for field, pattern in values), "}")
-
-    def _key(self, field: Field) -> str:
-        if not field.key:
-            return flat(self._constant(field.name))
-        self.parser_imports |= field.key.imports
-        # A field's key holds only the letters of a Symbol, so each quote in it is one around a text.
-        return field.key.spelling.replace("'", '"')
-
-    def _tagged(self, cases: tuple[Field, ...], place: _Place) -> Code:
-        tag = self._column(Scalar("Symbol", doc=f"{', '.join(case.name for case in cases)}."), place)
-
-        def arm(alike: list[Field], *payload: Code) -> Code:
-            return listing([self._call("OneOf", tag, *(self._constant(case.name) for case in alike)), *payload])
-
-        inner = replace(place, is_optional=place.is_optional or len(cases) > 1)
-        bare = [case for case in cases if not members(case.kind)]
-        full = [arm([case], *self._patterns(members(case.kind), inner.of(case))) for case in cases if case not in bare]
-        return self._either([arm(bare), *full] if bare else full)
-
-    def _either(self, arms: list[Code]) -> Code:
-        return self._call("Either", *arms) if len(arms) > 1 else arms[0]
-
-    def _column(self, scalar: Scalar, place: _Place) -> Code:
-        """An earlier version's column serves for a value of the same name and type."""
-        wanted, parser = (place.path, place.lists, scalar.column, scalar.size), len(self.parsers)
-        for column in self._columns:
-            held = column.place.path, column.place.lists, column.scalar.column, column.scalar.size
-            if held == wanted and parser not in column.parsers:
-                column.scalar = scalar
-                column.place = replace(place, is_optional=place.is_optional or column.place.is_optional)
-                column.parsers.add(parser)
-                break
-        else:
-            name = self._names.take(names.column_name(place.path), "_xdr" if scalar == RAW else "")
-            self._columns.append(column := _Column(name, scalar, place, {parser}))
-        reference = f"{self.class_name}.{names.attribute(column.name)}"
-        self._plain[reference] = column.name
-        return reference
-
-    def _column_type(self, column: _Column) -> Code:
-        scalar, place = column.scalar, column.place
-        self.table_imports |= {scalar.column, "Array"} if place.lists else {scalar.column}
-        options = [] if scalar.size is None else [f"size={scalar.size}"]
-        if place.is_optional or (len(column.parsers) < len(self.parsers) and not place.lists):
-            options.append("optional=True")
-        doc = [Text(text)] if (text := prose(f"{place.doc} {scalar.doc}")) else []
-        if not place.lists:
-            return call(scalar.column, *doc, *options)
-        item = call(scalar.column, *options)
-        for _ in range(place.lists - 1):
-            item = call("Array", item)
-        return call("Array", item, *doc)
-
-    def _constant(self, text: str, may_be_symbol: bool = True) -> Code:
-        return Text(text) if may_be_symbol and is_symbol(text) else self._call("Str", Text(text))
-
-    def _call(self, function: str, *arguments: Code) -> Code:
-        self.parser_imports.add(function)
-        return call(function, *arguments)
+                yield Scalar(Symbol, doc=f"{', '.join(case.name for case in cases)}."), place
+                place = replace(place, is_optional=place.is_optional or len(cases) > 1)
+        yield from _values(members(field.kind), place)
 
 
-def declare(plugin: str, versions: Mapping[str, Sequence[EventKind]]) -> list[Declaration]:
-    """`versions` holds the events of each version of the contract."""
-    tables, classes = names.Names(["ignored", "failures"]), names.Names()
-    declarations = []
-    for events in _across_versions(versions):
-        table = tables.take(names.table_name(plugin, [*events.values()][-1].name))
-        class_name = classes.take(names.class_name(table), separator="")
-        declarations.append(Declaration(events, list(versions), f"{plugin}_{table}", class_name))
-    return declarations
+@dataclass(eq=False)
+class _Draft:
+    """A column, while more forms of its event may still make it optional."""
+
+    name: str
+    scalar: Scalar
+    place: _Place
+    uses: int = 0
+
+    def holds(self, scalar: Scalar, place: _Place) -> bool:
+        is_alike = (self.scalar.column, self.scalar.size) == (scalar.column, scalar.size)
+        return is_alike and (self.place.path, self.place.lists) == (place.path, place.lists)
+
+    def column(self, forms: int) -> Column:
+        scalar, place = self.scalar, self.place
+        options: dict[str, Any] = {} if scalar.size is None else {"size": scalar.size}
+        is_optional = place.is_optional or (self.uses < forms and not place.lists)
+        column: Column = scalar.column(names.prose(f"{place.doc} {scalar.doc}"), optional=is_optional, **options)
+        for _ in range(place.lists):
+            column = Array(column)
+        return column
 
 
-def _across_versions(versions: Mapping[str, Sequence[EventKind]]) -> list[dict[str, EventKind]]:
-    """Each event, in the versions that have it. From one version to the next it keeps its name or its first topics."""
-    tables: list[dict[str, EventKind]] = []
-    for version, events in versions.items():
-        unplaced = list(events)
-        for identity in (attrgetter("name", "prefix", "topics", "data"), attrgetter("name"), attrgetter("prefix")):
-            for table in (table for table in tables if version not in table):
-                known = identity([*table.values()][-1])
-                if alike := [event for event in unplaced if known and identity(event) == known]:
-                    table[version] = alike[0]
-                    unplaced.remove(alike[0])
-        tables += [{version: event} for event in unplaced]
-    return tables
+def _draft_columns(forms: Iterable[EventKind]) -> tuple[list[_Draft], list[list[_Draft]]]:
+    """A table's columns, and those that each form fills. One serves every form for a value of its name and type."""
+    drafts: list[_Draft] = []
+    filled: list[list[_Draft]] = []
+    taken = names.Names()
+    for event in forms:
+        filled.append(used := [])
+        for scalar, place in _values((*event.topics, event.data), _Place()):
+            draft = next((each for each in drafts if each not in used and each.holds(scalar, place)), None)
+            if draft is None:
+                name = taken.take(names.column_name(place.path), "_xdr" if scalar == RAW else "")
+                drafts.append(draft := _Draft(name, scalar, place))
+            draft.scalar, draft.uses = scalar, draft.uses + 1
+            draft.place = replace(place, is_optional=place.is_optional or draft.place.is_optional)
+            used.append(draft)
+    return drafts, filled
+
+
+class _Picture:
+    """Makes the patterns of an event, with the next of its columns for each value."""
+
+    def __init__(self, columns: Iterator[Column]) -> None:
+        self._columns = columns
+
+    def of_each(self, fields: Iterable[Field]) -> list[Shape]:
+        return [self.of(field.kind) for field in fields]
+
+    def of(self, kind: Kind) -> Shape:
+        match kind:
+            case Scalar():
+                return next(self._columns)
+            case Positional(fields):
+                return _either(kind.as_sent(self.of_each(fields)))
+            case Keyed(fields):
+                return self._keyed(fields)
+            case Collection((item,)):
+                return Each(self.of(item.kind))
+            case Collection((key, value)):
+                return Entries(self.of(key.kind), self.of(value.kind))
+            case Choice(arms):
+                shapes = self.of_each(arms)
+                return OrVoid(shapes[0]) if shapes[1:] == [None] else _either(shapes)
+            case Tagged(cases):
+                tag, bare = next(self._columns), [_text(case.name) for case in cases if not members(case.kind)]
+                full = [
+                    [OneOf(tag, _text(case.name)), *self.of_each(payload)]
+                    for case in cases
+                    if (payload := members(case.kind))
+                ]
+                return _either([[OneOf(tag, *bare)], *full] if bare else full)
+        return None
+
+    def _keyed(self, fields: tuple[Field, ...]) -> Shape:
+        entries = {
+            key_of(parse(field.key)) if field.key else _text(field.name): Maybe(shape) if field.may_be_absent else shape
+            for field, shape in zip(fields, self.of_each(fields), strict=True)
+        }
+        named = [column for key, column in entries.items() if isinstance(column, Column) and column.name == key]
+        return containers.fields(*named) if entries and len(named) == len(entries) else entries
+
+
+def _either(arms: Sequence[Shape]) -> Shape:
+    return Either(*arms) if len(arms) > 1 else arms[0]
+
+
+def _text(text: str, may_be_symbol: bool = True) -> str | Str:
+    return text if may_be_symbol and is_symbol(text) else Str(text)

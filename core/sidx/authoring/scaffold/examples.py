@@ -18,6 +18,7 @@ from sidx.authoring.scaffold.kinds import (
 )
 from sidx.testing import builders as b
 from sidx.testing.builders.values import seeded_bytes
+from sidx_decoders.stellar.scval import columns
 from sidx_decoders.stellar.scval.columns import is_symbol
 
 _MOST_VARIANTS = 16
@@ -82,19 +83,19 @@ def _name(text: str) -> xdr.SCVal:
 def _scalar(kind: Scalar, number: int) -> xdr.SCVal:
     number = number if kind.example is None else kind.example
     match kind.column:
-        case "Address":
+        case columns.Address:
             return b.address(b.account(number))
-        case "Bool":
+        case columns.Bool:
             return b.val(number % 2 == 1)
-        case "Bytes":
+        case columns.Bytes:
             size = 4 if kind.size is None else kind.size
             return b.val((seeded_bytes(number) * (size // 32 + 1))[:size])
-        case "Error":
+        case columns.Error:
             error = xdr.SCError(xdr.SCErrorType.SCE_CONTRACT, contract_code=xdr.Uint32(number))
             return xdr.SCVal(xdr.SCValType.SCV_ERROR, error=error)
-        case "String":
+        case columns.String:
             return b.string(f"text {number}")
-        case "Symbol" | "Xdr":
+        case columns.Symbol | columns.Xdr:
             return b.sym(f"symbol_{number}")
-    integer: xdr.SCVal = getattr(b, kind.column.lower())(number)
+    integer: xdr.SCVal = getattr(b, kind.column.__name__.lower())(number)
     return integer

@@ -1,96 +1,66 @@
-"""The text of each file of a new project."""
+"""The text of each file of a new project. A contract's text enters code only through `to_source` and `_docstring`."""
 
+import ast
+import re
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from functools import partial
 
-from sidx.authoring.scaffold.blueprint import STAND_IN, Blueprint
-from sidx.authoring.scaffold.declarations import ROLE, Declaration
-from sidx.authoring.scaffold.python_text import (
-    INDENT,
-    WIDTH,
-    Brackets,
-    Code,
-    Text,
-    call,
-    docstring,
-    import_line,
-    labelled,
-    laid_out,
-    listing,
-    prose,
-)
+import sidx
+from sidx.authoring.scaffold.blueprint import Blueprint
+from sidx.authoring.scaffold.declarations import ROLE
+from sidx.authoring.scaffold.names import prose
+from sidx.language import Column, Protocol
+from sidx.language.rows import Table
+from sidx_decoders.patterns.columns import Array
+from sidx_decoders.patterns.forms import INDENT, Call, Reference, to_source
 from sidx_templates import render
+
+_WIDTH = 120
+_source = partial(to_source, width=_WIDTH, quote='"')
 
 
 def package_of(name: str) -> str:
     return f"sidx_{name}"
 
 
-def project_files(name: str, blueprint: Blueprint, declarations: Sequence[Declaration]) -> dict[str, bytes]:
-    """By path. The snapshot is not among them, as it comes from running them."""
-    package = package_of(name)
+def project_files(protocol: Protocol, blueprint: Blueprint) -> dict[str, bytes]:
+    """By path. The snapshot is not among them, as it comes from decoding the fixtures."""
+    package = package_of(protocol.name)
     templates = {
         "pyproject.toml": "pyproject.toml",
         "README.md": "README.md",
         ".gitignore": "gitignore",
         f"{package}/__init__.py": "init.py",
         f"{package}/tables.py": "tables.py",
-        f"{package}/test_{name}.py": "test.py",
+        f"{package}/test_{protocol.name}.py": "test.py",
     } | ({"sidx.toml": "sidx.toml"} if blueprint.contracts and not blueprint.network else {})
-    values = _values(name, blueprint, declarations)
+    values = _values(protocol, blueprint)
     files = {path: render(f"project/{template}.j2", **values).encode() for path, template in templates.items()}
-    return files | {f"{package}/fixtures/{file}": content for file, content in blueprint.fixtures.items() if content}
+    return files | {f"{package}/fixtures/{file}": content for file, content in blueprint.fixtures.items()}
 
 
-def stand_ins(blueprint: Blueprint) -> dict[str, list[str]]:
-    """The emitters of the fixtures that the plugin does not list."""
-    unlisted = [STAND_IN] if blueprint.is_declared else []
-    if not blueprint.network:
-        unlisted += blueprint.contracts
-    return {ROLE: unlisted} if unlisted else {}
-
-
-def _values(name: str, blueprint: Blueprint, declarations: Sequence[Declaration]) -> dict[str, object]:
-    parser_imports = {"Contracts", "Protocol", "hookimpl"}.union(*(each.parser_imports for each in declarations))
-    unlisted = tuple(labelled(f'"{role}": ', _texts(ids)) for role, ids in stand_ins(blueprint).items())
+def _values(protocol: Protocol, blueprint: Blueprint) -> dict[str, object]:
+    package, tables = package_of(protocol.name), [_table(table) for table in protocol.tables]
+    declared = Call("Protocol", protocol.name, protocol.doc, parsers=list(protocol.parsers), queries=protocol.queries)
+    declaration = _source(declared, before="protocol = ")
     return {
-        "name": name,
-        "package": package_of(name),
-        "distribution": package_of(name).replace("_", "-"),
+        "name": protocol.name,
+        "package": package,
+        "distribution": package.replace("_", "-"),
         "role": ROLE,
         "contracts": blueprint.contracts,
         "network": blueprint.fixtures_network,
-        "unused": textwrap.wrap(prose(", ".join(blueprint.unused)), WIDTH // 2),
+        "unused": textwrap.wrap(prose(", ".join(blueprint.unused)), _WIDTH // 2),
         "advice": _advice(blueprint),
-        "table_imports": import_line("sidx", set().union(*(each.table_imports for each in declarations))),
-        "parser_imports": import_line("sidx", parser_imports),
-        "own_imports": import_line(f"{package_of(name)}.tables", (each.class_name for each in declarations)),
-        "tables": map(_table, declarations),
-        "role_declaration": laid_out(labelled(f"{ROLE} = ", _role(blueprint))),
-        "protocol_declaration": laid_out(labelled("protocol = ", _protocol(name, declarations))),
-        "stand_ins": unlisted and laid_out(Brackets("CONTRACTS = {", unlisted, "}")),
+        "table_imports": _import_line("sidx", _public_names("\n".join(tables))),
+        "parser_imports": _import_line("sidx", {"Contracts", "hookimpl", *_public_names(declaration)}),
+        "own_imports": _import_line(f"{package}.tables", (table.class_name for table in protocol.tables)),
+        "tables": tables,
+        "role_declaration": _source(Call("Contracts", ROLE, **blueprint.role_options), before=f"{ROLE} = "),
+        "protocol_declaration": declaration,
+        "stand_ins": blueprint.stand_ins and _source(blueprint.stand_ins, before="CONTRACTS = "),
     }
-
-
-def _table(declaration: Declaration) -> str:
-    header = Brackets(f"class {declaration.class_name}(", ("Row", labelled("table=", Text(declaration.table))), "):")
-    columns = [laid_out(column, INDENT) for column in declaration.columns]
-    heading = f"{laid_out(header)}\n{docstring(declaration.doc)}"
-    return "\n".join([heading, "", *columns]) if columns else heading
-
-
-def _role(blueprint: Blueprint) -> Code:
-    options: list[Code] = []
-    if blueprint.network:
-        options.append(labelled(f"{blueprint.network}=", _texts(blueprint.contracts)))
-    if len(blueprint.versions) > 1:
-        by_version = (labelled(f'"{name}": ', _texts(each.hashes)) for name, each in blueprint.versions.items())
-        options.append(Brackets("wasm={", tuple(by_version), "}"))
-    elif blueprint.hashes:
-        options.append(labelled("wasm=", _texts(blueprint.hashes)))
-    if blueprint.hashes and not blueprint.contracts:
-        options.append("members_by_wasm=True")
-    return call("Contracts", Text(ROLE), *options)
 
 
 def _advice(blueprint: Blueprint) -> str:
@@ -101,17 +71,36 @@ def _advice(blueprint: Blueprint) -> str:
     return "Only the events of these contracts are decoded. List your IDs here."
 
 
-def _protocol(name: str, declarations: Sequence[Declaration]) -> Code:
-    parsers = tuple(parser.code for each in declarations for parser in each.parsers)
-    query = Text(f"SELECT * FROM {declarations[0].table} ORDER BY ledger DESC LIMIT 10")
-    return call(
-        "Protocol",
-        Text(name),
-        Text(f"The events of {name}."),
-        Brackets("parsers=[", parsers, "]", is_exploded=True),
-        Brackets("queries={", (labelled('"The latest rows": ', query),), "}"),
-    )
+def _table(table: Table) -> str:
+    header = _source(Call(table.class_name, Reference("Row"), table=table.name), before="class ", after=":")
+    columns = [_source(_column(each, each.doc), before=f"{INDENT}{each.attribute} = ") for each in table.columns]
+    return "\n".join([header, _docstring(table.doc), "", *columns]).rstrip()
 
 
-def _texts(values: Iterable[str]) -> Code:
-    return listing(map(Text, values))
+def _column(column: Column, doc: str = "") -> Call:
+    comment = [doc] if doc else []
+    if isinstance(column, Array):
+        return Call("Array", _column(column.inner), *comment)
+    options = column.wire_type.options if isinstance(column.wire_type, Call) else {}
+    return Call(type(column).__name__, *comment, **options, optional=column.optional or None)
+
+
+def _docstring(text: str) -> str:
+    wrapped = textwrap.wrap(text, _WIDTH - 10, break_long_words=False, break_on_hyphens=False)
+    lines = [re.sub(r'^"|"(?="|$)', r'\\"', line.replace("\\", "\\\\")) for line in wrapped]
+    return f'{INDENT}"""' + f"\n{INDENT}".join([*lines, ""] if len(lines) > 1 else lines) + '"""'
+
+
+def _public_names(source: str) -> set[str]:
+    return {node.id for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)}.intersection(sidx.__all__)
+
+
+def _import_line(module: str, names: Iterable[str]) -> str:
+    line = _source([Reference(name) for name in sorted(names, key=_import_order)], before=f"from {module} import ")
+    return line.translate(str.maketrans("[]", "()") if "\n" in line else str.maketrans("", "", "[]"))
+
+
+def _import_order(name: str) -> tuple[bool, bool, str]:
+    """As isort has it: constants, classes, functions, with numbers by their value."""
+    is_constant = name.isupper() and len(name) > 1
+    return not is_constant, name[0].islower(), re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.lower())

@@ -24,23 +24,23 @@ from sidx.authoring.scaffold.kinds import (
     Tagged,
 )
 from sidx.authoring.scaffold.merging import united
+from sidx_decoders.stellar.scval import columns
 from sidx_decoders.stellar.scval.columns import is_symbol
 from sidx_decoders.stellar.wasm_spec import Interface
 
-_PLAIN = "Bool Error U32 I32 U64 I64 Timepoint Duration U128 I128 U256 I256 Bytes String Symbol Address"
-_SIMPLE: dict[str, Kind] = {column.upper(): Scalar(column) for column in _PLAIN.split()}
-_SIMPLE |= {"VAL": RAW, "VOID": VOID, "MUXED_ADDRESS": Scalar("Address")}
+_SIMPLE: dict[str, Kind] = {column.__name__.upper(): Scalar(column) for column in columns.TYPES.values()}
+_SIMPLE |= {"VAL": RAW, "VOID": VOID, "MUXED_ADDRESS": Scalar(columns.Address)}
 _LARGEST_BYTES = 2**16
 """An event is smaller than this, so a greater fixed size is no size to check or to make an example of."""
 
 _POINT_SIZES = {"Fp": 48, "Fp2": 96, "G1Affine": 96, "G2Affine": 192}
 _SDK_TYPES: dict[str, Kind] = {
-    **{name: Scalar(name) for name in ("Error", "Timepoint", "Duration", "U256", "I256")},
-    **{name: Scalar(name) for name in ("Bytes", "String", "Symbol", "Address")},
-    **{curve + name: Scalar("Bytes", size) for curve in ("", "Bls12381") for name, size in _POINT_SIZES.items()},
-    **{f"Bn254{name}": Scalar("Bytes", size) for name, size in [("Fp", 32), ("G1Affine", 64), ("G2Affine", 128)]},
-    **dict.fromkeys(["Fr", "Bls12381Fr", "Bn254Fr", "BnScalar"], Scalar("U256")),
-    "MuxedAddress": Scalar("Address"),
+    **{name: _SIMPLE[name.upper()] for name in ("Error", "Timepoint", "Duration", "U256", "I256")},
+    **{name: _SIMPLE[name.upper()] for name in ("Bytes", "String", "Symbol", "Address")},
+    **{curve + name: Scalar(columns.Bytes, size) for curve in ("", "Bls12381") for name, size in _POINT_SIZES.items()},
+    **{f"Bn254{name}": Scalar(columns.Bytes, size) for name, size in [("Fp", 32), ("G1Affine", 64), ("G2Affine", 128)]},
+    **dict.fromkeys(["Fr", "Bls12381Fr", "Bn254Fr", "BnScalar"], Scalar(columns.U256)),
+    "MuxedAddress": Scalar(columns.Address),
 }
 """soroban-sdk knows its own types by name alone, and so declares a contract's type of such a name as one of these."""
 
@@ -123,7 +123,7 @@ class _Reader:
             return kinds.nullable(self.kind(spec.option.value_type))
         if spec.bytes_n:
             size = spec.bytes_n.n.uint32
-            return self._or_namesakes(Scalar("Bytes", size if size < _LARGEST_BYTES else None))
+            return self._or_namesakes(Scalar(columns.Bytes, size if size < _LARGEST_BYTES else None))
         if spec.udt:
             return self._named(spec.udt.name)
         if simple := _SIMPLE.get(spec.type.name.removeprefix("SC_SPEC_TYPE_")):
@@ -143,7 +143,7 @@ class _Reader:
             )
         if spec.result:
             error, value = self.kind(spec.result.error_type), self.kind(spec.result.ok_type)
-            return Choice((Field("error", Scalar("Error") if error == RAW else error), Field("", value)))
+            return Choice((Field("error", Scalar(columns.Error) if error == RAW else error), Field("", value)))
         if spec.tuple and spec.tuple.value_types:
             return kinds.numbered(map(self.kind, spec.tuple.value_types))
         return VOID if spec.tuple else RAW
@@ -155,9 +155,9 @@ class _Reader:
         inner = replace(self, depth=self.depth - 1, within=self.within | {declared.name})
         match declared:
             case xdr.SCSpecUDTEnumV0(cases=cases):
-                return _enum("U32", "", cases)
+                return _enum(columns.U32, "", cases)
             case xdr.SCSpecUDTErrorEnumV0(cases=cases):
-                return _enum("Error", "0:", cases)
+                return _enum(columns.Error, "0:", cases)
             case _ if declared.name in self.within or not self.depth:
                 return RAW
             case xdr.SCSpecUDTStructV0(fields=fields) if fields and all(each.name.isdigit() for each in fields):
@@ -174,7 +174,7 @@ class _Reader:
         return Field(_name(declared.name), payload, _text(declared.doc))
 
 
-def _enum(column: str, prefix: str, cases: Sequence[Any]) -> Scalar:
+def _enum(column: type[columns.Scalar], prefix: str, cases: Sequence[Any]) -> Scalar:
     meanings = ", ".join(f"{prefix}{case.value.uint32} {_text(case.name)}" for case in cases)
     return Scalar(column, doc=f"{meanings}." if cases else "", example=cases[-1].value.uint32 if cases else None)
 

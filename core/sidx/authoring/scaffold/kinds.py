@@ -1,10 +1,10 @@
-"""What a contract's events look like, whether a spec says so or the lake shows it."""
+"""A contract's events before they have columns: what a pattern says, with names and comments for its parts."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias, TypeVar
 
-from sidx.authoring import shapes
+from sidx_decoders.stellar.scval import columns
 
 MOST_COLUMNS = 64
 DEEPEST = 6
@@ -15,9 +15,9 @@ Key = TypeVar("Key", bound=Hashable)
 
 @dataclass(frozen=True)
 class Scalar:
-    """`column` names a column class. `size` fixes the number of Bytes."""
+    """`size` fixes the number of Bytes."""
 
-    column: str
+    column: type[columns.Scalar]
     size: int | None = None
     doc: str = ""
     example: int | None = None
@@ -35,8 +35,8 @@ class Field:
     kind: "Kind"
     doc: str = field(default="", compare=False)
     may_be_absent: bool = False
-    key: shapes.Key | None = None
-    """Its key in a Map, where that is not its name."""
+    key: bytes | None = None
+    """The XDR of its key in a Map, where that is not its name."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Tagged:
 Kind: TypeAlias = Scalar | Void | Positional | Keyed | Collection | Choice | Tagged
 
 VOID = Void()
-RAW = Scalar("Xdr")
+RAW = Scalar(columns.Xdr)
 
 
 @dataclass(frozen=True)

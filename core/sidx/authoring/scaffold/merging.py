@@ -19,9 +19,19 @@ from sidx.authoring.scaffold.kinds import (
     grouped,
     members,
 )
+from sidx_decoders.stellar.scval.columns import String, Symbol
 
 
-def merged_event(events: Sequence[EventKind]) -> EventKind:
+def merged_events(events: Sequence[EventKind], pairs: Iterable[tuple[EventKind, EventKind]]) -> list[EventKind]:
+    """The events, with one for each set that the pairs link."""
+    linked = {event: frozenset([event]) for event in events}
+    for first, second in pairs:
+        together = linked[first] | linked[second]
+        linked |= dict.fromkeys(together, together)
+    return [_merged(alike) if len(alike) > 1 else alike[0] for alike in grouped(events, linked.__getitem__).values()]
+
+
+def _merged(events: Sequence[EventKind]) -> EventKind:
     """An event that admits all of these, which have as many topics. It claims no name that only some of them have."""
     columns = zip(*(event.prefix for event in events), strict=False)
     prefix = tuple(names[0] for names in takewhile(lambda names: len(set(names)) == 1, columns))
@@ -35,7 +45,7 @@ def merged_event(events: Sequence[EventKind]) -> EventKind:
 
 
 def _topics(event: EventKind) -> list[Field]:
-    constants = [Field("", Scalar("Symbol" if name.is_symbol else "String")) for name in event.prefix]
+    constants = [Field("", Scalar(Symbol if name.is_symbol else String)) for name in event.prefix]
     return [*constants, *event.topics]
 
 
@@ -45,7 +55,7 @@ def united(kinds: Iterable[Kind]) -> Kind:
     if not others:
         return first
     families = grouped((arm for kind in distinct for arm in _arms(kind)), _family)
-    if RAW.column in families:
+    if _family(RAW) in families:
         return RAW
     void = [Field("", VOID)] if families.pop(_family(VOID), None) else []
     if len(families) == 1:
@@ -60,7 +70,7 @@ def hides_its_order(kind: Kind) -> bool:
     if not isinstance(kind, Positional) or len(kind.orders) < 2:
         return False
     types = [{_wire_type(arm) for arm in _arms(field.kind)} for field in kind.fields]
-    return all(one & other or RAW.column in one | other for one, other in zip(*kind.as_sent(types), strict=True))
+    return all(one & other or _wire_type(RAW) in one | other for one, other in zip(*kind.as_sent(types), strict=True))
 
 
 def without_guesses(event: EventKind) -> EventKind:
@@ -72,7 +82,7 @@ def without_guesses(event: EventKind) -> EventKind:
 def _wire_type(kind: Kind) -> str:
     match kind:
         case Scalar(column):
-            return column
+            return column.__name__
         case Keyed() | Collection((_, _)):
             return "Map"
     return "Void" if kind == VOID else "Vec"
@@ -88,11 +98,13 @@ def _family(kind: Kind) -> str:
     """Kinds of one family can be united part by part."""
     if isinstance(kind, Positional | Collection):
         return f"{type(kind).__name__} of {len(kind.fields)}"
-    return kind.column if isinstance(kind, Scalar) else type(kind).__name__
+    return kind.column.__name__ if isinstance(kind, Scalar) else type(kind).__name__
 
 
 def _label(kind: Kind) -> str:
     """The fields of a Map and the cases of a union have names of their own."""
+    if isinstance(kind, Positional):
+        return f"as {len(kind.fields)} items"
     return "" if isinstance(kind, Keyed | Tagged) else f"as {_wire_type(kind)}"
 
 

@@ -9,6 +9,7 @@ from itertools import chain, count
 
 import sidx
 from sidx.language.rows import RESERVED_COLUMNS
+from sidx.text.terminal import printable
 
 _LONGEST = 48
 _TAKEN_CLASSES = {*sidx.__all__, *dir(builtins)}
@@ -55,3 +56,8 @@ def column_name(path: Iterable[str]) -> str:
 def attribute(column: str) -> str:
     """A table drops the `_`. Linters take a lone `l` for a digit."""
     return f"{column}_" if keyword.iskeyword(column) or column in ("l", "mro") else column
+
+
+def prose(text: str) -> str:
+    """A comment on one line, with nothing that could act on a terminal."""
+    return printable(" ".join(text.split()))

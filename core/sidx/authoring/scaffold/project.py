@@ -1,24 +1,25 @@
-"""Checks where a project is to go, runs it once for its snapshot, and writes it."""
+"""`sidx plugin new`: checks where a project is to go, decodes its fixtures for a first snapshot, and writes it."""
 
+import os
 import re
-import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import entry_points
-from importlib.util import module_from_spec, spec_from_file_location
 from operator import itemgetter
 from pathlib import Path
 
-from sidx.authoring.checking.overlaps import find_overlaps
-from sidx.authoring.scaffold.blueprint import Blueprint
-from sidx.authoring.scaffold.declarations import declare
-from sidx.authoring.scaffold.files import package_of, project_files, stand_ins
+from sidx.authoring.scaffold.blueprint import Blueprint, listable_network
+from sidx.authoring.scaffold.files import package_of, project_files
 from sidx.authoring.scaffold.names import snake_case
-from sidx.errors import PluginError
-from sidx.language import Protocol
+from sidx.chains.stellar.networks import PUBNET
+from sidx.chains.stellar.user_input import parse_contract
+from sidx.database import Database
+from sidx.errors import DatabaseMissingError, PluginError
 from sidx.language.validation import is_plugin_name
 from sidx.testing import Decoded, decode
+
+PathText = str | os.PathLike[str]
 
 _LONGEST_NAME = 24
 _OWN_PACKAGES = ("decoders", "templates")
@@ -35,7 +36,35 @@ class NewPlugin:
     """The events that the spec declares and the code cannot emit, which get no table."""
 
 
-def check_destination(name: str, directory: Path) -> None:
+def new_plugin(
+    name: str,
+    directory: PathText | None,
+    wasm: PathText | Iterable[PathText] | None,
+    contracts: Iterable[str],
+    open_lake: Callable[[], Database],
+    close_lake: Callable[[], None],
+    passphrase: str = PUBNET,
+) -> NewPlugin:
+    folder = Path(directory or f"sidx-{name.replace('_', '-')}").expanduser()
+    _check_destination(name, folder)
+    chosen = list(dict.fromkeys(map(parse_contract, [contracts] if isinstance(contracts, str) else contracts)))
+    specs = [wasm] if isinstance(wasm, str | os.PathLike) else list(wasm or ())
+    blueprint = Blueprint(listable_network(passphrase), contracts=chosen)
+    if specs:
+        blueprint.read_specs([Path(spec).expanduser() for spec in specs], is_required=not chosen)
+    elif not chosen:
+        blueprint.add_starter()
+    if chosen:
+        try:
+            blueprint.read_lake(open_lake())
+        except DatabaseMissingError:
+            if not blueprint.is_declared:
+                raise
+    close_lake()
+    return _write_project(name, folder, blueprint)
+
+
+def _check_destination(name: str, directory: Path) -> None:
     built_in = [each.name for each in entry_points(group="sidx") if each.dist and each.dist.name == "sidx"]
     if not re.fullmatch("[a-z][a-z0-9_]*(?<!_)", name) or len(name) > _LONGEST_NAME:
         suggestion = snake_case(name, "plugin")[:_LONGEST_NAME].rstrip("_")
@@ -51,37 +80,25 @@ def check_destination(name: str, directory: Path) -> None:
         )
 
 
-def write_project(name: str, directory: Path, blueprint: Blueprint) -> NewPlugin:
+def _write_project(name: str, directory: Path, blueprint: Blueprint) -> NewPlugin:
     """Nothing is written unless the plugin has registered and decoded its fixtures."""
-    files, decoded = _tried(name, blueprint)
+    decoded = _decoded(name, blueprint)
     unfit = [row for row in decoded.failures if row["reason"] != "ambiguous_version"]
     if unfit and blueprint.is_declared:
         blueprint.infer_missed(map(itemgetter("ledger", "tx_index", "op_index", "event_index"), unfit))
-        files, decoded = _tried(name, blueprint)
+        decoded = _decoded(name, blueprint)
     snapshot = f"{package_of(name)}/__snapshots__/test_{name}/test_events.txt"
-    _write(directory, files | {snapshot: decoded.text.encode()})
     [protocol] = decoded.protocols
+    _write(directory, project_files(protocol, blueprint) | {snapshot: decoded.text.encode()})
     rows = {table.name: len(decoded[table.name]) for table in protocol.tables}
     return NewPlugin(directory, rows, len(decoded.failures), blueprint.unused)
 
 
-def _tried(name: str, blueprint: Blueprint) -> tuple[dict[str, bytes], Decoded]:
-    """Events whose parsers overlap are merged first, or one event would give a row in the table of each."""
-    while True:
-        declarations = declare(name, {key: version.events for key, version in blueprint.versions.items()})
-        files = project_files(name, blueprint, declarations)
-        with tempfile.TemporaryDirectory(prefix="sidx-new-") as draft:
-            _write(Path(draft), files)
-            package = Path(draft, package_of(name))
-            protocol = _imported(package)
-            if not (overlaps := find_overlaps(protocol)):
-                unlisted, network = stand_ins(blueprint), blueprint.fixtures_network
-                return files, decode(protocol, package / "fixtures", contracts=unlisted, network=network)
-        generated = dict(zip(protocol.parsers, (each for table in declarations for each in table.parsers), strict=True))
-        pairs = [(generated[each.first], generated[each.second]) for each in overlaps]
-        for version in blueprint.versions:
-            own = [pair for pair in pairs if all(version in parser.versions for parser in pair)]
-            blueprint.merge(version, [(first.event, second.event) for first, second in own])
+def _decoded(name: str, blueprint: Blueprint) -> Decoded:
+    with tempfile.TemporaryDirectory(prefix="sidx-new-") as fixtures:
+        _write(Path(fixtures), blueprint.fixtures)
+        protocol, network = blueprint.protocol(name), blueprint.fixtures_network
+        return decode(protocol, Path(fixtures), contracts=blueprint.stand_ins, network=network)
 
 
 def _write(directory: Path, files: Mapping[str, bytes]) -> None:
@@ -89,21 +106,3 @@ def _write(directory: Path, files: Mapping[str, bytes]) -> None:
         (directory / path).parent.mkdir(parents=True, exist_ok=True)
         with (directory / path).open("xb") as file:
             file.write(content)
-
-
-def _imported(package: Path) -> Protocol:
-    """The draft's protocol. An installed package of the same name is neither read nor displaced."""
-    names = (package.name, f"{package.name}.tables")
-    installed = {name: sys.modules.pop(name) for name in names if name in sys.modules}
-    spec = spec_from_file_location(package.name, package / "__init__.py")
-    if spec is None or spec.loader is None:
-        raise PluginError(f"cannot import {package}")
-    try:
-        module = sys.modules[package.name] = module_from_spec(spec)
-        spec.loader.exec_module(module)
-    finally:
-        for name in names:
-            sys.modules.pop(name, None)
-        sys.modules.update(installed)
-    protocol: Protocol = module.protocol
-    return protocol

@@ -2,6 +2,5 @@
 
 from sidx.authoring.shapes.events import Event
 from sidx.authoring.shapes.inference import EventShape, contract_shapes, shapes_of
-from sidx.authoring.shapes.tree import Key, Node
 
-__all__ = ["Event", "EventShape", "Key", "Node", "contract_shapes", "shapes_of"]
+__all__ = ["Event", "EventShape", "contract_shapes", "shapes_of"]

@@ -6,15 +6,17 @@ from dataclasses import dataclass, replace
 
 from sidx.authoring.shapes.events import Event
 from sidx.authoring.shapes.layouts import MAX_LAYOUTS_OF_A_NAME, Layout, layouts
-from sidx.authoring.shapes.tree import Node, node_of, parse, text_of, unite_each
+from sidx.authoring.shapes.tree import key_of, parse, pattern_of, text_of, unite_each
 from sidx.database import Database, quote
 from sidx.lake.state import Lake
+from sidx_decoders.patterns import Pattern
+from sidx_decoders.stellar.scval.containers import Const
 
 
 @dataclass(frozen=True)
 class EventShape:
-    topics: tuple[Node, ...]
-    data: Node
+    topics: tuple[Pattern, ...]
+    data: Pattern
     layouts: tuple[Layout, ...]
 
     def __str__(self) -> str:
@@ -23,7 +25,12 @@ class EventShape:
     @property
     def names(self) -> tuple[str, ...]:
         """The text of the constant topics, which lead."""
-        return tuple(topic.text for topic in self.topics if topic.text is not None)
+        return tuple(str(topic.value) for topic in self.topics if isinstance(topic, Const))
+
+    @property
+    def heads(self) -> tuple[bytes, ...]:
+        """Their XDR."""
+        return tuple(topic.data for topic in self.topics if isinstance(topic, Const))
 
     @property
     def count(self) -> int:
@@ -46,33 +53,33 @@ def contract_events(db: Database, contract: str) -> str:
 
 
 def shapes_of(found: Iterable[Layout]) -> list[EventShape]:
-    united: dict[tuple[Node, ...], list[EventShape]] = defaultdict(list)
+    united: dict[tuple[bytes, ...], list[EventShape]] = defaultdict(list)
     for shape in _without_value_names([shape_of(layout) for layout in found]):
-        _join(united[shape.topics[: len(shape.names)]], shape)
+        _join(united[shape.heads], shape)
     return sorted((shape for alike in united.values() for shape in alike), key=lambda shape: (-shape.count, str(shape)))
 
 
 def shape_of(layout: Layout) -> EventShape:
     values = [parse(topic) for topic in layout.first.topics]
-    topics = [node_of(value) for value in values]
+    topics = [pattern_of(value) for value in values]
     for place, value in enumerate(values[:2]):
         # After a Symbol, a String is a value: an asset's name, say.
-        is_value = place and (topics[0].kind, topics[1].kind) == ("Symbol", "String")
-        if is_value or (text := text_of(value)) is None:
+        is_value = place and values[0] and values[0].sym and value and value.str
+        if is_value or text_of(value) is None or not (name := key_of(value)):
             break
-        topics[place] = replace(topics[place], text=text)
-    return EventShape(tuple(topics), node_of(parse(layout.first.body)), (layout,))
+        topics[place] = name
+    return EventShape(tuple(topics), pattern_of(parse(layout.first.body)), (layout,))
 
 
 def _without_value_names(shapes: list[EventShape]) -> Iterable[EventShape]:
     """A second topic that takes very many texts after one first topic is a value, such as a ticker."""
-    seconds: dict[Node, set[Node]] = defaultdict(set)
+    seconds: dict[bytes, set[bytes]] = defaultdict(set)
     for shape in (shape for shape in shapes if len(shape.names) == 2):
-        seconds[shape.topics[0]].add(shape.topics[1])
+        seconds[shape.heads[0]].add(shape.heads[1])
     for shape in shapes:
-        if len(shape.names) == 2 and len(seconds[shape.topics[0]]) > MAX_LAYOUTS_OF_A_NAME:
-            first, second, *others = shape.topics
-            yield replace(shape, topics=(first, Node(second.kind), *others))
+        if len(shape.names) == 2 and len(seconds[shape.heads[0]]) > MAX_LAYOUTS_OF_A_NAME:
+            first, _, *others = shape.topics
+            yield replace(shape, topics=(first, pattern_of(parse(shape.heads[1])), *others))
         else:
             yield shape
 

@@ -1,10 +1,14 @@
 """What a contract keeps in storage, as far as the lake has seen it change."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from sidx.authoring.shapes.tree import Node, node_of, parse, text_of
+from stellar_sdk import xdr
+
+from sidx.authoring.shapes.tree import key_of, parse, pattern_of, text_of
 from sidx.authoring.shapes.values import spell_key
 from sidx.database import Database, quote
+from sidx_decoders.patterns import Pattern
+from sidx_decoders.stellar.scval.containers import Vec
 
 MOST_KEYS = 100
 
@@ -42,8 +46,13 @@ def _picture(key_xdr: bytes, value_xdr: bytes) -> str:
     key, value = parse(key_xdr), parse(value_xdr)
     if value and value.instance:
         entries = value.instance.storage.sc_map if value.instance.storage else []
-        return "instance({" + ", ".join(f"{spell_key(each.key)}: {node_of(each.val)}" for each in entries) + "})"
-    shape = replace(node_of(key), text=text_of(key))
-    if key and key.vec and shape.kind == "Vec" and shape.items[:1] == (Node("Symbol"),):
-        shape = replace(shape, items=(Node("Symbol", text=text_of(key.vec.sc_vec[0])), *shape.items[1:]))
-    return f"storage({shape}, {node_of(value)})"
+        return "instance({" + ", ".join(f"{spell_key(each.key)}: {pattern_of(each.val)}" for each in entries) + "})"
+    shape = _named(key)
+    if key and key.vec and type(shape) is Vec and key.vec.sc_vec and key.vec.sc_vec[0].sym:
+        shape = Vec([_named(key.vec.sc_vec[0]), *shape.items.fixed[1:]])
+    return f"storage({shape}, {pattern_of(value)})"
+
+
+def _named(value: xdr.SCVal | None) -> Pattern:
+    """A text as a constant, and anything else as its type."""
+    return (text_of(value) is not None and key_of(value)) or pattern_of(value)

@@ -1,59 +1,24 @@
-"""The types of SCVals as trees, in the words of the plugin language."""
+"""The patterns that SCVals have: those of the plugin language, with bare types in the place of columns."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any
 
 from stellar_sdk import Address, scval, xdr
 
-from sidx_decoders.stellar.scval import columns
-from sidx_decoders.stellar.scval.columns import is_symbol
+from sidx_decoders.patterns import Pattern, PatternError
+from sidx_decoders.patterns.combinators import Shape
+from sidx_decoders.stellar.scval.columns import TYPES, Xdr, is_symbol
+from sidx_decoders.stellar.scval.containers import VOID, Const, Each, Entries, Map, Str, Vec, as_key
+from sidx_decoders.stellar.scval.patterns import OrVoid
 
-_KINDS = {
-    int(vars(column)["tag"]): name
-    for name, column in vars(columns).items()
-    if isinstance(column, type) and "tag" in vars(column)
-} | {int(xdr.SCValType.SCV_VOID): "Void"}
-_DEEPEST = 12
+XDR = Xdr()
+BARE: dict[int, Pattern] = {tag: column() for tag, column in TYPES.items()} | {xdr.SCValType.SCV_VOID: VOID}
+"""By tag. Each exists once, so that `is` compares them."""
+
+DEEPEST = 12
 _LONGEST_TUPLE = 16
 _LONGEST_FIELD_KEY = 60
-
-
-class Key(NamedTuple):
-    """A constant, as a dict's key in a parser."""
-
-    spelling: str
-    words: tuple[str, ...]
-    """Its texts and numbers."""
-    imports: frozenset[str] = frozenset()
-
-
-@dataclass(frozen=True)
-class Node:
-    """`kind` is a column class (`I128`, `Address`, `Xdr`, …), `Void`, or one of these:
-
-    `Vec` has an item for each position, and `Map` one for each of its `keys`. `Each` has the one shape of its
-    items, and `Entries` those of its keys and its values. `OrVoid` has the shape that it is when it is not Void.
-    A Symbol or String with `text` is a constant: one of the topics that name an event.
-    """
-
-    kind: str
-    items: tuple["Node", ...] = ()
-    keys: tuple[Key, ...] = ()
-    text: str | None = None
-
-    def __str__(self) -> str:
-        items = ", ".join(map(str, self.items))
-        if self.text is not None:
-            return repr(self.text) if self.kind == "Symbol" else f"Str({self.text!r})"
-        if self.kind == "Map":
-            entries = zip(self.keys, self.items, strict=True)
-            return "{" + ", ".join(f"{key.spelling}: {item}" for key, item in entries) + "}"
-        return {"Vec": f"[{items}]", "Void": "None"}.get(self.kind, f"{self.kind}({items})" if items else self.kind)
-
-
-VOID, XDR = Node("Void"), Node("Xdr")
 
 
 @lru_cache(maxsize=2**14)
@@ -76,102 +41,118 @@ def text_of(value: xdr.SCVal | None) -> str | None:
         return None
 
 
-def node_of(value: xdr.SCVal | None, depth: int = 0) -> Node:
-    if value is None or depth > _DEEPEST:
+def pattern_of(value: xdr.SCVal | None, depth: int = 0) -> Pattern:
+    if value is None or depth > DEEPEST:
         return XDR
     if value.vec is not None:
-        return _vec_node(tuple(node_of(item, depth + 1) for item in value.vec.sc_vec))
+        items = [pattern_of(item, depth + 1) for item in value.vec.sc_vec]
+        common = len(items) > _LONGEST_TUPLE and _common(items)
+        return Each(common) if common else Vec(items)
     if value.map is not None:
-        return _map_node(value.map.sc_map, depth + 1)
-    return Node(_KINDS.get(int(value.type), "Xdr"))
+        entries = value.map.sc_map
+        values = [pattern_of(entry.val, depth + 1) for entry in entries]
+        if (names := field_keys(entries)) is not None:
+            return Map(dict(zip(names, values, strict=True)))
+        return Entries(_common(pattern_of(entry.key, depth + 1) for entry in entries) or XDR, _common(values) or XDR)
+    return BARE.get(value.type, XDR)
 
 
-def _vec_node(items: tuple[Node, ...]) -> Node:
-    item = len(items) > _LONGEST_TUPLE and _common(items)
-    return Node("Each", (item,)) if item else Node("Vec", items)
-
-
-def _map_node(entries: list[xdr.SCMapEntry], depth: int) -> Node:
-    values = tuple(node_of(entry.val, depth) for entry in entries)
-    if (names := field_keys(entries)) is not None:
-        return Node("Map", values, names)
-    keys = [node_of(entry.key, depth) for entry in entries]
-    return Node("Entries", (_common(keys) or XDR, _common(values) or XDR))
-
-
-def field_keys(entries: Sequence[xdr.SCMapEntry]) -> tuple[Key, ...] | None:
+def field_keys(entries: Sequence[xdr.SCMapEntry]) -> list[Const] | None:
     """The keys, if they name fields and are no data: Symbols, or other short constants whose values differ in type."""
     are_symbols = all(entry.key.sym for entry in entries)
     if not are_symbols and len({entry.val.type for entry in entries} - {xdr.SCValType.SCV_VOID}) < 2:
         return None
-    keys = [key for entry in entries if (key := key_of(entry.key)) and _is_a_name(key)]
-    return tuple(keys) if len(set(keys)) == len(entries) else None
+    keys = {
+        key.data: key
+        for entry in entries
+        if (key := key_of(entry.key))
+        and len(key.to_source()) <= _LONGEST_FIELD_KEY
+        and all(word and is_symbol(word) for word in words_of(entry.key))
+    }
+    return list(keys.values()) if len(keys) == len(entries) else None
 
 
-def _is_a_name(key: Key) -> bool:
-    is_short = len(key.spelling) <= _LONGEST_FIELD_KEY and all(word and is_symbol(word) for word in key.words)
-    return is_short and key.imports.isdisjoint(["Address", "Bytes"])
-
-
-def key_of(value: xdr.SCVal, depth: int = 0) -> Key | None:
-    """None for a value that no constant spells."""
-    kind = _KINDS.get(int(value.type))
-    if depth > _DEEPEST:
+def key_of(value: xdr.SCVal | None) -> Const | None:
+    """The constant for a value, as a dict's key; None if a parser cannot name it."""
+    try:
+        return as_key(_literal(value, 0)) if value else None
+    except PatternError:
         return None
-    if value.vec is not None or value.map is not None:
-        return _container_key(value, depth + 1)
-    if kind in ("Symbol", "String"):
-        if (text := text_of(value)) is None:
-            return None
-        return Key(repr(text), (text,)) if kind == "Symbol" else Key(f"Str({text!r})", (text,), frozenset(["Str"]))
-    if kind in (None, "Error"):
-        return None
-    if (plain := scval.to_native(value)) is None:
-        return Key("None", ("none",))
-    plain = plain.address if isinstance(plain, Address) else plain
-    return Key(f"Const({kind}, {plain!r})", (str(plain),), frozenset(["Const", str(kind)]))
 
 
-def _container_key(value: xdr.SCVal, depth: int) -> Key | None:
-    entries = value.map.sc_map if value.map else []
-    items = value.vec.sc_vec if value.vec else [part for entry in entries for part in (entry.key, entry.val)]
-    parts = [key for item in items if (key := key_of(item, depth))]
-    if len(parts) < len(items):
-        return None
-    texts, words = [part.spelling for part in parts], tuple(word for part in parts for word in part.words)
-    imports = frozenset[str]().union(*(part.imports for part in parts))
+def _literal(value: xdr.SCVal, depth: int) -> Shape:
+    if depth > DEEPEST or value.error or (value.type not in BARE and not (value.vec or value.map)):
+        raise PatternError("expected a constant")
     if value.vec:
-        return Key(f"({', '.join(texts)}{',' * (len(texts) == 1)})", words, imports)
-    pairs = ", ".join(f"{key}: {item}" for key, item in zip(texts[::2], texts[1::2], strict=True))
-    return Key(f"Const({{{pairs}}})", words, imports | {"Const"})
+        return tuple(_literal(item, depth + 1) for item in value.vec.sc_vec)
+    if value.map:
+        return Const({_literal(each.key, depth + 1): _literal(each.val, depth + 1) for each in value.map.sc_map})
+    if (text := text_of(value)) is not None:
+        return text if value.sym else Str(text)
+    return None if BARE[value.type] is VOID else Const(TYPES[value.type], _plain(value))
 
 
-def unite(one: Node, other: Node) -> Node | None:
-    """The shape of both, where they differ only in the lengths of lists or by Void."""
-    if one == other:
+def _plain(value: xdr.SCVal) -> Any:
+    plain = value.sym.sc_symbol if value.sym else scval.to_native(value)
+    return plain.address if isinstance(plain, Address) else plain
+
+
+def words_of(value: xdr.SCVal | None) -> tuple[str, ...]:
+    """The texts and numbers in a value that has a constant."""
+    if value and value.vec:
+        return tuple(word for item in value.vec.sc_vec for word in words_of(item))
+    if value and value.map:
+        return tuple(word for each in value.map.sc_map for word in words_of(each.key) + words_of(each.val))
+    if (text := text_of(value)) is not None:
+        return (text,)
+    return ("none" if value is None or BARE[value.type] is VOID else str(_plain(value)),)
+
+
+def parts_of(pattern: Pattern) -> Sequence[Pattern]:
+    match pattern:
+        case Each() | Entries():
+            return pattern.rest.parts
+        case Vec():
+            return pattern.items.fixed
+        case Map():
+            return list(pattern.entries.values())
+    return ()
+
+
+def unite(one: Pattern, other: Pattern) -> Pattern | None:
+    """The pattern of both, where they differ only in the lengths of lists or by Void."""
+    if one is other or (one.literals and one.literals == other.literals):
         return one
-    if VOID in (one, other) or "OrVoid" in (one.kind, other.kind):
-        inner = _common(node.items[0] if node.kind == "OrVoid" else node for node in (one, other) if node != VOID)
-        return inner and Node("OrVoid", (inner,))
-    if one.items and (one.kind, one.keys, len(one.items)) == (other.kind, other.keys, len(other.items)):
-        items = unite_each(one.items, other.items)
-        return None if items is None else replace(one, items=items)
-    if {one.kind, other.kind} <= {"Vec", "Each"}:
-        item = _common(one.items + other.items)
-        return item and Node("Each", (item,))
-    if {one.kind, other.kind} == {"Map", "Entries"} and not (one.keys or other.keys):
-        return one if one.items else other
+    if VOID in (arms := one.alternatives + other.alternatives):
+        inner = _common(arm for arm in arms if arm is not VOID)
+        return inner and OrVoid(inner)
+    mine, theirs = parts_of(one), parts_of(other)
+    match one, other:
+        case Vec(), Vec() if type(one) is type(other) is Vec and len(mine) == len(theirs):
+            items = unite_each(mine, theirs)
+            return None if items is None else Vec(items)
+        case Vec(), Vec():
+            item = _common([*mine, *theirs])
+            return item and Each(item)
+        case Map(entries=keys), Map(entries=others) if [key.data for key in keys] == [key.data for key in others]:
+            values = unite_each(mine, theirs)
+            return None if values is None else Map(dict(zip(keys, values, strict=True)))
+        case Entries(), Entries():
+            parts = unite_each(mine, theirs)
+            return None if parts is None else Entries(*parts)
+        case (Map(), Entries()) | (Entries(), Map()) if not (mine and theirs):
+            return one if mine else other
     return None
 
 
-def unite_each(ones: tuple[Node, ...], others: tuple[Node, ...]) -> tuple[Node, ...] | None:
-    united = tuple(node for pair in zip(ones, others, strict=False) if (node := unite(*pair)))
+def unite_each(ones: Sequence[Pattern], others: Sequence[Pattern]) -> tuple[Pattern, ...] | None:
+    united = tuple(pattern for pair in zip(ones, others, strict=False) if (pattern := unite(*pair)))
     return united if len(united) == len(ones) == len(others) else None
 
 
-def _common(nodes: Iterable[Node]) -> Node | None:
-    first, *others = nodes
-    united: Node | None = first
+def _common(patterns: Iterable[Pattern]) -> Pattern | None:
+    first, *others = patterns
+    united: Pattern | None = first
     for other in others:
         united = united and unite(united, other)
     return united

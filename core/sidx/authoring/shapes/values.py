@@ -5,7 +5,7 @@ from functools import partial
 from stellar_sdk import Address, scval, xdr
 
 from sidx.authoring.shapes.events import Event
-from sidx.authoring.shapes.tree import key_of, node_of, parse, text_of
+from sidx.authoring.shapes.tree import BARE, DEEPEST, XDR, key_of, parse, text_of
 
 MOST_ITEMS = 12
 MOST_CHARACTERS = 140
@@ -22,11 +22,11 @@ def spell_event(event: Event) -> str:
 
 def spell_key(value: xdr.SCVal) -> str:
     """As a parser writes it in a dict."""
-    return _cut(key.spelling) if (key := key_of(value)) else spell(value)
+    return _cut(key.to_source()) if (key := key_of(value)) else spell(value)
 
 
 def spell(value: xdr.SCVal | None, depth: int = 0) -> str:
-    if value is None or (kind := node_of(value, depth).kind) == "Xdr":
+    if value is None or depth > DEEPEST:
         return "Xdr"
     inner = partial(spell, depth=depth + 1)
     if value.vec is not None:
@@ -35,11 +35,11 @@ def spell(value: xdr.SCVal | None, depth: int = 0) -> str:
         entries = value.map.sc_map[: MOST_ITEMS + 1]
         return "{" + _listed([f"{spell_key(entry.key)}: {inner(entry.val)}" for entry in entries]) + "}"
     if (text := text_of(value)) is not None:
-        return repr(_cut(text)) if kind == "Symbol" else f"Str({_cut(text)!r})"
-    return _spell_plain(value, kind)
+        return repr(_cut(text)) if value.sym else f"Str({_cut(text)!r})"
+    return _spell_plain(value)
 
 
-def _spell_plain(value: xdr.SCVal, kind: str) -> str:
+def _spell_plain(value: xdr.SCVal) -> str:
     match value.sym.sc_symbol if value.sym else scval.to_native(value):
         case Address() as address:
             return address.address
@@ -47,7 +47,7 @@ def _spell_plain(value: xdr.SCVal, kind: str) -> str:
             return _cut(f"0x{data.hex()}")
         case int() | None as plain:
             return str(plain)
-    return kind
+    return str(BARE.get(value.type, XDR))
 
 
 def _listed(items: list[str]) -> str:

@@ -250,3 +250,9 @@ class Xdr(Scalar):
             return Match(at.buffer_end, [(at + 4).offset <= at.buffer_end.offset]), at.rest()
         size = value_size(at)
         return Match(at + size), at.take(size)
+
+
+TYPES: dict[int, type[Scalar]] = {
+    vars(each)["tag"]: each for each in list(globals().values()) if isinstance(each, type) and "tag" in vars(each)
+}
+"""The column for each tag that has one."""

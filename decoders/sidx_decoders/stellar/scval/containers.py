@@ -109,16 +109,20 @@ def _encoded(pattern: Pattern) -> tuple[bytes, tuple[int, Any]]:
     return words(tag, 1, count) + b"".join(xdr for xdr, _ in encoded), (tag, [rank for _, rank in encoded])
 
 
+def as_key(shape: Shape) -> Const:
+    pattern = as_pattern(shape)
+    return pattern if isinstance(pattern, Const) else _Key(shape)
+
+
 def constant_keys(entries: Iterable[tuple[Any, Any]]) -> dict[Const, Any]:
     """The entries, by their keys as constants. Two spellings of one key are refused."""
-    keyed: dict[Const, Any] = {}
+    keyed: dict[bytes, tuple[Const, Any]] = {}
     for key, value in entries:
-        pattern = as_pattern(key)
-        constant = pattern if isinstance(pattern, Const) else _Key(key)
-        if any(constant.data == earlier.data for earlier in keyed):
+        constant = as_key(key)
+        if constant.data in keyed:
             raise PatternError(f"expected each key once, found {constant} twice")
-        keyed[constant] = value
-    return keyed
+        keyed[constant.data] = constant, value
+    return dict(keyed.values())
 
 
 class Rest(Run):
