@@ -49,7 +49,7 @@ def plant(location, runs):
                 tries, recorded_at)
             SELECT
                 dataset, toUInt64(attempt - {age}), first_ledger - number - 1, first_ledger - number - 1, status,
-                dataset = 'lake', if(source_attempt, toUInt64(source_attempt - {age}), 0), context, parts,
+                dataset = 'lake', if(source_attempt > 0, toUInt64(source_attempt - {age}), 0), context, parts,
                 concat('host:', number), tries, recorded_at - toIntervalMinute(number + 1)
             {earlier} (SELECT * FROM _commits FINAL WHERE first_ledger = {FIRST_LEDGER}) AS entry
         """)
