@@ -1,10 +1,13 @@
 """What a long past costs: one more run of a cron job, after a month of one run a minute."""
 
 import sys
+from array import array
 
 from tests.benchmarks.harness import FIRST_LEDGER, ROOT, Line, figure, replayed_lake, require, timed
 
 RUNS = 43_200
+MINUTE = 60_000 << 20
+"""In attempts."""
 
 
 def history(bench):
@@ -32,25 +35,30 @@ def _cron_run(bench, lake, ledger):
 
 
 def plant(location, runs):
-    """Give the database the log and the headers of earlier runs, each of one synthetic ledger that holds nothing."""
-    from sidx.database import Database
+    """Add the headers and the log that earlier runs would have left, each of one synthetic ledger that holds nothing.
 
-    age = f"(toUInt64(number + 1) * {60_000 << 20})"
-    earlier = f"FROM numbers({runs}) AS runs CROSS JOIN"
+    As after compaction, the commits are in packs, but for those that do not fill one.
+    """
+    from sidx.database import Database
+    from sidx.ranges import CommitLog, Span
+    from sidx.ranges.cleanup import PACK_COMMITS
+    from sidx.ranges.packs import Pack
+
+    def earlier(attempt):
+        return array("Q", range(attempt - runs * MINUTE, attempt, MINUTE) if attempt else [0] * runs)
+
     with Database.open(location, None) as db:
         db.command(f"""
             INSERT INTO _ledgers (ledger, ledger_close_time, protocol, _attempt)
-            SELECT ledger - number - 1, ledger_close_time - 60 * (number + 1), protocol, toUInt64(_attempt - {age})
-            {earlier} (SELECT * FROM _ledgers WHERE ledger = {FIRST_LEDGER}) AS header
+            SELECT ledger - number - 1, ledger_close_time - 60 * (number + 1), protocol, toUInt64(_attempt - age)
+            FROM (SELECT number, toUInt64((number + 1) * {MINUTE}) AS age FROM numbers({runs})) AS runs
+            CROSS JOIN (SELECT * FROM _ledgers WHERE ledger = {FIRST_LEDGER}) AS header
         """)
-        db.command(f"""
-            INSERT INTO _commits
-                (dataset, attempt, first_ledger, last_ledger, status, rows, source_attempt, context, parts, worker,
-                tries, recorded_at)
-            SELECT
-                dataset, toUInt64(attempt - {age}), first_ledger - number - 1, first_ledger - number - 1, status,
-                dataset = 'lake', if(source_attempt > 0, toUInt64(source_attempt - {age}), 0), context, parts,
-                concat('host:', number), tries, recorded_at - toIntervalMinute(number + 1)
-            {earlier} (SELECT * FROM _commits FINAL WHERE first_ledger = {FIRST_LEDGER}) AS entry
-        """)
+        log, edges = CommitLog(db), array("Q", range(FIRST_LEDGER - runs, FIRST_LEDGER + 1))
+        for first in log.entries(log.read(), Span(FIRST_LEDGER, FIRST_LEDGER)):
+            rows = array("Q", [first.dataset == "lake"] * runs)
+            past = Pack(first, edges, earlier(first.attempt), earlier(first.source_attempt), rows)
+            log.record_packs(past.pieces(PACK_COMMITS))
+            log.record(past.commits(Span(FIRST_LEDGER - runs % PACK_COMMITS, FIRST_LEDGER)))
         db.command("OPTIMIZE TABLE _commits FINAL")
+        db.command("ALTER TABLE _commits UPDATE recorded_at = now() - 3600 WHERE 1", {"mutations_sync": 1})

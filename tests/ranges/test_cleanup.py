@@ -2,9 +2,11 @@
 
 import pytest
 
+from sidx.database import Database
 from sidx.lake import ingest, tidy
 from sidx.lake.chain import BrokenChainError
-from sidx.ranges import cleanup
+from sidx.ranges import cleanup, collect_garbage, finish_merges
+from tests.ranges.test_commit_log import Numbers
 from tests.support.lake import MemorySource, chain_of, event_ledgers
 
 SOURCE = MemorySource(chain_of(6))
@@ -46,3 +48,22 @@ def test_refused_ledgers_leave_no_rows(db):
     with pytest.raises(BrokenChainError):
         ingest(db, [MemorySource(chain_of(3, first=103, seed=1))])
     assert stored(db) == [100, 101, 102]
+
+
+def test_short_runs_leave_no_files_of_superseded_parts(tmp_path):
+    def megabytes():
+        return round(sum(file.stat().st_size for file in tmp_path.rglob("value.bin")) / 1e6)
+
+    with Database.open(str(tmp_path), None) as db:
+        numbers = Numbers(db)
+        db.command("ALTER TABLE _numbers MODIFY SETTING min_bytes_for_wide_part = 0")
+        for first in (0, 125_000):
+            numbers.load(first, first + 249_999, "rand64()")
+        assert megabytes() == 4
+        collect_garbage(db, {"_numbers": "numbers"}, grace=0)
+        assert megabytes() == 3
+        db.command("OPTIMIZE TABLE _numbers FINAL")
+        assert megabytes() == 6
+    with Database.open(str(tmp_path), None) as db:
+        finish_merges(db)
+        assert megabytes() == 3

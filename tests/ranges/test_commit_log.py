@@ -88,8 +88,8 @@ def test_python_and_sql_agree_with_a_naive_owner_on_random_logs(numbers):
 def test_a_read_during_a_redo_sees_every_row(numbers, db):
     numbers.load(1, 1000, 7)
     redo = threading.Timer(0.1, numbers.load, (1, 1000, 8))
-    slow_log = "(SELECT * FROM (SELECT (SELECT sleep(0.6))) AS pause, (SELECT * FROM _commits) AS log)"
-    view = owner_view_sql("numbers", "_numbers", "ledger, value").replace("_commits", slow_log)
+    slow_log = "(SELECT * FROM (SELECT (SELECT sleep(0.6))) AS pause, (SELECT * FROM _entries) AS log)"
+    view = owner_view_sql("numbers", "_numbers", "ledger, value").replace("_entries", slow_log)
     redo.start()
     assert db.rows(f"SELECT count(), uniqExact(value) FROM ({view})") == [(1000, 1)]
     redo.join()
@@ -187,9 +187,9 @@ def test_garbage_goes_after_the_grace_period_and_work_in_progress_stays(numbers,
     numbers.write(2, 2, 8)
     numbers.load(2, 2, 9)
     numbers.write(3, 4, 10)
-    collect_garbage(db, "numbers", ["_numbers"])
+    collect_garbage(db, {"_numbers": "numbers"})
     assert numbers.stored() == [7, 7, 8, 9, 7, 10, 10]
-    collect_garbage(db, "numbers", ["_numbers"], grace=0)
+    collect_garbage(db, {"_numbers": "numbers"}, grace=0)
     assert numbers.stored() == [7, 9, 7, 10, 10]
     assert numbers.visible() == [7, 9, 7]
 
@@ -198,7 +198,7 @@ def test_a_tombstone_hides_its_span_until_it_is_written_again(numbers, db):
     numbers.load(1, 4, 7)
     numbers.log.drop(["numbers"], Span(0, 2))
     assert (numbers.owners().spans, numbers.owners().dropped) == (Spans.between(3, 4), Spans.between(0, 2))
-    collect_garbage(db, "numbers", ["_numbers"], grace=0)
+    collect_garbage(db, {"_numbers": "numbers"}, grace=0)
     assert numbers.visible() == numbers.stored() == [7, 7]
     numbers.load(1, 1, 8)
     assert numbers.visible() == [8, 7, 7]
@@ -208,7 +208,7 @@ def test_clean_up_shortens_the_log_and_keeps_its_meaning(numbers):
     numbers.log.record(Commit("numbers", COMPLETE + n, Span(1, 2), list(Status)[n % 4]) for n in range(150))
     numbers.log.record([Commit("numbers", COMPLETE + 200, Span(2, 9), Status.FAILED), Commit("other", 1, Span(1, 2))])
     numbers.load(1, 3, 7)
-    collect_garbage(numbers.db, "numbers", ["_numbers"], grace=0)
+    collect_garbage(numbers.db, {"_numbers": "numbers"}, grace=0)
     assert sorted(entry.span for entry in numbers.log.entries(["numbers", "other"])) == [
         Span(1, 2),
         Span(1, 3),
@@ -223,7 +223,7 @@ def test_clean_up_leaves_no_mutation_to_block_the_next_run(tmp_path):
             numbers = Numbers(db, f"numbers{value}")
             numbers.load(1, 2, 1)
             numbers.load(1, 2, value)
-            collect_garbage(db, numbers.dataset, [numbers.storage], grace=0)
+            collect_garbage(db, {numbers.storage: numbers.dataset}, grace=0)
             assert numbers.stored() == [value, value]
             assert db.rows("SELECT count() FROM system.mutations WHERE NOT is_done") == [(0,)]
 
@@ -257,3 +257,30 @@ def test_every_table_that_a_commit_vouches_for_is_synced_to_disk(numbers, db):
         f"SELECT name FROM system.tables WHERE database = 'sidx' AND engine LIKE '%Tree' AND NOT {synced}"
     )
     assert unsynced == [("_incoming_events",)]
+
+
+def test_a_retraction_covers_every_line_in_one_insert_and_leaves_a_gap(numbers, db):
+    unknown = Numbers(db, "uninstalled")
+    for each in (numbers, unknown):
+        each.load(1, 4, 7)
+    begun_before = numbers.write(3, 5, 8)
+    db.command("SYSTEM STOP MERGES _commits")
+    numbers.log.retract(Span(3, LAST_LEDGER))
+    assert db.rows("SELECT count(), uniqExact(_part) FROM _commits WHERE status = 'retracted'") == [(2, 1)]
+    numbers.log.record([begun_before])
+    assert numbers.visible() == unknown.visible() == [7, 7]
+    assert (numbers.owners().spans, numbers.owners().dropped) == (Spans.between(1, 2), Spans())
+    numbers.load(3, 3, 9)
+    assert numbers.visible() == [7, 7, 9]
+
+
+def test_an_embedded_log_is_read_once_and_stays_true_to_the_table(numbers, db, monkeypatch):
+    numbers.load(1, 1, 7)
+    with Database.open(db.name, None) as other, monkeypatch.context() as patch:
+        patch.setattr(db, "rows", None)
+        Numbers(other, "others").load(1, 1, 7)
+        numbers.load(2, 2, 7)
+        remembered = numbers.log.read()
+    assert {name: owners.spans.count for name, owners in remembered.items()} == {"numbers": 2, "others": 1}
+    db.command("ALTER TABLE _commits DELETE WHERE dataset = 'others'", {"mutations_sync": 1})
+    assert numbers.log.read() == {"numbers": remembered["numbers"]}

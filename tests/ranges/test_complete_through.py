@@ -101,4 +101,9 @@ def test_it_follows_an_ingest_and_a_backfill(db):
     ingest(db, [MemorySource(chain_of(6))])
     Projector(db, market()).backfill(Span(100, 103))
     found = through(db)
-    assert [found[name] for name in ("ledgers", "market_swaps", "decode_failures")] == [105, 103, 103]
+    assert [found[name] for name in ("ledgers", "soroban_events", "market_swaps", "decode_failures")] == [
+        105,
+        105,
+        103,
+        103,
+    ]

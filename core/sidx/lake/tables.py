@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from sidx.chain import LAKE, LEDGERS
 from sidx.database import Database
 from sidx.errors import SettingsError
-from sidx.ranges import GRACE_SECONDS, Commit, CommitLog, Ownership, Spans, collect_garbage
+from sidx.ranges import GRACE_SECONDS, Commit, CommitLog, Ownership, Spans, collect_garbage, compact
 
 __all__ = ["LAKE", "LEDGERS"]
 
@@ -57,6 +57,6 @@ def partial_ledgers(db: Database, lake: Ownership) -> Spans:
 
 
 def tidy(db: Database, grace: float = GRACE_SECONDS) -> None:
-    """Free the space of ledgers that were replaced or dropped at least `grace` seconds ago."""
-    for table in db.chain.tables:
-        collect_garbage(db, table.line, [table.storage], grace)
+    """Free the space of ledgers that were replaced or dropped at least `grace` seconds ago, and compact the log."""
+    collect_garbage(db, {table.storage: table.line for table in db.chain.tables}, grace)
+    compact(db, grace)

@@ -158,9 +158,7 @@ class Projector:
 
     def tidy(self, grace: float = GRACE_SECONDS) -> None:
         """Free the space of rows and tables that have been out of sight for `grace` seconds."""
-        datasets = {output.dataset: output.storage for output in self.plan.outputs}
-        for dataset in self._log.settled(datasets, grace):
-            collect_garbage(self.db, dataset, [datasets[dataset]], grace)
+        collect_garbage(self.db, {output.storage: output.dataset for output in self.plan.outputs}, grace)
         with leaving_for_later(f"drop the retired tables of {self.plan.protocol.name}"):
             releases.drop_retired(self.db, self.plan, grace)
 

@@ -4,6 +4,7 @@ from sidx.ranges.attempts import Attempt, grown
 from sidx.ranges.cleanup import (
     GRACE_SECONDS,
     collect_garbage,
+    compact,
     discard,
     drop_table,
     finish_merges,
@@ -28,6 +29,7 @@ __all__ = [
     "Status",
     "changes_in",
     "collect_garbage",
+    "compact",
     "count_by_span",
     "count_rows",
     "discard",

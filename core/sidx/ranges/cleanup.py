@@ -3,22 +3,28 @@
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import islice
 
 from sidx.database import Database, quote, quote_all
 from sidx.errors import DatabaseError
 from sidx.ranges.commits import Commit
+from sidx.ranges.lines import Line
 from sidx.ranges.log import LOG, CommitLog
-from sidx.ranges.ownership import Ownership
 from sidx.ranges.spans import Spans
 from sidx.ranges.storage import count_rows
+from sidx_decoders.sql.expr import identifier
 
 GRACE_SECONDS = 600.0
 """A reader takes the owners first and the rows a moment later. This is far longer than that moment."""
 
 SPENT_ENTRIES_KEPT = 100
 """Rewriting the log for fewer would cost more than reading them does."""
+
+PACK_COMMITS = 1000
+PACKS_AT_ONCE = 128
+"""They take a few seconds. A log that has more to pack is left to the next runs."""
 
 MERGE_PATIENCE_SECONDS = 120.0
 IDLE_MUTATION_SECONDS = 5.0
@@ -28,6 +34,10 @@ _POLL_SECONDS = 0.05
 _ROOM_TO_REWRITE = 1.2
 """Times a part's size. The engine itself asks for 1.1."""
 _ANY_SIZE = {"max_table_size_to_drop": 0, "max_partition_size_to_drop": 0}
+_HOLDING_SUPERSEDED_PARTS = (
+    "SELECT table FROM system.parts WHERE database = currentDatabase() AND NOT active "
+    "GROUP BY table HAVING sum(bytes_on_disk) > 1000000 OR count() > 20"
+)
 
 logger = logging.getLogger(__name__)
 
@@ -49,6 +59,14 @@ def finish_merges(db: Database, patience: float = MERGE_PATIENCE_SECONDS) -> Non
             logger.info("a merge of stored parts is left to a later run")
             return
         time.sleep(_POLL_SECONDS)
+    for (table,) in [] if db.engine.is_shared else db.rows(_HOLDING_SUPERSEDED_PARTS):
+        _delete_superseded_parts(db, table)
+
+
+def _delete_superseded_parts(db: Database, table: str) -> None:
+    """A short run ends before the embedded engine's cleaner has its turn. Dropping no partition gives it one."""
+    if not db.engine.is_shared:
+        db.command(f"ALTER TABLE {identifier(table)} DROP PARTITION ID 'none'")
 
 
 def drop_table(db: Database, name: str) -> None:
@@ -66,42 +84,43 @@ def discard(db: Database, storage_names: Iterable[str], attempt: int, spans: Spa
         logger.debug("could not delete the rows of a failed try: %s", error)
 
 
-def collect_garbage(
-    db: Database, dataset: str, storage_names: Sequence[str], grace: float = GRACE_SECONDS, witness: str | None = None
-) -> None:
-    """Delete the rows of ledgers that a higher attempt has owned for `grace` seconds.
+def collect_garbage(db: Database, lines: Mapping[str, str], grace: float = GRACE_SECONDS) -> None:
+    """Delete the rows of ledgers that a higher attempt has owned for `grace` seconds, and then their entries.
 
-    A `witness` is a small table among them that every attempt writes first. It tells where to look in the others.
+    `lines` gives each storage table's line in the log.
     """
-    with leaving_for_later(f"free the space of replaced rows of {dataset.partition('@')[0]}"):
+    with leaving_for_later(f"free the space of replaced rows of {', '.join(lines)}"):
         log = CommitLog(db)
-        line = log.lines([dataset])[dataset]
-        if len(line.spent) <= SPENT_ENTRIES_KEPT and _holds_only(db, storage_names, line.owners):
-            return
-        settled = log.lines([dataset], older_than=grace)[dataset]
-        _remove_garbage(db, storage_names, settled.owners.outranked_sql(), witness)
-        _forget(db, dataset, settled.spent)
+        current, counts = log.lines(lines.values()), count_rows(db, list(lines), "1")
+        due = {table: line for table, line in lines.items() if not _is_clean(current[line], counts[table])}
+        settled = log.lines(due.values(), older_than=grace) if due else {}
+        for table, line in due.items():
+            if (garbage := settled[line].owners.outranked_sql()) != "0":
+                remove_rows(db, table, garbage)
+        spent = (line.spent for line in settled.values())
+        _forget(db, [entry for entries in spent if len(entries) > SPENT_ENTRIES_KEPT for entry in entries])
 
 
-def _holds_only(db: Database, storage_names: Sequence[str], owners: Ownership) -> bool:
-    """Whether the tables have just as many rows as the owners wrote, which takes no row to be read."""
-    return not owners.partly_seen and sum(count_rows(db, storage_names, "1").values()) == owners.rows
+def compact(db: Database, grace: float = GRACE_SECONDS) -> None:
+    """Store each long run of adjacent commits as one entry. No commit changes, and so no ledger's owner does."""
+    with leaving_for_later("compact the commit log"):
+        log = CommitLog(db)
+        is_long = f"SELECT dataset FROM {LOG} GROUP BY dataset HAVING count() >= {PACK_COMMITS}"
+        lines = (log.lines([name], older_than=grace)[name] for (name,) in db.rows(is_long))
+        runs = (run for line in lines for run in line.packs if not run.entry)
+        if packs := list(islice((piece for run in runs for piece in run.pieces(PACK_COMMITS)), PACKS_AT_ONCE)):
+            log.record_packs(packs)
+            _forget(db, [commit for pack in packs for commit in pack.commits(pack.extent)])
 
 
-def _remove_garbage(db: Database, storage_names: Sequence[str], garbage: str, witness: str | None) -> None:
-    if witness:
-        suspects = [each for (each,) in db.rows(f"SELECT DISTINCT _partition_id FROM {witness} WHERE {garbage}")]
-        if not suspects:
-            return
-    scope = f"_partition_id IN {quote_all(suspects)} AND " if witness else ""
-    freed = [remove_rows(db, name, garbage, scope) for name in storage_names if name != witness]
-    if witness and all(freed):
-        remove_rows(db, witness, garbage, scope)
+def _is_clean(line: Line, stored_rows: int) -> bool:
+    """Whether the table has just the rows that its owners wrote, and the line few spent entries. No row is read."""
+    return stored_rows == line.owners.rows and not line.owners.partly_seen and len(line.spent) <= SPENT_ENTRIES_KEPT
 
 
-def remove_rows(db: Database, table: str, condition: str, scope: str = "") -> bool:
+def remove_rows(db: Database, table: str, condition: str) -> bool:
     """Drop the parts that hold nothing else, which needs no room, and rewrite the others. Tells whether all went."""
-    if not (doomed := dict(db.rows(f"SELECT _part, count() FROM {table} WHERE {scope}{condition} GROUP BY _part"))):
+    if not (doomed := dict(db.rows(f"SELECT _part, count() FROM {table} WHERE {condition} GROUP BY _part"))):
         return True
     partitions: dict[str, dict[str, int]] = defaultdict(dict)
     is_touched = f"_partition_id IN {quote_all({part.partition('_')[0] for part in doomed})}"
@@ -162,6 +181,7 @@ def _delete(db: Database, table: str, clause: str) -> bool:
                 raise
             return False  # A server goes on by itself.
         if not waiting:
+            _delete_superseded_parts(db, table)
             return True
         at_work = time.monotonic() if running else at_work
         time.sleep(_POLL_SECONDS / 5)
@@ -170,12 +190,10 @@ def _delete(db: Database, table: str, clause: str) -> bool:
     return False
 
 
-def _forget(db: Database, dataset: str, spent: list[Commit]) -> None:
+def _forget(db: Database, spent: list[Commit]) -> None:
     """Deletes up to the revision that was read, since a slow writer may have grown or committed an entry since."""
-    if len(spent) <= SPENT_ENTRIES_KEPT:
-        return
-    keys = quote_all(f"{entry.attempt}:{entry.span.first}" for entry in spent)
-    beyond = [entry.revision + 1 for entry in spent]
-    key = "concat(toString(attempt), ':', toString(first_ledger))"
-    limit = f"transform({key}, {keys}, {beyond}::Array(UInt64), toUInt64(0))"
-    _delete(db, LOG, f"WHERE dataset = {quote(dataset)} AND revision < {limit}")
+    if spent:
+        keys = quote_all(f"{entry.dataset}:{entry.attempt}:{entry.span.first}" for entry in spent)
+        key, beyond = "concat(dataset, ':', attempt, ':', first_ledger)", [entry.revision + 1 for entry in spent]
+        limit = f"transform({key}, {keys}, {beyond}::Array(UInt64), toUInt64(0))"
+        _delete(db, LOG, f"WHERE bitShiftLeft(toUInt64(toInt8(status)), 32) + last_ledger < {limit}")

@@ -1,12 +1,17 @@
 """One entry of the commit log."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 from enum import StrEnum
 
 from sidx.ranges.spans import Span
 
 COMPLETE = 1 << 63
 """Set in every attempt but an excerpt's, so that an excerpt never outranks a complete ledger."""
+
+
+UNIQUE_BITS = 20
+"""An attempt's lowest. That leaves the clock's milliseconds 43 bits: enough until the year 2248."""
 
 
 class Status(StrEnum):
@@ -55,11 +60,12 @@ class Commit:
         return self.attempt < COMPLETE
 
     @property
-    def kind(self) -> "Commit":
-        """The commit without its numbers, so that commits which differ only in those have equal kinds."""
-        return replace(self, attempt=self.attempt & COMPLETE, span=Span(0, 0), rows=0, source_attempt=0)
-
-    @property
     def revision(self) -> int:
         """Of the entries with one dataset, attempt and first ledger, the log keeps the last with the highest."""
         return (_RANKS[self.status] << 32) + self.span.last
+
+
+def latest(entries: Iterable[Commit]) -> list[Commit]:
+    """Those of one line's entries that the log would keep, were they recorded in this order."""
+    in_order = sorted(entries, key=lambda entry: entry.revision)
+    return list({(entry.attempt, entry.span.first): entry for entry in in_order}.values())

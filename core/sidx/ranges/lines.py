@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
-from sidx.ranges.commits import OWNING, Commit
+from sidx.ranges.commits import OWNING, Commit, latest
 from sidx.ranges.ownership import Ownership
 from sidx.ranges.packs import Pack
 from sidx.ranges.spans import Span
@@ -15,6 +15,8 @@ class Line:
 
     def __init__(self, entries: Iterable[Commit | Pack] = ()) -> None:
         self._entries = list(entries)
+        self._singles = [entry for entry in self._entries if isinstance(entry, Commit)]
+        self.packs = [entry for entry in self._entries if isinstance(entry, Pack)]
 
     @cached_property
     def owners(self) -> Ownership:
@@ -23,34 +25,36 @@ class Line:
     @property
     def unfinished(self) -> Ownership:
         """The latest `processing` or `failed` entry of each ledger that is neither complete nor dropped."""
-        news = Ownership.of(entry for entry in self._entries if entry.status not in OWNING)
+        news = Ownership.of(entry for entry in self._singles if entry.status not in OWNING)
         return news.within(~(self.owners.complete | self.owners.dropped))
 
     @property
     def spent(self) -> list[Commit]:
-        """The entries that no longer say anything of any ledger. Whatever a tombstone hides is among them."""
+        """The entries that no longer say anything of any ledger. A tombstone is one only under a higher attempt."""
         current = {entry for _, entry in self.unfinished}
-        return [entry for entry in self.owners.without_owner(self._entries) if entry not in current]
+        stored = [pack.entry for pack in self.packs if pack.entry and not self.owners.owns_any(pack)]
+        loose = [pack for pack in self.packs if not (pack.entry or self.owners.is_intact(pack))]
+        doubted = [commit for pack in loose for commit in pack.commits(pack.extent)]
+        return stored + [
+            entry for entry in [*self._singles, *doubted] if entry not in current and not self.owners.owns_any(entry)
+        ]
 
     def entries(self, near: Span) -> list[Commit]:
         """Those that reach into `near`."""
-        return [
-            commit
-            for entry in self._entries
-            for commit in (entry.commits(near) if isinstance(entry, Pack) else [entry])
-            if commit.span.first <= near.last and commit.span.last >= near.first
-        ]
+        singles = (each for each in self._singles if each.span.first <= near.last and each.span.last >= near.first)
+        return latest([*(commit for pack in self.packs for commit in pack.commits(near)), *singles])
+
+    def stored_as(self, commits: set[Commit]) -> set[Commit]:
+        """The entries that hold these commits. A stored pack counts only if they are all of it that owns anything."""
+        entries = set(commits)
+        for pack in self.packs:
+            members = set(pack.commits(pack.extent)) if pack.entry else set()
+            if pack.entry and members & commits and not any(map(self.owners.owns_any, members - commits)):
+                entries -= members
+                entries.add(pack.entry)
+        return entries
 
     def after(self, commits: Iterable[Commit]) -> "Line":
         """The line as it would be read once these are recorded."""
-        news = [replace(commit, worker="") if commit.status in OWNING else commit for commit in commits]
-        packs = [entry for entry in self._entries if isinstance(entry, Pack)]
-        singles = [entry for entry in self._entries if isinstance(entry, Commit)]
-        for commit in news:
-            for pack in [pack for pack in packs if pack.holds(commit.attempt, commit.span.first)]:
-                packs.remove(pack)
-                parts = list(pack.split_at(commit.span.first))
-                packs += [part for part in parts if isinstance(part, Pack)]
-                singles += [part for part in parts if isinstance(part, Commit)]
-        in_order = sorted([*singles, *news], key=lambda entry: entry.revision)
-        return Line([*packs, *{(entry.attempt, entry.span.first): entry for entry in in_order}.values()])
+        news = (replace(commit, worker="") if commit.status in OWNING else commit for commit in commits)
+        return Line([*self.packs, *latest([*self._singles, *news])])

@@ -10,19 +10,16 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sidx.database import FORMAT_VERSION, Database, quote, quote_all
 from sidx.errors import DatabaseError
-from sidx.ranges.commits import COMPLETE, Commit, Status
+from sidx.ranges.commits import COMPLETE, UNIQUE_BITS, Commit, Status
 from sidx.ranges.lines import Line
 from sidx.ranges.ownership import Ownership
 from sidx.ranges.packs import Pack, packed
 from sidx.ranges.spans import LAST_LEDGER, Span
 from sidx_templates import render
-
-UNIQUE_BITS = 20
-"""Below the clock's milliseconds, which leaves those 43 bits: enough until the year 2248."""
 
 EVERY_LEDGER = Span(0, LAST_LEDGER)
 LOG = "_commits"
@@ -31,6 +28,8 @@ _COLUMNS = (
     "dataset, attempt, first_ledger, last_ledger, status, rows, source_attempt, context, parts, worker, tries, "
     "error, error_code"
 )
+_PACKED = "packed_edges, packed_attempts, packed_source_attempts, packed_rows"
+_SMALL_BLOCKS = {"max_block_size": 1024}
 
 
 class _Clock:
@@ -98,11 +97,25 @@ class CommitLog:
         ]
         if rows:
             self.db.command(_insert_sql(f"{_COLUMNS}, revision", rows), {"insert_allow_materialized_columns": 1})
+            self.db.command(f"OPTIMIZE TABLE {LOG} FINAL")  # Or deleting a first piece would uncover the whole.
+
+    def record_packs(self, packs: Iterable[Pack]) -> None:
+        """Store each pack as its `entry`. The entries of its commits then add nothing, and may be deleted."""
+        rows = (
+            [*map(quote, _to_row(_as_stored(pack.entry))), *(f"x'{each.tobytes().hex()}'" for each in pack.columns)]
+            for pack in packs
+            if pack.entry
+        )
+        if values := ", ".join(f"({', '.join(row)})" for row in rows):
+            self.db.command(f"INSERT INTO {LOG} ({_COLUMNS}, {_PACKED}) VALUES {values}")
 
     def restamp(self, commits: Iterable[Commit], context: str) -> None:
         """Name another context that gives the same rows. The commits keep their age, which clean-up goes by."""
+        chosen = set(commits)
+        for line in self.lines({commit.dataset for commit in chosen}).values():
+            chosen = line.stored_as(chosen)
         keys = ", ".join(
-            f"({quote(each.dataset)}, {each.attempt}, {each.span.first}, {each.span.last})" for each in commits
+            f"({quote(each.dataset)}, {each.attempt}, {each.span.first}, {each.span.last})" for each in chosen
         )
         self.db.command(
             f"INSERT INTO {LOG} SELECT * REPLACE ({quote(context)} AS context) "
@@ -126,23 +139,20 @@ class CommitLog:
     def owners(self, datasets: Iterable[str]) -> dict[str, Ownership]:
         return {dataset: line.owners for dataset, line in self.lines(datasets).items()}
 
-    def entries(self, datasets: Iterable[str], near: Span = EVERY_LEDGER, older_than: float = 0) -> list[Commit]:
-        """The latest state of each entry that reaches into `near`, whatever its status. Age is in seconds."""
-        return [entry for line in self.lines(datasets, near, older_than).values() for entry in line.entries(near)]
+    def entries(self, datasets: Iterable[str], near: Span = EVERY_LEDGER) -> list[Commit]:
+        """The latest state of each entry that reaches into `near`, whatever its status."""
+        return [entry for line in self.lines(datasets, near).values() for entry in line.entries(near)]
 
     def unfinished(self, dataset: str, status: Status) -> Ownership:
         """The spans whose latest entry is `failed`, or `processing`, and that nobody has completed."""
         return self.lines([dataset])[dataset].unfinished.where(lambda entry: entry.status == status)
 
-    def settled(self, datasets: Iterable[str], seconds: float) -> list[str]:
-        """Those that have an entry at least so old."""
-        condition = f"dataset IN {quote_all(datasets)} AND {_older_than(seconds)}"
-        return [dataset for (dataset,) in self.db.rows(f"SELECT DISTINCT dataset FROM {LOG} WHERE {condition}")]
-
-    def lines(self, datasets: Iterable[str], near: Span = EVERY_LEDGER, older_than: float = 0) -> dict[str, Line]:
-        """Entries that lie outside `near` may be left out."""
+    def lines(
+        self, datasets: Iterable[str], near: Span = EVERY_LEDGER, older_than: float | None = None
+    ) -> dict[str, Line]:
+        """Entries that lie outside `near` may be left out. Age is in seconds."""
         names = list(datasets)
-        if self.db.engine.is_shared or older_than:
+        if self.db.engine.is_shared or older_than is not None:
             reaches = f"first_ledger <= {near.last} AND last_ledger >= {near.first}"
             contents = self._fetch(f"dataset IN {quote_all(names)} AND {reaches} AND {_older_than(older_than)}")
         else:
@@ -155,9 +165,16 @@ class CommitLog:
     def _fetch(self, condition: str = "1") -> "_Contents":
         entries: dict[str, list[Commit | Pack]] = defaultdict(list)
         highest = 0
-        for row in self.db.rows(render("statements/log.sql.j2", condition=condition), binary=True):
-            kind, (own_highest, *columns) = _kind(*row[:9]), row[9:]
-            entries[kind.dataset] += packed(kind, *(array("Q", column[:-8]) for column in columns))
+        rows = self.db.rows(render("statements/log.sql.j2", condition=condition), binary=True, settings=_SMALL_BLOCKS)
+        while rows:  # Each row is let go once it is read, since the log may take a hundred megabytes.
+            row = rows.pop()
+            kind, (own_highest, is_stored, firsts, *numbers) = _kind(*row[:9]), row[9:]
+            columns = [array("Q", column) for column in numbers]
+            if is_stored:
+                entry = replace(kind, attempt=kind.attempt | own_highest, span=Span(columns[0][0], columns[0][-1] - 1))
+                entries[kind.dataset].append(Pack(kind, *columns, entry=entry))
+            else:
+                entries[kind.dataset] += packed(kind, array("Q", firsts), *columns)
             highest = max(highest, own_highest)
         return _Contents({dataset: Line(own) for dataset, own in entries.items()}, highest)
 
@@ -179,7 +196,7 @@ def owners_among(entries: Iterable[Commit]) -> Ownership:
     return Line(entries).owners
 
 
-def _older_than(seconds: float) -> str:
+def _older_than(seconds: float | None) -> str:
     return f"recorded_at <= now64(3) - toIntervalMillisecond({int(seconds * 1000)})" if seconds else "1"
 
 
@@ -188,13 +205,13 @@ def _as_stored(commit: Commit) -> Commit:
     return replace(commit, worker=commit.worker or this_worker(), error=commit.error.encode(errors="replace").decode())
 
 
-def _to_row(commit: Commit) -> list[object]:
+def _to_row(commit: Commit) -> list[Any]:
     key = [commit.dataset, commit.attempt, commit.span.first, commit.span.last]
     outcome = [commit.status, commit.rows, commit.source_attempt, commit.context, sorted(commit.parts)]
     return [*key, *outcome, commit.worker, commit.tries, commit.error, commit.error_code]
 
 
-def _insert_sql(columns: str, rows: Iterable[list[object]]) -> str:
+def _insert_sql(columns: str, rows: Iterable[list[Any]]) -> str:
     return f"INSERT INTO {LOG} ({columns}) FORMAT JSONCompactEachRow\n" + "\n".join(map(json.dumps, rows))
 
 

@@ -3,13 +3,12 @@
 from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from functools import cached_property
 from heapq import heappop, heappush
 from itertools import pairwise
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
-from sidx.ranges.commits import TOMBSTONES, Commit, Status
+from sidx.ranges.commits import TOMBSTONES, Commit, Status, latest
 from sidx.ranges.packs import Pack, VariesError
 from sidx.ranges.spans import Span, Spans
 
@@ -102,19 +101,19 @@ class Ownership:
         """The ledgers of both whose owner among the inputs is not the one that these rows were made from."""
         return self._mismatches(inputs, by_source=True)
 
-    def without_owner(self, commits: Iterable[Owner]) -> list[Commit]:
-        """Those of the commits that own no ledger here."""
-        intact = {owner for span, owner in self._pieces if isinstance(owner, Pack) and span == owner.extent}
-        owning = set(Ownership(piece for piece in self._pieces if piece[1] not in intact)._commits())
-        doubted = Ownership((_extent(owner), owner) for owner in commits if owner not in intact)
-        return [commit for commit in doubted._commits() if commit not in owning]
+    def owns_any(self, owner: Owner) -> bool:
+        """Whether the commit, or one of the pack's, owns a ledger here, be it as a tombstone."""
+        extent = _extent(owner)
+        pieces = _reaching(self._pieces, extent)
+        if any(held == owner for _, held in pieces):
+            return True
+        # Where a pack was opened, or a commit is stored both in a pack and by itself.
+        own = {commit for _, commit in _unpacked(extent, owner)}
+        return any(commit in own for span, held in pieces for _, commit in _unpacked(_overlap(span, extent), held))
 
-    def by_kind(self) -> "dict[Commit, Ownership]":
-        """Grouped by the commits' `kind`, without the tombstones."""
-        grouped: dict[Commit, list[Piece]] = {}
-        for piece in self._shown:
-            grouped.setdefault(piece[1].kind, []).append(piece)
-        return {kind: Ownership(pieces) for kind, pieces in grouped.items()}
+    def is_intact(self, pack: Pack) -> bool:
+        """Whether the pack owns all of its ledgers."""
+        return _reaching(self._pieces, pack.extent) == [(pack.extent, pack)]
 
     def by_context(self, other_than: str | None = None) -> "dict[str, Ownership]":
         grouped: dict[str, list[Piece]] = {}
@@ -122,18 +121,6 @@ class Ownership:
             if owner.context != other_than:
                 grouped.setdefault(owner.context, []).append((span, owner))
         return {context: Ownership(pieces) for context, pieces in grouped.items()}
-
-    def changed(self, **fields: Any) -> "Ownership":
-        """The same owners with other values in fields that a pack's commits share, such as `parts`."""
-        return Ownership(
-            (
-                span,
-                replace(owner, kind=replace(owner.kind, **fields))
-                if isinstance(owner, Pack)
-                else replace(owner, **fields),
-            )
-            for span, owner in self._pieces
-        )
 
     def where(self, holds: Callable[[Commit], bool]) -> "Ownership":
         """`holds` is asked once for a whole pack, unless it reads a field in which the pack's commits differ."""
@@ -167,9 +154,6 @@ class Ownership:
     @cached_property
     def _shown(self) -> list[Piece]:
         return [piece for piece in self._pieces if piece[1].status not in TOMBSTONES]
-
-    def _commits(self) -> Iterator[Commit]:
-        return (commit for piece in self._pieces for _, commit in _unpacked(*piece))
 
     def _mismatches(self, other: "Ownership", by_source: bool) -> Spans:
         return Spans(
@@ -282,5 +266,6 @@ def _contest(span: Span, best: Commit | None, packs: list[Pack]) -> list[Piece]:
         rivals = [other.highest for other in packs if other is not pack] + ([best.attempt] if best else [])
         if not rivals or pack.lowest > max(rivals):
             return [(span, pack)]
-    opened = [*(commit for pack in packs for commit in pack.commits(span)), *filter(None, [best])]
+    oldest_first = sorted(packs, key=lambda pack: pack.entry is None)
+    opened = latest([*(commit for pack in oldest_first for commit in pack.commits(span)), *filter(None, [best])])
     return Ownership.of(opened).within(Spans([span]))._pieces

@@ -8,8 +8,9 @@ from functools import cached_property
 from itertools import compress, count, pairwise
 from operator import ne
 from typing import Any
+from zlib import crc32
 
-from sidx.ranges.commits import SHARED_FIELDS, Commit, Status
+from sidx.ranges.commits import SHARED_FIELDS, UNIQUE_BITS, Commit, Status
 from sidx.ranges.spans import Span
 
 
@@ -30,11 +31,17 @@ class Pack:
     attempts: "array[int]"
     source_attempts: "array[int]"
     row_counts: "array[int]"
+    entry: Commit | None = None
+    """The entry of the log that holds it, once it is stored as one."""
 
     def __getattr__(self, name: str) -> Any:
         if name not in SHARED_FIELDS:
             raise VariesError(name)
         return getattr(self.kind, name)
+
+    @property
+    def columns(self) -> "list[array[int]]":
+        return [self.edges, self.attempts, self.source_attempts, self.row_counts]
 
     @cached_property
     def extent(self) -> Span:
@@ -57,22 +64,17 @@ class Pack:
         places = self.reaching(near)
         return map(self._commit, range(places.start, places.stop))
 
-    def holds(self, attempt: int, first: int) -> bool:
-        """Whether one of the commits has this attempt and this first ledger."""
-        return any((each.attempt, each.span.first) == (attempt, first) for each in self.commits(Span(first, first)))
+    def pieces(self, size: int) -> Iterator["Pack"]:
+        """As many packs of `size` commits as it has, each with the entry under which it can be stored.
 
-    def split_at(self, ledger: int) -> Iterator["Commit | Pack"]:
-        """The same commits, with the one that holds the ledger by itself."""
-        place = self.reaching(Span(ledger, ledger)).start
-        for low, high in pairwise([0, place, place + 1, len(self.attempts)]):
-            if low < high:
-                yield self._slice(low, high)
-
-    def _slice(self, low: int, high: int) -> "Commit | Pack":
-        if high - low == 1:
-            return self._commit(low)
-        numbers = (each[low:high] for each in (self.attempts, self.source_attempts, self.row_counts))
-        return Pack(self.kind, self.edges[low : high + 1], *numbers)
+        That entry's attempt is just above the commits', and comes from them, so that packing twice stores one row.
+        """
+        for low in range(0, len(self.attempts) - size + 1, size):
+            numbers = [each[low : low + size] for each in self.columns[1:]]
+            piece = Pack(self.kind, self.edges[low : low + size + 1], *numbers)
+            checksum = crc32(piece.edges + piece.attempts) % (1 << UNIQUE_BITS)
+            attempt = ((piece.highest >> UNIQUE_BITS) + 1) << UNIQUE_BITS | checksum
+            yield replace(piece, entry=_numbered(self.kind, piece.extent, attempt, 0, 0))
 
     def _commit(self, at: int) -> Commit:
         span = Span(self.edges[at], self.edges[at + 1] - 1)

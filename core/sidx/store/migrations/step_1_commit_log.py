@@ -1,4 +1,4 @@
-"""Moves the log from `indexing_state` to `_commits`, and gives it retractions and error codes."""
+"""Moves the log from `indexing_state` to `_commits`, and gives it retractions, error codes and packs."""
 
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +10,11 @@ from sidx.store.schema import create_log, run_script, table_names
 _COLUMNS = """
 ALTER TABLE _commits
     MODIFY COLUMN status Enum8('processing' = 0, 'failed' = 1, 'committed' = 2, 'dropped' = 3, 'retracted' = 4),
-    ADD COLUMN IF NOT EXISTS error_code LowCardinality(String) AFTER error
+    ADD COLUMN IF NOT EXISTS error_code LowCardinality(String) AFTER error,
+    ADD COLUMN IF NOT EXISTS packed_edges String AFTER recorded_at,
+    ADD COLUMN IF NOT EXISTS packed_attempts String AFTER packed_edges,
+    ADD COLUMN IF NOT EXISTS packed_source_attempts String AFTER packed_attempts,
+    ADD COLUMN IF NOT EXISTS packed_rows String AFTER packed_source_attempts
 """
 _ERROR_CODES = """
 INSERT INTO _commits
@@ -45,7 +49,7 @@ def _redirect_views(db: Database) -> None:
         "SELECT create_table_query FROM system.tables WHERE database = currentDatabase() AND engine = 'View'"
     )
     statements = [
-        _OWNER_MAP.sub(r"_commits\1, 'retracted')", text).replace("CREATE VIEW", "CREATE OR REPLACE VIEW", 1)
+        _OWNER_MAP.sub(r"_entries\1, 'retracted')", text).replace("CREATE VIEW", "CREATE OR REPLACE VIEW", 1)
         for (text,) in views
         if _OWNER_MAP.search(text)
     ]
