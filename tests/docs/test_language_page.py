@@ -3,10 +3,10 @@
 import re
 
 import sidx
-from sidx.compiler.helpers import _functions
 from sidx.compiler.reading import Outcome
 from sidx.testing import builders as b
 from sidx.testing import decode
+from sidx_decoders.stellar.vocabulary import vocabulary
 from tests.docs.blocks import DOCS, blocks
 
 STALL, ALICE = b.contract("stall"), b.account("alice")
@@ -15,7 +15,7 @@ STALL, ALICE = b.contract("stall"), b.account("alice")
 def test_every_public_name_helper_and_failure_is_explained():
     words = set(re.findall(r"\w+", (DOCS / "language.md").read_text(encoding="utf-8")))
     refusals = [outcome.name.lower() for outcome in Outcome if outcome > Outcome.NO_ROW]
-    assert {*sidx.__all__, *_functions(sidx.PUBNET), *refusals} - words <= {"Indexer", "Result", "SidxError"}
+    assert {*sidx.__all__, *vocabulary(sidx.PUBNET).helpers, *refusals} - words <= {"Indexer", "Result", "SidxError"}
 
 
 def shop_events(shop):

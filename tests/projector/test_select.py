@@ -1,8 +1,10 @@
 """A table filled by its author's own SELECT."""
 
 from sidx import I128, PUBNET, U32, Address, Array, Contracts, Protocol, Row, String
-from sidx.compiler.helpers import with_helpers
+from sidx.compiler import Plan
+from sidx.compiler.helpers import helpers_in
 from sidx.testing import builders as b
+from sidx_decoders.sql.render import definition
 
 GAME, STRANGER, ALICE, BOB = b.contract("game"), b.contract("stranger"), b.account("alice"), b.account("bob")
 V1 = b.wasm_hash(1)
@@ -71,5 +73,6 @@ def test_each_helper_reads_its_own_type_and_no_other(db):
     values = [b.val(value).to_xdr_bytes().hex() for value, _ in samples.values()]
     calls = ", ".join(f"scval_{name}(xdr)" for name in samples)
     sql = f"SELECT {calls} FROM (SELECT unhex(arrayJoin({values})) AS xdr)"
-    rows = db.rows(f"WITH {', '.join(with_helpers(sql, PUBNET))} {sql}")
+    helpers = [definition(*helper) for helper in helpers_in(sql, Plan(PROTOCOL, PUBNET)).items()]
+    rows = db.rows(f"WITH {', '.join(helpers)} {sql}")
     assert rows == [tuple(read if name == own else None for name in samples) for own, (_, read) in samples.items()]

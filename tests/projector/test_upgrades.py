@@ -124,7 +124,7 @@ def test_the_printed_statements_run_as_they_are_and_change_no_view(lake):
     # A session of its own has ClickHouse's default limits, which 5,000 inlined IDs exceed.
     with closing(chdb.connect(lake.db.name)) as session:
         session.query("USE sidx")
-        for statement in script(crowded, lake.db.passphrase).split(";\n")[:-1]:
+        for statement in script(crowded, lake.db.passphrase, ddl=True).split(";\n")[:-1]:
             session.query(statement)
     swaps = next(target for target in Plan(crowded, lake.db.passphrase).targets if target.name == "market_swaps")
     assert lake.db.rows(f"SELECT amount FROM {swaps.storage}") == [(5,)]

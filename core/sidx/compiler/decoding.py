@@ -1,31 +1,28 @@
 """The `INSERT … SELECT` that fills a table. Backfill and live decoding both run it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
-from textwrap import indent
 
 from sidx.compiler.exact import exact, may_be_infinite
-from sidx.compiler.helpers import with_helpers
-from sidx.compiler.inputs import POSITION, Scope
+from sidx.compiler.helpers import helpers_in
+from sidx.compiler.inputs import POSITION, POSSIBLE, Scope
 from sidx.compiler.items import unroll
-from sidx.compiler.lookups import lookup_sql
+from sidx.compiler.lookups import looked_up
 from sidx.compiler.plan import Group, Plan, Target
-from sidx.compiler.reading import Outcome, decide, read_alone, step_fits
+from sidx.compiler.reading import OUTCOME, Outcome, decide, read_alone, sized, step_fits
 from sidx.compiler.sequences import Operations
+from sidx.language import steps
 from sidx.language.rows import Lookup, is_computed
-from sidx.language.steps import Input, Select
-from sidx_decoders.sql.expr import NULL, Expr, any_of, array_map, call, cast, choose, identifier, name, quote
-from sidx_decoders.sql.render import expression, select
-from sidx_decoders.stellar.scval.columns import Column, Integer, finished
-from sidx_templates import render
+from sidx.language.steps import Input
+from sidx_decoders.patterns import Column, Integer, finished
+from sidx_decoders.sql.expr import NULL, TRUE, Expr, any_of, array_map, call, cast, choose, lift, name, when
+from sidx_decoders.sql.query import Insert, Query, Raw, Select, passed_on, union_all
+from sidx_decoders.sql.render import compact
 
-_SOURCE = "{source}"
-"""Stands for a subquery in text that is compiled once and used for many ranges. `quote` escapes braces."""
-
-
-def _fill(query: str, source: str) -> str:
-    return re.sub(r"(?m)^( *)\{source\}$", lambda found: indent(source, found[1]), query, count=1)
+_VERSIONS = "__versions"
+_ITEM_INDEX = Raw("toUInt32(row_number() OVER (PARTITION BY position ORDER BY _order) - 1)")
 
 
 def _raw(column: Column) -> str:
@@ -34,47 +31,76 @@ def _raw(column: Column) -> str:
 
 
 class Decoder:
-    """Compiles one table."""
+    """Compiles one table. What does not depend on the ledgers is compiled once, and rendered once."""
 
     def __init__(self, plan: Plan, target: Target) -> None:
         self.plan, self.target = plan, target
-        self._branches: dict[Group, str] = {}
+        self._branches: dict[Group, Select] = {}
+        self._last: dict[int, Select] = {}
 
     def insert(self, scope: Scope, attempt: int, groups: Iterable[Group]) -> str:
-        rows = _fill(self._finish, self.parsed(scope, groups))
-        for column in filter(is_computed, self.target.table.columns):
-            rows = self._computed(
-                rows, column, lookup_sql(column, scope.context) if isinstance(column, Lookup) else None
-            )
-        return render(
-            "statements/insert.sql.j2", storage=self.target.storage, attempt=attempt, rows=rows, **self._ending
-        )
+        return compact(self.statement(scope, attempt, groups))
 
     def parsed(self, scope: Scope, groups: Iterable[Group]) -> str:
         """The rows, with raw values. `groups` are the table's own, or those narrowed to what the ledgers hold."""
-        return "\nUNION ALL\n".join(_fill(self._branch(group), self._inputs(scope, group)) for group in groups)
+        return compact(self._united(scope, groups))
 
-    def _inputs(self, scope: Scope, group: Group) -> str:
+    def statement(self, scope: Scope, attempt: int, groups: Iterable[Group]) -> Insert:
+        rows = self._united(scope, groups)
+        for layer in self._layers[:-1]:
+            rows = (self._looked_up(layer, scope) if isinstance(layer, Lookup) else layer).reading(rows)
+        if not (last := self._last.get(attempt)):
+            last = self._layers[-1]
+            assert isinstance(last, Select)
+            last = replace(last, columns={**last.columns, "_attempt": lift(attempt)}, rendered={})
+            self._last = {attempt: last}
+        return Insert(self.target.storage, last.reading(rows))
+
+    @cached_property
+    def _layers(self) -> list[Select | Lookup]:
+        """What becomes of the parsed rows, in turn. Where nothing is checked or computed, one layer does."""
+        if not self._computed and self._stored.columns == passed_on(*self._finish.columns):
+            return [self._finish]
+        return [self._finish, *self._computed, self._stored]
+
+    def _united(self, scope: Scope, groups: Iterable[Group]) -> Query:
+        return union_all([self._branch(scope, group) for group in self._joined(groups)], "parsed_rows")
+
+    def _joined(self, groups: Iterable[Group]) -> list[Group]:
+        """One branch for groups that differ only in their topics, so that their body is planned and scanned once."""
+        joined: dict[object, Group] = {}
+        for group in groups:
+            bodies = {(step.input, step.data, self.plan.mask(step.emitters)) for step in group.steps}
+            is_plain = len(bodies) == 1 and not (group.spans_inputs or group.vacant or group.rivals)
+            key = bodies.pop() if is_plain and not self.target.has_items else group
+            joined[key] = replace(group, parsers=joined[key].parsers + group.parsers) if key in joined else group
+        return list(joined.values())
+
+    def _branch(self, scope: Scope, group: Group) -> Select:
         conditions = scope.may_fit(group.steps)
         for parser in group.breakable:
             conditions[Input.EVENT] = any_of(
                 scope.emitted_by(parser.anchor.emitters.role_names), conditions[Input.EVENT]
             )
-        return scope.source(conditions, keeps_topics=isinstance(group.parsers[0], Select))
-
-    def _branch(self, group: Group) -> str:
         if group not in self._branches:
             first = group.parsers[0]
-            self._branches[group] = self._selected(first) if isinstance(first, Select) else self._parsed(group)
-        return self._branches[group]
+            branch = self._selected(first) if isinstance(first, steps.Select) else self._parsed(group)
+            number = self.target.parsers.index(first) + 1
+            comment = "\n".join(parser.to_source() for parser in group.parsers)
+            self._branches[group] = replace(branch, label=f"parser_{number}", comment=comment)
+        branch, inputs = self._branches[group], scope.inputs(conditions, keeps_topics=self._is_selected)
+        if isinstance(events := branch.definitions.get("events"), Select):
+            return replace(branch, definitions={**branch.definitions, "events": events.reading(inputs)})
+        return branch.reading(inputs)
 
-    def _parsed(self, group: Group) -> str:
-        operations = Operations(self.plan, group) if group.spans_inputs else None
-        reading = operations.read() if operations else read_alone(self.plan, group)
+    def _parsed(self, group: Group) -> Select:
+        reading, anchors = (
+            Operations(self.plan, group).read() if group.spans_inputs else (read_alone(self.plan, group), None)
+        )
         verdict = decide(reading)
         items = unroll(verdict.values)
         outcome = choose([(verdict.is_ambiguous, Outcome.AMBIGUOUS_VERSION.value), *items.outcomes], Outcome.ROW.value)
-        columns = reading.position | {"__versions": verdict.versions, "_outcome": outcome}
+        columns = reading.position | {_VERSIONS: verdict.versions, "_outcome": outcome}
         if self.target.has_items:
             columns["item_index"] = items.item_index
         if self.target.has_claims:
@@ -82,28 +108,20 @@ class Decoder:
         for column in self.target.table.parsed:
             value = items.values[column].expr if column in items.values else column.absent
             columns[_raw(column)] = cast(value, column.sql_type) if value is column.absent else value
-        return select(columns, operations.source(_SOURCE) if operations else _SOURCE, verdict.fits, group.is_small)
+        return sized(Select(columns, anchors, verdict.fits, shares_parts=True), group)
 
-    def _selected(self, parser: Select) -> str:
-        shown = [*POSITION, "topic_count", "topics_xdr", "body_xdr"]
-        position = call("tuple", *map(name, POSITION), name("_possible"))
-        columns = {column: name(column) for column in shown} | {
-            "position": position,
-            "version": self._version(name("_possible")),
-        }
+    def _selected(self, parser: steps.Select) -> Select:
+        shown = passed_on(*POSITION, "topic_count", "topics_xdr", "body_xdr")
+        shown |= {"position": call("tuple", *map(name, POSITION), POSSIBLE), "version": self._version(POSSIBLE)}
+        events = Select(shown, where=step_fits(self.plan, parser.anchor), shares_parts=True, label="fitting_events")
         sql = exact(parser.sql)
-        casts = {
-            _raw(column): _checked_cast(identifier(column.name), column, may_be_infinite(sql))
-            for column in self.target.table.parsed
-        }
-        return render(
-            "statements/select.sql.j2",
-            helpers=with_helpers(" ".join([sql, *casts.values()]), self.plan.passphrase),
-            events=select(columns, _SOURCE, step_fits(self.plan, parser.anchor)),
-            position=[*POSITION, "__versions"],
-            columns=casts,
-            sql=sql,
-        ).strip()
+        ordered = Select({"_order": call("rowNumberInAllBlocks")}, Raw(sql), keeps_source=True)
+        columns = {column: name("position").field(number) for number, column in enumerate([*POSITION, _VERSIONS], 1)}
+        for column in self.target.table.parsed:
+            columns[_raw(column)] = _checked_cast(name(column.name), column, may_be_infinite(sql))
+        columns |= {"item_index": _ITEM_INDEX, "_outcome": lift(Outcome.ROW.value)}
+        helpers = helpers_in(compact(Select(columns, ordered)), self.plan)
+        return Select(columns, ordered, definitions=helpers | {"events": events})
 
     def _version(self, bits: Expr) -> Expr:
         names = self.plan.version_names
@@ -113,70 +131,94 @@ class Decoder:
         return call("transform", call("toLowCardinality", bits), list(names), list(names.values()), NULL)
 
     @cached_property
-    def _finish(self) -> str:
-        """Strkeys and hex are made here, after the branches are united, so that each is planned once."""
-        carried = [*POSITION, "_outcome", *self.target.distinguishers]
-        columns = {column: name(column) for column in carried} | {"version": self._version(name("__versions"))}
+    def _finish(self) -> Select:
+        """Addresses and hex are made here, after the branches are united, so that each is planned once."""
+        columns = passed_on(*POSITION, "_outcome", *self.target.distinguishers)
+        columns["version"] = self._version(name(_VERSIONS))
         for column in self.target.table.parsed:
             if self._is_selected:
                 columns |= {_raw(column): name(_raw(column)), column.name: _without_nulls(column)}
             else:
                 columns[column.name] = finished(column, name(_raw(column)))
-        return select(columns, _SOURCE)
+        return Select(columns, shares_parts=True, label="finished_rows")
 
     @property
     def _is_selected(self) -> bool:
-        return isinstance(self.target.parsers[0], Select)
-
-    def _computed(self, rows: str, column: Column, lookup: str | None) -> str:
-        sql = lookup or self._expressions[column]
-        value = f"(\n{sql}\n)"
-        if self.target.has_items and not self._is_selected:  # An empty list's stand-in row holds made-up values.
-            value = f"if(_outcome = 0, {value}, {'[]' if column.depth else 'NULL'})"
-        value = _checked_cast(value, column, not lookup and may_be_infinite(sql))
-        return render(
-            "statements/computed.sql.j2",
-            helpers=with_helpers("" if lookup else value, self.plan.passphrase),
-            columns={_raw(column): value, identifier(column.name): expression(_without_nulls(column))},
-            rows=rows,
-        ).strip()
+        return isinstance(self.target.parsers[0], steps.Select)
 
     @cached_property
-    def _expressions(self) -> dict[Column, str]:
-        table = self.target.table
-        return {column: exact(column.sql, table) for column in table.columns if column.sql is not None}
+    def _computed(self) -> list[Select | Lookup]:
+        """A layer takes long to plan, so neighbouring columns share one unless one of them names another."""
+        runs: list[list[Column]] = []
+        for column in filter(is_computed, self.target.table.columns):
+            if not runs or not all(_are_independent(column, other) for other in runs[-1]):
+                runs.append([])
+            runs[-1].append(column)
+        return [run[0] if isinstance(run[0], Lookup) else self._computing(run) for run in runs]
+
+    def _computing(self, columns: list[Column]) -> Select:
+        values = {}
+        for column in columns:
+            sql = exact(column.sql or "", self.target.table)
+            values[column] = _checked_cast(self._of_rows(column, _bracketed(sql)), column, may_be_infinite(sql))
+        rows = _adding(values)
+        return replace(rows, definitions=helpers_in(compact(rows), self.plan))
+
+    def _looked_up(self, column: Lookup, scope: Scope) -> Select:
+        value = self._of_rows(column, looked_up(column, scope))
+        return _adding({column: call("CAST" if column.depth else "accurateCastOrNull", value, column.base_type)})
+
+    def _of_rows(self, column: Column, value: Expr) -> Expr:
+        """Leaves out the row that stands in for an empty list, whose values are made up."""
+        is_row = OUTCOME.eq(Outcome.ROW.value) if self.target.has_items and not self._is_selected else TRUE
+        return when(is_row, value, [] if column.depth else NULL)
 
     @cached_property
-    def _ending(self) -> dict[str, object]:
+    def _stored(self) -> Select:
         table = self.target.table
         unchecked = [column for column in table.columns if is_computed(column) or self._is_selected]
         required = [column for column in unchecked if not (column.item.optional or isinstance(column, Lookup))]
-        columns = [*POSITION, "version", *self.target.distinguishers]
+        columns = passed_on(*POSITION, "version", *self.target.distinguishers)
+        for column in table.stored:
+            is_checked = column in required and not column.depth
+            columns[column.name] = call("assumeNotNull", name(column.name)) if is_checked else name(column.name)
         where = exact(table.where or "", table)
-        return {
-            "columns": columns + [identifier(column.name) for column in table.stored],
-            "required": [identifier(column.name) for column in required if not column.depth],
-            "lacks": [expression(_has_null(column)) for column in required],
-            "where": where,
-            "helpers": with_helpers(where, self.plan.passphrase),
-            "Outcome": Outcome,
-        }
+        refusals = [(~call("ifNull", _bracketed(where), False), Outcome.NO_ROW.value)] if where else []
+        refusals += [(_has_null(column), Outcome.NULL_IN_REQUIRED_COLUMN.value) for column in required]
+        cases = [(OUTCOME.ne(Outcome.ROW.value), OUTCOME), *refusals]
+        columns["_outcome"] = choose(cases, Outcome.ROW.value) if refusals else OUTCOME
+        return Select(columns, definitions=helpers_in(where, self.plan), is_positional=True)
 
 
-def _checked_cast(value: str, column: Column, is_unbounded: bool) -> str:
+def _bracketed(sql: str) -> Raw:
+    """An author's expression, which may end in a comment."""
+    return Raw(f"({sql}\n)")
+
+
+def _are_independent(first: Column, second: Column) -> bool:
+    """An alias that an author's SQL gives could meet another in the same SELECT."""
+    words = set(re.findall(r"\w+", f"{first.sql} {second.sql}".lower()))
+    return bool(first.sql and second.sql) and words.isdisjoint([first.name.lower(), second.name.lower(), "as"])
+
+
+def _adding(values: Mapping[Column, Expr]) -> Select:
+    columns = {}
+    for column, raw in values.items():
+        columns |= {_raw(column): raw, column.name: _without_nulls(column)}
+    return Select(columns, keeps_source=True, label="computed_rows")
+
+
+def _checked_cast(value: Expr, column: Column, is_unbounded: bool) -> Expr:
     """NULL, and never an error or a wrapped number, for a value or an array's item that does not fit."""
-    if isinstance(column, Lookup):
-        return f"{'CAST' if column.depth else 'accurateCastOrNull'}({value}, {quote(column.base_type)})"
+    item = column.item
 
-    def checked(value: str, depth: int) -> str:
+    def checked(value: Expr, depth: int) -> Expr:
         if depth:
-            return f"arrayMap(_item_{depth} -> {checked(f'_item_{depth}', depth - 1)}, {value})"
-        kind = quote(column.item.base_type)
-        if is_unbounded and column.item.base_type in ("Int256", "UInt256", "String"):
-            value = f"_finite({value})"
-        if not (isinstance(column.item, Integer) and column.item.size > 8):
-            return f"accurateCastOrNull({value}, {kind})"
-        return f"_wide_or_null({value}, {kind})"
+            return array_map(lambda each: checked(each, depth - 1), value)
+        if is_unbounded and item.base_type in ("Int256", "UInt256", "String"):
+            value = call("_finite", value)
+        is_wide = isinstance(item, Integer) and item.size > 8
+        return call("_wide_or_null" if is_wide else "accurateCastOrNull", value, item.base_type)
 
     return checked(value, column.depth)
 

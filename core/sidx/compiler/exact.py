@@ -7,20 +7,14 @@ All that is no arithmetic stays as it is written. The lambdas that the result na
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from sidx.language.rows import CORE_COLUMNS, Table
+from sidx_decoders.patterns import Integer
 from sidx_decoders.sql.expr import quote
-from sidx_decoders.stellar.scval.columns import Integer
+from sidx_decoders.sql.layout import Token, nested_tokens
 
-_TOKEN = re.compile(
-    r"""(?P<space>(?:\s|--[^\n]*|\#[ !][^\n]*|/\*.*?\*/)*)
-    (?P<text>'(?:[^'\\]|\\.|'')*' | "(?:[^"\\]|\\.|"")*" | `(?:[^`\\]|\\.|``)*` | \$(?P<tag>\w*)\$.*?\$(?P=tag)\$
-    | (?:\d+\.?\d*|(?<![\w)\]`])\.\d+)(?:e[-+]?\d+)?(?!\w) | \w+ | -> | :: | . | \Z)""",
-    re.VERBOSE | re.DOTALL | re.IGNORECASE,
-)
-_CLOSERS = {"(": ")", "[": "]", "CASE": "END"}
 _KEYWORDS = re.compile(
     "SELECT|DISTINCT|ALL|FROM|JOIN|ON|USING|(PRE)?WHERE|HAVING|QUALIFY|BY|WITH|AS|AND|OR|NOT|IN|BETWEEN|WHEN|THEN|ELSE"
 )
@@ -57,28 +51,13 @@ class Term(NamedTuple):
     """Where it is known to be an integer, its magnitude is at most 2^bits."""
 
 
-@dataclass
-class _Token:
-    space: str
-    text: str
-    inside: list["_Token"] = field(default_factory=list)
-    """What a bracket holds, and last the token that closes it."""
-
-    @property
-    def word(self) -> str:
-        return self.text.upper()
-
-    def __str__(self) -> str:
-        return self.space + self.text + "".join(map(str, self.inside))
-
-
 def exact(sql: str, table: Table | None = None) -> str:
     """An expression over the columns of `table`, or a query. Arithmetic that cannot wrap is left alone."""
     integers = {name: 32 for name, (kind, _) in CORE_COLUMNS.items() if kind == "UInt32" and table}
     integers |= {each.name: 8 * each.size for each in (table.columns if table else ()) if isinstance(each, Integer)}
     parameters = re.findall(r"\w+", " ".join(re.findall(r"(\w+|\([^()]*\))\s*->", sql)))
     known = {name: bits for name, bits in integers.items() if name not in parameters}
-    tokens = _nested(sql)
+    tokens = nested_tokens(sql)
     rewritten = _Rewriter(known, divides=False).all(tokens).text
     # Only where an infinity can arise must a division keep it.
     return _Rewriter(known, divides=True).all(tokens).text if may_be_infinite(rewritten) else rewritten
@@ -88,18 +67,6 @@ def may_be_infinite(rewritten: str) -> bool:
     return "_exact_" in rewritten
 
 
-def _nested(sql: str) -> list[_Token]:
-    open_tokens = [_Token("", "")]
-    for found in _TOKEN.finditer(sql):
-        token, inner = _Token(found["space"], found["text"]), open_tokens[-1]
-        inner.inside.append(token)
-        if token.word == _CLOSERS.get(inner.word):
-            open_tokens.pop()
-        elif token.word in _CLOSERS and (token.word != "CASE" or re.search(r"(?i)\bwhen\b", sql[found.end() :])):
-            open_tokens.append(token)
-    return open_tokens[0].inside
-
-
 @dataclass
 class _Rewriter:
     """Reads operands and operators by precedence. Its methods take tokens off the end of a reversed list."""
@@ -107,7 +74,7 @@ class _Rewriter:
     known: Mapping[str, int]
     divides: bool
 
-    def all(self, tokens: list[_Token]) -> Term:
+    def all(self, tokens: list[Token]) -> Term:
         rest, terms = tokens[::-1], []
         while rest:
             space = rest[-1].space
@@ -116,7 +83,7 @@ class _Rewriter:
         spoken = [term for term in terms if term.text.strip()]
         return Term("".join(term.text for term in terms), spoken[0].bits if len(spoken) == 1 else None)
 
-    def _chain(self, rest: list[_Token], level: int = 0) -> Term:
+    def _chain(self, rest: list[Token], level: int = 0) -> Term:
         if level == len(_LEVELS):
             return self._operand(rest)
         left = self._chain(rest, level + 1)
@@ -141,7 +108,7 @@ class _Rewriter:
             return Term(f"{function}(toInt256({left.text}), toInt256({right.text}))", bits)
         return Term(f"_exact_{function}({left.text}, {right.text})")
 
-    def _operand(self, rest: list[_Token]) -> Term:
+    def _operand(self, rest: list[Token]) -> Term:
         token = rest.pop()
         if token.text in "+-":
             space, is_number = rest[-1].space, rest[-1].text[0] in "0123456789."
@@ -159,7 +126,7 @@ class _Rewriter:
             term = _converted(term, kind[1], term.text + text) if kind else Term(term.text + text)
         return term
 
-    def _primary(self, token: _Token, rest: list[_Token]) -> Term:
+    def _primary(self, token: Token, rest: list[Token]) -> Term:
         if token.inside:
             inner = self.all(token.inside[:-1])
             return Term(f"{token.text}{inner.text}{token.inside[-1]}", inner.bits if token.text == "(" else None)
@@ -172,11 +139,11 @@ class _Rewriter:
             return Term(token.text, int(token.text).bit_length())
         return Term(token.text, self.known.get(token.text.strip('`"')))
 
-    def _call(self, function: str, rest: list[_Token]) -> Term:
-        bracket, groups = rest.pop(), [list[_Token]()]
+    def _call(self, function: str, rest: list[Token]) -> Term:
+        bracket, groups = rest.pop(), [list[Token]()]
         for token in bracket.inside[:-1]:
             if token.text == ",":
-                groups[-1].append(_Token(token.space, ""))
+                groups[-1].append(Token(token.space, ""))
                 groups.append([])
             else:
                 groups[-1].append(token)
@@ -210,7 +177,7 @@ class _Rewriter:
         return Term(_summed(function, texts, window) or written, 32 if function in _COUNTS else None)
 
 
-def _starts_operand(rest: list[_Token]) -> bool:
+def _starts_operand(rest: list[Token]) -> bool:
     if not rest or not rest[-1].text:
         return False
     token, following = rest[-1], rest[-2].text if len(rest) > 1 else ""

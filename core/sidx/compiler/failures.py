@@ -5,46 +5,73 @@ from typing import NamedTuple
 
 from sidx.compiler.inputs import POSITION, POSSIBLE, Scope, has_head
 from sidx.compiler.plan import Plan, Target
-from sidx.compiler.reading import Outcome, step_fits
+from sidx.compiler.reading import OUTCOME, Outcome, step_fits
 from sidx.language.rows import Ignored, is_computed
-from sidx.language.steps import BEFORE, BODY, Input, Select, Step
+from sidx.language.steps import BEFORE, BODY, Input, Language, Select, Step
 from sidx.ranges.positions import TOID
-from sidx_decoders.sql.expr import FALSE, TRUE, Expr, all_of, any_of, choose, name, quote, when
-from sidx_decoders.sql.render import expression
-from sidx_decoders.stellar.scval.columns import Xdr
-from sidx_decoders.stellar.scval.containers import Instance
-from sidx_decoders.stellar.scval.patterns import INSTANCE_KEY
-from sidx_decoders.stellar.scval.wire import Cursor
-from sidx_templates import render
+from sidx_decoders.patterns import Cursor, Pattern
+from sidx_decoders.sql import query
+from sidx_decoders.sql.expr import FALSE, TRUE, Expr, all_of, any_of, call, choose, lift, name, when
+from sidx_decoders.sql.query import Insert, Raw, Table, passed_on, union_all
+from sidx_decoders.sql.render import compact
 
 _IS_STORAGE = name("_input").eq(Input.STORAGE.value)
+_REFUSALS = [outcome for outcome in Outcome if outcome > Outcome.NO_ROW]
 
 
 def failures_insert(scope: Scope, attempt: int, decoded: Mapping[Target, str]) -> str:
-    columns = ", ".join([*POSITION, "input", "reason", "topics_xdr", "body_xdr", "_attempt"])
-    rows = failures_select(scope, decoded)
-    return f"INSERT INTO {scope.plan.failures.storage} ({columns})\nSELECT *, {attempt} FROM (\n{rows})"
+    return compact(failures_statement(scope, attempt, decoded))
 
 
 def failures_select(scope: Scope, decoded: Mapping[Target, str]) -> str:
+    return compact(failures_statement(scope, 0, decoded).rows)
+
+
+def failures_statement(scope: Scope, attempt: int, decoded: Mapping[Target, str]) -> Insert:
     """`decoded` holds, for each table that may have rows, the condition that picks those made from the same scope."""
-    settings = [_Setting.of(scope.plan, step) for step in scope.plan.anchors if isinstance(step.data, Instance)]
-    is_unread = any_of(*(setting.is_unread for setting in settings))
-    is_instance = all_of(_IS_STORAGE, name("topic_0_xdr").eq(INSTANCE_KEY.xdr), POSSIBLE.ne(0))
-    reads_storage = any(step.input is Input.STORAGE for step in scope.plan.anchors)
+    plan, language = scope.plan, scope.plan.protocol.language
+    settings = [_Setting.of(plan, step, keys) for step in plan.anchors if (keys := language.key_holder(step.data))]
+    reads_storage = any(step.input is Input.STORAGE for step in plan.anchors)
     is_removal = all_of(_IS_STORAGE, BODY.eq("")) if reads_storage else FALSE
-    return render(
-        "statements/failures.sql.j2",
-        inputs=scope.source(_watched(scope), keeps_topics=True),
-        toid=expression(TOID),
-        input_names=quote([kind.name.lower() for kind in Input]),
-        decoded=decoded,
-        refusing={target: rows for target, rows in decoded.items() if _can_refuse(target)},
-        refusals=[outcome for outcome in Outcome if outcome > Outcome.NO_ROW],
-        reason=expression(_reason(scope, any_of(is_removal, *(setting.is_lost for setting in settings)))),
-        body=expression(when(is_removal, BEFORE, BODY)),
-        settings=settings and {"is_instance": expression(is_instance), "is_unread": expression(is_unread)},
-    )
+    is_decoded = _is_claimed("decoded", decoded, min(_REFUSALS).value > OUTCOME)
+
+    def is_refused(label: str, outcomes: list[Outcome]) -> Expr:
+        refusing = {
+            target: rows for target, rows in decoded.items() if any(_can_give(target, each) for each in outcomes)
+        }
+        return _is_claimed(label, refusing, OUTCOME.is_in(each.value for each in outcomes))
+
+    # One instance serves many tables, so a row in one says nothing of the keys of another.
+    has_instance_key = name("topic_0_xdr").is_in(language.instance_key.literals or ())
+    is_instance = all_of(_IS_STORAGE, has_instance_key, POSSIBLE.ne(0)) if settings else FALSE
+    is_unread = any_of(*(setting.is_unread for setting in settings))
+    is_failure = any_of(is_unread, all_of(~is_instance, ~is_decoded), is_refused("refused", _REFUSALS))
+    columns = passed_on(*POSITION) | {
+        "input": lift([kind.name.lower() for kind in Input]).at(name("_input") + 1),
+        "reason": choose(
+            [(is_refused(each.name.lower(), [each]), each.name.lower()) for each in _REFUSALS],
+            _reason(scope, any_of(is_removal, *(setting.is_lost for setting in settings))),
+        ),
+        "topics_xdr": name("topics_xdr"),
+        "body_xdr": when(is_removal, BEFORE, BODY),
+        "_attempt": lift(attempt),
+    }
+    inputs = scope.inputs(_watched(scope), keeps_topics=True)
+    return Insert(plan.failures.storage, query.Select(columns, inputs, is_failure, is_positional=True))
+
+
+def _is_claimed(label: str, tables: Mapping[Target, str], has_outcome: Expr) -> Expr:
+    """Whether an input went into a row of one of the tables, with such an outcome."""
+
+    def claims(target: Target, rows: str) -> query.Select:
+        index = call("arrayJoin", name("_claims")) if target.has_claims else name("event_index")
+        columns = {"_toid": TOID, "_index": index}
+        return query.Select(
+            columns, Table(target.storage, Raw(f"({rows})")), has_outcome, is_positional=True, label=label
+        )
+
+    claimed = [claims(target, rows) for target, rows in tables.items()]
+    return call("in", call("tuple", TOID, name("_index")), union_all(claimed, label)) if claimed else FALSE
 
 
 def _watched(scope: Scope) -> dict[Input, Expr]:
@@ -52,17 +79,17 @@ def _watched(scope: Scope) -> dict[Input, Expr]:
     conditions = {Input.EVENT: scope.watched(scope.plan.protocol.roles)}
     for step in scope.plan.anchors:
         if step.input is not Input.EVENT:
-            is_meant = all_of(scope.watched(step.emitters.role_names), _is_meant(step))
+            is_meant = all_of(scope.watched(step.emitters.role_names), _is_meant(step, scope.plan.protocol.language))
             conditions[step.input] = any_of(conditions.get(step.input, FALSE), is_meant)
     return conditions
 
 
-def _is_meant(step: Step) -> Expr:
+def _is_meant(step: Step, language: Language) -> Expr:
     if step.input is Input.CALL:
         return has_head([step], 0)
-    if step.heads(0) != INSTANCE_KEY.literals:
+    if step.heads(0) != language.instance_key.literals:
         return step.has_topics
-    return all_of(step.has_topics, TRUE if isinstance(step.data, Instance) else POSSIBLE.eq(0))
+    return all_of(step.has_topics, TRUE if language.key_holder(step.data) else POSSIBLE.eq(0))
 
 
 class _Setting(NamedTuple):
@@ -73,9 +100,7 @@ class _Setting(NamedTuple):
     is_lost: Expr
 
     @classmethod
-    def of(cls, plan: Plan, step: Step) -> "_Setting":
-        assert isinstance(step.data, Instance)
-        keys = Instance(dict.fromkeys(step.data.required_keys, Xdr))
+    def of(cls, plan: Plan, step: Step, keys: Pattern) -> "_Setting":
         is_own = all_of(_IS_STORAGE, step.has_topics, POSSIBLE.shares_bits(plan.mask(step.emitters)))
         has, had = (keys.match(Cursor(value, matters=is_own)).fits for value in (BODY, BEFORE))
         table = next(parser.table for parser in plan.protocol.parsers if parser.anchor is step)
@@ -87,10 +112,12 @@ class _Setting(NamedTuple):
         return cls(all_of(is_own, any_of(is_there, is_lost), ~is_read), all_of(is_own, is_lost))
 
 
-def _can_refuse(target: Target) -> bool:
-    is_contended = any(group.rivals or len(group.parsers) > 1 for group in target.groups)
-    is_computing = any(map(is_computed, target.table.columns)) or isinstance(target.parsers[0], Select)
-    return is_contended or is_computing or target.has_items
+def _can_give(target: Target, refusal: Outcome) -> bool:
+    if refusal is Outcome.AMBIGUOUS_VERSION:
+        return any(group.rivals or len(group.parsers) > 1 for group in target.groups)
+    if refusal is Outcome.UNEQUAL_LISTS:
+        return target.has_items
+    return any(map(is_computed, target.table.columns)) or isinstance(target.parsers[0], Select)
 
 
 def _reason(scope: Scope, is_removal: Expr) -> Expr:

@@ -1,26 +1,28 @@
 """The subquery that a statement reads: some of the lake's rows, each with the versions that its contract may be of."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 
 from sidx.compiler.context import EITHER, UNKNOWN, UNLISTED, Context
+from sidx.compiler.lists import Lists, is_among, listed, mapped
 from sidx.compiler.plan import Plan
 from sidx.lake.state import Lake
-from sidx.lake.tables import CALLS, CONTRACT_STORAGE, EVENTS
 from sidx.language.steps import Input, Step
 from sidx.ranges.positions import TOID
-from sidx_decoders.sql.expr import TRUE, Expr, all_of, call, cast, choose, lift, name
-from sidx_decoders.sql.render import expression
-from sidx_templates import render
+from sidx_decoders.sql.expr import TRUE, Expr, all_of, call, choose, lift, name
+from sidx_decoders.sql.query import Query, Raw, Select, Table, passed_on, union_all
+from sidx_decoders.sql.render import compact
 
-LAKE_TABLES = {Input.EVENT: EVENTS, Input.CALL: CALLS, Input.STORAGE: CONTRACT_STORAGE}
+LAKE_TABLES = {Input.EVENT: "_soroban_events", Input.CALL: "_contract_calls", Input.STORAGE: "_contract_storage"}
 POSITION = ("ledger", "ledger_close_time", "tx_hash_bytes", "tx_index", "op_index", "event_index", "contract_id")
 POSSIBLE = name("_possible")
 """The bits of the versions that an input's contract may be of: one if it is known, and none for unlisted code."""
 
 INDEX_BITS = 30
 """An input's `_index` is unique in its operation: an event's own index, or another kind's above these bits."""
+
+__all__ = ["INDEX_BITS", "LAKE_TABLES", "POSITION", "POSSIBLE", "Scope", "has_head", "mapped"]
 
 _PLACE_BITS = _RANK_BITS = 22
 _LAST_PLACE = (1 << _PLACE_BITS) - 1
@@ -42,25 +44,38 @@ class Scope:
     context: Context
     lake: Lake | None
     """None reads every stored row, committed or not, as the statements that are printed for people do."""
+    lists: Lists | None = None
+    """Without it, even long lists stand in the statement."""
+    _watched: dict[frozenset[str], Expr] = field(default_factory=dict, init=False)
 
     def source(self, conditions: Mapping[Input, Expr], keeps_topics: bool = False) -> str:
-        return "\nUNION ALL\n".join(
-            render(
-                "statements/input.sql.j2",
-                input=kind,
-                index_bits=INDEX_BITS,
-                possible=self._possible,
-                keeps_topics=keeps_topics,
-                table=table,
-                owners=owners,
-                condition=expression(condition),
-            ).strip()
-            for kind, condition in conditions.items()
-            for table, owners in self._places(LAKE_TABLES[kind]).items()
-        )
+        return compact(self.inputs(conditions, keeps_topics))
 
-    def _places(self, table: str) -> dict[str, str]:
-        return self.lake.places(table) if self.lake else {table: "ledger >= 0"}
+    def inputs(self, conditions: Mapping[Input, Expr], keeps_topics: bool = False) -> Query:
+        """The inputs of each kind that meet its condition."""
+        branches = [
+            Select(self._columns(kind, keeps_topics), table, condition, label=f"{kind.name.lower()}_inputs")
+            for kind, condition in conditions.items()
+            for table in self._tables[kind]
+        ]
+        return union_all(branches, "all_inputs")
+
+    def _columns(self, kind: Input, keeps_topics: bool) -> dict[str, Expr]:
+        own = self.plan.vocabulary.inputs[kind]
+        index = own.index if kind is Input.EVENT else call("toUInt32", own.index + (kind + 1 << INDEX_BITS))
+        columns = passed_on(*POSITION) | {"event_index": own.index, **own.columns}
+        columns |= {"topics_xdr": own.topics} if keeps_topics else {}
+        return columns | {"_input": lift(kind.value), "_index": index, "_possible": self.possible}
+
+    @cached_property
+    def _tables(self) -> dict[Input, list[Table]]:
+        def tables(table: str, is_input: Expr) -> list[Table]:
+            if not self.lake:
+                return [Table(table, is_input)]
+            return [Table(place, all_of(is_input, Raw(owned))) for place, owned in self.lake.places(table).items()]
+
+        inputs = self.plan.vocabulary.inputs
+        return {kind: tables(inputs[kind].table, inputs[kind].condition) for kind in Input}
 
     def may_fit(self, steps: Iterable[Step], leading: int = 2) -> dict[Input, Expr]:
         """Cheap conditions, on contract and leading topics, that every input which fits one of the steps meets."""
@@ -80,19 +95,23 @@ class Scope:
 
     def watched(self, roles: Iterable[str]) -> Expr:
         """Leaves out strangers, whose other events are no failures."""
-        wanted = set(roles)
-        return name("contract_id").is_in(key for key, member in self.context.members.items() if member.role in wanted)
+        if (wanted := frozenset(roles)) not in self._watched:
+            members = [key for key, member in self.context.members.items() if member.role in wanted]
+            self._watched[wanted] = is_among(name("contract_id"), members, self.lists)
+        return self._watched[wanted]
 
     @cached_property
-    def _possible(self) -> str:
+    def possible(self) -> Expr:
+        """The value of the column `POSSIBLE`."""
+        members, mask, strangers = self.context.members, cache(self._mask), self.plan.strangers
+        if all(len(member.timeline) == 1 for member in members.values()):
+            masks = {contract: mask(role, timeline[0][1]) for contract, (role, timeline) in members.items()}
+            return call("toUInt64", mapped(name("contract_id"), masks, strangers, self.lists))
         timelines = {
-            contract: [(start, self._mask(member.role, version)) for start, version in member.timeline]
-            for contract, member in self.context.members.items()
+            contract: [(start, mask(role, version)) for start, version in timeline]
+            for contract, (role, timeline) in members.items()
         }
-        if any(len(timeline) > 1 for timeline in timelines.values()):
-            return expression(_by_position(timelines, self.plan.strangers))
-        masks = {contract: timeline[0][1] for contract, timeline in timelines.items()}
-        return expression(call("toUInt64", mapped(name("contract_id"), masks, self.plan.strangers)))
+        return _by_position(timelines, strangers, self.lists)
 
     def _mask(self, role: str, version: str) -> int:
         if version == UNLISTED:
@@ -107,16 +126,9 @@ def has_head(steps: Iterable[Step], position: int) -> Expr:
     return name(f"topic_{position}_xdr").is_in(dict.fromkeys(head for each in heads for head in each or ()))
 
 
-def mapped(
-    subject: Expr, values: Mapping[str, int] | Mapping[bytes, int] | Mapping[int, int], otherwise: int = 0
+def _by_position(
+    timelines: Mapping[str, list[tuple[tuple[int, int], int]]], strangers: int, lists: Lists | None
 ) -> Expr:
-    if not values:
-        return lift(otherwise)
-    numbers = cast(list(values.values()), "Array(UInt64)")
-    return call("transform", subject, list(values), numbers, call("toUInt64", otherwise))
-
-
-def _by_position(timelines: Mapping[str, list[tuple[tuple[int, int], int]]], strangers: int) -> Expr:
     """One step function serves all contracts, over (contract's number, operation's rank among all changes, place)."""
     positions = {position for timeline in timelines.values() for position, _ in timeline}
     divided = {toid for toid, place in positions if place}
@@ -128,5 +140,9 @@ def _by_position(timelines: Mapping[str, list[tuple[tuple[int, int], int]]], str
         for key in timelines
         for (toid, place), mask in timelines[key]
     }
-    position = mapped(name("contract_id"), bases) + mapped(call("roundDown", TOID, starts), ranks)
-    return mapped(call("roundDown", position + _PLACE if divided else position, list(masks)), masks)
+
+    def step(at: Expr, values: Mapping[int, int]) -> Expr:
+        return mapped(call("roundDown", at, listed(values, "UInt64", lists)), values, lists=lists)
+
+    position = mapped(name("contract_id"), bases, lists=lists) + step(TOID, ranks)
+    return step(position + _PLACE if divided else position, masks)

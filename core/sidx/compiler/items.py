@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 from sidx.compiler.reading import Outcome
+from sidx_decoders.patterns import Column, Value, Values
 from sidx_decoders.sql.expr import TRUE, Expr, all_of, any_of, array_map, call, length, lift, when
-from sidx_decoders.stellar.scval.columns import Column
-from sidx_decoders.stellar.scval.wire import Value, Values
 
 
 @dataclass(frozen=True)

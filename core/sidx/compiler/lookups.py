@@ -1,14 +1,16 @@
-"""Lookups and seed rows. A lookup's answers are part of the context, and stand in the statement as constants."""
+"""Lookups and seed rows. A lookup's answers are part of the context, and a statement reads them as constants."""
 
 from collections.abc import Iterable
 
-from sidx.compiler.context import Context, lookup_name
-from sidx.compiler.inputs import mapped
+from sidx.compiler.context import lookup_name
+from sidx.compiler.inputs import Scope
+from sidx.compiler.lists import mapped, parsed
 from sidx.compiler.plan import Plan, Target
+from sidx.language.networks import Seeds
 from sidx.language.rows import CORE_COLUMNS, Lookup
-from sidx_decoders.sql.expr import Expr, call, cast, identifier, name, quote
-from sidx_decoders.sql.render import expression
-from sidx_templates import render
+from sidx_decoders.sql.expr import Expr, call, cast, identifier, name
+from sidx_decoders.sql.query import Select
+from sidx_decoders.sql.render import compact, expression
 
 
 def key_text(columns: Iterable[str]) -> Expr:
@@ -17,11 +19,12 @@ def key_text(columns: Iterable[str]) -> Expr:
     return texts[0] if len(texts) == 1 else call("concatWithSeparator", ",", *(call("hex", text) for text in texts))
 
 
-def lookup_sql(lookup: Lookup, context: Context) -> str:
-    answers = context.lookups.get(lookup_name(lookup), {})
+def looked_up(lookup: Lookup, scope: Scope) -> Expr:
+    answers = scope.context.lookups.get(lookup_name(lookup), {})
     places = {key.encode("latin-1"): place for place, key in enumerate(answers, 1)}
-    values = cast(f"[{','.join(answers.values())}]".encode("latin-1"), f"Array(Tuple({lookup.sql_type}))")
-    return expression(values.field(1).at(call("ifNull", mapped(key_text(lookup.keys.values()), places), 0)))
+    text = f"[{','.join(answers.values())}]".encode("latin-1")
+    values = parsed(text, len(answers), f"Tuple({lookup.sql_type})", scope.lists)
+    return values.field(1).at(call("ifNull", mapped(key_text(lookup.keys.values()), places, lists=scope.lists), 0))
 
 
 def answers_sql(lookup: Lookup, rows: str) -> str:
@@ -42,14 +45,18 @@ def shown_columns(target: Target) -> dict[str, tuple[str, str]]:
 
 def seed_queries(plan: Plan, target: Target) -> list[tuple[str, str]]:
     """For each set of seeds, its key column and a query with all the table's columns."""
-    queries = []
-    for seeds in plan.protocol.seeds:
-        if seeds.table is target.table and (rows := seeds.rows.get(plan.passphrase)):
-            text = render(
-                "statements/seeds.sql.j2",
-                columns={identifier(column): quote(kind) for column, (kind, _) in shown_columns(target).items()},
-                seeded=[identifier(column.name) for column in seeds.columns],
-                rows=[[quote(value.hex() if isinstance(value, bytes) else value) for value in row] for row in rows],  # type: ignore[arg-type]
-            )
-            queries.append((identifier(seeds.columns[0].name), text.strip()))
-    return queries
+    own = [seeds for seeds in plan.protocol.seeds if seeds.table is target.table and seeds.rows.get(plan.passphrase)]
+    return [(seeds.columns[0].name, compact(_seeded(plan, target, seeds))) for seeds in own]
+
+
+def _seeded(plan: Plan, target: Target, seeds: Seeds) -> Select:
+    rows = [
+        call("tuple", *(value.hex() if isinstance(value, bytes) else value for value in row))  # type: ignore[arg-type]
+        for row in seeds.rows[plan.passphrase]
+    ]
+    given = {column.name: name("_seed").field(number) for number, column in enumerate(seeds.columns, 1)}
+    columns = {
+        column: cast(given.get(column) or call("defaultValueOfTypeName", kind), kind)
+        for column, (kind, _) in shown_columns(target).items()
+    }
+    return Select(columns, Select({"_seed": call("arrayJoin", call("array", *rows))}))

@@ -128,6 +128,7 @@ class Plan:
     def __init__(self, protocol: Protocol, passphrase: str, stored: Mapping[str, str] = {}) -> None:
         self._stored = stored
         self.protocol, self.passphrase = protocol, passphrase
+        self.vocabulary = protocol.language.vocabulary(passphrase)
         versions = [(role.name, version) for role in protocol.roles.values() for version in role.versions]
         self.bits = {version: 1 << number for number, version in enumerate(versions)}
         self.targets = [self._target(table) for table in dict.fromkeys(parser.table for parser in protocol.parsers)]

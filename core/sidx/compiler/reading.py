@@ -1,15 +1,15 @@
 """What the parsers of a group make of one input, and how their answers become one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import reduce
 
 from sidx.compiler.inputs import POSITION, POSSIBLE
 from sidx.compiler.plan import Group, Plan
 from sidx.language.steps import Parser, Step
-from sidx_decoders.sql.expr import NULL, Expr, all_of, any_of, call, cast, choose, name, when
-from sidx_decoders.stellar.scval.patterns import choose_values
-from sidx_decoders.stellar.scval.wire import Value, Values
+from sidx_decoders.patterns import Value, Values, choose_values
+from sidx_decoders.sql.expr import NULL, TRUE, Expr, all_of, any_of, call, cast, choose, for_small_inputs, name, when
+from sidx_decoders.sql.query import Select, passed_on
 
 
 class Outcome(IntEnum):
@@ -22,8 +22,11 @@ class Outcome(IntEnum):
     NULL_IN_REQUIRED_COLUMN = 4
 
 
+OUTCOME = name("_outcome")
+
+
 @dataclass(frozen=True)
-class Attempted:
+class Answer:
     """One parser's answer."""
 
     fits: Expr
@@ -39,7 +42,7 @@ class Reading:
 
     position: dict[str, Expr]
     possible: Expr
-    answers: list[Attempted]
+    answers: list[Answer]
     rivals: list[tuple[Expr, int]]
 
 
@@ -56,6 +59,14 @@ def step_fits(plan: Plan, step: Step) -> Expr:
     return all_of(POSSIBLE.shares_bits(plan.mask(step.emitters)), step.fits)
 
 
+def sized(rows: Select, group: Group) -> Select:
+    """The query, with less to plan if the group's inputs are all small."""
+    if not group.is_small:
+        return rows
+    where, *values = for_small_inputs(rows.where, *rows.columns.values())
+    return replace(rows, columns=dict(zip(rows.columns, values, strict=True)), where=where, rendered={})
+
+
 def with_vacancies(parser: Parser, found: Values) -> Values:
     """The values in the order of the steps. Those of a vacant slot are NULL, or an empty list."""
     values: Values = {}
@@ -69,14 +80,14 @@ def with_vacancies(parser: Parser, found: Values) -> Values:
 
 
 def read_alone(plan: Plan, group: Group) -> Reading:
-    def answer(parser: Parser) -> Attempted:
+    def answer(parser: Parser) -> Answer:
         step = parser.anchor
         values = with_vacancies(parser, step.values(plan.passphrase))
-        return Attempted(step_fits(plan, step), plan.mask(step.emitters), values, call("array", name("_index")))
+        return Answer(step_fits(plan, step), plan.mask(step.emitters), values, call("array", name("_index")))
 
     answers = [answer(parser) for parser in group.parsers]
     rivals = [(step_fits(plan, rival), plan.mask(rival.emitters)) for rival in group.rivals]
-    return Reading({column: name(column) for column in POSITION}, POSSIBLE, answers, rivals)
+    return Reading(passed_on(*POSITION), POSSIBLE, answers, rivals)
 
 
 def decide(reading: Reading) -> Verdict:
@@ -87,7 +98,8 @@ def decide(reading: Reading) -> Verdict:
 
     answers = reading.answers
     conditions = [answer.fits for answer in answers]
-    versions, contenders = covered(answers[0].fits, answers[0].mask), []
+    # Only inputs that fit become rows, so a parser that stands alone fits them all.
+    versions, contenders = covered(answers[0].fits if answers[1:] else TRUE, answers[0].mask), []
     for number, answer in enumerate(answers[1:], 1):
         widened = call("bitOr", versions, covered(answer.fits, answer.mask))
         if any(answer.mask & ~earlier.mask for earlier in answers[:number]):
@@ -109,7 +121,7 @@ def _reconcile(values: Values, contenders: list[tuple[Expr, Values]]) -> tuple[V
             (contends, theirs[column].expr if column in theirs else column.absent) for contends, theirs in contenders
         ]
         differs = any_of(
-            *(all_of(contends, _differ(value.expr, other)) for contends, other in others if other is not value.expr)
+            *(all_of(contends, differ(value.expr, other)) for contends, other in others if other is not value.expr)
         )
         if column.optional and not value.lists:
             reconciled[column] = Value(when(differs, NULL, value.expr))
@@ -119,6 +131,6 @@ def _reconcile(values: Values, contenders: list[tuple[Expr, Values]]) -> tuple[V
     return reconciled, any_of(*disputes)
 
 
-def _differ(first: Expr, second: Expr) -> Expr:
+def differ(first: Expr, second: Expr) -> Expr:
     """As text, so that NULL differs from a value, also inside an array."""
     return call("toString", call("tuple", first)).ne(call("toString", call("tuple", second)))

@@ -2,13 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 
-from sidx.compiler.helpers import with_helpers
+from sidx.compiler.helpers import helpers_in
 from sidx.compiler.lookups import seed_queries, shown_columns
 from sidx.compiler.plan import Output, Plan, Target
+from sidx.compiler.reading import Outcome
 from sidx.language.rows import CORE_COLUMNS
 from sidx.language.views import SHARED_ROWS, Token, View
 from sidx.ranges import owner_view_sql, storage_sql
-from sidx_decoders.sql.expr import identifier, quote
+from sidx_decoders.sql.expr import FALSE, call, cast, identifier, name, quote, quote_prose
+from sidx_decoders.sql.layout import folded
+from sidx_decoders.sql.query import Query, Raw, Select, union_all
+from sidx_decoders.sql.render import compact, definition
 from sidx_templates import render
 
 Columns = Mapping[str, tuple[str, str]]
@@ -18,6 +22,9 @@ FAILURES = "decode_failures"
 TOKENS = Token.__table__.name
 OPERATOR = "_operator"
 """In the place of a plugin's name, for the rows that `sidx.toml` adds to a shared view."""
+
+_TX_HASH = "lower(hex(tx_hash_bytes))"
+"""An index serves a view only if both spell its column alike."""
 
 _PLUGIN = ("LowCardinality(String)", "The plugin's name.")
 _POSITION = {column: CORE_COLUMNS[column] for column in list(CORE_COLUMNS)[:7]}
@@ -54,6 +61,7 @@ def storage_ddl(output: Output, engine_prefix: str = "") -> str:
     columns = render(
         "ddl/decoded_columns.sql.j2",
         columns={identifier(name): kind for name, (kind, _) in _columns(output).items() if name not in _POSITION},
+        indexes=_indexes(output),
         has_outcome=is_target,
         has_claims=isinstance(output, Target) and output.has_claims,
     )
@@ -62,14 +70,26 @@ def storage_ddl(output: Output, engine_prefix: str = "") -> str:
     ).strip()
 
 
+def index_ddl(output: Output) -> str:
+    """Gives its indexes to a table that was made without them. They then serve new and merged parts."""
+    added = ", ".join(f"ADD INDEX IF NOT EXISTS {index}" for index in _indexes(output))
+    return f"ALTER TABLE {output.storage} {added}"
+
+
+def _indexes(output: Output) -> list[str]:
+    """One transaction's rows, or one account's, are then found without reading the others."""
+    stored = output.table.stored if isinstance(output, Target) else []
+    addresses = [each.name for each in stored if each.item.is_address and each.depth < 2]
+    indexed = {"tx_hash": _TX_HASH} | {column: identifier(column) for column in addresses}
+    return [f"_bloom_{label} {value} TYPE bloom_filter(0.01)" for label, value in indexed.items()]
+
+
 def _columns(output: Output) -> Columns:
     return shown_columns(output) if isinstance(output, Target) else _FAILURE_COLUMNS
 
 
 def select_list(output: Output) -> str:
-    return ", ".join(
-        "lower(hex(tx_hash_bytes)) AS tx_hash" if name == "tx_hash" else identifier(name) for name in _columns(output)
-    )
+    return ", ".join(f"{_TX_HASH} AS tx_hash" if each == "tx_hash" else identifier(each) for each in _columns(output))
 
 
 def view_ddl(plan: Plan) -> dict[str, str]:
@@ -93,42 +113,55 @@ def view_ddl(plan: Plan) -> dict[str, str]:
 def _authored(plan: Plan, sql: str) -> str:
     """A view's own SQL, with the helpers that it names. `TABLE_is_whole(first, last)` is one for each table."""
     covered = {target.name: target.dataset for target in plan.targets if f"{target.name}_is_whole" in sql}
-    helpers = with_helpers(sql, plan.passphrase) + [
+    helpers = [folded(definition(*helper)) for helper in helpers_in(sql, plan).items()] + [
         render("statements/coverage.sql.j2", table=table, dataset=quote(dataset)) for table, dataset in covered.items()
     ]
     return render("statements/authored.sql.j2", helpers=helpers, covered=covered, sql=sql)
 
 
 def _table_view(plan: Plan, target: Target) -> str:
-    rows = owner_view_sql(target.dataset, target.storage, select_list(target), "_outcome = 0")
-    query = render("statements/seeded.sql.j2", rows=rows.strip(), seeds=seed_queries(plan, target))
-    return create_view(target.name, query, target.table.doc, shown_columns(target))
+    rows: Query = Raw(owner_view_sql(target.dataset, target.storage, select_list(target), f"_outcome = {Outcome.ROW}"))
+    seeds = [
+        Select({}, Raw(seeded), ~call("in", name(key), Select({key: name(key)}, rows)), keeps_source=True)
+        for key, seeded in seed_queries(plan, target)
+    ]
+    if seeds:
+        rows = union_all([Select({}, rows, keeps_source=True), *seeds])
+    return create_view(target.name, compact(rows), target.table.doc, shown_columns(target))
 
 
 def part_ddl(shared: str, plugin: str, queries: Sequence[str]) -> str:
-    casts = [
-        f"CAST({quote(plugin) if kind is _PLUGIN else identifier(name)}, {quote(kind[0])}) AS {identifier(name)}"
-        for name, kind in SHARED_VIEWS[shared][1].items()
-    ]
-    return create_view(
-        part_name(shared, plugin),
-        "\nUNION ALL\n".join(f"SELECT {', '.join(casts)} FROM (\n{query.strip()}\n)" for query in queries),
-    )
+    columns = {
+        column: cast(plugin if declared is _PLUGIN else name(column), declared[0])
+        for column, declared in SHARED_VIEWS[shared][1].items()
+    }
+    rows = union_all([Select(columns, Raw(query.strip())) for query in queries])
+    return create_view(part_name(shared, plugin), compact(rows))
 
 
 def shared_view_ddl(shared: str, parts: Sequence[str]) -> str:
     doc, columns = SHARED_VIEWS[shared]
-    query = render(
-        "statements/tokens.sql.j2" if shared == TOKENS else "statements/shared.sql.j2",
-        columns={identifier(name): quote(kind) for name, (kind, _) in columns.items()},
-        parts=parts,
-        operator=part_name(shared, OPERATOR),
-    )
-    return create_view(shared, query, doc, columns)
+    if not parts:
+        blank = {column: call("defaultValueOfTypeName", kind) for column, (kind, _) in columns.items()}
+        rows: Query = Select(blank, where=FALSE)
+    elif shared == TOKENS:
+        rows = _best_known(columns, parts)
+    else:
+        rows = union_all([Raw(f"SELECT * FROM {part}") for part in parts])
+    return create_view(shared, compact(rows), doc, columns)
 
 
-def create_view(name: str, query: str, doc: str = "", columns: Columns | None = None) -> str:
+def _best_known(columns: Columns, parts: Sequence[str]) -> Select:
+    """argMin passes over NULL, so each column of a token comes from the best source that knows it."""
+    ranks = {part: 0 if part == part_name(TOKENS, OPERATOR) else rank for rank, part in enumerate(parts, 1)}
+    ranked = union_all([Raw(f"SELECT *, {rank} AS _rank FROM {part}") for part, rank in ranks.items()])
+    key, *others = columns
+    best = {column: call("argMin", name(column), name("_rank")) for column in others}
+    return Select({key: name(key), **best}, ranked, group_by=[key])
+
+
+def create_view(view: str, query: str, doc: str = "", columns: Columns | None = None) -> str:
     declared = [
-        f"{identifier(column)} {kind} COMMENT {quote(text)}" for column, (kind, text) in (columns or {}).items()
+        f"{identifier(column)} {kind} COMMENT {quote_prose(text)}" for column, (kind, text) in (columns or {}).items()
     ]
-    return render("ddl/view.sql.j2", name=name, columns=declared, query=query.strip(), doc=quote(doc)).strip()
+    return render("ddl/view.sql.j2", name=view, columns=declared, query=query.strip(), doc=quote_prose(doc)).strip()

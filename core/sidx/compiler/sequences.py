@@ -10,9 +10,10 @@ from functools import reduce
 
 from sidx.compiler.inputs import INDEX_BITS, POSSIBLE
 from sidx.compiler.plan import Group, Plan
-from sidx.compiler.reading import Attempted, Reading, step_fits, with_vacancies
+from sidx.compiler.reading import Answer, Reading, sized, step_fits, with_vacancies
 from sidx.language.steps import Input, Parser, Slot, Step
 from sidx.ranges.positions import TOID
+from sidx_decoders.patterns import Value, Values, choose_values
 from sidx_decoders.sql.expr import (
     TRUE,
     Expr,
@@ -26,10 +27,7 @@ from sidx_decoders.sql.expr import (
     shifted,
     when,
 )
-from sidx_decoders.sql.render import select
-from sidx_decoders.stellar.scval.patterns import choose_values
-from sidx_decoders.stellar.scval.wire import Value, Values
-from sidx_templates import render
+from sidx_decoders.sql.query import Select, passed_on
 
 _RECORDS, _INDEX = name("_records"), name("_index")
 
@@ -68,7 +66,8 @@ class Operations:
     def mask(self, steps: Iterable[Step]) -> int:
         return sum({self.bits[step] for step in steps})
 
-    def read(self) -> Reading:
+    def read(self) -> tuple[Reading, Select]:
+        """What the parsers find around an anchor, and the query that gives each anchor a row."""
         toid, index = name("_toid"), self.at_anchor(self.indexes)
         is_event = self.group.anchors[0].input is Input.EVENT
         position = {
@@ -82,23 +81,29 @@ class Operations:
         }
         answers = [_Search(self, parser).answer() for parser in self.group.parsers]
         rivals = [(self.anchor_fits(rival), self.plan.mask(rival.emitters)) for rival in self.group.rivals]
-        return Reading(position, self.at_anchor(self.gathered(POSSIBLE)), answers, rivals)
+        reading = Reading(position, self.at_anchor(self.gathered(POSSIBLE)), answers, rivals)
+        return reading, self._anchors()
 
     def anchor_fits(self, step: Step) -> Expr:
         return self.at_anchor(self.kinds).shares_bits(self.bits[step])
 
-    def source(self, inputs: str) -> str:
-        """A row for each anchor. Call it after `read`, which decides what is gathered."""
+    def _anchors(self) -> Select:
         columns = {"_toid": TOID, "_record": call("tuple", *self._fields)}
-        columns |= {column: name(column) for column in ("ledger_close_time", "tx_hash_bytes")}
+        columns |= passed_on("ledger_close_time", "tx_hash_bytes")
         is_kept = TRUE if self.group.breakable else self._kind.ne(0)
-        records = select(columns, inputs, is_kept, self.group.is_small)
+        records = sized(Select(columns, where=is_kept, shares_parts=True, label="records"), self.group)
+        columns = {
+            "_toid": name("_toid"),
+            "_time": call("any", name("ledger_close_time")),
+            "_hash": call("any", name("tx_hash_bytes")),
+            "_records": call("groupArray", name("_record")),
+        }
+        operations = Select(columns, records, group_by=["_toid"], label="operations")
         anchors = array_filter(
             lambda _, kind: kind.shares_bits(self.anchor_bits), call("arrayZip", *self._anchor_fields), self.kinds
         )
-        columns = {column: name(column) for column in ("_toid", "_time", "_hash")}
-        operations = render("statements/operations.sql.j2", records=records).strip()
-        return select(columns | {"_anchor": call("arrayJoin", anchors)}, operations)
+        columns = passed_on("_toid", "_time", "_hash") | {"_anchor": call("arrayJoin", anchors)}
+        return Select(columns, operations, shares_parts=True, label="anchors")
 
 
 @dataclass(frozen=True)
@@ -121,7 +126,7 @@ class _Search:
     claims: list[Expr] = field(default_factory=list)
     _linked: dict[int, Expr] = field(default_factory=dict)
 
-    def answer(self) -> Attempted:
+    def answer(self) -> Answer:
         ops, slots = self.operations, self.operations.group.sought(self.parser)
         anchor = self.parser.anchor_slot
         own = {part: ops.at_anchor(ops.gathered(part)) for part in self._parts(anchor)}
@@ -136,7 +141,7 @@ class _Search:
                     edge = self._take_run(slot, edge) if slot.is_repeated else self._take_next(slot, edge)
         mask = ops.plan.mask(self.parser.anchor.emitters)
         values = with_vacancies(self.parser, self.values)
-        return Attempted(all_of(*self.checks), mask, values, call("arrayConcat", *self.claims))
+        return Answer(all_of(*self.checks), mask, values, call("arrayConcat", *self.claims))
 
     def _parts(self, slot: Slot) -> list[Expr]:
         """What a row needs of an input that fills the slot."""

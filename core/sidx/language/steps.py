@@ -12,6 +12,7 @@ from sidx_decoders.patterns import Column, Cursor, Match, Pattern, PatternError,
 from sidx_decoders.patterns.combinators import ABSENT, Items, Maybe, constant_values
 from sidx_decoders.patterns.forms import Call, Declared, Reference, to_source
 from sidx_decoders.sql.expr import Expr, all_of, for_small_inputs, name
+from sidx_decoders.sql.vocabulary import Vocabulary
 
 BODY, BEFORE = name("body_xdr"), name("before_xdr")
 
@@ -37,6 +38,10 @@ class Language:
     match_topics: Callable[[Items], tuple[Expr, Values]]
     is_costly: Callable[[Expr], bool]
     """Whether an expression takes long to plan."""
+    key_holder: Callable[[Pattern], Pattern | None]
+    """For a pattern that `instance` made, one that any value with its required settings fits."""
+    vocabulary: Callable[[str], Vocabulary]
+    """What statements are written with, on a network."""
 
 
 class Role(Protocol):

@@ -1,1 +1,1 @@
-"""ClickHouse expressions as trees. Text is rendered last, by `render`."""
+"""ClickHouse expressions and statements as trees. Text is rendered last, by `render`."""

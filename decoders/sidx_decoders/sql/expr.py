@@ -51,10 +51,10 @@ class Expr:
         return call("notEquals", self, other)
 
     def is_in(self, options: Iterable[Constant]) -> "Expr":
-        texts = [quote(option) for option in options]
-        if len(texts) < 2:
-            return self.eq(_literal(texts[0])) if texts else FALSE
-        return call("in", self, _literal(f"({', '.join(texts)})"))
+        listed = list(options)
+        if len(listed) < 2:
+            return self.eq(listed[0]) if listed else FALSE
+        return call("in", self, _literal(f"({', '.join(map(quote, listed))})", listed))
 
     def shares_bits(self, mask: Operand) -> "Expr":
         return call("bitAnd", self, mask).ne(0)
@@ -71,8 +71,8 @@ class Expr:
 class Literal(Expr):
     is_constant = True
 
-    def __init__(self, text: str) -> None:
-        self.text = text
+    def __init__(self, text: str, value: Constant = None) -> None:
+        self.text, self.value = text, value
 
 
 class Name(Expr):
@@ -105,6 +105,19 @@ class Lambda(Expr):
         self.parameters = self.body.parameters.difference(self.declared)
 
 
+class Function(Expr):
+    """A lambda for a WITH clause. Its body reads the arguments as columns of these names."""
+
+    def __init__(self, names: Sequence[str], body: Expr) -> None:
+        self.names, self.body = names, body
+
+    @classmethod
+    def of(cls, function: Callable[..., Expr]) -> "Function":
+        """From a Python function over expressions. The underscores keep its arguments apart from columns."""
+        names = [f"_{parameter}" for parameter in inspect.signature(function).parameters]
+        return cls(names, function(*map(name, names)))
+
+
 _nodes: WeakValueDictionary[object, Expr] = WeakValueDictionary()
 _UNPRINTABLE = re.compile(rb"[^A-Za-z0-9 _.,:()\[\]/@+=-]")
 
@@ -122,8 +135,18 @@ def quote(value: Constant) -> str:
         return f"toUInt256('{value}')" if value > 0 else f"toInt256('{value}')"
     if isinstance(value, str | bytes):
         data = value.encode() if isinstance(value, str) else value
-        return "'" + _UNPRINTABLE.sub(lambda found: b"\\x%02x" % found[0][0], data).decode() + "'"
+        return "'" + _UNPRINTABLE.sub(_escaped, data).decode() + "'"
     return quote_all(value)
+
+
+def _escaped(found: re.Match[bytes]) -> bytes:
+    return b"\\x%02x" % found[0][0] if found[0][0] else b"\\0"
+
+
+def quote_prose(text: str) -> str:
+    """A comment as an SQL literal that people can read: its punctuation stays as it is."""
+    kept = (each if each.isprintable() and each not in "\\{}%" else quote(each)[1:-1] for each in text)
+    return "'" + "".join(kept).replace("'", "''") + "'"
 
 
 def quote_all(values: Iterable[Constant]) -> str:
@@ -135,12 +158,12 @@ def identifier(text: str) -> str:
     return "`" + text.replace("\\", "\\\\").replace("`", "\\`") + "`"
 
 
-def _literal(text: str) -> Expr:
-    return _nodes.setdefault(text, Literal(text))
+def _literal(text: str, value: Constant) -> Expr:
+    return _nodes.setdefault(text, Literal(text, value))
 
 
 def lift(value: Operand) -> Expr:
-    return value if isinstance(value, Expr) else _literal(quote(value))
+    return value if isinstance(value, Expr) else _literal(quote(value), value)
 
 
 def name(column: str) -> Expr:
@@ -255,6 +278,11 @@ def for_small_inputs(*roots: Expr) -> list[Expr]:
 
 def replaced(replacement: Callable[[Expr], Expr | None], *roots: Expr) -> list[Expr]:
     """The expressions, with the outermost nodes replaced for which `replacement` gives another."""
+    return list(map(rewriter(replacement), roots))
+
+
+def rewriter(replacement: Callable[[Expr], Expr | None]) -> Callable[[Expr], Expr]:
+    """A function that does so for one expression after another. What they shared, its results share."""
 
     @cache
     def rebuilt(node: Expr) -> Expr:
@@ -270,4 +298,4 @@ def replaced(replacement: Callable[[Expr], Expr | None], *roots: Expr) -> list[E
         changed.children, changed.body = children, children[0]
         return changed
 
-    return list(map(rebuilt, roots))
+    return rebuilt

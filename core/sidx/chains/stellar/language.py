@@ -13,6 +13,7 @@ from sidx_decoders.stellar.scval.columns import Xdr
 from sidx_decoders.stellar.scval.containers import INSTANCE_KEY, Instance, as_items, as_pattern
 from sidx_decoders.stellar.scval.skip import is_measured
 from sidx_decoders.stellar.scval.topics import match_topics
+from sidx_decoders.stellar.vocabulary import vocabulary
 
 SOROBAN = Language(
     networks=(PUBNET, TESTNET),
@@ -25,6 +26,8 @@ SOROBAN = Language(
     instance=Instance,
     match_topics=match_topics,
     is_costly=is_measured,
+    key_holder=lambda value: Instance(dict.fromkeys(value.required_keys, Xdr)) if isinstance(value, Instance) else None,
+    vocabulary=vocabulary,
 )
 
 
