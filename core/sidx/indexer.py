@@ -10,10 +10,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from sidx.bounds import Bound, bounds_in_lake, bounds_in_sources
 from sidx.chains.stellar.networks import PUBNET, network_name
 from sidx.chains.stellar.user_input import PARSERS, parse_contract
-from sidx.errors import DatabaseMissingError, PluginError, SettingsError, SourceError
+from sidx.errors import DatabaseMissingError, PluginError, SettingsError, SidxError, SourceError
+from sidx.lake.bounds import Bound, bounds_in_lake, bounds_in_sources
 from sidx.ranges.progress import Progress
 from sidx.settings import Settings
 
@@ -91,7 +91,7 @@ class Indexer:
         from sidx.lake import ingest
 
         db, opened = self.writer(), self.sources(sources)
-        bounds = bounds_in_sources(opened, db.passphrase, first, last)
+        bounds = bounds_in_sources(db, opened, first, last)
         return ingest(db, opened, bounds.first, bounds.last, force, datasets, progress)
 
     def backfill(
@@ -107,13 +107,27 @@ class Indexer:
 
         `force` decodes everything within the bounds again, and switches to changed tables even if they lose rows.
         """
-        from sidx.projector import Projector
+        [outcome] = self.backfill_all([plugin], first, last, force=force, progress=progress).values()
+        if isinstance(outcome, SidxError):
+            raise outcome
+        return outcome
 
-        self.protocol(plugin)  # A wrong name must not leave a new database behind.
+    def backfill_all(
+        self,
+        plugins: Iterable[str],
+        first: Bound = None,
+        last: Bound = None,
+        *,
+        force: bool = False,
+        progress: Progress | None = None,
+    ) -> "dict[str, BackfillReport | SidxError]":
+        """Backfill several plugins, two at a time. One that fails has its error for a report, and stops no other."""
+        from sidx.projector.backfills import backfill_all
+
+        names = [self.protocol(name).name for name in plugins]  # A wrong name must not leave a new database behind.
         db = self.writer()
-        protocol = self._extended_registry(db, [plugin]).get(plugin)
-        self.require_members(plugin)
-        return Projector(db, protocol).backfill(bounds_in_lake(db, first, last).span, force, progress)
+        registry, span = self._extended_registry(db, names), bounds_in_lake(db, first, last).span
+        return backfill_all(db, [registry.get(name) for name in names], span, force, progress, self.require_members)
 
     def drop_plugin(self, plugin: str) -> list[str]:
         """Delete a plugin's tables and views, whose names it returns. The plugin need not be installed."""
@@ -149,8 +163,7 @@ class Indexer:
         monitor = monitor or Monitor()
 
         def prepare() -> Run:
-            from sidx.audit.coverage import stored_datasets
-            from sidx.lake.tables import choose_datasets, lake_owners
+            from sidx.lake.tables import datasets_to_load
 
             db, (opened, *others) = self.writer(), self._ledger_sources(source)
             if others:
@@ -159,10 +172,10 @@ class Indexer:
                 db,
                 opened,
                 (),
-                *bounds_in_sources([opened], db.passphrase, first, last),
+                *bounds_in_sources(db, [opened], first, last),
                 keep=keep,
                 force=force,
-                datasets=choose_datasets(stored_datasets(lake_owners(db)) if datasets is None else datasets),
+                datasets=datasets_to_load(db, datasets),
                 listeners=[self._call_hooks, *filter(None, [after_commit])],
                 monitor=monitor,
                 stop=self.stop,
@@ -224,7 +237,7 @@ class Indexer:
 
         db, opened = self.writer(), self._ledger_sources(sources)
         registry = self._extended_registry(db, active_plugins(db))
-        bounds = bounds_in_sources(opened, db.passphrase, first, last)
+        bounds = bounds_in_sources(db, opened, first, last)
         return Repair(db, registry, opened, progress).run(bounds.first, bounds.last, force)
 
     def query(self, sql: str, parameters: Mapping[str, Any] | None = None) -> "Result":

@@ -11,7 +11,7 @@ x-logging: &rotated
 
 services:
   clickhouse:
-    image: clickhouse/clickhouse-server:26.8 # A long-term release. sidx needs 26.3 or later.
+    image: clickhouse/clickhouse-server:26.8 # A long-term release. sidx needs 26.3.14 or later.
     restart: unless-stopped
     environment:
       CLICKHOUSE_USER: sidx

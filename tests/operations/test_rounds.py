@@ -91,7 +91,7 @@ def test_a_table_whose_dataset_is_absent_is_left_out_and_the_others_are_decoded(
         "stall: missing 100-100: in stall_orders, stall_failures"
     ]
 
-    indexer.ingest(source)
+    indexer.ingest(source, datasets=["calls"])
     assert indexer.backfill("stall").rows["stall_orders"] == 1
 
 

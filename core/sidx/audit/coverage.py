@@ -10,8 +10,9 @@ from typing import Self
 from sidx.audit.problems import Kind, Problem, problems_in, spans_of
 from sidx.compiler.plan import Plan
 from sidx.database import Database
-from sidx.errors import PluginError
+from sidx.errors import OTHER_NETWORK, PluginError
 from sidx.lake import LAKE, lake_owners, partial_ledgers
+from sidx.lake.bounds import window
 from sidx.lake.tables import not_in_source
 from sidx.projector import keeping, lookalikes
 from sidx.projector.lookalikes import Lookalike
@@ -20,8 +21,6 @@ from sidx.projector.releases import active_releases, plan_for
 from sidx.projector.state import Snapshot, State, Tracker
 from sidx.ranges import CommitLog, Ownership, Span, Spans, Status
 from sidx.registry import Registry
-from sidx.sources.base import ALL_LEDGERS
-from sidx_decoders.errors import OTHER_NETWORK
 
 CAUSES = {
     Kind.UNREAD: "--keep passed them by before they were read for new contracts, upgrades and lookups",
@@ -43,11 +42,11 @@ class LakeCoverage:
         log, owners = CommitLog(db), lake_owners(db)
         failures = log.unfinished(LAKE, Status.FAILED)
         # Nothing could clear the failure of a mistaken source, whose ledgers may lie millions away from the lake's.
-        ours = failures.where(lambda entry: OTHER_NETWORK not in entry.error)
+        ours = failures.where(lambda entry: entry.error_code != OTHER_NETWORK)
         begun = owners.spans | ours.spans | log.unfinished(LAKE, Status.PROCESSING).spans
         # What `--keep` has dropped is no gap, unless the bounds ask for it.
-        window = _window(begun, first, last) - (owners.dropped if first is None else Spans())
-        return cls(owners, window, partial_ledgers(db, owners.within(window)), failures.within(window))
+        wanted = window(first, last, begun) - (owners.dropped if first is None else Spans())
+        return cls(owners, wanted, partial_ledgers(db, owners.within(wanted)), failures.within(wanted))
 
     @property
     def complete(self) -> Spans:
@@ -185,15 +184,3 @@ def failure_problems(failures: Ownership, subject: str) -> list[Problem]:
 
 def extent(spans: Spans) -> Span | None:
     return Span(spans.first, spans.last) if spans else None
-
-
-def stored_datasets(lake: Ownership) -> frozenset[str] | None:
-    """What new ledgers need in order to match the old ones. None, for all datasets, where there are no old ones."""
-    return frozenset(part for _, commit in lake for part in commit.parts) or None
-
-
-def _window(begun: Spans, first: int | None, last: int | None) -> Spans:
-    ends = [bound for bound in (first, last) if bound is not None] + ([begun.first, begun.last] if begun else [])
-    if not ends:
-        return Spans()
-    return Spans.between(min(ends), max(ends)) & Spans.between(first, last) & Spans([ALL_LEDGERS])

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from sidx.audit import files
-from sidx.audit.coverage import CAUSES, extent, stored_datasets
+from sidx.audit.coverage import CAUSES, extent
 from sidx.audit.problems import DAMAGE, Kind, Problem, spans_of
 from sidx.audit.validation import Validation, validate
 from sidx.database import Database
@@ -104,7 +104,7 @@ class Repair:
         before = lake_owners(self._db)
         sources = [_Narrowed(source, wanted) for source in self._sources]
         try:
-            loaded = ingest(self._db, sources, wanted.first, wanted.last, True, stored_datasets(before), self._progress)
+            loaded = ingest(self._db, sources, wanted.first, wanted.last, True, None, self._progress)
             self._explain(wanted - loaded.loaded - loaded.skipped)
         except SourceError as error:
             self._obstacles.append(str(error))

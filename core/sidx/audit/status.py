@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 
 from sidx.audit.coverage import LakeCoverage, PluginCoverage, extent, failure_problems, plugin_states
 from sidx.audit.problems import Kind, Problem, span_json
+from sidx.chain import LAKE, LEDGERS
 from sidx.chains.stellar.networks import PUBNET, network_name
 from sidx.database import Database
-from sidx.lake.tables import LAKE, LEDGERS
 from sidx.ranges import Spans
 from sidx.registry import Registry
 

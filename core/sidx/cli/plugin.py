@@ -10,7 +10,7 @@ from sidx.cli.context import FromOption, ToOption, open_indexer
 from sidx.cli.outline import outline, overview
 from sidx.cli.progress import progress_bar
 from sidx.cli.words import aligned, counted, indented, ledger_ranges, lookalike_lines, say
-from sidx.errors import DatabaseError, DatabaseUnavailableError, PluginError
+from sidx.errors import PluginError, SidxError
 
 if TYPE_CHECKING:
     from sidx.indexer import Indexer
@@ -62,7 +62,9 @@ def backfill(
         ctx.fail("Give either the names of plugins or --all.")
     with open_indexer(ctx) as indexer:
         chosen = [indexer.protocol(name).name for name in dict.fromkeys(names)] if names else _with_members(indexer)
-        failed = [name for name in chosen if not _backfill_one(indexer, name, first, last, force)]
+        with progress_bar(chosen[0] if len(chosen) == 1 else "backfill") as progress:
+            outcomes = indexer.backfill_all(chosen, first, last, force=force, progress=progress)
+        failed = [name for name, outcome in outcomes.items() if not _tell(name, outcome)]
         if every:
             failed += indexer.registry.broken
     if failed:
@@ -86,19 +88,10 @@ def backfill_summary(name: str, report: "BackfillReport") -> list[str]:
     return [f"{name}: decoded {ledger_ranges(report.ledgers)} into {totals}.", *indented(tables)]
 
 
-def _backfill_one(indexer: "Indexer", name: str, first: str | None, last: str | None, force: bool) -> bool:
-    """Tells whether it succeeded. One plugin's fault does not stop the others."""
-    indexer.writer()
-    try:
-        with progress_bar(name) as progress:
-            report = indexer.backfill(name, first, last, force=force, progress=progress)
-    except PluginError as error:
-        log.error("%s", error)
-        return False
-    except DatabaseUnavailableError:
-        raise
-    except DatabaseError as error:
-        log.error("the plugin %s failed: %s", name, error)
+def _tell(name: str, report: "BackfillReport | SidxError") -> bool:
+    """Print what became of one plugin, and tell whether it succeeded."""
+    if isinstance(report, SidxError):
+        log.error("%s", report if isinstance(report, PluginError) else f"the plugin {name} failed: {report}")
         return False
     say(backfill_summary(name, report))
     say(f"{name}: {line}" for line in lookalike_lines(name, report.lookalikes if report.ledgers else []))

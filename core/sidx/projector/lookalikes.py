@@ -11,7 +11,6 @@ from sidx.compiler.inputs import Scope, has_head
 from sidx.compiler.plan import Plan
 from sidx.database import Database, quote
 from sidx.errors import DatabaseError
-from sidx.lake.tables import EVENTS
 from sidx.language.rows import Ignored
 from sidx.language.steps import Input, Step
 from sidx.projector.state import State
@@ -50,7 +49,7 @@ def seek(state: State, window: Spans) -> None:
 
 def _seek(state: State, window: Spans) -> None:
     db, dataset = state.snapshot.db, _dataset(state.plan)
-    seen, inputs = state.snapshot.lines[dataset], state.lake.inputs([EVENTS]).within(window)
+    seen, inputs = state.snapshot.lines[dataset], state.lake.inputs([db.chain.events.storage]).within(window)
     if not (new := inputs.within(~seen.spans | seen.not_from(inputs))):
         return
     scope = state.scope(new.spans)
@@ -109,7 +108,7 @@ def _by_events(db: Database, scope: Scope) -> set[_Finding]:
     is_named = all_of(has_head(steps, 0), ~topic.is_in(sorted(db.chain.token_topics)))
     is_candidate = all_of(is_named, ~contract.is_in(["", *scope.context.members]))
     assert scope.lake
-    named = scope.lake.select(EVENTS, "contract_id, topic_0_xdr, ledger", expression(is_candidate))
+    named = scope.lake.select(db.chain.events.storage, "contract_id, topic_0_xdr, ledger", expression(is_candidate))
     candidates = db.rows(
         f"SELECT contract_id, topic_0_xdr, groupUniqArray({_LEDGERS_SAMPLED})(ledger) FROM ({named}) "
         f"GROUP BY contract_id, topic_0_xdr ORDER BY count() DESC LIMIT {MOST_CANDIDATES}",

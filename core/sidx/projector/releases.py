@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import threading
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
@@ -19,6 +20,8 @@ from sidx.store.schema import table_names
 
 _EVERY_LEDGER = Span(0, LAST_LEDGER)
 _QUOTED_STATEMENT = re.compile(r"\s+[Ii]n scope .*?(?= \([A-Z_]+\)|\Z)", re.DOTALL)
+_RENEWING = threading.RLock()
+"""A shared view is made from a listing of its parts, which another plugin's switch would outdate."""
 _STORAGE_NAME = re.compile(r"_([a-z][a-z0-9_]*)_([0-9a-f]{12})")
 
 
@@ -91,9 +94,6 @@ def stored_tables(db: Database) -> list[StoredTable]:
     return [table for release in active_releases(db).values() for table in release.tables]
 
 
-existing_tables = table_names
-
-
 def create_storages(db: Database, plan: Plan, existing: set[str]) -> None:
     absent = [output for output in plan.outputs if output.storage not in existing]
     # Commits that speak of a table which someone has dropped must not vouch for the empty one.
@@ -126,16 +126,21 @@ def drop_plugin(db: Database, plugin: str) -> list[str]:
 
 def _show(db: Database, plugin: str, release: Release, before: Release | None) -> None:
     removed = set(before.views if before else ()) - set(release.views)
-    renew_shared_views(db, {*release.views, *removed}, leaving=removed)
-    for name in removed:
-        db.command(f"DROP VIEW IF EXISTS {name}")
+    with _RENEWING:
+        renew_shared_views(db, {*release.views, *removed}, leaving=removed)
+        for name in removed:
+            db.command(f"DROP VIEW IF EXISTS {name}")
     values = [quote(plugin), str(CommitLog(db).new_attempt()), quote(json.dumps(asdict(release)))]
     db.command(f"INSERT INTO _plugins (plugin, attempt, release) VALUES ({', '.join(values)})")
 
 
 def renew_shared_views(db: Database, changed: set[str], leaving: Iterable[str] = ()) -> None:
     """They unite all the parts in the database, also those of plugins that are not installed here."""
-    existing = table_names(db).difference(leaving)
+    with _RENEWING:
+        _run_all(db, _shared_views_ddl(table_names(db).difference(leaving), changed))
+
+
+def _shared_views_ddl(existing: set[str], changed: set[str]) -> list[str]:
     statements = []
     for shared in schema.SHARED_VIEWS:
         prefix = schema.part_name(shared, "")
@@ -143,7 +148,7 @@ def renew_shared_views(db: Database, changed: set[str], leaving: Iterable[str] =
             statements.append(
                 schema.shared_view_ddl(shared, sorted(name for name in existing if name.startswith(prefix)))
             )
-    _run_all(db, statements)
+    return statements
 
 
 def drop_retired(db: Database, plan: Plan, grace: float) -> None:

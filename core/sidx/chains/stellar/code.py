@@ -7,9 +7,9 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from sidx.chain import CodeHistory
+from sidx.chains.stellar.datasets import calls, events, versions
 from sidx.database import Database, quote, quote_all
 from sidx.lake.state import Lake
-from sidx.lake.tables import CALLS, EVENTS, VERSIONS
 from sidx.ranges import Spans, changes_in
 from sidx.ranges.positions import TOID, ledger_of, toid_of
 from sidx_decoders.sql.render import expression
@@ -21,7 +21,7 @@ UNSEEN = "unseen"
 Subject = tuple[str, bytes | None]
 """A contract's own instance (no tag), or one of the tags under which it publishes code for others."""
 
-IS_UPGRADE = "is_system AND topic_0_xdr = " + quote(b"\0\0\0\x0f\0\0\0\x11executable_update\0\0\0")
+CALLS, EVENTS, VERSIONS = (each.TABLE.storage for each in (calls, events, versions))
 
 _WASM = bytes.fromhex("00000000")
 _CONTRACT_REFERENCE = bytes.fromhex("0000000200000001")
@@ -106,7 +106,8 @@ def contracts_running(db: Database, lake: Lake, hashes: Iterable[str]) -> set[st
 def news_sql(lake: Lake) -> str:
     """An upgrade that its own operation undoes shows only in the events."""
     sighted = lake.select(VERSIONS, "contract_id, wasm_hash, isNotNull(tag), previous_executable != executable")
-    return f"SELECT DISTINCT * FROM ({sighted} UNION ALL {lake.select(EVENTS, 'contract_id, NULL, 0, 1', IS_UPGRADE)})"
+    upgraded = lake.select(EVENTS, "contract_id, NULL, 0, 1", events.IS_UPGRADE)
+    return f"SELECT DISTINCT * FROM ({sighted} UNION ALL {upgraded})"
 
 
 class _Tags:
@@ -188,7 +189,7 @@ def _sightings(db: Database, lake: Lake, contracts: Iterable[str], tagged: bool)
     )
     if not tagged:
         upgrade = f"contract_id, NULL, {_TOID}, event_index, topic_1_xdr, topic_2_xdr"
-        query += f" UNION ALL {lake.select(EVENTS, upgrade, f'{is_chosen} AND {IS_UPGRADE}')}"
+        query += f" UNION ALL {lake.select(EVENTS, upgrade, f'{is_chosen} AND {events.IS_UPGRADE}')}"
     operations: dict[Subject, dict[int, list[tuple[int, bytes, bytes]]]] = defaultdict(lambda: defaultdict(list))
     for contract, tag, toid, *row in db.rows(query, binary=True):
         operations[contract.decode(), tag][toid].append(tuple(row))
