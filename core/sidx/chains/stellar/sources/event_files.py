@@ -27,7 +27,7 @@ _BYTES_PER_BATCH = 12 << 20
 Converted = TypeVar("Converted")
 
 _REQUIRED = ("id", "ledgerClosedAt", "txHash", "value")
-_TYPES = pa.array(["contract", "system", "diagnostic"])
+_TYPES = ["contract", "system", "diagnostic"]
 _NAMED_TOPICS = 4
 _SURELY_SHALLOW_BYTES = 6000
 """A level of nesting takes 12 bytes. Longer values are rare, so few imports have to load the scanner."""
@@ -207,7 +207,7 @@ def _is_fee(position: dict[str, pa.Array]) -> pa.Array:
 
 def _types(texts: pa.Array) -> pa.Array:
     types = texts.fill_null("contract")
-    if pc.is_in(types, _TYPES).false_count:
+    if pc.is_in(types, pa.array(_TYPES)).false_count:
         raise ValueError
     return types
 
