@@ -247,11 +247,11 @@ class Indexer:
 
         return Result(Statement.prepare(self.reader(), sql, parameters or {}))
 
-    def plugin_sql(self, plugin: str) -> str:
-        """The statements that a plugin compiles to."""
+    def plugin_sql(self, plugin: str, table: str | None = None, *, ddl: bool = False) -> str:
+        """The statements that fill a plugin's tables, or one of them. With `ddl`, those that create them come first."""
         from sidx.compiler import script
 
-        return script(self.protocol(plugin), self.passphrase)
+        return script(self.protocol(plugin), self.passphrase, table, ddl)
 
     def new_plugin(
         self,

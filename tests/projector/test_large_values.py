@@ -26,7 +26,7 @@ from sidx import (
     String,
     Xdr,
 )
-from sidx.projector import writer
+from sidx.projector import job
 from sidx.testing import builders as b
 from sidx_decoders.stellar.scval.wire import words
 from tests.patterns.generated import to_map
@@ -39,7 +39,7 @@ VOID, SEVEN = scval.to_void(), b.u32(7)
 
 @pytest.fixture(autouse=True)
 def _little_memory(monkeypatch):
-    monkeypatch.setitem(writer._SETTINGS, "max_memory_usage", 150_000_000)
+    monkeypatch.setitem(job.SETTINGS, "max_memory_usage", 150_000_000)
 
 
 class Seen(Row, table="large_seen"):

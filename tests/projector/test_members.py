@@ -3,9 +3,10 @@
 import pytest
 
 from sidx import I128, Contracts, Protocol, Row
+from sidx.compiler import lists
 from sidx.errors import PluginError
 from sidx.lake import LakeWriter
-from sidx.projector import Projector
+from sidx.projector import Projector, chunks
 from sidx.ranges import Span, Spans
 from sidx.testing import builders as b
 from tests.projector.market import (
@@ -150,12 +151,25 @@ def test_thousands_of_members_fit_in_a_statement(lake):
     assert lake.rows("market_swaps", "contract_id") == [pools[-1]]
 
 
+def test_a_long_list_is_stored_once_for_the_present_members(lake, monkeypatch):
+    monkeypatch.setattr(lists, "LONG", 1)
+    monkeypatch.setattr(chunks, "FEW_LEDGERS", 0)
+    lake.chain.add(NEW_FACTORY, b.upgrade(LISTED_POOL, V1, V2))
+    stored = []
+    for pool in map(b.contract, "abc"):
+        lake.chain.add(b.event(FACTORY, "pool", data=[pool, TOKEN]), swap(1, pool))
+        lake.load()
+        lake.backfill(market())
+        stored.append(lake.db.rows("SELECT uniqExact(context) FROM _lists")[0][0])
+    assert (lake.rows("market_swaps", "token"), stored) == ([TOKEN] * 3, [1] * 3)
+
+
 def test_a_missing_dataset_is_named(lake):
     lake.chain.add(swap(1))
     lake.load(datasets=["calls"])
     with pytest.raises(PluginError, match="needs the datasets soroban, which ledgers 100 were loaded without"):
         lake.backfill(market())
-    lake.load()
+    lake.load(datasets=["soroban"])
     lake.backfill(market())
     assert lake.rows("market_swaps", "amount") == [1]
 

@@ -39,10 +39,15 @@ def show(ctx: typer.Context, name: NameArgument) -> None:
 
 
 @commands.command()
-def sql(ctx: typer.Context, name: NameArgument) -> None:
-    """Print the ClickHouse statements that a plugin compiles to."""
+def sql(
+    ctx: typer.Context,
+    name: NameArgument,
+    table: Annotated[str | None, typer.Option("--table", metavar="NAME", help="Only this table or view.")] = None,
+    ddl: Annotated[bool, typer.Option("--ddl", help="First the statements that create the tables and views.")] = False,
+) -> None:
+    """Print the ClickHouse statements that fill a plugin's tables."""
     with open_indexer(ctx) as indexer:
-        typer.echo(indexer.plugin_sql(name), nl=False)
+        typer.echo(indexer.plugin_sql(name, table, ddl=ddl), nl=False)
         _warn_if_memberless(indexer, name)
 
 

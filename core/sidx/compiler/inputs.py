@@ -14,15 +14,12 @@ from sidx_decoders.sql.expr import TRUE, Expr, all_of, call, choose, lift, name
 from sidx_decoders.sql.query import Query, Raw, Select, Table, passed_on, union_all
 from sidx_decoders.sql.render import compact
 
-LAKE_TABLES = {Input.EVENT: "_soroban_events", Input.CALL: "_contract_calls", Input.STORAGE: "_contract_storage"}
 POSITION = ("ledger", "ledger_close_time", "tx_hash_bytes", "tx_index", "op_index", "event_index", "contract_id")
 POSSIBLE = name("_possible")
 """The bits of the versions that an input's contract may be of: one if it is known, and none for unlisted code."""
 
 INDEX_BITS = 30
 """An input's `_index` is unique in its operation: an event's own index, or another kind's above these bits."""
-
-__all__ = ["INDEX_BITS", "LAKE_TABLES", "POSITION", "POSSIBLE", "Scope", "has_head", "mapped"]
 
 _PLACE_BITS = _RANK_BITS = 22
 _LAST_PLACE = (1 << _PLACE_BITS) - 1

@@ -5,7 +5,8 @@ from collections.abc import Container, Iterable
 from typing import NamedTuple, TypeVar
 
 from sidx.compiler.context import Context, lookup_name
-from sidx.compiler.inputs import Scope, mapped
+from sidx.compiler.inputs import Scope
+from sidx.compiler.lists import mapped
 from sidx.compiler.plan import Group, Output, Plan, Target
 from sidx.language.steps import Input, Step
 from sidx.projector.state import Snapshot, State

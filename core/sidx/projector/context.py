@@ -1,5 +1,7 @@
 """Works out a plugin's context: who is watched, with which version at each position, and what lookups find."""
 
+import hashlib
+import threading
 from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -15,7 +17,9 @@ from sidx.lake.state import Lake
 from sidx.language import Column, Contracts, Lookup, Protocol
 from sidx.language.rows import table_of
 from sidx.ranges import Ownership, Spans, changes_in, remove_rows
+from sidx.store.schema import table_names
 from sidx_decoders.sql.expr import identifier
+from sidx_templates import render
 
 Key = TypeVar("Key")
 Found = TypeVar("Found")
@@ -41,6 +45,8 @@ class Contexts:
         self._db = db
         self._known: dict[str, Context] = {}
         self._saved = ""
+        self._lists: set[tuple[str, str]] = set()
+        self._storing = threading.Lock()
 
     def save(self, context: Context) -> None:
         if context.digest != self._saved:
@@ -56,10 +62,33 @@ class Contexts:
                 self._known[digest] = Context.from_json(body)
         return self._known.get(digest)
 
+    def store_list(self, context: Context, text: bytes) -> str:
+        """Store a long list of a context's statements, and return its digest."""
+        import pyarrow
+
+        digest = hashlib.sha256(text).hexdigest()[:32]
+        with self._storing:
+            if (digest, context.digest) not in self._lists:
+                if not self._lists:
+                    self._db.command(render("ddl/lists.sql.j2", engine_prefix=self._db.engine_prefix))
+                own = f"digest = {quote(digest)} AND context = {quote(context.digest)}"
+                if not self._db.rows(f"SELECT 1 FROM _lists WHERE {own}"):
+                    self._db.insert(
+                        "_lists", pyarrow.table({"digest": [digest], "context": [context.digest], "items": [text]})
+                    )
+                self._lists = {each for each in self._lists if each[1] == context.digest} | {(digest, context.digest)}
+        return digest
+
+    def doubt_lists(self) -> None:
+        """After a failed statement, since another writer may have deleted its lists."""
+        self._lists = set()
+
     def forget(self, digests: Iterable[str]) -> None:
         if digests := sorted(digests):
             self._known = {digest: context for digest, context in self._known.items() if digest not in digests}
             remove_rows(self._db, "_contexts", f"digest IN {quote_all(digests)}")
+            if "_lists" in table_names(self._db):
+                remove_rows(self._db, "_lists", f"context IN {quote_all(digests)}")
 
 
 class _Tailed(Generic[Key, Found]):

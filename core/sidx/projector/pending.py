@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from sidx.compiler.context import Context, Member, lookup_name
-from sidx.compiler.inputs import LAKE_TABLES
 from sidx.compiler.lookups import key_text
 from sidx.compiler.plan import Output, Target
 from sidx.database import quote_all
@@ -136,7 +135,8 @@ def _activity(state: State, contracts: list[str], decoded: Spans, pieces: list[S
     edges = sorted({0, *(edge for spans in pieces for span in spans for edge in (span.first, span.last + 1))})
     lake, is_chosen = state.lake.with_kept().within(decoded), f"contract_id IN {quote_all(contracts)}"
     rows = " UNION ALL ".join(
-        lake.select(LAKE_TABLES[kind], "contract_id, ledger", is_chosen) for kind in state.plan.inputs
+        lake.select(state.plan.vocabulary.inputs[kind].table, "contract_id, ledger", is_chosen)
+        for kind in state.plan.inputs
     )
     found: dict[str, list[Span]] = {}
     for contract, first, last in state.snapshot.db.rows(

@@ -109,6 +109,8 @@ def switch(db: Database, plan: Plan, views: dict[str, str], before: Release | No
     for name, ddl in views.items():
         if name not in tables:
             run_for(db, f"make the view {name}", ddl)
+    unindexed = {table.storage for table in before.tables if not table.identity} if before else set()
+    _run_all(db, [schema.index_ddl(output) for output in plan.outputs if output.storage in unindexed])
     release = Release.of(plan, views)
     _show(db, plan.protocol.name, release, before)
     return release

@@ -96,7 +96,7 @@ class Projector:
 
     def __init__(self, db: Database, protocol: Protocol) -> None:
         self.db, self.plan, self._log = db, releases.plan_for(db, protocol), CommitLog(db)
-        self.tracker = Tracker(db, self.plan)
+        self.tracker = Tracker(db, self.plan, may_write=True)
         self._decoders = {target: Decoder(self.plan, target) for target in self.plan.targets}
         self._attempt: Attempt | None = None
         self._shown: Release | None = None
@@ -306,6 +306,7 @@ class Projector:
             round.commit(attempt.stage(job.commits(counts)))
         except DatabaseError as error:
             self._attempt = None
+            self.tracker.contexts.doubt_lists()
             with suppress(DatabaseError):
                 failed = partial(replace, status=Status.FAILED, error=str(error), error_code=error.code or "")
                 self._log.record(map(failed, job.commits({})))

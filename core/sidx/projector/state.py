@@ -3,11 +3,11 @@
 import threading
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar, cast
 
 from sidx.compiler.context import Context
-from sidx.compiler.inputs import LAKE_TABLES, Scope
+from sidx.compiler.inputs import Scope
 from sidx.compiler.plan import Output, Plan, Target
 from sidx.database import Database
 from sidx.lake.state import Lake
@@ -64,15 +64,15 @@ class Needs:
         slots = [slot for parser in parsers for slot in parser.slots]
         kinds = {step.input for slot in slots for step in slot.steps} if isinstance(output, Target) else plan.inputs
         required = {_DATASETS[step.input] for slot in slots if not slot.is_optional for step in slot.steps}
-        tables = tuple(LAKE_TABLES[kind] for kind in sorted(kinds))
+        tables = tuple(plan.vocabulary.inputs[kind].table for kind in sorted(kinds))
         return cls(tables, plan.protocol.needs | required, output in plan.context_targets)
 
 
 class Tracker:
     """One plugin's memory between passes: what has been read of its context, and found unaffected by its changes."""
 
-    def __init__(self, db: Database, plan: Plan) -> None:
-        self.db, self.plan = db, plan
+    def __init__(self, db: Database, plan: Plan, may_write: bool = False) -> None:
+        self.db, self.plan, self.may_write = db, plan, may_write
         self.needs = {output: Needs.of(plan, output) for output in plan.outputs}
         self.contexts = Contexts(db)
         self.unaffected: tuple[str, dict[tuple[str, str], Ownership]] = ("", {})
@@ -132,7 +132,8 @@ class State:
         )
 
     def scope(self, spans: Spans, context: Context | None = None) -> Scope:
-        return Scope(self.plan, context or self.context, self.lake.with_kept().within(spans))
+        lists = partial(self.tracker.contexts.store_list, self.context) if self.tracker.may_write else None
+        return Scope(self.plan, context or self.context, self.lake.with_kept().within(spans), lists)
 
 
 def read_state(db: Database, plans: Iterable[Plan]) -> list[State]:
