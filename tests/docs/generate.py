@@ -6,6 +6,7 @@ import typer
 
 from sidx import Indexer
 from sidx.authoring.pages.markdown import line, paragraphs
+from sidx.chains.stellar.chain import STELLAR
 from sidx.cli import app
 from sidx.cli.context import SHARED_OPTIONS
 from sidx.registry import Registry
@@ -74,7 +75,29 @@ def protocols_page():
     return f"{NOTICE}\n# Protocols\n\n| Plugin | Tables | Decodes |\n|---|---|---|\n{''.join(rows)}"
 
 
-PAGES = {"cli.md": command_line_page, "protocols/index.md": protocols_page}
+def lake_tables(chain):
+    """The chain's datasets, and a section for each of its tables."""
+    filled = [
+        f"| `{each.name}` | {each.doc} | {', '.join(f'`{table.name}`' for table in each.tables)} |\n"
+        for each in chain.datasets
+    ]
+    return "\n".join(["| Dataset | Holds | In |\n|---|---|---|\n" + "".join(filled), *map(_lake_table, chain.tables)])
+
+
+def _lake_table(table):
+    rows = "".join(f"| `{column.name}` | {column.doc} |\n" for column in table.columns if column.doc)
+    order = ", ".join(f"`{name}`" for name in table.order_by)
+    always = " It is written whichever datasets are chosen." * table.is_always_written
+    return f"### `{table.name}`\n\n{table.doc} Sorted by {order}.{always}\n\n| Column | Meaning |\n|---|---|\n{rows}"
+
+
+def lake_page():
+    """Only the part between the two notices is written from the code."""
+    before, _, after = (DOCS / "lake.md").read_text(encoding="utf-8").split(NOTICE)
+    return NOTICE.join([before, f"\n{lake_tables(STELLAR)}\n", after])
+
+
+PAGES = {"cli.md": command_line_page, "lake.md": lake_page, "protocols/index.md": protocols_page}
 
 if __name__ == "__main__":
     Indexer().plugin_docs(DOCS / "protocols", built_in_plugins())

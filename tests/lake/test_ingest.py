@@ -12,7 +12,7 @@ from sidx.ranges import Commit, CommitLog, Span, Spans, Status, count_rows
 from sidx.testing import builders as b
 from sidx_decoders.stellar import strkey
 from tests.shared import LEDGERS, needs_shared
-from tests.support.lake import TOKEN, MemorySource, chain_of, event_ledgers, opened
+from tests.support.lake import TOKEN, MemorySource, busy_chain, chain_of, event_ledgers, opened
 
 CHAIN = chain_of(12)
 OTHER_HISTORY = chain_of(12, seed=1)
@@ -23,13 +23,6 @@ ALL = list(range(100, 112))
 @pytest.fixture(autouse=True)
 def _no_pause_between_tries(monkeypatch):
     monkeypatch.setattr(loading, "FIRST_RETRY_SECONDS", 0)
-
-
-def busy_chain():
-    chain = b.Chain(first=100)
-    effects = b.call(TOKEN, "pay", 1), b.event(TOKEN, "paid"), b.storage(TOKEN, "key", before=1, after=2)
-    chain.add(b.transaction(*effects, b.sighting(TOKEN, b.wasm_hash(1)), fee=100))
-    return chain
 
 
 def stored(db):
@@ -58,7 +51,7 @@ def test_the_views_give_the_documented_columns(db):
 
 
 def test_each_table_has_a_commit_that_counts_its_rows(db):
-    ingest(db, [MemorySource(busy_chain())])
+    ingest(db, [MemorySource(busy_chain(1))])
     assert all(stored(db))
     assert [commit.rows for table in STORAGE for _, commit in Lake.read(db).owners(table)] == stored(db)
     assert db.rows("SELECT wasm_hash FROM contract_versions") == [(b.wasm_hash(1),)]
@@ -104,9 +97,9 @@ def test_bounds_beyond_the_sources_are_reported(db):
 
 
 def test_force_replaces_ledgers_and_tidy_frees_the_old_rows(db):
-    ingest(db, [MemorySource(busy_chain())])
+    ingest(db, [MemorySource(busy_chain(1))])
     once = stored(db)
-    assert ingest(db, [MemorySource(busy_chain())], force=True).loaded == Spans.of([100])
+    assert ingest(db, [MemorySource(busy_chain(1))], force=True).loaded == Spans.of([100])
     assert stored(db) == [2 * rows for rows in once]
     assert len(event_ledgers(db)) == once[1]
     tidy(db, grace=0)
@@ -114,7 +107,7 @@ def test_force_replaces_ledgers_and_tidy_frees_the_old_rows(db):
 
 
 def test_more_datasets_load_a_ledger_again_and_keep_the_earlier_ones(db):
-    source = MemorySource(busy_chain())
+    source = MemorySource(busy_chain(1))
     counts = "SELECT event_count, call_count, storage_count FROM ledgers"
     ingest(db, [source], datasets=["calls"])
     assert db.rows(counts) == [(0, 1, 0)]
@@ -277,7 +270,11 @@ def test_workers_on_a_server_end_with_each_row_once(server_database):
 
 
 @needs_shared
-def test_real_events_take_at_most_forty_bytes_each(db):
+def test_real_events_take_at_most_forty_bytes_each_and_their_indexes_little_more(db):
     assert ingest(db, opened(db, LEDGERS / "pubnet")).events == 16_507
-    [(size,)] = db.rows("SELECT sum(bytes_on_disk) FROM system.parts WHERE active AND table = '_soroban_events'")
-    assert size / 16_507 <= 40
+    [(size, indexes)] = db.rows(
+        "SELECT sum(bytes_on_disk), sum(secondary_indices_compressed_bytes) FROM system.parts "
+        "WHERE active AND table = '_soroban_events'"
+    )
+    assert (size - indexes) / 16_507 <= 40
+    assert indexes / 16_507 <= 1.25

@@ -16,6 +16,15 @@ def chain_of(count, first=100, seed=0, **options):
     return chain
 
 
+def busy_chain(count, seed=0, meta=4):
+    """Ledgers from 100 on, each with a row for every table: a call, an event, a fee, a change and a sighting."""
+    chain = b.Chain(first=100, seed=seed)
+    effects = b.call(TOKEN, "pay", 1), b.event(TOKEN, "paid", data=2), b.storage(TOKEN, "key", before=1, after=2)
+    for _ in range(count):
+        chain.add(b.transaction(*effects, b.sighting(TOKEN, b.wasm_hash(1)), fee=100, meta=meta))
+    return chain
+
+
 class MemorySource(LedgerSource):
     """`failures` maps a ledger to the errors that reading it raises, one a read."""
 

@@ -43,7 +43,8 @@ class Reader(ABC):
     def read(self, source: LedgerSource, spans: Spans, on_read: Callable[[int], None]) -> Iterator[Batch]:
         """Every ledger of the spans in order, or else those before a failure and then a `SourceError`.
 
-        `on_read` is told of each few ledgers, and may raise a `SourceError` to end the reading.
+        A batch holds only until the next is asked for. `on_read` is told of each few ledgers, and may raise a
+        `SourceError` to end the reading.
         """
 
 

@@ -135,7 +135,6 @@ class LakeWriter:
             for batch in self._reader(load.datasets).read(source, spans, count_or_stop):
                 if batch.headers:
                     self._store(batch, load)
-                del batch  # Or its memory would be held while the next one is read.
         except SourceError:
             self._commit(load)
             raise

@@ -44,10 +44,9 @@ class LedgerReader(Reader):
         except SourceError:
             yield _take(scanner, origins)
             raise
-        batch = _take(scanner, origins)
-        # Only now: after an error it may still hold rows.
+        yield _take(scanner, origins)
+        # Only now: its last batch was lent, and after an error it may still hold rows.
         self._idle.put(scanner)
-        yield batch
 
     def _borrow_scanner(self) -> "Scanner":
         from sidx_decoders.stellar.ledger import Scanner
@@ -93,7 +92,7 @@ def _scan(scanner: "Scanner", item: LedgerObject, wanted: Span) -> None:
 def _take(scanner: "Scanner", origins: dict[int, str]) -> ArrowBatch:
     from sidx_decoders.stellar.ledger import ASSET_DATASETS
 
-    tables = {f"_{name}": rows for name, rows in scanner.take().items()}
+    tables = {f"_{name}": rows for name, rows in scanner.take(lent=True).items()}
     columns = tables[LEDGERS].select(["ledger", "hash_bytes", "previous_hash_bytes", *_FOR_THE_LOG]).to_pydict()
     absent = {True: ASSET_DATASETS, False: frozenset[str]()}
     headers = [

@@ -16,6 +16,8 @@ from sidx_decoders.stellar.ledger.tables import Columns, Kind
 
 _NUMBER_KINDS = (Kind.NUMBER, Kind.TIME, Kind.FLAG, Kind.DURABILITY)
 
+_USUAL_ROWS, _USUAL_HEAP_BYTES = 1 << 19, 32 << 20
+
 _PREFIX_WORDS = {
     Kind.ARGUMENTS: ("SCV_VEC", "1"),
     Kind.EXECUTABLE: ("CONTRACT_EXECUTABLE_WASM",),
@@ -60,9 +62,12 @@ class ColumnBuffers:
         self._columns = columns
         self._spans = [index for index, kind in enumerate(columns.values()) if kind not in _NUMBER_KINDS]
         self._layout, self._prefixes = self._lay_out()
-        self._numbers = np.zeros((len(columns), 1), np.uint32)
-        self._heaps = np.empty((len(self._spans), 0), np.uint8)
         self.count = 0
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self._numbers = np.zeros((len(self._columns), 1), np.uint32)
+        self._heaps = np.empty((len(self._spans), 0), np.uint8)
 
     def _lay_out(self) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
         layout, prefixes = [], bytearray()
@@ -79,12 +84,12 @@ class ColumnBuffers:
 
     def append(self, data: NDArray[np.uint8], rows: NDArray[np.void]) -> None:
         if self.count + len(rows) >= self._numbers.shape[1]:
-            self._grow_numbers(2 * (self.count + len(rows)) + 1)
+            self._grow_numbers(_capacity(self.count + len(rows) + 1, _USUAL_ROWS))
         arguments = data, rows.view(np.int64).reshape(-1, len(self._columns)), self._layout, self._prefixes, self.count
         while (needed := append_rows(*arguments, self._numbers, self._heaps)) > self._heaps.shape[1]:
             if needed > MAX_COLUMN_SIZE:
                 raise WireError("the ledger data gives more than 2 GiB of rows at once")
-            self._grow_heaps(min(2 * needed, MAX_COLUMN_SIZE))
+            self._grow_heaps(min(_capacity(needed, _USUAL_HEAP_BYTES), MAX_COLUMN_SIZE))
 
     def _grow_numbers(self, capacity: int) -> None:
         numbers = np.empty((len(self._columns), capacity), np.uint32)
@@ -97,9 +102,11 @@ class ColumnBuffers:
             heaps[heap, :end] = self._heaps[heap, :end]
         self._heaps = heaps
 
-    def take(self) -> dict[str, pa.Array]:
-        """Copies the rows out, so that the buffers' pages, already mapped, serve again."""
+    def take(self, lent: bool) -> dict[str, pa.Array]:
+        """The rows, without a copy. Unless they are only `lent`, they keep the buffers, and later rows get new ones."""
         arrays = {name: self._array(index, kind) for index, (name, kind) in enumerate(self._columns.items())}
+        if not lent:
+            self._start_afresh()
         for name in self._columns:
             if f"has_{name}" in arrays:
                 arrays[name] = _null_unless(arrays.pop(f"has_{name}"), arrays[name])
@@ -111,6 +118,11 @@ class ColumnBuffers:
         if kind in _NUMBER_KINDS:
             return _number_array(numbers[1:], kind)
         return _span_array(numbers, self._heaps[self._spans.index(column), : numbers[-1]], kind)
+
+
+def _capacity(needed: int, usual: int) -> int:
+    """Each growth copies the rows to fresh pages, while room that is never written costs nothing. So it leaps."""
+    return max(2 * needed, min(32 * needed, usual))
 
 
 # Arrays are made from buffers throughout, because `pa.array` imports pandas.
@@ -149,13 +161,7 @@ def _null_unless(present: pa.Array, values: pa.Array) -> pa.Array:
 
 
 def _from_buffers(type_: pa.DataType, count: int, *parts: NDArray[Any]) -> pa.Array:
-    return pa.Array.from_buffers(type_, count, [None, *map(_copied, parts)])
-
-
-def _copied(values: NDArray[Any]) -> pa.Buffer:
-    buffer = pa.allocate_buffer(values.nbytes)
-    np.frombuffer(buffer, values.dtype)[:] = values
-    return buffer
+    return pa.Array.from_buffers(type_, count, [None, *map(pa.py_buffer, parts)])
 
 
 def _as_strkeys(contract_ids: pa.Array) -> pa.Array:

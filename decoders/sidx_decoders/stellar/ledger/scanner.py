@@ -73,9 +73,12 @@ class Scanner:
         self._keep(work, {table: state[table] for table in TABLES if state[table]})
         return range(max(first, state["first_read"]), min(last, state["ledger"]) + 1)
 
-    def take(self) -> dict[str, pa.Table]:
-        """The rows added since the last call, by lake table."""
-        tables = {table: buffers.take() for table, buffers in self._buffers.items()}
+    def take(self, lent: bool = False) -> dict[str, pa.Table]:
+        """The rows added since the last call, by lake table.
+
+        `lent` tables hold only until the next `add`, which reuses their memory. That is much the faster way.
+        """
+        tables = {table: buffers.take(lent) for table, buffers in self._buffers.items()}
         events = tables["soroban_events"]
         later_counts = np.maximum(np.from_dlpack(events["topic_count"]), OWN_TOPIC_COLUMNS) - OWN_TOPIC_COLUMNS
         events["later_topic_sizes"] = lists_of(tables.pop("later_topics")["byte_count"], later_counts)

@@ -1,7 +1,14 @@
 """Contract, system and fee events."""
 
 from sidx.chain import Column, Dataset, Kept, LakeTable
-from sidx.chains.stellar.datasets._columns import BY_CONTRACT, CONTRACT, OPERATION, POSITION
+from sidx.chains.stellar.datasets._columns import (
+    BY_CONTRACT,
+    BY_TRANSACTION,
+    CONTRACT,
+    OPERATION,
+    POSITION,
+    lookup_index,
+)
 
 IS_UPGRADE = r"is_system AND topic_0_xdr = '\0\0\0\x0f\0\0\0\x11executable_update\0\0\0'"
 
@@ -64,8 +71,13 @@ TABLE = LakeTable(
     ),
     order_by=(*BY_CONTRACT, "event_index"),
     key=(*OPERATION, "event_index"),
-    # A set index also serves functions of its column, and so `topic_0_sym`.
-    indexes=("by_topic topic_0_xdr TYPE set(256) GRANULARITY 1",),
+    indexes=(
+        # A set index also serves functions of its column, and so `topic_0_sym`.
+        "by_topic topic_0_xdr TYPE set(256) GRANULARITY 1",
+        BY_TRANSACTION,
+        lookup_index("by_topic_1", "topic_1_xdr"),
+        lookup_index("by_topic_2", "topic_2_xdr"),
+    ),
     # Addresses and hashes repeat far apart, so long granules compress better.
     granule_rows=16384,
     count_column="event_count",
