@@ -106,7 +106,7 @@ def _by_events(db: Database, scope: Scope) -> set[_Finding]:
     ]
     topic, contract = name("topic_0_xdr"), name("contract_id")
     is_named = all_of(has_head(steps, 0), ~topic.is_in(sorted(db.chain.token_topics)))
-    is_candidate = all_of(is_named, ~contract.is_in(["", *scope.context.members]))
+    is_candidate = all_of(is_named, contract.ne(""), ~scope.watched(scope.plan.protocol.roles))
     assert scope.lake
     named = scope.lake.select(db.chain.events.storage, "contract_id, topic_0_xdr, ledger", expression(is_candidate))
     candidates = db.rows(

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 
 from sidx.compiler.context import Context, Member, lookup_name
+from sidx.compiler.lists import is_among
 from sidx.compiler.lookups import key_text
 from sidx.compiler.plan import Output, Target
-from sidx.database import quote_all
 from sidx.projector.releases import StoredTable, stored_table
 from sidx.projector.state import State
 from sidx.ranges import LAST_LEDGER, Commit, Ownership, Span, Spans
 from sidx.ranges.positions import ledger_of, toid_of
+from sidx_decoders.sql.expr import name
 from sidx_decoders.sql.render import expression
 
 Work = dict[Output, Spans]
@@ -104,12 +106,15 @@ def unaffected_commits(state: State) -> set[Commit]:
 
 def _affected(state: State, old: Context, tables: Mapping[Output, Ownership]) -> Work:
     new, decoded = state.context, Spans.union(owned.spans for owned in tables.values())
+    changed = cache(lambda before, after: _changed_ledgers(before, after) & decoded)
     changes = {
         contract: spans
         for contract in {contract for contract, _ in old.members.items() ^ new.members.items()}
-        if (spans := _changed_ledgers(old.members.get(contract), new.members.get(contract))) & decoded
+        if (spans := changed(old.members.get(contract), new.members.get(contract)))
     }
-    active = _activity(state, list(changes), decoded, [*changes.values(), *(owned.spans for owned in tables.values())])
+    active = _activity(
+        state, list(changes), decoded, [*set(changes.values()), *(owned.spans for owned in tables.values())]
+    )
     strangers = {role.name for role in state.plan.protocol.roles.values() if role.any_contract}
     affected = {}
     for output, owned in tables.items():
@@ -133,11 +138,10 @@ def _activity(state: State, contracts: list[str], decoded: Spans, pieces: list[S
     if not contracts:
         return {}
     edges = sorted({0, *(edge for spans in pieces for span in spans for edge in (span.first, span.last + 1))})
-    lake, is_chosen = state.lake.with_kept().within(decoded), f"contract_id IN {quote_all(contracts)}"
-    rows = " UNION ALL ".join(
-        lake.select(state.plan.vocabulary.inputs[kind].table, "contract_id, ledger", is_chosen)
-        for kind in state.plan.inputs
-    )
+    scope, tables = state.scope(decoded), [state.plan.vocabulary.inputs[kind].table for kind in state.plan.inputs]
+    assert scope.lake
+    is_chosen = expression(is_among(name("contract_id"), contracts, scope.lists))
+    rows = " UNION ALL ".join(scope.lake.select(table, "contract_id, ledger", is_chosen) for table in tables)
     found: dict[str, list[Span]] = {}
     for contract, first, last in state.snapshot.db.rows(
         f"SELECT contract_id, min(ledger), max(ledger) FROM ({rows}) "

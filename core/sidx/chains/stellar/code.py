@@ -31,6 +31,7 @@ _REFERENCE_TOPIC = (
     _PAIR + b"\0\0\0\x0f\0\0\0\x0bExternalRef\0" + bytes.fromhex("00000011 00000001 00000002")
 ) + b"\0\0\0\x0f\0\0\0\x05owner\0\0\0\0\0\0\x12\0\0\0\x01"
 _BEFORE_TAG = len(b"\0\0\0\x0f\0\0\0\x03tag\0\0\0\0\x0e")
+_MOST_NAMED = 10_000
 _END_OF_TIME = 1 << 64
 _TOID = expression(TOID)
 
@@ -176,9 +177,10 @@ class _Code:
 
 def _sightings(db: Database, lake: Lake, contracts: Iterable[str], tagged: bool) -> dict[Subject, list[_Sighting]]:
     """Each subject's changes, every write to a tag, and the first sighting in each run of complete ledgers."""
-    if not lake.readable or not (chosen := sorted(contracts)):
+    if not lake.readable or not (chosen := set(contracts)):
         return {}
-    is_chosen = f"contract_id IN {quote_all(chosen)}"
+    # So many are cheaper to pick from the result than to spell out.
+    is_chosen = f"contract_id IN {quote_all(sorted(chosen))}" if len(chosen) <= _MOST_NAMED else "1"
     columns = f"contract_id, tag, ledger, {_TOID} AS toid, previous_executable AS old, executable AS new"
     starts = [0, *(run.first for run in lake.readable.complete)]
     changed = "toid" if tagged else "if(old = new, 0, toid)"
@@ -192,7 +194,8 @@ def _sightings(db: Database, lake: Lake, contracts: Iterable[str], tagged: bool)
         query += f" UNION ALL {lake.select(EVENTS, upgrade, f'{is_chosen} AND {events.IS_UPGRADE}')}"
     operations: dict[Subject, dict[int, list[tuple[int, bytes, bytes]]]] = defaultdict(lambda: defaultdict(list))
     for contract, tag, toid, *row in db.rows(query, binary=True):
-        operations[contract.decode(), tag][toid].append(tuple(row))
+        if contract.decode() in chosen:
+            operations[contract.decode(), tag][toid].append(tuple(row))
     return {
         subject: [_sighting(toid, sorted(rows)) for toid, rows in sorted(by_toid.items())]
         for subject, by_toid in operations.items()
