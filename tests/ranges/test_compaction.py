@@ -8,7 +8,7 @@ import pytest
 
 from sidx.database import Database
 from sidx.errors import DatabaseError
-from sidx.ranges import Commit, CommitLog, Ownership, Span, Spans, Status, cleanup, collect_garbage, compact
+from sidx.ranges import Commit, CommitLog, Ownership, Span, Spans, Status, cleanup, collect_garbage, compact, ownership
 from sidx.ranges.commits import COMPLETE
 from tests.ranges.test_commit_log import Numbers
 
@@ -67,7 +67,8 @@ def test_compaction_changes_no_owner_and_no_staleness(numbers, db):
     assert stored_entries(db) < entries / 2
 
 
-def test_views_and_filters_read_packs_and_a_repair_outranks_one_commit_of_them(numbers, db):
+def test_views_and_filters_read_packs_and_a_repair_outranks_one_commit_of_them(numbers, db, monkeypatch):
+    monkeypatch.setattr(ownership, "_LONGEST_SPELT_OUT", 4)
     cron(numbers, 9)
     compact(db)
     assert stored_entries(db) == 9
@@ -93,7 +94,7 @@ def test_a_packed_commit_can_grow_and_be_restamped(numbers, db):
     cron(numbers, 8)
     compact(db, grace=0)
     commits = [commit for _, commit in numbers.owners()]
-    numbers.log.restamp(commits[:6], "new")
+    numbers.log.restamp(numbers.owners().entries_within(Spans.between(0, 5)), "new")
     assert [commit.context for _, commit in numbers.owners()] == ["new"] * 4 + ["old"] * 4
     numbers.write(8, 8, 8, commits[7].attempt)
     numbers.log.record([replace(commits[7], span=Span(7, 8))])

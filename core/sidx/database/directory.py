@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from sidx.database.format import FORMAT_VERSION, known_format
-from sidx.database.memory import Memory
+from sidx.database.memory import SoleWritersMemory
 from sidx.errors import DatabaseError, DatabaseLockedError, DatabaseMissingError
 
 MARKER_PREFIX = "sidx-format-"
@@ -45,7 +45,7 @@ class DirectoryLock:
         self._path: Path | None = None
         self._descriptor = -1
         self.holders = 0
-        self.memory = Memory()
+        self.memory = SoleWritersMemory()
 
     @contextmanager
     def holding(self, path: Path, read_only: bool) -> Iterator[None]:
@@ -64,7 +64,7 @@ class DirectoryLock:
                 _require_no_file_size_limit(path)
                 _prepare(path, read_only)
                 self._path, self._descriptor = path, _lock(path)
-                self.memory = Memory()
+                self.memory = SoleWritersMemory()
                 _renew_marker(path)
             elif path != self._path:
                 raise DatabaseError(

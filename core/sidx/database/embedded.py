@@ -12,6 +12,7 @@ from sidx.database.clients import Clients, Pool, configured
 from sidx.database.directory import LOCK, directory_at, require_room
 from sidx.database.engine import READING, WHOLE_RESULT, Engine, Rows, Settings, session_settings
 from sidx.database.failures import explained
+from sidx.database.memory import SoleWritersMemory
 from sidx.errors import DatabaseError
 from sidx_decoders.sql.expr import quote
 
@@ -32,6 +33,7 @@ class Embedded(Engine):
     """Only `rows` goes through clickhouse-connect, which would copy inserts to a file and hold streams in memory."""
 
     is_shared = False
+    memory: SoleWritersMemory
 
     def __init__(self, directory: str, read_only: bool) -> None:
         self.path = directory_at(directory)

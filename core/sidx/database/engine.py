@@ -50,8 +50,7 @@ class Engine(ABC):
     secrets: tuple[str, ...] = ()
     is_shared: bool
     """Whether other processes may be writing too."""
-    memory: Memory
-    """Only an engine that is not shared has one."""
+    memory = Memory()
 
     @abstractmethod
     def command(self, sql: str, settings: Settings) -> None:

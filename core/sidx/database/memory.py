@@ -1,4 +1,4 @@
-"""What a process remembers of the tables of a database that no other process can write to."""
+"""What a process remembers of a database's tables between statements."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -9,7 +9,20 @@ Value = TypeVar("Value")
 
 
 class Memory:
-    """A value for each table. A write that names the table erases it, unless the writer says how it changes."""
+    """Remembers nothing, as is right where another process may write."""
+
+    def recall(self, table: str, read: Callable[[], Value]) -> Value:
+        """What `read` gives, which depends on that table alone."""
+        return read()
+
+    @contextmanager
+    def updating(self, table: str, change: Callable[[Any], object]) -> Iterator[None]:
+        """Around a write whose effect on the table's value is known."""
+        yield
+
+
+class SoleWritersMemory(Memory):
+    """Keeps a value for each table. A write that names the table erases it, unless it is made within `updating`."""
 
     def __init__(self) -> None:
         self._values: dict[str, Any] = {}
@@ -22,19 +35,20 @@ class Memory:
             return cast("Value", self._values[table])
 
     @contextmanager
+    def updating(self, table: str, change: Callable[[Any], object]) -> Iterator[None]:
+        # Readers wait for the write, so they never see less than the views show.
+        with self._guard:
+            before = self._values.get(table)
+            yield
+            if before is not None:
+                self._values[table] = change(before)
+
+    @contextmanager
     def changing(self, statement: str) -> Iterator[None]:
-        """Around a write. One that fails may have been made all the same."""
+        """Around every write. One that fails may have been made all the same."""
         try:
             yield
         finally:
             for table in [table for table in list(self._values) if table in statement]:
                 with self._guard:
                     self._values[table] = None
-
-    @contextmanager
-    def updating(self, table: str, change: Callable[[Any], object]) -> Iterator[None]:
-        """Around a write whose effect is known. Readers wait for it, so they never see less than the views show."""
-        with self._guard:
-            before = self._values.get(table)
-            yield
-            self._values[table] = None if before is None else change(before)

@@ -100,7 +100,7 @@ def unaffected_commits(state: State) -> set[Commit]:
     commits: set[Commit] = set()
     for output, stale in stale_ledgers(state, older).items():
         settled = (state.inputs(output).spans - stale) | (state.lake.headers.dropped - state.inputs(output).spans)
-        commits |= {commit for _, commit in older[output]} - {commit for _, commit in older[output].within(~settled)}
+        commits |= older[output].entries_within(settled)
     return commits
 
 

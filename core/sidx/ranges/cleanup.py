@@ -66,7 +66,8 @@ def finish_merges(db: Database, patience: float = MERGE_PATIENCE_SECONDS) -> Non
 def _delete_superseded_parts(db: Database, table: str) -> None:
     """A short run ends before the embedded engine's cleaner has its turn. Dropping no partition gives it one."""
     if not db.engine.is_shared:
-        db.command(f"ALTER TABLE {identifier(table)} DROP PARTITION ID 'none'")
+        with db.engine.memory.updating(table, lambda unchanged: unchanged):
+            db.command(f"ALTER TABLE {identifier(table)} DROP PARTITION ID 'none'")
 
 
 def drop_table(db: Database, name: str) -> None:

@@ -44,16 +44,6 @@ class Line:
         singles = (each for each in self._singles if each.span.first <= near.last and each.span.last >= near.first)
         return latest([*(commit for pack in self.packs for commit in pack.commits(near)), *singles])
 
-    def stored_as(self, commits: set[Commit]) -> set[Commit]:
-        """The entries that hold these commits. A stored pack counts only if they are all of it that owns anything."""
-        entries = set(commits)
-        for pack in self.packs:
-            members = set(pack.commits(pack.extent)) if pack.entry else set()
-            if pack.entry and members & commits and not any(map(self.owners.owns_any, members - commits)):
-                entries -= members
-                entries.add(pack.entry)
-        return entries
-
     def after(self, commits: Iterable[Commit]) -> "Line":
         """The line as it would be read once these are recorded."""
         news = (replace(commit, worker="") if commit.status in OWNING else commit for commit in commits)

@@ -8,8 +8,9 @@ import threading
 import time
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from sidx.database import FORMAT_VERSION, Database, quote, quote_all
@@ -29,7 +30,7 @@ _COLUMNS = (
     "error, error_code"
 )
 _PACKED = "packed_edges, packed_attempts, packed_source_attempts, packed_rows"
-_SMALL_BLOCKS = {"max_block_size": 1024}
+_SMALL_BLOCKS = {"max_block_size": 1024, "max_threads": 1}
 
 
 class _Clock:
@@ -81,12 +82,9 @@ class CommitLog:
     def record(self, commits: Iterable[Commit]) -> None:
         """One insert. With the same dataset, attempt and first ledger, a later last ledger grows a commit."""
         if not (entries := [_as_stored(commit) for commit in commits]):
-            return None
-        statement = _insert_sql(_COLUMNS, map(_to_row, entries))
-        if self.db.engine.is_shared:
-            return self.db.command(statement)
+            return
         with self.db.engine.memory.updating(LOG, lambda contents: contents.after(entries)):
-            return self.db.command(statement)
+            self.db.command(_insert_sql(_COLUMNS, map(_to_row, entries)))
 
     def recut(self, pieces: Mapping[Commit, Iterable[Commit]]) -> None:
         """Replace each commit by pieces that have its attempt and cover its span, in one insert."""
@@ -109,18 +107,19 @@ class CommitLog:
         if values := ", ".join(f"({', '.join(row)})" for row in rows):
             self.db.command(f"INSERT INTO {LOG} ({_COLUMNS}, {_PACKED}) VALUES {values}")
 
-    def restamp(self, commits: Iterable[Commit], context: str) -> None:
-        """Name another context that gives the same rows. The commits keep their age, which clean-up goes by."""
-        chosen = set(commits)
-        for line in self.lines({commit.dataset for commit in chosen}).values():
-            chosen = line.stored_as(chosen)
+    def restamp(self, entries: Collection[Commit], context: str) -> None:
+        """Name another context that gives the same rows. The entries keep their age, which clean-up goes by."""
         keys = ", ".join(
-            f"({quote(each.dataset)}, {each.attempt}, {each.span.first}, {each.span.last})" for each in chosen
+            f"({quote(each.dataset)}, {each.attempt}, {each.span.first}, {each.span.last})" for each in entries
         )
-        self.db.command(
-            f"INSERT INTO {LOG} SELECT * REPLACE ({quote(context)} AS context) "
-            f"FROM {LOG} FINAL WHERE (dataset, attempt, first_ledger, last_ledger) IN ({keys})"
-        )
+        changed = f"dataset IN {quote_all({each.dataset for each in entries})}"
+        with self.db.engine.memory.updating(
+            LOG, lambda old: old._replace(lines=old.lines | self._fetch(changed).lines)
+        ):
+            self.db.command(
+                f"INSERT INTO {LOG} SELECT * REPLACE ({quote(context)} AS context) FROM {LOG} FINAL "
+                f"WHERE {changed} AND (dataset, attempt, first_ledger, last_ledger) IN ({keys})"
+            )
 
     def drop(self, datasets: Iterable[str], span: Span) -> None:
         """Hide what the datasets hold in a span. Garbage collection then frees the space."""
@@ -160,21 +159,21 @@ class CommitLog:
         return {name: contents.lines.get(name, Line()) for name in names}
 
     def _contents(self) -> "_Contents":
-        return self._fetch() if self.db.engine.is_shared else self.db.engine.memory.recall(LOG, self._fetch)
+        return self.db.engine.memory.recall(LOG, self._fetch)
 
     def _fetch(self, condition: str = "1") -> "_Contents":
         entries: dict[str, list[Commit | Pack]] = defaultdict(list)
         highest = 0
         rows = self.db.rows(render("statements/log.sql.j2", condition=condition), binary=True, settings=_SMALL_BLOCKS)
-        while rows:  # Each row is let go once it is read, since the log may take a hundred megabytes.
-            row = rows.pop()
+        unpack = cache(partial(array, "Q"))
+        for row in rows:
             kind, (own_highest, is_stored, firsts, *numbers) = _kind(*row[:9]), row[9:]
-            columns = [array("Q", column) for column in numbers]
+            columns = [unpack(column) for column in numbers]
             if is_stored:
                 entry = replace(kind, attempt=kind.attempt | own_highest, span=Span(columns[0][0], columns[0][-1] - 1))
                 entries[kind.dataset].append(Pack(kind, *columns, entry=entry))
             else:
-                entries[kind.dataset] += packed(kind, array("Q", firsts), *columns)
+                entries[kind.dataset] += packed(kind, unpack(firsts), *columns)
             highest = max(highest, own_highest)
         return _Contents({dataset: Line(own) for dataset, own in entries.items()}, highest)
 

@@ -1,6 +1,7 @@
 """Which commit owns which ledger."""
 
 from array import array
+from base64 import b64encode
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
@@ -16,6 +17,8 @@ Segment = tuple[Span, Commit]
 Owner = Commit | Pack
 Piece = tuple[Span, Owner]
 Held = TypeVar("Held", bound=Owner)
+
+_LONGEST_SPELT_OUT = 100
 
 
 class Ownership:
@@ -72,6 +75,7 @@ class Ownership:
         ends = Spans(
             _overlap(span, commit.span)
             for span, owner in self._shown
+            if span != _extent(owner)
             for ledger in (span.first, span.last)
             for _, commit in _unpacked(Span(ledger, ledger), owner)
         )
@@ -110,6 +114,16 @@ class Ownership:
         # Where a pack was opened, or a commit is stored both in a pack and by itself.
         own = {commit for _, commit in _unpacked(extent, owner)}
         return any(commit in own for span, held in pieces for _, commit in _unpacked(_overlap(span, extent), held))
+
+    def entries_within(self, spans: Spans) -> set[Commit]:
+        """The log's entries that own ledgers here, and none outside `spans`. A stored pack is one entry."""
+        outside = self.within(~spans)
+        return {
+            entry
+            for span, owner in self._shown
+            for entry in _entries(span, owner)
+            if not (any(outside.spans.clip(entry.span)) and (entry is _stored(owner) or outside.owns_any(entry)))
+        }
 
     def is_intact(self, pack: Pack) -> bool:
         """Whether the pack owns all of its ledgers."""
@@ -183,6 +197,14 @@ def _unpacked(span: Span, owner: Owner) -> list[Segment]:
     return [(span, owner)]
 
 
+def _stored(owner: Owner) -> Commit | None:
+    return owner.entry if isinstance(owner, Pack) else None
+
+
+def _entries(span: Span, owner: Owner) -> list[Commit]:
+    return [entry] if (entry := _stored(owner)) else [commit for _, commit in _unpacked(span, owner)]
+
+
 def _coalesced(pieces: Iterable[tuple[Span, Held]]) -> list[tuple[Span, Held]]:
     kept: list[tuple[Span, Held]] = []
     for span, owner in pieces:
@@ -230,9 +252,17 @@ def _compared_with_owner(pieces: list[Piece], operator: str) -> str:
         reached = span.last + 1
     owner_sql = str(attempts[0])
     if len(starts) > 1:
-        ledgers, owners = f"{starts.tolist()}::Array(UInt32)", f"{attempts.tolist()}::Array(UInt64)"
+        ledgers, owners = _array_sql(array("I", starts)), _array_sql(attempts)
         owner_sql = f"transform(roundDown(ledger, {ledgers}), {ledgers}, {owners}, toUInt64(0))"
     return f"(ledger BETWEEN {starts[0]} AND {reached - 1} AND _attempt {operator} {owner_sql})"
+
+
+def _array_sql(numbers: "array[int]") -> str:
+    """A long array goes as its bytes, which the engine reads in half the time."""
+    kind = f"Array(UInt{8 * numbers.itemsize})"
+    if len(numbers) <= _LONGEST_SPELT_OUT:
+        return f"{numbers.tolist()}::{kind}"
+    return f"reinterpret(base64Decode('{b64encode(numbers).decode()}'), '{kind}')"
 
 
 def _precedence(commit: Commit) -> tuple[int, ...]:
