@@ -8,7 +8,7 @@ from sidx.database import quote
 from sidx.errors import OTHER_NETWORK
 from sidx.lake import ingest
 from sidx.projector import Projector
-from sidx.ranges import LAST_LEDGER, Commit, CommitLog, Span, Status
+from sidx.ranges import LAST_LEDGER, Commit, CommitLog, Span, Status, cleanup, compact
 from sidx.ranges.commits import COMPLETE
 from tests.projector.market import market
 from tests.support.lake import MemorySource, chain_of
@@ -107,3 +107,14 @@ def test_it_follows_an_ingest_and_a_backfill(db):
         103,
         103,
     ]
+
+
+def test_compaction_changes_nothing_of_it(db, monkeypatch):
+    """The retraction is older than the last commit of the pack, and newer than the first."""
+    monkeypatch.setattr(cleanup, "PACK_COMMITS", 2)
+    release(db, "a", ["a_swaps", "a_pools"], [])
+    record(db, entry(10, 19), entry(20, 29), decoded(10, 19, line="a_pools@1"), decoded(20, 29, line="a_pools@1"))
+    record(db, decoded(10, 19), decoded(15, 29, Status.RETRACTED), decoded(20, 29))
+    compact(db, grace=0)
+    assert db.rows("SELECT count() FROM _commits FINAL") == [(4,)]
+    assert through(db) == {"ledgers": 29, "a_pools": 29, "a_swaps": 14}

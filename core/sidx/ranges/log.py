@@ -167,7 +167,7 @@ class CommitLog:
         rows = self.db.rows(render("statements/log.sql.j2", condition=condition), binary=True, settings=_SMALL_BLOCKS)
         unpack = cache(partial(array, "Q"))
         for row in rows:
-            kind, (own_highest, is_stored, firsts, *numbers) = _kind(*row[:9]), row[9:]
+            kind, (own_highest, is_stored, firsts, *numbers) = _kind(*row[:10]), row[10:]
             columns = [unpack(column) for column in numbers]
             if is_stored:
                 entry = replace(kind, attempt=kind.attempt | own_highest, span=Span(columns[0][0], columns[0][-1] - 1))
@@ -214,7 +214,8 @@ def _insert_sql(columns: str, rows: Iterable[list[Any]]) -> str:
     return f"INSERT INTO {LOG} ({columns}) FORMAT JSONCompactEachRow\n" + "\n".join(map(json.dumps, rows))
 
 
-def _kind(top_bit: int, tries: int, parts: list[bytes], *texts: bytes) -> Commit:
+def _kind(top_bit: int, source_bit: int, tries: int, parts: list[bytes], *texts: bytes) -> Commit:
+    """What some entries have in common. Of the attempts, that is the bits which set excerpts apart."""
     dataset, status, context, worker, error, error_code = (text.decode(errors="replace") for text in texts)
     names = frozenset(part.decode() for part in parts)
-    return Commit(dataset, top_bit, Span(0, 0), status, 0, 0, context, names, worker, tries, error, error_code)
+    return Commit(dataset, top_bit, Span(0, 0), status, 0, source_bit, context, names, worker, tries, error, error_code)

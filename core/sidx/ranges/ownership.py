@@ -47,7 +47,9 @@ class Ownership:
         return bool(self._shown)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Ownership) and (self is other or self.with_tombstones == other.with_tombstones)
+        if not isinstance(other, Ownership) or self.spans != other.spans:
+            return False
+        return self._pieces == other._pieces or self.with_tombstones == other.with_tombstones
 
     def __hash__(self) -> int:
         return hash(self.spans)

@@ -3,14 +3,14 @@
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress, count, pairwise
 from operator import ne
 from typing import Any
 from zlib import crc32
 
-from sidx.ranges.commits import SHARED_FIELDS, UNIQUE_BITS, Commit, Status
+from sidx.ranges.commits import COMPLETE, SHARED_FIELDS, UNIQUE_BITS, Commit, Status
 from sidx.ranges.spans import Span
 
 
@@ -31,7 +31,7 @@ class Pack:
     attempts: "array[int]"
     source_attempts: "array[int]"
     row_counts: "array[int]"
-    entry: Commit | None = None
+    entry: Commit | None = field(default=None, kw_only=True)
     """The entry of the log that holds it, once it is stored as one."""
 
     def __getattr__(self, name: str) -> Any:
@@ -74,7 +74,9 @@ class Pack:
             piece = Pack(self.kind, self.edges[low : low + size + 1], *numbers)
             checksum = crc32(piece.edges + piece.attempts) % (1 << UNIQUE_BITS)
             attempt = ((piece.highest >> UNIQUE_BITS) + 1) << UNIQUE_BITS | checksum
-            yield replace(piece, entry=_numbered(self.kind, piece.extent, attempt, 0, 0))
+            yield replace(
+                piece, entry=_numbered(self.kind, piece.extent, attempt, piece.source_attempts[0] & COMPLETE, 0)
+            )
 
     def _commit(self, at: int) -> Commit:
         span = Span(self.edges[at], self.edges[at + 1] - 1)
