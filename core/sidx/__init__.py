@@ -115,12 +115,12 @@ _LANGUAGE = [
 if not TYPE_CHECKING:  # Type checkers would otherwise accept any misspelt name.
 
     def __getattr__(name: str) -> object:
-        if name not in __all__:
-            raise AttributeError(f"module 'sidx' has no attribute {name!r}")
-        if name in _HOMES:
-            return getattr(import_module(_HOMES[name]), name)
-        found = {module: getattr(import_module(module), name, None) for module in _LANGUAGE}
-        return next(value for module, value in found.items() if value and value.__module__ == module)
+        homes = [_HOMES[name]] if name in _HOMES else _LANGUAGE
+        for module in homes if name in __all__ else ():
+            value = getattr(import_module(module), name, None)
+            if name in _HOMES or getattr(value, "__module__", None) == module:
+                return globals().setdefault(name, value)
+        raise AttributeError(f"module 'sidx' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return __all__

@@ -13,7 +13,8 @@ STALL, ALICE = b.contract("stall"), b.account("alice")
 
 
 def test_every_public_name_helper_and_failure_is_explained():
-    words = set(re.findall(r"\w+", (DOCS / "language.md").read_text(encoding="utf-8")))
+    prose = re.sub(r"(?s)```.*?```", "", (DOCS / "language.md").read_text(encoding="utf-8"))
+    words = set(re.findall(r"\w+", " ".join(re.findall("`([^`]+)`", prose))))
     refusals = [outcome.name.lower() for outcome in Outcome if outcome > Outcome.NO_ROW]
     assert {*sidx.__all__, *vocabulary(sidx.PUBNET).helpers, *refusals} - words <= {"Indexer", "Result", "SidxError"}
 

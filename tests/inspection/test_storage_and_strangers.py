@@ -4,10 +4,10 @@ import pytest
 
 from sidx import I128, U32, Address, Contracts, Protocol, Row
 from sidx.authoring.capture import capture
+from sidx.authoring.checking import Check
 from sidx.authoring.checking.coverage import Coverage
 from sidx.authoring.checking.lake import check_lake
 from sidx.authoring.checking.overlaps import find_overlaps
-from sidx.authoring.checking.report import Check
 from sidx.authoring.inspection import inspect
 from sidx.authoring.matching import Matcher
 from sidx.cli.findings import check_lines, inspection_lines

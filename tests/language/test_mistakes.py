@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+import sidx
 from sidx import (
     I128,
     Address,
@@ -13,6 +14,7 @@ from sidx import (
     Lookup,
     Maybe,
     OrVoid,
+    PerNetwork,
     Protocol,
     Rest,
     Row,
@@ -39,6 +41,7 @@ class Swap(Row, table="dex2_swaps"):
 
 class Other(Row, table="other_rows"):
     amount = I128()
+    fee = I128(optional=True)
 
 
 def load(overrides=None, **plugins):
@@ -165,3 +168,15 @@ def test_the_nearest_name_is_suggested():
 def test_an_operators_mistake_is_named(overrides, message):
     with pytest.raises(SettingsError, match=message):
         load(overrides, other=sound)
+
+
+def test_a_constant_is_checked_for_every_network():
+    step = pool.event("swap", set={Other.amount: 1, Other.fee: PerNetwork(pubnet=1, testnet="one")})
+    with pytest.raises(PluginError, match=r"expected an integer that fits Int128 for Other\.fee, found 'one'"):
+        Registry().add(Protocol("other", parsers=[step]))
+
+
+def test_every_public_name_is_found_and_takes_literals():
+    public = {name: getattr(sidx, name) for name in sidx.__all__}
+    assert None not in public.values()
+    assert public["Either"]("a", [None]).to_source() == "Either('a', [None])"

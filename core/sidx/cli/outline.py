@@ -41,14 +41,7 @@ def outline(protocol: "Protocol", passphrase: str) -> Iterator[str]:
 
 
 def _role(role: "Contracts", listed: dict[str, str]) -> Iterator[str]:
-    from sidx.language.rows import table_of
-
-    members = [counted(len(listed), "listed contract")]
-    members += [f"those in {table_of(column).name}.{column.name}" for column in role.discovered_by]
-    if role.members_by_wasm:
-        members.append("any that runs its code")
-    if role.any_contract:
-        members.append("any other contract")
+    members = [counted(len(listed), "listed contract"), *role.unlisted_members]
     yield f"  {role.name}: {', and '.join(members)}"
     rows = [(version, contract) for contract, version in listed.items()][:MOST_LISTED]
     if len(listed) > MOST_LISTED:

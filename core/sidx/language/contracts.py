@@ -7,7 +7,7 @@ from typing import Any, ClassVar, TypeAlias
 from pydantic import BaseModel, ConfigDict, InstanceOf
 
 from sidx.errors import PluginError
-from sidx.language.rows import Ignored, Row
+from sidx.language.rows import Ignored, Row, table_of
 from sidx.language.steps import Emitters, Input, Language, Select, Step
 from sidx_decoders.patterns import Column, Pattern, PatternError
 from sidx_decoders.patterns.combinators import ABSENT, Either, Items, Maybe, Shape
@@ -187,6 +187,16 @@ class Contracts(BaseModel, _Emitting):
         if not names:
             raise PluginError(f"{self.name}.version(): expected the name of a version, found none")
         return Members(Emitters(((self, names),)))
+
+    @property
+    def unlisted_members(self) -> list[str]:
+        """Who else is a member, in words."""
+        members = [f"those in `{table_of(column).name}.{column.name}`" for column in self.discovered_by]
+        rules = {
+            "any contract that runs this code": self.members_by_wasm,
+            "any contract with no other role": self.any_contract,
+        }
+        return members + [words for words, holds in rules.items() if holds]
 
     @property
     def versions(self) -> list[str]:

@@ -156,7 +156,8 @@ def _check_parser(protocol: Protocol, parser: Parser) -> None:
             known = protocol.roles[role.name].versions
             _require(version in known, f"a version among {known}", repr(version))
     for step, network in product(parser.steps, protocol.language.networks):
-        step.values(network)  # Refuses a constant that its column cannot hold.
+        if step.constants:
+            step.values(network)  # Refuses a constant that its column cannot hold.
     _check_order(parser)
     if isinstance(parser, Select):
         read = list(parser.anchor.values())

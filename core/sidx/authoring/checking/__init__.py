@@ -1,5 +1,34 @@
-"""`sidx plugin check`."""
+"""`sidx plugin check`: what is wrong with a plugin's parsers, its fixtures, and its fit to the lake."""
 
-from sidx.authoring.checking.report import Check, check
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
-__all__ = ["Check", "check"]
+from sidx.authoring.checking.coverage import Coverage, measure_coverage
+from sidx.authoring.checking.lake import LakeFindings, check_lake
+from sidx.authoring.checking.overlaps import Overlap, find_overlaps
+from sidx.authoring.matching import Matcher
+from sidx.database import Database
+from sidx.language.protocol import Protocol
+
+
+@dataclass(frozen=True)
+class Check:
+    plugin: str
+    overlaps: list[Overlap]
+    coverage: Coverage
+    lake: LakeFindings | None
+    """None where there is no lake."""
+
+    @property
+    def problems(self) -> int:
+        """What strangers emit is none, and neither is an event that fills a table of items beside its own."""
+        lake = self.lake
+        in_lake = len(lake.misses) + len(lake.hashes) + len(lake.failures) + len(lake.idle) if lake else 0
+        return sum(overlap.is_fault for overlap in self.overlaps) + len(self.coverage.uncovered) + in_lake
+
+
+def check(protocol: Protocol, db: Database | None) -> Check:
+    with ThreadPoolExecutor(1) as pool:
+        coverage = pool.submit(measure_coverage, protocol)
+        lake = check_lake(Matcher(db, protocol)) if db else None
+        return Check(protocol.name, find_overlaps(protocol), coverage.result(), lake)

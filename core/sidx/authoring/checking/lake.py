@@ -1,20 +1,25 @@
 """What the lake holds that a plugin misses."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sidx.authoring.checking.storage import IdleParser, idle_parsers
-from sidx.authoring.differences import Closest, closest
+from sidx.authoring.differences import Closest, closest, closest_of
 from sidx.authoring.matching import Fits, Matcher
 from sidx.authoring.shapes import Event, EventShape, shapes_of
-from sidx.authoring.shapes.events import SOURCE_COLUMNS
+from sidx.authoring.shapes.events import PLACE, SOURCE_COLUMNS, events_at
 from sidx.authoring.shapes.layouts import Layout, layouts
+from sidx.authoring.shapes.tree import key_of, parse, words_of
 from sidx.chains.stellar.code import wasm_history
-from sidx.compiler.inputs import has_head
+from sidx.compiler.inputs import POSSIBLE, has_head
 from sidx.language.rows import Ignored
-from sidx.language.steps import Input
-from sidx_decoders.sql.expr import all_of, any_of, name
+from sidx.language.steps import BEFORE, BODY, Input, Step
+from sidx_decoders.patterns import Pattern
+from sidx_decoders.patterns.combinators import ABSENT
+from sidx_decoders.sql.expr import TRUE, Expr, all_of, any_of, call, name
 from sidx_decoders.sql.render import select
+from sidx_decoders.stellar.scval.containers import Instance, Vec
+from sidx_decoders.stellar.scval.wire import words
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,17 @@ class Miss:
     shape: EventShape
     example: Event
     closest: Closest | None
+
+
+@dataclass(frozen=True)
+class IdleParser:
+    """A storage parser that never fits. A key that is spelt wrong gives no row, and no failure either."""
+
+    step: Step
+    changes: int
+    """Those that it seems to be meant for."""
+    example: Event
+    closest: Closest
 
 
 @dataclass(frozen=True)
@@ -55,7 +71,7 @@ def check_lake(matcher: Matcher) -> LakeFindings:
     found, [(total,)] = layouts(matcher.db, source), matcher.db.rows(f"SELECT count() FROM ({source})")
     misses, unchecked = _misses(matcher, found), total - sum(layout.count for layout in found)
     hashes, failures, lookalikes = _hashes(matcher), _failures(matcher, misses), _lookalikes(matcher)
-    idle, near_misses = list(idle_parsers(matcher)), _near_misses(matcher)
+    idle, near_misses = list(_idle_parsers(matcher)), _near_misses(matcher)
     return LakeFindings(misses, hashes, failures, lookalikes, matcher.may_lack_members, unchecked, idle, near_misses)
 
 
@@ -129,3 +145,35 @@ def _lookalikes(matcher: Matcher) -> dict[str, int]:
     return dict(
         matcher.db.rows(f"SELECT contract_id, count() AS n FROM ({fitting}) GROUP BY ALL ORDER BY n DESC, contract_id")
     )
+
+
+def _idle_parsers(matcher: Matcher) -> Iterator[IdleParser]:
+    steps = [step for step in matcher.steps if step.input is Input.STORAGE]
+    for step in steps:
+        source = matcher.inputs({Input.STORAGE: matcher.scope.emitted_by(step.emitters.role_names)})
+        is_meant = all_of(POSSIBLE.shares_bits(matcher.plan.mask(step.emitters)), _seems_meant(matcher, step, steps))
+        judged = select({each: name(each) for each in SOURCE_COLUMNS} | {"_fits": step.fits}, source, is_meant)
+        [(changes, fitting, last)] = matcher.db.rows(f"SELECT count(), countIf(_fits), max({PLACE}) FROM ({judged})")
+        if changes and not fitting:
+            example = events_at(matcher.db, source, [last])[last]
+            yield IdleParser(step, changes, example, closest_of(matcher, example, [step]))
+
+
+def _seems_meant(matcher: Matcher, step: Step, steps: list[Step]) -> Expr:
+    """A member's instance, or an entry under the step's key, or one of that name which no other step is for."""
+    has_past = BEFORE.ne("") if step.before and ABSENT not in step.before.alternatives else TRUE
+    is_alike = all_of(BODY.eq("") if step.is_removal else BODY.ne(""), has_past)
+    if isinstance(step.data, Instance):
+        is_named = _holds_a_name(BODY, list(step.data.storage.entries))
+        return all_of(is_alike, step.has_topics, any_of(matcher.scope.watched(step.emitters.role_names), is_named))
+    is_claimed = any_of(*(other.has_topics for other in steps))
+    is_near = all_of(_holds_a_name(name("topic_0_xdr"), step.topics.fixed), ~is_claimed)
+    return all_of(is_alike, any_of(step.has_topics, is_near))
+
+
+def _holds_a_name(column: Expr, keys: list[Pattern]) -> Expr:
+    """As a Symbol or a String, which both have their length before them."""
+    heads = [key.items.fixed[0] if isinstance(key, Vec) and key.items.fixed else key for key in keys]
+    values = [value for head in heads for literal in head.literals or () if (value := parse(literal))]
+    names = [word.encode() for value in values if key_of(value) for word in words_of(value)[:1]]
+    return any_of(*(call("position", column, words(len(each)) + each) > 0 for each in names))

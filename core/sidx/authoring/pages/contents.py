@@ -10,7 +10,7 @@ from stellar_sdk import scval, xdr
 from sidx.chains.stellar.networks import PUBNET, TESTNET, network_name
 from sidx.compiler.plan import Plan
 from sidx.language import Contracts, Contribution, Protocol, View
-from sidx.language.rows import CORE_COLUMNS, Table, table_of
+from sidx.language.rows import CORE_COLUMNS, Table
 from sidx.language.steps import Input, Parser, Select, Step
 from sidx.testing.snapshots import snapshot_text
 from sidx_decoders.patterns.forms import Call, Reference, to_source
@@ -64,12 +64,7 @@ def _role(role: Contracts) -> RoleEntry:
         for passphrase in (PUBNET, TESTNET)
         if (contracts := role.listed[passphrase])
     }
-    members = ["those listed here"] if listed else []
-    members += [f"those in `{table_of(column).name}.{column.name}`" for column in role.discovered_by]
-    if role.members_by_wasm:
-        members.append("any contract that runs this code")
-    if role.any_contract:
-        members.append("any contract with no other role")
+    members = (["those listed here"] if listed else []) + role.unlisted_members
     rules = [f"Its members are {', and '.join(members or ['those that `sidx.toml` adds'])}."]
     return RoleEntry(role.name, role.doc, [*rules, *_version_rules(role)], listed, role.wasm)
 

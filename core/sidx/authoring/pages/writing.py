@@ -1,6 +1,7 @@
-"""Decodes the fixtures that a plugin ships, and writes its page."""
+"""Decodes the fixtures that a plugin ships, tries its example queries on them, and writes its page."""
 
 import logging
+import re
 from collections.abc import Iterable, Iterator
 from importlib import import_module
 from pathlib import Path
@@ -9,11 +10,12 @@ from typing import Any
 
 from sidx.authoring.pages import markdown
 from sidx.authoring.pages.contents import Rows, contents
-from sidx.authoring.pages.queries import check_queries
 from sidx.chains.stellar.networks import PUBNET
-from sidx.errors import PluginError
+from sidx.database import Database, quote
+from sidx.errors import PluginError, SidxError
 from sidx.language import Protocol
 from sidx.registry import Registry
+from sidx.results.statement import PLACEHOLDER, Statement
 from sidx.testing import Decoded, builders, decode
 from sidx_templates import render
 
@@ -56,7 +58,7 @@ def decoded_examples(protocol: Protocol, module: object) -> Decoded | None:
     if fixtures := list(_shipped_fixtures(module)):
         stand_ins = {name: [stand_in(name)] for name, role in protocol.roles.items() if not role.any_contract}
         decoded = decode(protocol, fixtures, contracts=stand_ins, network=[*protocol.networks, PUBNET][0])
-    check_queries(protocol, decoded)
+    _check_queries(protocol, decoded)
     return decoded
 
 
@@ -67,3 +69,35 @@ def _shipped_fixtures(module: object) -> Iterator[Any]:
             yield folder
         if folder.with_suffix(".py").is_file():
             yield import_module(f"{module.__package__}.fixtures").ledgers()
+
+
+def _check_queries(protocol: Protocol, decoded: Decoded | None) -> None:
+    """Raises for the first one that does not run. `decoded` is a database that has the plugin's tables."""
+    if not protocol.queries:
+        return
+    fault = _first_fault(protocol, decode(protocol, builders.Chain().add()) if decoded is None else decoded)
+    if fault and (others := _others_named(protocol)):
+        fault = _first_fault(protocol, decode([protocol, *others], builders.Chain().add()))
+    if fault:
+        raise PluginError(f"plugin {protocol.name}: {fault}")
+
+
+def _first_fault(protocol: Protocol, decoded: Decoded) -> str | None:
+    with Database.open(decoded.location, None) as db:
+        for title, sql in protocol.queries.items():
+            try:
+                _ = Statement.prepare(db, PLACEHOLDER.sub(_default_value, sql), {}).columns
+            except SidxError as error:
+                cause = " ".join(str(error).removeprefix(f"{db.name}: ").split())
+                return f"the query {title!r} does not run: {cause}"
+    return None
+
+
+def _default_value(found: re.Match[str]) -> str:
+    return f"defaultValueOfTypeName({quote(found[2])})" if found[1] else found[0]
+
+
+def _others_named(protocol: Protocol) -> list[Protocol]:
+    words = set(re.findall(r"\w+", " ".join(protocol.queries.values())))
+    installed = Registry.load().protocols.values()
+    return [other for other in installed if other.name != protocol.name and words & (other.names - {other.name})]

@@ -6,10 +6,9 @@ import textwrap
 from collections.abc import Iterable
 from functools import partial
 
-import sidx
 from sidx.authoring.scaffold.blueprint import Blueprint
 from sidx.authoring.scaffold.declarations import ROLE
-from sidx.authoring.scaffold.names import prose
+from sidx.authoring.scaffold.names import IMPORTED, prose
 from sidx.language import Column, Protocol
 from sidx.language.rows import Table
 from sidx_decoders.patterns.columns import Array
@@ -53,8 +52,8 @@ def _values(protocol: Protocol, blueprint: Blueprint) -> dict[str, object]:
         "network": blueprint.fixtures_network,
         "unused": textwrap.wrap(prose(", ".join(blueprint.unused)), _WIDTH // 2),
         "advice": _advice(blueprint),
-        "table_imports": _import_line("sidx", _public_names("\n".join(tables))),
-        "parser_imports": _import_line("sidx", {"Contracts", "hookimpl", *_public_names(declaration)}),
+        "table_imports": _import_line("sidx", _needed_names("\n".join(tables))),
+        "parser_imports": _import_line("sidx", {"Contracts", "hookimpl", *_needed_names(declaration)}),
         "own_imports": _import_line(f"{package}.tables", (table.class_name for table in protocol.tables)),
         "tables": tables,
         "role_declaration": _source(Call("Contracts", ROLE, **blueprint.role_options), before=f"{ROLE} = "),
@@ -91,8 +90,8 @@ def _docstring(text: str) -> str:
     return f'{INDENT}"""' + f"\n{INDENT}".join([*lines, ""] if len(lines) > 1 else lines) + '"""'
 
 
-def _public_names(source: str) -> set[str]:
-    return {node.id for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)}.intersection(sidx.__all__)
+def _needed_names(source: str) -> set[str]:
+    return {node.id for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)} & IMPORTED
 
 
 def _import_line(module: str, names: Iterable[str]) -> str:

@@ -7,12 +7,15 @@ import unicodedata
 from collections.abc import Iterable
 from itertools import chain, count
 
-import sidx
 from sidx.language.rows import RESERVED_COLUMNS
 from sidx.text.terminal import printable
+from sidx_decoders.stellar.scval.columns import TYPES
 
 _LONGEST = 48
-_TAKEN_CLASSES = {*sidx.__all__, *dir(builtins)}
+IMPORTED = {column.__name__ for column in TYPES.values()} | {"Xdr", "Array", "Row", "Contracts", "Protocol", "fields"}
+IMPORTED |= {"Const", "Each", "Either", "Entries", "Maybe", "OneOf", "OrVoid", "Str"}
+"""What generated code may need of `sidx`."""
+_TAKEN_CLASSES = {*IMPORTED, *dir(builtins)}
 
 
 class Names:
