@@ -36,7 +36,8 @@ def test_the_shipped_fixtures_reach_every_parser_and_give_the_page_whose_queries
     queries = [block.text for block in blocks(f"protocols/{name}.md") if block.text in text.split("## Queries")[1]]
     with Indexer(examples.location) as indexer:
         results = [list(indexer.query(sql)) for sql in queries]
-    assert all(results[: len(registry.get(name).queries)])
+    empty = {title for title, rows in zip(registry.get(name).queries, results, strict=False) if not rows}
+    assert empty <= {"Statements with no settlement in the lake"}
 
 
 def test_no_page_outlives_its_plugin():

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from sidx import PUBNET
+from sidx import PUBNET, Contracts
 from sidx.compiler.format_1 import format_1_fingerprints
 from sidx.compiler.plan import Plan
 from sidx_decoders.patterns.forms import canonical, to_source
@@ -98,3 +98,4 @@ def test_text_stays_text(text):
     source = to_source([text], 40, quote='"')
     assert eval(source) == [text]
     assert all(line.isprintable() for line in source.split("\n"))
+    assert Contracts(text).ignore(None).to_source().isprintable()

@@ -17,8 +17,6 @@ from sidx_decoders.patterns.forms import Call, canonical
 REVISION = 1
 """Raise it when the same declaration compiles to different rows: every table is then rebuilt."""
 
-_DATASETS = {Input.EVENT: "soroban", Input.CALL: "calls", Input.STORAGE: "storage"}
-
 
 @dataclass(frozen=True, eq=False)
 class Output:
@@ -159,7 +157,9 @@ class Plan:
     def datasets(self) -> frozenset[str]:
         """The parts of the lake without which rows would be lost. An optional step only gives NULL."""
         slots = [slot for parser in self.protocol.parsers for slot in parser.slots if not slot.is_optional]
-        return self.protocol.needs | {_DATASETS[step.input] for slot in slots for step in slot.steps}
+        return self.protocol.needs | {
+            self.protocol.language.datasets[step.input] for slot in slots for step in slot.steps
+        }
 
     @cached_property
     def strangers(self) -> int:

@@ -17,14 +17,24 @@ from sidx_decoders.sql.vocabulary import Vocabulary
 BODY, BEFORE = name("body_xdr"), name("before_xdr")
 
 
+class Input(IntEnum):
+    """A call is read as an event whose topic is the function, and a storage change as one whose topic is the key."""
+
+    EVENT = 0
+    CALL = 1
+    STORAGE = 2
+
+
 @dataclass(frozen=True, eq=False)
 class Language:
     """All that declarations need of a chain."""
 
     networks: tuple[str, ...]
     """The IDs of those on which a plugin can list contracts."""
+    datasets: Mapping[Input, str]
+    """The dataset that holds each kind of input."""
     needs: tuple[str, ...]
-    """The datasets that a protocol may ask for by name."""
+    """The other datasets that a protocol may ask for by name."""
     check_contract: Callable[[str], object]
     """Raises `WireError` for text that is no contract's address."""
     as_pattern: Callable[[object, str], Pattern]
@@ -62,7 +72,10 @@ class Emitters(Declared):
         return sorted([role.name, *sorted(only)] for role, only in self.choices)
 
     def spelling(self) -> object:
-        roles = [(Reference(role.name), only) for role, only in self.choices]
+        roles = [
+            (Reference(role.name) if role.name.isidentifier() else Call("Contracts", role.name), only)
+            for role, only in self.choices
+        ]
         parts = [Call("version", *only, subject=role) if only else role for role, only in roles]
         return parts[0] if len(parts) == 1 else Reference(f"({' | '.join(map(to_source, parts))})")
 
@@ -73,14 +86,6 @@ class Emitters(Declared):
     @property
     def role_names(self) -> frozenset[str]:
         return frozenset(role.name for role, _ in self.choices)
-
-
-class Input(IntEnum):
-    """A call is read as an event whose topic is the function, and a storage change as one whose topic is the key."""
-
-    EVENT = 0
-    CALL = 1
-    STORAGE = 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -31,10 +31,6 @@ class Exactly(Pattern):
     def __init__(self, data: bytes, form: object) -> None:
         self.data, self._form = data, form
 
-    @property
-    def xdr(self) -> bytes:
-        return self.data
-
     def form(self) -> object:
         return self._form
 

@@ -28,7 +28,7 @@ from sidx_decoders.stellar import addresses, strkey
 from sidx_decoders.stellar.scval import columns
 from sidx_decoders.stellar.scval.containers import Each
 from sidx_decoders.stellar.scval.lists import split_entries
-from sidx_decoders.stellar.scval.skip import _value_ends, address_size, split_values, value_size
+from sidx_decoders.stellar.scval.skip import address_size, split_values, value_ends, value_size
 from sidx_decoders.stellar.scval.topics import TOPIC_COLUMNS
 from sidx_decoders.stellar.scval.wire import Tag, words
 
@@ -132,7 +132,7 @@ def _shorthands() -> dict[str, Function]:
         "split_values": lambda xdr, at, count: split_values(Cursor(xdr, at), count),
         "split_pairs": lambda xdr, at, count: split_values(Cursor(xdr, at), count, together=2),
         "value_size": lambda xdr, at, is_wanted: value_size(Cursor(xdr, at, matters=is_wanted)),
-        "value_ends": _value_ends,
+        "value_ends": value_ends,
         "is_address": lambda xdr: address.match(Cursor(xdr)).fills_buffer,
         "has_address": lambda xdr, at: Match(Cursor(xdr), address.read_payload(Cursor(xdr, at))[0].checks[1:]).fits,
         "address": lambda xdr, at: address.read_payload(Cursor(xdr, at))[1],

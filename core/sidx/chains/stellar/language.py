@@ -6,6 +6,7 @@ from typing import ClassVar
 from sidx.chains.stellar.networks import PUBNET, TESTNET
 from sidx.language import Language, contracts, networks
 from sidx.language.contracts import ByVersion
+from sidx.language.steps import Input
 from sidx_decoders.patterns import Column
 from sidx_decoders.patterns.forms import Call
 from sidx_decoders.stellar import strkey
@@ -17,6 +18,7 @@ from sidx_decoders.stellar.vocabulary import vocabulary
 
 SOROBAN = Language(
     networks=(PUBNET, TESTNET),
+    datasets={Input.EVENT: "soroban", Input.CALL: "calls", Input.STORAGE: "storage"},
     needs=("classic", "fees"),
     check_contract=strkey.decode_contract,
     as_pattern=as_pattern,

@@ -6,8 +6,6 @@ from typing import ClassVar
 
 from sidx_decoders.errors import WireError
 from sidx_decoders.patterns import Column, Cursor, Integer, Match, PatternError
-from sidx_decoders.patterns import finished as finished  # OLD PATH
-from sidx_decoders.patterns.columns import Array as Array  # OLD PATH
 from sidx_decoders.patterns.columns import Text
 from sidx_decoders.patterns.cursor import Expect
 from sidx_decoders.patterns.forms import Call

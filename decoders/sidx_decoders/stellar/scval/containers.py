@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-from sidx_decoders.patterns import SMALL as SMALL  # OLD PATH
 from sidx_decoders.patterns import Column, Cursor, Match, Pattern, PatternError, choose_values
 from sidx_decoders.patterns.base import first_fit, if_present
 from sidx_decoders.patterns.combinators import Exactly, Items, Maybe, Shape

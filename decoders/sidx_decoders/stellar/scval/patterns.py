@@ -7,13 +7,11 @@ from itertools import chain
 from typing import Any
 
 from sidx_decoders.patterns import Column, Cursor, Match, Pattern, PatternError, combinators
-from sidx_decoders.patterns import choose_values as choose_values  # OLD PATH
 from sidx_decoders.patterns.base import first_fit
 from sidx_decoders.patterns.combinators import Shape
 from sidx_decoders.patterns.forms import Call
 from sidx_decoders.sql.expr import call
 from sidx_decoders.stellar.scval.columns import Scalar
-from sidx_decoders.stellar.scval.containers import INSTANCE_KEY as INSTANCE_KEY  # OLD PATH
 from sidx_decoders.stellar.scval.containers import Const, Str, as_pattern, constant_keys
 from sidx_decoders.stellar.scval.wire import Tag, padded, words
 

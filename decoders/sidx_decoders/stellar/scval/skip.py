@@ -54,7 +54,7 @@ def after_executable(at: Cursor) -> Cursor:
 
 def value_size(at: Cursor) -> Expr:
     """The size of the value at the cursor. It reaches past the buffer's end if the bytes are no SCVal."""
-    end = once_if(at.matters, lambda data: _value_ends(data).at(1), _whole_words(at))
+    end = once_if(at.matters, lambda data: value_ends(data).at(1), _whole_words(at))
     return when(end.eq(0), _TOO_LONG, (end - 1) * 4)
 
 
@@ -62,7 +62,7 @@ def split_values(at: Cursor, count: Expr, together: int = 1) -> Expr:
     """The first `count` runs of `together` values each, as an array. It is shorter if the bytes hold fewer."""
 
     def split(data: Expr) -> Expr:
-        ends = _value_ends(data)
+        ends = value_ends(data)
         if together > 1:
             ends = array_filter(
                 lambda _, place: call("modulo", place, together).eq(0), ends, call("arrayEnumerate", ends)
@@ -92,7 +92,7 @@ def _whole_words(at: Cursor) -> Expr:
     return call("left", rest, call("bitAnd", length(rest), _TOO_LONG - 4))
 
 
-def _value_ends(data: Expr) -> Expr:
+def value_ends(data: Expr) -> Expr:
     """For each of the values that stand back to back in `data`, the place of the word after it, from 1."""
     tokens = _tokens(array_map(lambda word: call("byteSwap", word), call("reinterpret", data, "Array(UInt32)")))
     starts = _chain(tokens.field(1))

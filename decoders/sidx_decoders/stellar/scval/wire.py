@@ -2,10 +2,6 @@
 
 from enum import IntEnum
 
-from sidx_decoders.patterns import Cursor as Cursor  # OLD PATH
-from sidx_decoders.patterns import Match as Match
-from sidx_decoders.patterns import Value as Value
-from sidx_decoders.patterns import Values as Values
 from sidx_decoders.sql.expr import Expr, call
 
 Tag = IntEnum(
