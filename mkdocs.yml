@@ -51,5 +51,6 @@ nav:
   - Inside:
       - Architecture: architecture.md
       - The lake: lake.md
+      - The stored format: format.md
       - The scanner: scanner.md
       - Performance: performance.md

@@ -213,7 +213,8 @@ class Indexer:
         """Coverage, lag and failures, from the commit log."""
         from sidx.audit.status import status
 
-        return status(self.reader(), self._extended_registry(self.reader()))
+        db = self.reader()
+        return status(db, self._extended_registry(db), network_name(db.passphrase))
 
     def validate(self, first: Bound = None, last: Bound = None) -> "Validation":
         """Check the lake and the active plugins' tables. It writes nothing."""

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import commands, decoding, history, live, loading, members
+from tests.benchmarks import commands, decoding, history, live, loading, lookups, members
 from tests.benchmarks.harness import CACHE, Bench, BenchmarkError, ledger_files
 from tests.shared import LEDGERS, SHARED
 
@@ -22,6 +22,7 @@ BENCHMARKS = {
     "real-ledgers": decoding.real_ledgers,
     "large-lake": decoding.large_lake,
     "history": history.history,
+    "lookups": lookups.lookups,
     "members": members.members,
     "export": decoding.export,
     "commands": commands.commands,

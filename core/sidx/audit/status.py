@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 from sidx.audit.coverage import LakeCoverage, PluginCoverage, extent, failure_problems, plugin_states
 from sidx.audit.problems import Kind, Problem, span_json
 from sidx.chain import LAKE, LEDGERS
-from sidx.chains.stellar.networks import PUBNET, network_name
 from sidx.database import Database
 from sidx.ranges import Spans
 from sidx.registry import Registry
@@ -75,7 +74,7 @@ class Status:
         }
 
 
-def status(db: Database, registry: Registry) -> Status:
+def status(db: Database, registry: Registry, network: str) -> Status:
     lake, names = LakeCoverage.read(db), plugin_states(db, registry)
     [(events, last_close_time)] = db.rows(
         f"SELECT sum(event_count), maxOrNull(ledger_close_time) FROM {LEDGERS} WHERE {lake.owners.sql_filter()}"
@@ -90,7 +89,7 @@ def status(db: Database, registry: Registry) -> Status:
         plugins[name] = PluginStatus(
             coverage, ahead.count, failures.get(name, {}), _notices(db, registry, coverage, lake)
         )
-    return Status(db.name, network_name(db.passphrase), lake, events, last_close_time, plugins)
+    return Status(db.name, network, lake, events, last_close_time, plugins)
 
 
 def _decode_failures(db: Database) -> dict[str, dict[str, int]]:
@@ -103,7 +102,7 @@ def _decode_failures(db: Database) -> dict[str, dict[str, int]]:
 
 
 def _notices(db: Database, registry: Registry, coverage: PluginCoverage, lake: LakeCoverage) -> list[str]:
-    if db.passphrase != PUBNET or not lake.owners or not (protocol := registry.find(coverage.name)):
+    if db.passphrase != db.chain.default_network or not lake.owners or not (protocol := registry.find(coverage.name)):
         return []
     start = coverage.known_from or lake.owners.spans.first
     return [
