@@ -95,7 +95,7 @@ class Chain:
     name: str
     default_network: str
     tables: tuple[LakeTable, ...]
-    """The headers come first, and are written first."""
+    """The headers come first."""
     datasets: tuple[Dataset, ...]
     events: LakeTable
     reader: Callable[[Any, frozenset[str]], Any]

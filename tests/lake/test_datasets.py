@@ -91,11 +91,11 @@ def test_adding_a_dataset_writes_its_table_and_keeps_the_counts_of_the_others(db
     ingest(db, [source], datasets=["soroban", "storage"])
     inserted = spied(monkeypatch, db, "insert")
     ingest(db, [source], datasets=["calls"])
-    assert inserted == ["_ledgers", CALLS]
+    assert sorted(inserted) == [CALLS, "_ledgers"]
     assert db.rows(COUNTS) == [(1, 1, 1, 1)]
 
     ingest(db, [source], datasets=["fees"])
-    assert inserted[2:] == ["_ledgers", EVENTS]
+    assert sorted(inserted[2:]) == ["_ledgers", EVENTS]
     assert db.rows(COUNTS) == [(2, 1, 1, 1)]
     tidy(db, grace=0)
     assert db.rows(f"SELECT count() FROM {EVENTS}") == db.rows("SELECT count() FROM soroban_events") == [(4,)]

@@ -5,7 +5,7 @@ import pytest
 from sidx.chains.stellar import scanning
 from sidx.chains.stellar.networks import TESTNET
 from sidx.database import Database
-from sidx.errors import DatabaseError, SettingsError, SourceError, SourceUnavailableError
+from sidx.errors import OTHER_NETWORK, DatabaseError, SettingsError, SourceError, SourceUnavailableError
 from sidx.lake import LAKE, LakeWriter, ingest, lake_owners, loading, tidy
 from sidx.lake.state import Lake
 from sidx.ranges import Commit, CommitLog, Span, Spans, Status, count_rows
@@ -134,6 +134,7 @@ def test_ledgers_before_a_damaged_one_stay_and_a_later_run_resumes(db):
 def test_a_ledger_of_another_network_is_refused(db):
     with pytest.raises(SourceError, match=r"object 100: .*network"):
         ingest(db, [MemorySource(chain_of(2, passphrase=TESTNET))])
+    assert [entry.error_code for _, entry in failures(db)] == [OTHER_NETWORK]
     assert not lake_owners(db)
 
 

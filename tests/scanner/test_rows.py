@@ -213,3 +213,12 @@ def test_scanners_on_threads_share_nothing(chain):
 def test_a_ledger_with_more_contracts_than_the_indexes_have_buckets():
     sightings = [b.sighting(b.contract(n), OLD) for n in range(4200)]
     assert len(scan(b.transaction(*sightings, *sightings[:50]))["contract_versions"]) == 4200
+
+
+def test_taken_rows_outlast_later_ones_unless_they_were_lent():
+    chain, scanner = b.Chain(first=100), Scanner(b.PUBNET)
+    taken = []
+    for lent in (False, True, False):
+        scanner.add(b.batch_bytes([chain.add(b.event(b.contract("token"), "tick"))]), batch=True)
+        taken.append(scanner.take(lent)["soroban_events"])
+    assert [table["ledger"].to_pylist() for table in taken] == [[100], [102], [102]]

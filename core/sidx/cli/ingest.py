@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from sidx.chains.stellar.datasets import declared
 from sidx.cli.context import FromOption, SourcesArgument, ToOption, names_in, open_indexer
 from sidx.cli.progress import progress_bar
 from sidx.cli.words import counted, ledger_ranges, say
@@ -11,6 +12,8 @@ from sidx.errors import SourceError
 
 if TYPE_CHECKING:
     from sidx.lake import IngestReport
+
+_DATASETS = ",".join(dataset.name for dataset in declared()[1])
 
 
 def ingest(
@@ -20,7 +23,7 @@ def ingest(
     last: ToOption = None,
     force: Annotated[bool, typer.Option("--force", help="Load again what is loaded already.")] = False,
     datasets: Annotated[
-        str | None, typer.Option(metavar="NAME,...", help="Some of soroban,classic,fees,calls,storage. Default: all.")
+        str | None, typer.Option(metavar="NAME,...", help=f"Some of {_DATASETS}. Default: those in the lake, else all.")
     ] = None,
 ) -> None:
     """Load the ledgers and events that are not in the lake yet."""

@@ -32,7 +32,7 @@ class Batch(ABC):
     def store(self, db: Database, storage: str, attempt: int, numbers: Mapping[str, Sequence[int]]) -> dict[int, int]:
         """Insert the rows of one table under an attempt, and return how many each ledger has.
 
-        For the table of headers, `numbers` gives columns that take the place of the batch's own.
+        Several tables may be stored at once. For the table of headers, `numbers` gives columns that replace its own.
         """
 
 

@@ -7,19 +7,6 @@ from sidx.database import Database
 from sidx.errors import SettingsError
 from sidx.ranges import GRACE_SECONDS, Commit, CommitLog, Ownership, Spans, collect_garbage, compact
 
-__all__ = ["LAKE", "LEDGERS"]
-
-EVENTS, CALLS, VERSIONS, CONTRACT_STORAGE = (
-    "_soroban_events",
-    "_contract_calls",
-    "_contract_versions",
-    "_contract_storage",
-)
-
-
-def choose_datasets(names: Iterable[str] | None) -> frozenset[str] | None:
-    return None if names is None else frozenset(names)
-
 
 def datasets_to_load(db: Database, names: Iterable[str] | None) -> frozenset[str]:
     """The datasets that are named, or else those that the lake has, or else the chain's defaults."""

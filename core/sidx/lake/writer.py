@@ -3,6 +3,7 @@
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -141,9 +142,14 @@ class LakeWriter:
         self._commit(load)
 
     def _store(self, batch: Batch, load: _Load) -> None:
-        for table in load.tables:
+        def store(table: LakeTable) -> dict[int, int]:
             numbers = self._earlier_counts(batch, load) if load.stored and table.storage == LEDGERS else {}
-            load.rows[table.storage] |= batch.store(self._db, table.storage, load.attempt.id, numbers)
+            return batch.store(self._db, table.storage, load.attempt.id, numbers)
+
+        # Side by side, since a small insert mostly waits for the disk.
+        with ThreadPoolExecutor(len(load.tables)) as pool:
+            for table, rows in zip(load.tables, pool.map(store, load.tables), strict=True):
+                load.rows[table.storage] |= rows
         load.headers += batch.headers
 
     def _earlier_counts(self, batch: Batch, load: _Load) -> dict[str, list[int]]:

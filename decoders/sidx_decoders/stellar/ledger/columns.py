@@ -41,17 +41,20 @@ def append_rows(
     needed = 0
     for column in range(len(layout)):
         heap, prefix_start, prefix_size = layout[column, 0], layout[column, 1], layout[column, 2]
-        end = widened(numbers[column, count])
+        values, written = rows[:, column], numbers[column, count + 1 :]
+        if heap < 0:
+            for row in range(len(rows)):
+                written[row] = values[row]
+            continue
+        end, target = widened(numbers[column, count]), heaps[heap]
         for row in range(len(rows)):
-            value = rows[row, column]
-            if heap >= 0:
-                start, skip, size = end, prefix_size if value & PREFIXED else 0, value & SIZE_MASK
-                end += skip + size
-                if end <= heaps.shape[1]:
-                    copy_bytes(heaps[heap], start, prefixes, prefix_start, skip)
-                    copy_bytes(heaps[heap], start + skip, data, (value >> 32) * 4, size)
-                value, needed = end, max(needed, end)
-            numbers[column, count + 1 + row] = value
+            start, skip, size = end, prefix_size if values[row] & PREFIXED else 0, values[row] & SIZE_MASK
+            end += skip + size
+            if end <= len(target):
+                copy_bytes(target, start, prefixes, prefix_start, skip)
+                copy_bytes(target, start + skip, data, (values[row] >> 32) * 4, size)
+            written[row] = end
+        needed = max(needed, end)
     return needed
 
 

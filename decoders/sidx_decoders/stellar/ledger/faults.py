@@ -2,8 +2,6 @@
 
 from enum import IntEnum
 
-from sidx_decoders.errors import OTHER_NETWORK
-
 MAX_DEPTH = 512
 MAX_INPUT_SIZE = MAX_COLUMN_SIZE = 2**31 - 1
 
@@ -23,7 +21,7 @@ MESSAGES = {
     Fault.TOO_DEEP: f"the ledger data is nested more than {MAX_DEPTH} deep at byte {{offset}}",
     Fault.HEADER_HASH: "ledger {ledger} is damaged: its header does not match its hash",
     Fault.CLOSE_TIME: "ledger {ledger} is damaged: it closes after the year 2106",
-    Fault.NETWORK: f"ledger {{ledger}} {OTHER_NETWORK}: its transactions were not made for {{passphrase!r}}",
+    Fault.NETWORK: "ledger {ledger} is of another network: its transactions were not made for {passphrase!r}",
     Fault.UNPAIRED: "ledger {ledger} is damaged: its transactions do not match their results",
     Fault.BATCH: "the batch is damaged: its ledgers are not those that it names",
 }

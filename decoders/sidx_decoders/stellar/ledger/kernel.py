@@ -102,7 +102,7 @@ def _copy_memory(_context: Any, target: Any, source: Any, size: Any) -> Any:
 def copy_bytes(target: NDArray[np.uint8], to: int, source: NDArray[np.uint8], start: int, size: int) -> None:
     if size:
         # Indexing the last byte lets NUMBA_BOUNDSCHECK see the whole copy.
-        target[to + size - 1] = source[start + size - 1]
+        target[np.uint64(to + size - 1)] = source[np.uint64(start + size - 1)]
         _copy_memory(np.int64(target.ctypes.data) + to, np.int64(source.ctypes.data) + start, size)
 
 
