@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Container, Iterable
+from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 from sidx.compiler.context import Context, lookup_name
@@ -133,9 +134,14 @@ def _abridged(state: State, present: list[str]) -> Context:
     return Context(among(state.context.members), answers)
 
 
+@lru_cache(4)
+def _all_head_numbers(plans: tuple[Plan, ...]) -> _HeadNumbers:
+    return _HeadNumbers(step for plan in plans for parser in plan.protocol.parsers for step in parser.steps)
+
+
 def _count_for_all(snapshot: Snapshot, spans: Spans) -> dict[str, list[tuple[int, Heads, bool, int]]]:
     """Each contract's inputs, by kind, first topics and size."""
-    numbers = _HeadNumbers(step for plan in snapshot.plans for parser in plan.protocol.parsers for step in parser.steps)
+    numbers = _all_head_numbers(tuple(snapshot.plans))
     kinds = sorted({kind for plan in snapshot.plans for kind in plan.inputs})
     inputs = Scope(snapshot.plans[0], Context(), snapshot.lake.with_kept().within(spans)).source(
         dict.fromkeys(kinds, TRUE)

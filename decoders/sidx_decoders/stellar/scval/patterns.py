@@ -135,7 +135,7 @@ class Packed(_InsideBytes):
 def _match_packed(field: Pattern, at: Cursor, limit: Cursor) -> Match:
     match field:
         case Column(item=Scalar() as item):
-            found, raw = item.read_payload(at) if field.depth else item.read_packed(at, limit)
+            found, raw = item.read_packed(at, limit)
             return replace(found, values=field.bind(raw))
         case Const(value=bytes() as data):
             return Match(at).expecting(data)

@@ -29,6 +29,8 @@ _EVENT_KEY = re.compile(
 )
 # A folder's time stamp is coarse, so a recent one may hide a later change.
 _TIMESTAMP_STEP_NS = 2 * 10**9
+_POLL_SECONDS = 0.03
+"""A look costs one `stat` while nothing has changed."""
 _SMALL_FOLDER = 1000
 _PAUSE_PER_LISTING_TIME = 30
 _UNFINISHED_SUFFIXES = (".part", ".partial", ".tmp", ".crdownload", ".download")
@@ -192,6 +194,9 @@ class LedgerDirectory(LedgerSource):
     def available(self, within: Span = ALL_LEDGERS) -> Spans:
         with self._lock:
             return Spans([run.span for folder in self._folders(within) for run in folder.runs]) & Spans([within])
+
+    def wait(self, after: int, stop: threading.Event) -> None:
+        stop.wait(_POLL_SECONDS)
 
     def other_entries(self) -> list[Path]:
         """What lies beside the ledgers, for the caller to read or report. Whatever comes later is reported here."""
