@@ -21,6 +21,7 @@ POOLS = [b.contract(f"pool {number}") for number in range(4)]
 PLAN = Plan(market(), PUBNET)
 SWAPS = PLAN.target(Swap.__table__)
 ANSWERS = {lookup_name(Swap.token): {pool: f"('it\\'s \xff{number}')" for number, pool in enumerate(POOLS[:3])}}
+ANSWERS[lookup_name(Swap.token)][POOLS[3]] = "(NULL)"
 
 
 @pytest.fixture
