@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 
-from sidx.compiler.context import EITHER, UNKNOWN, UNLISTED, Context
+from sidx.compiler.context import EITHER, UNKNOWN, UNLISTED, Context, Member
 from sidx.compiler.lists import Lists, is_among, listed, mapped
 from sidx.compiler.plan import Plan
 from sidx.lake.state import Lake
@@ -100,15 +100,35 @@ class Scope:
     @cached_property
     def possible(self) -> Expr:
         """The value of the column `POSSIBLE`."""
-        members, mask, strangers = self.context.members, cache(self._mask), self.plan.strangers
-        if all(len(member.timeline) == 1 for member in members.values()):
-            masks = {contract: mask(role, timeline[0][1]) for contract, (role, timeline) in members.items()}
-            return call("toUInt64", mapped(name("contract_id"), masks, strangers, self.lists))
+        members, strangers = self.context.members, self.plan.strangers
         timelines = {
-            contract: [(start, mask(role, version)) for start, version in timeline]
-            for contract, (role, timeline) in members.items()
+            member: [(start, self._mask(member.role, version)) for start, version in member.timeline]
+            for member in dict.fromkeys(members.values())
         }
-        return _by_position(timelines, strangers, self.lists)
+        if any(len(timeline) > 1 for timeline in timelines.values()):
+            return self._by_position(timelines)
+        masks = {contract: timelines[member][0][1] for contract, member in members.items()}
+        return call("toUInt64", mapped(name("contract_id"), masks, strangers, self.lists))
+
+    def _by_position(self, timelines: Mapping[Member, list[tuple[tuple[int, int], int]]]) -> Expr:
+        """One step function serves all contracts, over (timeline's number, operation's rank among changes, place)."""
+        positions = {position for timeline in timelines.values() for position, _ in timeline}
+        divided = {toid for toid, place in positions if place}
+        starts = sorted({toid for toid, _ in positions} | {toid + 1 for toid in divided})
+        ranks = {start: rank << _PLACE_BITS for rank, start in enumerate(starts)}
+        bases = {member: number << _RANK_BITS + _PLACE_BITS for number, member in enumerate(timelines, 1)}
+        masks = {0: self.plan.strangers} | {
+            bases[member] + ranks[toid] + min(place, _LAST_PLACE): mask
+            for member, timeline in timelines.items()
+            for (toid, place), mask in timeline
+        }
+
+        def step(at: Expr, values: Mapping[int, int]) -> Expr:
+            return mapped(call("roundDown", at, listed(values, "UInt64", self.lists)), values, lists=self.lists)
+
+        own = {contract: bases[member] for contract, member in self.context.members.items()}
+        position = mapped(name("contract_id"), own, lists=self.lists) + step(TOID, ranks)
+        return step(position + _PLACE if divided else position, masks)
 
     def _mask(self, role: str, version: str) -> int:
         if version == UNLISTED:
@@ -121,25 +141,3 @@ def has_head(steps: Iterable[Step], position: int) -> Expr:
     if None in heads:
         return TRUE
     return name(f"topic_{position}_xdr").is_in(dict.fromkeys(head for each in heads for head in each or ()))
-
-
-def _by_position(
-    timelines: Mapping[str, list[tuple[tuple[int, int], int]]], strangers: int, lists: Lists | None
-) -> Expr:
-    """One step function serves all contracts, over (contract's number, operation's rank among all changes, place)."""
-    positions = {position for timeline in timelines.values() for position, _ in timeline}
-    divided = {toid for toid, place in positions if place}
-    starts = sorted({toid for toid, _ in positions} | {toid + 1 for toid in divided})
-    ranks = {start: rank << _PLACE_BITS for rank, start in enumerate(starts)}
-    bases = {contract: number << _RANK_BITS + _PLACE_BITS for number, contract in enumerate(timelines, 1)}
-    masks = {0: strangers} | {
-        bases[key] + ranks[toid] + min(place, _LAST_PLACE): mask
-        for key in timelines
-        for (toid, place), mask in timelines[key]
-    }
-
-    def step(at: Expr, values: Mapping[int, int]) -> Expr:
-        return mapped(call("roundDown", at, listed(values, "UInt64", lists)), values, lists=lists)
-
-    position = mapped(name("contract_id"), bases, lists=lists) + step(TOID, ranks)
-    return step(position + _PLACE if divided else position, masks)
