@@ -36,7 +36,8 @@ class Note(Row, table="jar_notes", where="note != 'x  y' -- Not this one."):
 
 jar = Contracts("jar", pubnet=[JAR])
 TIPS = Protocol("jar", parsers=[jar.event("tip", Tip.giver, data=Tip.amount)])
-NOTES = Protocol("notes", parsers=[jar.event("note", data=Note.note), jar.ignore("ping")])
+odd = Contracts("a jar's\nlid", pubnet=[JAR])
+NOTES = Protocol("notes", parsers=[odd.event("note", data=Note.note), odd.ignore("ping")])
 
 
 def test_the_statements_of_a_small_plugin(snapshot):

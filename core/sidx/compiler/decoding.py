@@ -17,7 +17,21 @@ from sidx.language import steps
 from sidx.language.rows import Lookup, is_computed
 from sidx.language.steps import Input
 from sidx_decoders.patterns import Column, Integer, finished
-from sidx_decoders.sql.expr import NULL, TRUE, Expr, any_of, array_map, call, cast, choose, lift, name, when
+from sidx_decoders.sql.expr import (
+    FALSE,
+    NULL,
+    TRUE,
+    Expr,
+    Operand,
+    any_of,
+    array_map,
+    call,
+    cast,
+    choose,
+    lift,
+    name,
+    when,
+)
 from sidx_decoders.sql.query import Insert, Query, Raw, Select, passed_on, union_all
 from sidx_decoders.sql.render import compact
 
@@ -50,9 +64,9 @@ class Decoder:
         for layer in self._layers[:-1]:
             rows = (self._looked_up(layer, scope) if isinstance(layer, Lookup) else layer).reading(rows)
         if not (last := self._last.get(attempt)):
-            last = self._layers[-1]
-            assert isinstance(last, Select)
-            last = replace(last, columns={**last.columns, "_attempt": lift(attempt)}, rendered={})
+            final = self._layers[-1]
+            assert isinstance(final, Select)
+            last = replace(final, columns={**final.columns, "_attempt": lift(attempt)}, rendered={})
             self._last = {attempt: last}
         return Insert(self.target.storage, last.reading(rows))
 
@@ -183,10 +197,11 @@ class Decoder:
             is_checked = column in required and not column.depth
             columns[column.name] = call("assumeNotNull", name(column.name)) if is_checked else name(column.name)
         where = exact(table.where or "", table)
-        refusals = [(~call("ifNull", _bracketed(where), False), Outcome.NO_ROW.value)] if where else []
-        refusals += [(_has_null(column), Outcome.NULL_IN_REQUIRED_COLUMN.value) for column in required]
-        cases = [(OUTCOME.ne(Outcome.ROW.value), OUTCOME), *refusals]
-        columns["_outcome"] = choose(cases, Outcome.ROW.value) if refusals else OUTCOME
+        is_left_out = ~call("ifNull", _bracketed(where), False) if where else FALSE
+        cases: list[tuple[Expr, Operand]] = [(is_left_out, Outcome.NO_ROW.value)]
+        cases += [(_has_null(column), Outcome.NULL_IN_REQUIRED_COLUMN.value) for column in required]
+        judged = choose([(OUTCOME.ne(Outcome.ROW.value), OUTCOME), *cases], Outcome.ROW.value)
+        columns["_outcome"] = judged if where or required else OUTCOME
         return Select(columns, definitions=helpers_in(where, self.plan), is_positional=True)
 
 
@@ -202,7 +217,7 @@ def _are_independent(first: Column, second: Column) -> bool:
 
 
 def _adding(values: Mapping[Column, Expr]) -> Select:
-    columns = {}
+    columns: dict[str, Expr] = {}
     for column, raw in values.items():
         columns |= {_raw(column): raw, column.name: _without_nulls(column)}
     return Select(columns, keeps_source=True, label="computed_rows")

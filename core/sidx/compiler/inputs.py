@@ -59,8 +59,8 @@ class Scope:
 
     def _columns(self, kind: Input, keeps_topics: bool) -> dict[str, Expr]:
         own = self.plan.vocabulary.inputs[kind]
-        index = own.index if kind is Input.EVENT else call("toUInt32", own.index + (kind + 1 << INDEX_BITS))
-        columns = passed_on(*POSITION) | {"event_index": own.index, **own.columns}
+        index = own.place if kind is Input.EVENT else call("toUInt32", own.place + (kind + 1 << INDEX_BITS))
+        columns = passed_on(*POSITION) | {"event_index": own.place, **own.columns}
         columns |= {"topics_xdr": own.topics} if keeps_topics else {}
         return columns | {"_input": lift(kind.value), "_index": index, "_possible": self.possible}
 

@@ -68,7 +68,10 @@ def _shorthand(scope: Scope) -> Shorthand:
     vocabulary, members = scope.plan.vocabulary, dict[str, list[str]]()
     for contract, member in scope.context.members.items():
         members.setdefault(member.role, []).append(contract)
-    labels = {role: "sidx_" + re.sub(r"\W", "_", f"{role}_members", flags=re.ASCII) for role in members}
+    labels = {
+        role: f"sidx_{role if re.fullmatch('[a-z][a-z0-9_]*', role) else number}_members"
+        for number, role in enumerate(members, 1)
+    }
 
     def constant(node: Literal) -> Expr | None:
         if isinstance(node.value, bytes):

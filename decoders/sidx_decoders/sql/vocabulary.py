@@ -12,7 +12,7 @@ class InputTable(NamedTuple):
     table: str
     condition: Expr
     """Which rows are inputs."""
-    index: Expr
+    place: Expr
     """The place among the operation's inputs of this kind."""
     columns: Mapping[str, Expr]
     """The topics and the body. Every kind has the same, in the same order."""

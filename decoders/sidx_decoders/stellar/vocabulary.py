@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cache, partial
 
-from sidx_decoders.patterns import Column, Cursor, Integer, Match
+from sidx_decoders.patterns import Column, Cursor, Match
 from sidx_decoders.patterns.columns import Array
 from sidx_decoders.sql.expr import (
     NULL,
@@ -32,9 +32,10 @@ from sidx_decoders.stellar.scval.skip import address_size, split_values, value_e
 from sidx_decoders.stellar.scval.topics import TOPIC_COLUMNS
 from sidx_decoders.stellar.scval.wire import Tag, words
 
-_INTEGERS = [columns.U32, columns.I32, columns.U64, columns.I64, columns.U128, columns.I128, columns.U256, columns.I256]
-_OTHER_SCALARS = [columns.Bool, columns.Timepoint, columns.Duration]
-_OTHER_SCALARS += [columns.Bytes, columns.String, columns.Symbol, columns.Address]
+_INTEGERS = [columns.U32(), columns.I32(), columns.U64(), columns.I64()]
+_INTEGERS += [columns.U128(), columns.I128(), columns.U256(), columns.I256()]
+_OTHER_SCALARS = [columns.Bool(), columns.Timepoint(), columns.Duration()]
+_OTHER_SCALARS += [columns.Bytes(), columns.String(), columns.Symbol(), columns.Address()]
 
 
 @cache
@@ -43,7 +44,7 @@ def vocabulary(passphrase: str) -> Vocabulary:
         "contract_address": lambda deployer, salt: addresses.contract_address(deployer, salt, passphrase),
         "asset_contract": lambda asset: addresses.asset_contract(asset, passphrase),
         "scval_field": _field,
-        **{f"scval_{kind.__name__.lower()}": _scalar(kind()) for kind in [*_INTEGERS, *_OTHER_SCALARS]},
+        **{f"scval_{type(each).__name__.lower()}": _scalar(each) for each in [*_INTEGERS, *_OTHER_SCALARS]},
     }
     helpers: dict[str, Callable[[], Expr]] = {label: partial(_helper, each) for label, each in functions.items()}
     helpers["scval_items"] = partial(_helper, _items, keeps_null=False)
@@ -124,7 +125,7 @@ def _shorthands() -> dict[str, Function]:
     """`at` is an offset in bytes, from 0. The prefix keeps them apart from the functions of a server's users."""
     address = columns.Address()
 
-    def integer(column: Integer) -> Callable[..., Expr]:
+    def integer(column: columns.Scalar) -> Callable[..., Expr]:
         return lambda xdr, at: column.read_payload(Cursor(xdr, at))[1]
 
     functions: dict[str, Callable[..., Expr]] = {
@@ -137,7 +138,7 @@ def _shorthands() -> dict[str, Function]:
         "has_address": lambda xdr, at: Match(Cursor(xdr), address.read_payload(Cursor(xdr, at))[0].checks[1:]).fits,
         "address": lambda xdr, at: address.read_payload(Cursor(xdr, at))[1],
         "address_size": lambda xdr, at: address_size(Cursor(xdr, at, 3).integer("UInt8", 1)),
-        **{kind.__name__.lower(): integer(kind()) for kind in _INTEGERS},
+        **{type(each).__name__.lower(): integer(each) for each in _INTEGERS},
         "symbol": _symbol,
         "gather": gather,
         "total_size": lambda items: length(call("arrayStringConcat", items)),
