@@ -72,6 +72,10 @@ def left_out(state: State, window: Spans) -> dict[Output, Spans]:
 def stale_ledgers(state: State, owners: Mapping[Output, Ownership]) -> Work:
     """Where the lake has another owner than the one that was read, or the context would now give other rows."""
     stale = {output: owned.not_from(state.inputs(output)) for output, owned in owners.items()}
+    if state.not_in_source:
+        # Format 1 recorded no such thing, so its commits pass for whole there.
+        for output, owned in owners.items():
+            stale[output] |= owned.where(lambda commit: not commit.parts).spans & state.not_in_source
     if state.tracker.unaffected[0] != state.context.digest:
         state.tracker.unaffected = (state.context.digest, {})
     cleared = state.tracker.unaffected[1]
