@@ -2,7 +2,7 @@
 
 import pytest
 
-from sidx.database import Database
+from sidx.chains.stellar.chain import open_store
 
 pytest_plugins = ["tests.support.cli", "tests.support.clickhouse", "tests.support.minio"]
 
@@ -10,5 +10,5 @@ pytest_plugins = ["tests.support.cli", "tests.support.clickhouse", "tests.suppor
 @pytest.fixture
 def db(tmp_path):
     """An empty embedded database on pubnet. While it is open, this process can open no other directory."""
-    with Database.open(str(tmp_path / "db"), None) as database:
+    with open_store(str(tmp_path / "db"), None) as database:
         yield database

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from sidx.authoring.checking import Check
     from sidx.authoring.inspection import Inspection
     from sidx.authoring.scaffold import NewPlugin
-    from sidx.database import Database
     from sidx.lake import IngestReport
     from sidx.language import Protocol
     from sidx.live import AfterCommit, Monitor
@@ -34,6 +33,7 @@ if TYPE_CHECKING:
     from sidx.registry import Registry
     from sidx.results.result import Result
     from sidx.sources import LedgerSource, Source
+    from sidx.store import Store
 
 PathText = str | os.PathLike[str]
 
@@ -55,8 +55,8 @@ class Indexer:
         """Set it from another thread to end whatever waits for a source."""
         self._opened = ExitStack()
         self._closing = threading.Lock()
-        self._reader: Database | None = None
-        self._writer: Database | None = None
+        self._reader: Store | None = None
+        self._writer: Store | None = None
         self._additions: Mapping[str, Any] = {}
 
     def __enter__(self) -> Self:
@@ -320,7 +320,7 @@ class Indexer:
                 f"Add yours to sidx.toml, under [plugins.{plugin}.ROLE]. Its roles: {', '.join(protocol.roles)}"
             )
 
-    def _extended_registry(self, db: "Database", decoding: Iterable[str] = ()) -> "Registry":
+    def _extended_registry(self, db: "Store", decoding: Iterable[str] = ()) -> "Registry":
         """Without settings of its own, a job takes what the operator's added to the database, or it would lose rows."""
         from sidx.projector.additions import stored_additions
         from sidx.registry import Registry
@@ -348,12 +348,12 @@ class Indexer:
         except DatabaseMissingError:
             return PUBNET
 
-    def reader(self) -> "Database":
+    def reader(self) -> "Store":
         """The database, for reading. It may be held by another process."""
         self._reader = self._writer or self._reader or self._open(read_only=True)
         return self._reader
 
-    def writer(self) -> "Database":
+    def writer(self) -> "Store":
         """The database, for writing. It is created if need be."""
         if self._writer is None:
             self._writer = self._open(read_only=False)
@@ -380,7 +380,7 @@ class Indexer:
             logging.getLogger(__name__).warning("passing over event files (%d): %s", len(excerpts), problem)
         return ledgers
 
-    def _store_additions(self, db: "Database") -> None:
+    def _store_additions(self, db: "Store") -> None:
         from sidx.projector.additions import set_operator_tokens, store_additions
 
         if "tokens" in self.settings.model_fields_set:
@@ -388,7 +388,10 @@ class Indexer:
         if "plugins" in self.settings.model_fields_set:
             store_additions(db, self.settings.model_dump(include={"plugins"})["plugins"])
 
-    def _open(self, read_only: bool) -> "Database":
+    def _open(self, read_only: bool) -> "Store":
+        from sidx.chains.stellar.chain import STELLAR
         from sidx.database.relay import open_shared
+        from sidx.store import open_bound
 
-        return self._opened.enter_context(open_shared(self.settings.location, self.settings.network, read_only))
+        bind = partial(open_bound, chain=STELLAR, network=self.settings.network, read_only=read_only)
+        return self._opened.enter_context(open_shared(self.settings.location, read_only, bind))

@@ -37,17 +37,17 @@ def json_loads(path):
 
 
 def copy_events(location):
-    from sidx.database import Database
+    from sidx.chains.stellar.chain import open_store
 
-    with Database.open(location, None) as db:
+    with open_store(location, None) as db:
         db.command("CREATE TABLE copied AS _soroban_events")
         db.command("INSERT INTO copied SELECT * FROM _soroban_events")
 
 
 def engine_export(location, sql, engine_format, path):
-    from sidx.database import Database
+    from sidx.chains.stellar.chain import open_store
 
-    with Database.open(location, None) as db:
+    with open_store(location, None) as db:
         db.command(f"INSERT INTO FUNCTION file('{path}', {engine_format}) {sql}")
 
 

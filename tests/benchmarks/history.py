@@ -39,7 +39,7 @@ def plant(location, runs):
 
     As after compaction, the commits are in packs, but for those that do not fill one.
     """
-    from sidx.database import Database
+    from sidx.chains.stellar.chain import open_store
     from sidx.ranges import CommitLog, Span
     from sidx.ranges.cleanup import PACK_COMMITS
     from sidx.ranges.packs import Pack
@@ -47,7 +47,7 @@ def plant(location, runs):
     def earlier(attempt):
         return array("Q", range(attempt - runs * MINUTE, attempt, MINUTE) if attempt else [0] * runs)
 
-    with Database.open(location, None) as db:
+    with open_store(location, None) as db:
         db.command(f"""
             INSERT INTO _ledgers (ledger, ledger_close_time, protocol, _attempt)
             SELECT ledger - number - 1, ledger_close_time - 60 * (number + 1), protocol, toUInt64(_attempt - age)

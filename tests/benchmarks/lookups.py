@@ -2,7 +2,7 @@
 
 import time
 
-from sidx.database import Database
+from sidx.chains.stellar.chain import open_store
 from sidx_decoders.stellar import strkey
 from tests.benchmarks.harness import FIRST_LEDGER, Line, figure, require, synthetic_lake
 
@@ -10,7 +10,7 @@ from tests.benchmarks.harness import FIRST_LEDGER, Line, figure, require, synthe
 def lookups(bench):
     bench.ingest_afresh(synthetic_lake("sep41", bench.scaled(10_000_000), "transfer"))
     bench.sidx("plugin", "backfill", "sep41")
-    with Database.open(str(bench.db), None, read_only=True) as db:
+    with open_store(str(bench.db), None, read_only=True) as db:
         [(account, transaction)] = db.rows(
             f"SELECT `from`, tx_hash FROM sep41_movements WHERE ledger = {FIRST_LEDGER} AND startsWith(`from`, 'G') "
             "ORDER BY tx_index, event_index LIMIT 1"

@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pyarrow as pa
 import pytest
 
+from sidx.chains.stellar.chain import open_store
 from sidx.chains.stellar.networks import PUBNET, TESTNET
-from sidx.database import Database, quote, quote_all
+from sidx.database import quote, quote_all
 from sidx.errors import DatabaseError, DatabaseLockedError, DatabaseMissingError
 from sidx.ranges import Commit, CommitLog, Span
 from tests.support.clickhouse import failing_writes
@@ -23,47 +24,47 @@ def python(code, *arguments):
 
 
 def test_a_database_is_bound_to_the_network_of_its_first_commit(tmp_path):
-    Database.open(str(tmp_path), PUBNET).close()
-    with Database.open(str(tmp_path), TESTNET) as db:
+    open_store(str(tmp_path), PUBNET).close()
+    with open_store(str(tmp_path), TESTNET) as db:
         CommitLog(db).record([Commit("lake", 1, Span(1, 1))])
     with pytest.raises(DatabaseError, match="bound to another network: 'Test SDF"):
-        Database.open(str(tmp_path), PUBNET)
-    with Database.open(str(tmp_path), None) as db:
+        open_store(str(tmp_path), PUBNET)
+    with open_store(str(tmp_path), None) as db:
         assert db.passphrase == TESTNET
 
 
 def test_a_passphrase_stays_text(tmp_path):
     passphrase = "(V) (;,,;) (V) it's \\ {a:Int} %s;\n"
-    with Database.open(str(tmp_path), passphrase) as db:
+    with open_store(str(tmp_path), passphrase) as db:
         assert db.passphrase == passphrase
 
 
 def test_a_newer_format_is_refused_and_left_untouched(tmp_path):
-    Database.open(str(tmp_path), None).close()
+    open_store(str(tmp_path), None).close()
     (tmp_path / "sidx-format-2").rename(tmp_path / "sidx-format-3")
     before = contents(tmp_path)
     with pytest.raises(DatabaseError, match="stored in format 3, and this sidx reads format 2"):
-        Database.open(str(tmp_path), None)
+        open_store(str(tmp_path), None)
     assert contents(tmp_path) == before
 
 
 def test_a_foreign_directory_is_refused_and_left_untouched(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(DatabaseError, match="not a sidx database"):
-        Database.open(str(tmp_path), None)
+        open_store(str(tmp_path), None)
     with pytest.raises(DatabaseError, match=r"notes\.txt as a database: Not a directory"):
-        Database.open(str(tmp_path / "notes.txt"), None)
+        open_store(str(tmp_path / "notes.txt"), None)
     assert contents(tmp_path) == {tmp_path / "notes.txt": b"mine"}
 
 
 def test_a_reader_creates_nothing(tmp_path):
     with pytest.raises(DatabaseMissingError, match="no database at"):
-        Database.open(str(tmp_path / "absent"), None, read_only=True)
+        open_store(str(tmp_path / "absent"), None, read_only=True)
     assert contents(tmp_path) == {}
 
 
 def test_a_reader_cannot_write(db):
-    with Database.open(db.name, None, read_only=True) as reader:
+    with open_store(db.name, None, read_only=True) as reader:
         assert reader.rows("SELECT count() FROM ledgers") == [(0,)]
         with pytest.raises(DatabaseError, match="READONLY"):
             reader.command("DROP TABLE _ledgers")
@@ -74,24 +75,24 @@ def test_a_reader_cannot_write(db):
 
 
 def test_an_interrupted_creation_is_completed(tmp_path):
-    with Database.open(str(tmp_path), None) as db:
+    with open_store(str(tmp_path), None) as db:
         db.command("DROP VIEW ledgers")
         db.command("DROP TABLE _ledgers")
-    with Database.open(str(tmp_path), None) as db:
+    with open_store(str(tmp_path), None) as db:
         assert db.rows("SELECT count() FROM ledgers") == [(0,)]
 
 
 def test_a_second_process_is_told_of_the_lock(db):
-    result = python("import sys, sidx.database as d; d.Database.open(sys.argv[1], None)", db.name)
+    result = python("import sys, sidx.chains.stellar.chain as c; c.open_store(sys.argv[1], None)", db.name)
     assert f"{DatabaseLockedError.__name__}: {db.name} is locked by another process" in result.stderr
 
 
 def test_a_process_admits_one_directory_at_a_time(db, tmp_path):
     with pytest.raises(DatabaseError, match="one embedded database at a time"):
-        Database.open(str(tmp_path / "other"), None)
+        open_store(str(tmp_path / "other"), None)
     assert not (tmp_path / "other").exists()
     db.close()
-    with Database.open(str(tmp_path / "other"), None) as other:
+    with open_store(str(tmp_path / "other"), None) as other:
         assert other.rows("SELECT 1") == [(1,)]
     with pytest.raises(DatabaseError, match="has been closed"):
         db.rows("SELECT 1")
@@ -99,11 +100,12 @@ def test_a_process_admits_one_directory_at_a_time(db, tmp_path):
 
 FORKING = """
 import os, sys
+from sidx.chains.stellar.chain import open_store
 from sidx.database import Database
 from sidx.errors import DatabaseError
-db = Database.open(sys.argv[1], None)
+db = open_store(sys.argv[1], None)
 if not os.fork():
-    for use in (lambda: db.rows("SELECT 1"), lambda: Database.open(sys.argv[1], None)):
+    for use in (lambda: db.rows("SELECT 1"), lambda: open_store(sys.argv[1], None)):
         try:
             use()
         except DatabaseError as error:
@@ -182,7 +184,7 @@ def test_a_failed_write_is_an_error_until_the_next_start_and_loses_no_earlier_ro
     with pytest.raises(DatabaseError, match="a write failed"):
         db.insert("_ledgers", pa.table({"ledger": [1]}))
     db.close()
-    with Database.open(db.name, None) as reopened:
+    with open_store(db.name, None) as reopened:
         reopened.command("INSERT INTO numbers VALUES (2000)")
         assert reopened.rows("SELECT sum(n) FROM numbers") == [(sum(range(2001)),)]
 
@@ -192,7 +194,7 @@ def test_the_engine_keeps_no_logs_whatever_lies_in_the_working_directory(tmp_pat
     monkeypatch.chdir(tmp_path)
     logs = f"<logger><log>{tmp_path}/engine.log</log></logger><query_log><table>query_log</table></query_log>"
     (tmp_path / "config.xml").write_text(f"<clickhouse>{logs}</clickhouse>")
-    with Database.open("db", None) as db:
+    with open_store("db", None) as db:
         db.command("SYSTEM FLUSH LOGS")
         assert db.rows("SELECT name FROM system.tables WHERE database = 'system' AND engine LIKE '%MergeTree'") == []
     assert list(tmp_path.rglob("*.log")) == []
@@ -220,5 +222,5 @@ def test_a_damaged_part_is_named_without_a_stack_trace(db):
 
 def test_a_reader_opens_a_lake_whose_last_view_was_dropped(db):
     db.command("DROP VIEW ledgers")
-    with Database.open(db.name, None, read_only=True) as reader:
+    with open_store(db.name, None, read_only=True) as reader:
         assert reader.rows("EXISTS ledgers") == [(0,)]

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from sidx.chains.stellar.chain import open_store
 from sidx.database import Database
 from sidx.database.embedded import Embedded
 from sidx.database.server import Server
@@ -69,7 +70,7 @@ def rows_now(db, released_rows):
 
 def test_even_a_reader_migrates_a_directory_and_every_view_keeps_its_rows(saved, released_rows):
     assert sum(map(bool, released_rows.values())) >= 7
-    with Database.open(saved, None, read_only=True) as db:
+    with open_store(saved, None, read_only=True) as db:
         assert rows_now(db, released_rows) == released_rows
         assert db.rows("SELECT format FROM _sidx") == [(2,)]
         assert db.rows("SELECT first_ledger FROM indexing_state WHERE dataset = 'lake' ORDER BY 1") == [(100,), (200,)]
@@ -78,7 +79,7 @@ def test_even_a_reader_migrates_a_directory_and_every_view_keeps_its_rows(saved,
 
 def test_a_failure_after_each_write_of_the_migration_loses_nothing(saved, tmp_path, released_rows, monkeypatch):
     """Each try dies one write later than the one before."""
-    with Database.open(unpacked(tmp_path / "undisturbed"), None) as db:
+    with open_store(unpacked(tmp_path / "undisturbed"), None) as db:
         undisturbed = db.rows(LOG)
     command, seen = Database.command, set()
 
@@ -91,11 +92,11 @@ def test_a_failure_after_each_write_of_the_migration_loses_nothing(saved, tmp_pa
     with unmigrated(saved), monkeypatch.context() as patch:
         patch.setattr(Database, "command", die_after_a_new_write)
         while True:
-            with suppress(DatabaseError), Database.open(saved, None):
+            with suppress(DatabaseError), open_store(saved, None):
                 break
             assert len(seen) < 100
     assert len(seen) > 15
-    with Database.open(saved, None) as db:
+    with open_store(saved, None) as db:
         assert rows_now(db, released_rows) == released_rows
         assert db.rows(LOG) == undisturbed
 
@@ -103,13 +104,14 @@ def test_a_failure_after_each_write_of_the_migration_loses_nothing(saved, tmp_pa
 def test_a_kill_while_the_log_has_no_name_loses_nothing(saved, released_rows):
     code = """
 import os, sys
+from sidx.chains.stellar.chain import open_store
 from sidx.database import Database
 command = Database.command
 Database.command = lambda db, sql, *rest: (command(db, sql, *rest), "RENAME" in sql and os.kill(os.getpid(), 9))
-Database.open(sys.argv[1], None)
+open_store(sys.argv[1], None)
 """
     assert subprocess.run([sys.executable, "-c", code, saved], timeout=120).returncode == -9
-    with Database.open(saved, None) as db:
+    with open_store(saved, None) as db:
         assert rows_now(db, released_rows) == released_rows
 
 
@@ -118,7 +120,7 @@ def test_a_writer_of_format_1_commits_nothing_afterwards_and_its_errors_get_thei
         old.command(
             OLD_COMMIT.replace("status)", "status, error)").replace("2)", "1, 'ledger 1 is of another network')"), {}
         )
-        with Database.open(saved, None) as db:
+        with open_store(saved, None) as db:
             before = db.rows(LOG)
             with pytest.raises(RuntimeError, match="not supported by storage View"):
                 old.command(OLD_COMMIT, {})
@@ -127,7 +129,7 @@ def test_a_writer_of_format_1_commits_nothing_afterwards_and_its_errors_get_thei
 
 
 def test_the_views_of_format_1_hide_what_is_retracted_later(saved):
-    with Database.open(saved, None) as db:
+    with open_store(saved, None) as db:
         CommitLog(db).retract(Span(102, 200))
         assert event_ledgers(db) == [100, 101]
         assert db.rows("SELECT 1 FROM market_swaps UNION ALL SELECT 1 FROM decode_failures") == []
@@ -144,12 +146,12 @@ def test_a_reader_of_a_server_can_query_an_older_format_and_is_told_the_step(sid
     reader = as_user(front_database, "reader")
     assert sidx("--db", reader, "query", "SELECT count() + 42 FROM ledgers").stdout.split()[-1] == "42"
     assert "older format 1" in sidx("--db", reader, "status", code=1).stderr
-    Database.open(front_database, None).close()
+    open_store(front_database, None).close()
     sidx("--db", reader, "status")
 
 
 def test_a_database_of_format_1_is_read_and_extended(saved):
-    with Database.open(saved, None) as db:
+    with open_store(saved, None) as db:
         assert db.rows("SELECT contract_id, topic_0_sym FROM soroban_events WHERE ledger = 101") == [(TOKEN, "tick")]
         assert db.rows("SELECT DISTINCT wasm_hash FROM contract_versions") == [(b.wasm_hash(1),)]
         assert partial_ledgers(db, lake_owners(db)) == Spans.of([200])
@@ -158,15 +160,15 @@ def test_a_database_of_format_1_is_read_and_extended(saved):
 
 
 def test_its_decoded_tables_are_read_and_need_no_rebuild(saved):
-    with Database.open(saved, None) as db:
+    with open_store(saved, None) as db:
         assert not Projector(db, market()).backfill().ledgers
         assert db.rows("SELECT ledger, amount FROM market_swaps") == [(200, 7)]
         assert db.rows("SELECT plugin, reason FROM decode_failures") == [("market", "unknown_event")]
 
 
 def test_the_columns_change_only_with_the_format(saved, tmp_path):
-    with Database.open(saved, None) as old:
+    with open_store(saved, None) as old:
         before = set(old.rows(COLUMNS))
-    with Database.open(str(tmp_path / "new"), None) as new:
+    with open_store(str(tmp_path / "new"), None) as new:
         Projector(new, market()).backfill()
         assert set(new.rows(COLUMNS)) == before

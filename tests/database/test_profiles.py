@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from sidx import Indexer
-from sidx.database import Database
+from sidx.chains.stellar.chain import open_store
 from sidx.errors import DatabaseError, DatabaseUnavailableError
 from sidx.ranges import Commit, CommitLog, Span
 from sidx.registry import plugin_manager
@@ -26,7 +26,7 @@ BEHIND = b"Code: 289. DB::Exception: Replica doesn't have part 0_1_1_0. (REPLICA
 @pytest.fixture(scope="module")
 def lake(front):
     with scratch_database(front.url) as url:
-        Database.open(url, None).close()
+        open_store(url, None).close()
         yield url
 
 
@@ -58,25 +58,25 @@ def test_a_restricted_writer_loads_and_decodes(front_database, workdir, user, re
 )
 def test_a_writer_is_refused_before_it_creates_anything(front, user, message):
     with pytest.raises(DatabaseError, match=message):
-        Database.open(as_user(f"{front.url}/sidx_test_refused", user), None)
+        open_store(as_user(f"{front.url}/sidx_test_refused", user), None)
     with pytest.raises(DatabaseError, match="there is no database"):
-        Database.open(f"{front.url}/sidx_test_refused", None, read_only=True)
+        open_store(f"{front.url}/sidx_test_refused", None, read_only=True)
 
 
 def test_a_reader_needs_none_of_the_settings_for_writing(lake):
-    with Database.open(as_user(lake, "locked"), None, read_only=True) as db:
+    with open_store(as_user(lake, "locked"), None, read_only=True) as db:
         assert db.rows("SELECT count() FROM ledgers") == [(0,)]
 
 
 def test_a_profile_never_cuts_a_result_short_in_silence(lake):
-    with Database.open(as_user(lake, "odd"), None) as db, pytest.raises(DatabaseError, match="Limit for result"):
+    with open_store(as_user(lake, "odd"), None) as db, pytest.raises(DatabaseError, match="Limit for result"):
         db.rows("SELECT * FROM numbers(100000)")
     with pytest.raises(DatabaseError, match="holds result_overflow_mode at break"):
-        Database.open(as_user(lake, "cut_reader"), None, read_only=True)
+        open_store(as_user(lake, "cut_reader"), None, read_only=True)
 
 
 def test_a_capped_limit_is_used_up_to_its_cap_and_reported(lake, caplog):
-    with caplog.at_level(logging.INFO, "sidx"), Database.open(as_user(lake, "capped"), None) as db:
+    with caplog.at_level(logging.INFO, "sidx"), open_store(as_user(lake, "capped"), None) as db:
         assert db.rows(f"SELECT length('{'x' * 900_000}')") == [(900_000,)]
         with pytest.raises(DatabaseError, match="max_query_size"):
             db.rows(f"SELECT length('{'x' * 1_100_000}')")
@@ -84,7 +84,7 @@ def test_a_capped_limit_is_used_up_to_its_cap_and_reported(lake, caplog):
 
 
 def test_the_settings_of_one_statement_are_weighed_like_the_others(lake):
-    with Database.open(as_user(lake, "reader"), None, read_only=True) as db:
+    with open_store(as_user(lake, "reader"), None, read_only=True) as db:
         assert db.rows("SELECT 1", settings={"max_threads": 1, "extremes": 0}) == [(1,)]
         with pytest.raises(DatabaseError, match="holds final at 0"):
             db.rows("SELECT 1", settings={"final": 1})
@@ -95,22 +95,22 @@ def test_the_settings_of_one_statement_are_weighed_like_the_others(lake):
 )
 def test_an_older_server_is_refused_by_version(front, lake, found, needed):
     with front.faults(rewrite={b"version()": f"'{found}'".encode()}), pytest.raises(DatabaseError) as error:
-        Database.open(lake, None, read_only=True)
+        open_store(lake, None, read_only=True)
     assert f"runs ClickHouse {found}, and sidx needs {needed} or later" in str(error.value)
     with front.faults(rewrite={b"version()": f"'{needed}.1'".encode()}):
-        Database.open(lake, None).close()
+        open_store(lake, None).close()
 
 
 @pytest.mark.parametrize(("replicas", "expected"), [(3, ("auto", False)), (1, ("0", True))])
 def test_inserts_wait_for_a_quorum_where_there_is_another_replica(front, lake, replicas, expected):
-    with front.faults(rewrite=replicated(replicas=replicas)), Database.open(lake, None) as db:
+    with front.faults(rewrite=replicated(replicas=replicas)), open_store(lake, None) as db:
         assert db.rows(QUORUM) == [expected]
 
 
 def test_replicas_that_cannot_be_counted_are_taken_to_be_several(front, lake):
     with (
         front.faults(rewrite={b"any(engine)": b"any('Replicated')"}),
-        Database.open(as_user(lake, "owner"), None) as db,
+        open_store(as_user(lake, "owner"), None) as db,
     ):
         assert db.rows(QUORUM) == [("auto", False)]
 
@@ -118,15 +118,15 @@ def test_replicas_that_cannot_be_counted_are_taken_to_be_several(front, lake):
 def test_shards_are_refused_and_so_is_a_reader_that_could_see_a_stale_replica(front, lake):
     with front.faults(rewrite=replicated(shards=2)):
         with pytest.raises(DatabaseError, match="has 2 shards"):
-            Database.open(lake, None)
+            open_store(lake, None)
         with pytest.raises(DatabaseError, match="holds select_sequential_consistency at 0"):
-            Database.open(as_user(lake, "reader"), None, read_only=True)
+            open_store(as_user(lake, "reader"), None, read_only=True)
 
 
 def test_quorum_inserts_take_turns_and_only_harmless_ones_are_repeated(front, front_database):
-    Database.open(front_database, None).close()
+    open_store(front_database, None).close()
     with front.faults(rewrite=replicated()):
-        db = Database.open(front_database, None)
+        db = open_store(front_database, None)
     with db:
         with front.faults(refuse="INSERT", refusal=OTHER_INSERT, times=2):
             CommitLog(db).record([Commit("lake", 1, Span(1, 1))])

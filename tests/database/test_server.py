@@ -5,8 +5,8 @@ from urllib.parse import quote
 import pyarrow as pa
 import pytest
 
+from sidx.chains.stellar.chain import open_store
 from sidx.chains.stellar.networks import PUBNET, TESTNET
-from sidx.database import Database
 from sidx.errors import DatabaseError, DatabaseMissingError, DatabaseUnavailableError
 from sidx.ranges import storage_sql
 from sidx.store import bind
@@ -20,18 +20,18 @@ def table_names(db):
 
 def test_a_server_database_is_created_bound_and_streamed(server_database):
     with pytest.raises(DatabaseMissingError):
-        Database.open(server_database, None, read_only=True)
-    with Database.open(server_database, TESTNET) as db:
+        open_store(server_database, None, read_only=True)
+    with open_store(server_database, TESTNET) as db:
         db.insert("_ledgers", pa.table({"ledger": [1, 2]}))
         assert b"".join(db.stream("SELECT sum(ledger), {x:String} FROM _ledgers", "CSV", {"x": "y"})) == b'3,"y"\n'
     with pytest.raises(DatabaseError, match="bound to another network"):
-        Database.open(server_database, PUBNET)
+        open_store(server_database, PUBNET)
 
 
 def test_only_a_writer_creates_a_missing_database(front):
     with pytest.raises(DatabaseMissingError):
-        Database.open(f"{front.url}/made-here", None, read_only=True)
-    with Database.open(f"{front.url}/made-here", None) as db:
+        open_store(f"{front.url}/made-here", None, read_only=True)
+    with open_store(f"{front.url}/made-here", None) as db:
         assert db.rows("SELECT currentDatabase(), count() FROM ledgers") == [("made-here", 0)]
 
 
@@ -43,12 +43,12 @@ def test_only_a_writer_creates_a_missing_database(front):
     ],
 )
 def test_a_newer_or_foreign_database_is_left_untouched(server_database, change, message):
-    with Database.open(server_database, None) as db:
+    with open_store(server_database, None) as db:
         db.command("DROP VIEW ledgers")
         db.command(change)
         before = table_names(db)
         with pytest.raises(DatabaseError, match=message):
-            Database.open(server_database, None)
+            open_store(server_database, None)
         assert table_names(db) == before
 
 
@@ -66,7 +66,7 @@ def test_a_replicated_database_is_given_replicated_tables(db, monkeypatch):
 
 
 def test_an_outage_is_told_from_a_refusal(front, front_database):
-    with Database.open(front_database, None) as db:
+    with open_store(front_database, None) as db:
         with front.faults(down=True), pytest.raises(DatabaseUnavailableError):
             db.rows("SELECT 1")
         with pytest.raises(DatabaseError, match="UNKNOWN_TABLE") as refusal:
@@ -75,7 +75,7 @@ def test_an_outage_is_told_from_a_refusal(front, front_database):
 
 
 def test_an_insert_whose_reply_is_lost_is_not_sent_again(front, front_database):
-    with Database.open(front_database, None) as db:
+    with open_store(front_database, None) as db:
         with front.faults(drop_reply_to="INSERT", times=1), pytest.raises(DatabaseUnavailableError):
             db.insert("_ledgers", pa.table({"ledger": [1]}))
         with front.faults(drop_reply_to="INSERT", times=1), pytest.raises(DatabaseUnavailableError):
@@ -85,7 +85,7 @@ def test_an_insert_whose_reply_is_lost_is_not_sent_again(front, front_database):
 
 def test_an_error_after_the_first_rows_is_named_and_kept_out_of_the_result(server_database):
     pieces = []
-    with Database.open(server_database, None) as db, pytest.raises(DatabaseError) as error:
+    with open_store(server_database, None) as db, pytest.raises(DatabaseError) as error:
         pieces.extend(db.stream("SELECT number + throwIf(number = 900000, 'late') FROM numbers(1000000)", "CSV"))
     assert str(error.value).startswith(f"{db.name}: late")
     assert error.value.code == "FUNCTION_THROW_IF_VALUE_IS_NON_ZERO"
@@ -94,22 +94,22 @@ def test_an_error_after_the_first_rows_is_named_and_kept_out_of_the_result(serve
 
 def test_https_is_never_spoken_in_the_clear(front_database):
     with pytest.raises(DatabaseError, match=r"is unavailable: \[SSL"):
-        Database.open(front_database.replace("http:", "https:"), None)
+        open_store(front_database.replace("http:", "https:"), None)
 
 
 def test_a_web_page_is_no_outage(front, front_database):
     with front.faults(web_page=True), pytest.raises(DatabaseError, match="is not a ClickHouse server") as refusal:
-        Database.open(front_database, None)
+        open_store(front_database, None)
     assert not isinstance(refusal.value, DatabaseUnavailableError)
 
 
 def test_a_mistyped_verify_does_not_turn_verification_off(front_database):
     with pytest.raises(DatabaseError, match="must be true or false"):
-        Database.open(f"{front_database}?verify=ture", None)
+        open_store(f"{front_database}?verify=ture", None)
 
 
 def test_a_parameter_does_not_outlive_its_query(server_database):
-    with Database.open(server_database, None) as db:
+    with open_store(server_database, None) as db:
         assert b"".join(db.stream("SELECT {x:UInt8}", "CSV", {"x": "1"})) == b"1\n"
         with pytest.raises(DatabaseError, match="UNKNOWN_QUERY_PARAMETER"):
             list(db.stream("SELECT {x:UInt8}", "CSV"))
@@ -129,12 +129,12 @@ def test_a_parameter_does_not_outlive_its_query(server_database):
 def test_no_error_shows_the_password(front, caplog, url, faults):
     location = url.format(encoded=quote(PASSWORD, safe=""), raw=PASSWORD, host=f"127.0.0.1:{front.port}")
     with front.faults(**faults), pytest.raises(DatabaseError) as error:
-        Database.open(location, None)
+        open_store(location, None)
     assert "s3cr3t" not in "".join(traceback.format_exception(error.value)) + caplog.text
 
 
 def test_a_check_gives_a_typed_row_for_each_part(db, server_database):
-    with Database.open(server_database, None) as server:
+    with open_store(server_database, None) as server:
         for each in (db, server):
             assert each.rows("CHECK TABLE _ledgers") == []
             each.insert("_ledgers", pa.table({"ledger": [1, 1_000_000]}))

@@ -8,7 +8,7 @@ from sidx.authoring.checking.lake import check_lake
 from sidx.authoring.inspection import Verdict, inspect
 from sidx.authoring.matching import Matcher
 from sidx.authoring.shapes import layouts
-from sidx.database import Database
+from sidx.chains.stellar.chain import open_store
 from sidx.errors import PluginError, SidxError
 from sidx.testing import builders as b
 from sidx.testing import decode
@@ -29,7 +29,7 @@ def decoded():
 
 
 def opened(decoded):
-    return Database.open(decoded.location, None, read_only=True)
+    return open_store(decoded.location, None, read_only=True)
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@
 import pytest
 
 from sidx.authoring.shapes import contract_shapes, layouts
-from sidx.database import Database
+from sidx.chains.stellar.chain import open_store
 from sidx.testing import builders as b
 from sidx.testing import decode
 from tests.support.bazaar import bazaar
@@ -81,7 +81,7 @@ CASES = {
 def found():
     events = [b.event(b.contract(case), *topics, data=data) for case in CASES for topics, data in CASES[case][0]]
     decoded = decode(bazaar, b.transaction(*events))
-    with Database.open(decoded.location, None, read_only=True) as db, pytest.MonkeyPatch.context() as patch:
+    with open_store(decoded.location, None, read_only=True) as db, pytest.MonkeyPatch.context() as patch:
         patch.setattr(layouts, "MAX_LAYOUTS", 100)
         return {case: contract_shapes(db, b.contract(case)) for case in [*CASES, "absent"]}
 

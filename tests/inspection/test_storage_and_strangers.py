@@ -10,8 +10,8 @@ from sidx.authoring.checking.lake import check_lake
 from sidx.authoring.checking.overlaps import find_overlaps
 from sidx.authoring.inspection import inspect
 from sidx.authoring.matching import Matcher
+from sidx.chains.stellar.chain import open_store
 from sidx.cli.findings import check_lines, inspection_lines
-from sidx.database import Database
 from sidx.testing import builders as b
 from sidx.testing import decode
 from tests.support.maps import map_in_order
@@ -67,7 +67,7 @@ def decoded():
 
 
 def opened(decoded):
-    return Database.open(decoded.location, None, read_only=True)
+    return open_store(decoded.location, None, read_only=True)
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,7 @@ import pytest
 from sidx import I128, Contracts, Maybe, Protocol, Row, Sequence
 from sidx.audit.validation import validate
 from sidx.chains.stellar import datasets
-from sidx.chains.stellar.chain import STELLAR
-from sidx.database import Database
+from sidx.chains.stellar.chain import STELLAR, open_store
 from sidx.errors import SourceError
 from sidx.lake import LakeWriter, ingest, keeping, lake_owners, tidy
 from sidx.lake.state import Lake
@@ -65,7 +64,7 @@ def spied(monkeypatch, db, *methods):
 
 def test_one_new_file_gives_an_existing_database_a_table_with_its_view_audit_and_docs(tmp_path, monkeypatch):
     source, location = MemorySource(busy_chain(3)), str(tmp_path / "db")
-    with Database.open(location, None) as db:
+    with open_store(location, None) as db:
         ingest(db, [source], last=101)
     (tmp_path / "closings.py").write_text(CLOSINGS)
     monkeypatch.setattr(datasets, "__path__", [*datasets.__path__, str(tmp_path)])
@@ -73,7 +72,7 @@ def test_one_new_file_gives_an_existing_database_a_table_with_its_view_audit_and
     monkeypatch.setattr("sidx.chains.stellar.chain.STELLAR", replace(STELLAR, tables=tables, datasets=declared))
     monkeypatch.setattr(ledger, "Scanner", ClosingScanner)
 
-    with Database.open(location, None) as db:
+    with open_store(location, None) as db:
         assert ingest(db, [source]).loaded == Spans.of([102]), "an existing database keeps its own datasets"
         assert db.rows("SELECT ledger FROM closings") == []
         ingest(db, [source], datasets=["closings"])

@@ -1,6 +1,6 @@
 import pytest
 
-from sidx.database import Database
+from sidx.chains.stellar.chain import open_store
 from sidx.errors import SourceError
 from sidx.lake import ExcerptReport, ingest, lake_owners, partial_ledgers, tidy
 from sidx.ranges import CommitLog, Spans
@@ -98,7 +98,7 @@ def test_an_import_that_overlaps_another_in_time_hides_none_of_its_events(db, ex
 
 
 def test_an_excerpt_loads_on_a_server(server_database, excerpt):
-    with Database.open(server_database, None) as db:
+    with open_store(server_database, None) as db:
         load(db, excerpt(100, 300))
         load(db, excerpt(200, 400, 100))
         assert event_ledgers(db) == [100, 200, 300, 400]

@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from sidx.chains.stellar import scanning
+from sidx.chains.stellar.chain import open_store
 from sidx.chains.stellar.networks import TESTNET
-from sidx.database import Database
 from sidx.errors import OTHER_NETWORK, DatabaseError, SettingsError, SourceError, SourceUnavailableError
 from sidx.lake import LAKE, LakeWriter, ingest, lake_owners, loading, tidy
 from sidx.lake.state import Lake
@@ -252,7 +252,7 @@ def test_a_live_writer_grows_one_commit_and_renews_its_attempt_after_a_failure(d
 
 
 def test_a_chunk_that_another_worker_took_is_done_last_and_not_skipped(server_database):
-    with Database.open(server_database, None) as db:
+    with open_store(server_database, None) as db:
         log, source = CommitLog(db), MemorySource(CHAIN)
         log.record([Commit(LAKE, log.new_attempt(), Span(100, 103), Status.PROCESSING, worker="gone:1")])
         ingest(db, [source], chunk_size=4, threads=1)
@@ -262,7 +262,7 @@ def test_a_chunk_that_another_worker_took_is_done_last_and_not_skipped(server_da
 
 def test_workers_on_a_server_end_with_each_row_once(server_database):
     def work(_):
-        with Database.open(server_database, None) as db:
+        with open_store(server_database, None) as db:
             ingest(db, [MemorySource(CHAIN)], chunk_size=3, threads=1)
             return event_ledgers(db)
 

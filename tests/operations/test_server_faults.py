@@ -9,6 +9,7 @@ from contextlib import nullcontext, suppress
 import pytest
 
 from sidx import Indexer
+from sidx.chains.stellar.chain import open_store
 from sidx.database import Database
 from sidx.errors import DatabaseError
 from sidx.lake import loading
@@ -175,13 +176,13 @@ def test_a_full_disk_is_named_and_loses_nothing(sidx, market_installed, small_di
 
 
 def test_a_full_disk_does_not_empty_a_definition(small_disk):
-    with Database.open(str(small_disk / "db"), None) as db:
+    with open_store(str(small_disk / "db"), None) as db:
         db.command("CREATE VIEW answer AS SELECT 1")
         (small_disk / "ballast").write_bytes(bytes(shutil.disk_usage(small_disk).free))
         with pytest.raises(DatabaseError, match="the disk is full"):
             db.command("CREATE OR REPLACE VIEW answer AS SELECT 2")
     with pytest.raises(DatabaseError, match="the disk is full"):
-        Database.open(db.name, None)
+        open_store(db.name, None)
     (small_disk / "ballast").unlink()
-    with Database.open(db.name, None) as db:
+    with open_store(db.name, None) as db:
         assert db.rows("SELECT * FROM answer") == [(1,)]

@@ -6,7 +6,7 @@ import random
 import pytest
 
 import sidx
-from sidx.database import Database
+from sidx.chains.stellar.chain import open_store
 from sidx_decoders.patterns import Cursor, finished
 from sidx_decoders.sql.expr import cast, name, quote
 from sidx_decoders.sql.render import select
@@ -20,7 +20,7 @@ HUGE = 2**32 - 1
 
 @pytest.fixture(scope="module")
 def engine(tmp_path_factory):
-    with Database.open(str(tmp_path_factory.mktemp("patterns")), None) as database:
+    with open_store(str(tmp_path_factory.mktemp("patterns")), None) as database:
         yield database
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sidx.database import Database
+from sidx.chains.stellar.chain import open_store
 from sidx.lake import ingest, tidy
 from sidx.lake.chain import BrokenChainError
 from sidx.ranges import cleanup, collect_garbage, finish_merges
@@ -54,7 +54,7 @@ def test_short_runs_leave_no_files_of_superseded_parts(tmp_path):
     def megabytes():
         return round(sum(file.stat().st_size for file in tmp_path.rglob("value.bin")) / 1e6)
 
-    with Database.open(str(tmp_path), None) as db:
+    with open_store(str(tmp_path), None) as db:
         numbers = Numbers(db)
         db.command("ALTER TABLE _numbers MODIFY SETTING min_bytes_for_wide_part = 0")
         for first in (0, 125_000):
@@ -64,6 +64,6 @@ def test_short_runs_leave_no_files_of_superseded_parts(tmp_path):
         assert megabytes() == 3
         db.command("OPTIMIZE TABLE _numbers FINAL")
         assert megabytes() == 6
-    with Database.open(str(tmp_path), None) as db:
+    with open_store(str(tmp_path), None) as db:
         finish_merges(db)
         assert megabytes() == 3

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from sidx.database import Database
+from sidx.chains.stellar.chain import open_store
 from sidx.errors import DatabaseUnavailableError
 from sidx.ranges import (
     LAST_LEDGER,
@@ -219,7 +219,7 @@ def test_clean_up_shortens_the_log_and_keeps_its_meaning(numbers):
 
 def test_clean_up_leaves_no_mutation_to_block_the_next_run(tmp_path):
     for value in (7, 8):
-        with Database.open(str(tmp_path), None) as db:
+        with open_store(str(tmp_path), None) as db:
             numbers = Numbers(db, f"numbers{value}")
             numbers.load(1, 2, 1)
             numbers.load(1, 2, value)
@@ -276,7 +276,7 @@ def test_a_retraction_covers_every_line_in_one_insert_and_leaves_a_gap(numbers, 
 
 def test_an_embedded_log_is_read_once_and_stays_true_to_the_table(numbers, db, monkeypatch):
     numbers.load(1, 1, 7)
-    with Database.open(db.name, None) as other, monkeypatch.context() as patch:
+    with open_store(db.name, None) as other, monkeypatch.context() as patch:
         patch.setattr(db, "rows", None)
         Numbers(other, "others").load(1, 1, 7)
         numbers.load(2, 2, 7)

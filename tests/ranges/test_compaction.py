@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from sidx.database import Database
+from sidx.chains.stellar.chain import open_store
 from sidx.errors import DatabaseError
 from sidx.ranges import Commit, CommitLog, Ownership, Span, Spans, Status, cleanup, collect_garbage, compact, ownership
 from sidx.ranges.commits import COMPLETE
@@ -119,7 +119,7 @@ def test_an_interrupted_compaction_changes_nothing_and_is_finished_by_the_next(n
 
 def test_a_server_reads_packs_too(server_database, monkeypatch):
     monkeypatch.setattr(cleanup, "PACK_COMMITS", 4)
-    with Database.open(server_database, None) as db:
+    with open_store(server_database, None) as db:
         numbers = Numbers(db)
         cron(numbers, 5)
         before = CommitLog(db).read()

@@ -9,7 +9,6 @@ from typing import Self
 
 from sidx.audit.problems import Kind, Problem, problems_in, spans_of
 from sidx.compiler.plan import Plan
-from sidx.database import Database
 from sidx.errors import OTHER_NETWORK, PluginError
 from sidx.lake import LAKE, lake_owners, partial_ledgers
 from sidx.lake.bounds import window
@@ -21,6 +20,7 @@ from sidx.projector.releases import active_releases, plan_for
 from sidx.projector.state import Snapshot, State, Tracker
 from sidx.ranges import CommitLog, Ownership, Span, Spans, Status
 from sidx.registry import Registry
+from sidx.store import Store
 
 CAUSES = {
     Kind.UNREAD: "--keep passed them by before they were read for new contracts, upgrades and lookups",
@@ -37,7 +37,7 @@ class LakeCoverage:
     failures: Ownership
 
     @classmethod
-    def read(cls, db: Database, first: int | None = None, last: int | None = None) -> Self:
+    def read(cls, db: Store, first: int | None = None, last: int | None = None) -> Self:
         """An open end reaches to the furthest ledger that any job has begun."""
         log, owners = CommitLog(db), lake_owners(db)
         failures = log.unfinished(LAKE, Status.FAILED)
@@ -128,7 +128,7 @@ class PluginCoverage:
         return undecoded + unfed + self.faults
 
 
-def plugin_states(db: Database, registry: Registry) -> dict[str, Callable[[], State | PluginError]]:
+def plugin_states(db: Store, registry: Registry) -> dict[str, Callable[[], State | PluginError]]:
     """For each active plugin, how to read its state from one snapshot of the log, or why it has none."""
     plans: dict[str, Plan | PluginError] = {}
     for name in (releases := active_releases(db)):
@@ -151,7 +151,7 @@ def unusable(plugin: str, error: PluginError) -> str:
     )
 
 
-def _decoding_failures(db: Database, tables: list[TableState], window: Spans) -> Ownership:
+def _decoding_failures(db: Store, tables: list[TableState], window: Spans) -> Ownership:
     """The latest failure of each ledger that a table still lacks."""
     lacking = {each.table.dataset: (each.missing | each.stale) & window for each in tables}
     entries = CommitLog(db).entries(lacking) if any(lacking.values()) else []

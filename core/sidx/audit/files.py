@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sidx.audit.problems import Kind, Problem
 from sidx.compiler.schema import SHARED_VIEWS
-from sidx.database import Database, quote
+from sidx.database import quote
 from sidx.database.failures import without_trace
 from sidx.errors import DatabaseError, DatabaseUnavailableError
 from sidx.lake import LAKE
@@ -14,6 +14,7 @@ from sidx.lake.state import Lake
 from sidx.projector import stored_tables
 from sidx.projector.releases import active_releases
 from sidx.ranges import Span, Spans
+from sidx.store import Store
 from sidx.store.schema import table_names
 from sidx.store.tables import PARTITION_LEDGERS, kept_name
 from sidx_decoders.sql.expr import identifier
@@ -39,7 +40,7 @@ class CorruptPart:
         return f"{f'the part {self.name}' if self.name else 'a part'} of {self.table} is damaged ({self.cause})"
 
 
-def absent_objects(db: Database, has_kept_rows: bool) -> list[Problem]:
+def absent_objects(db: Store, has_kept_rows: bool) -> list[Problem]:
     # A table that has never had a commit may be newer than the database, and the next writer makes it.
     lines = Lake.read(db).lines
     tables = [table for table in db.chain.tables if table.line in lines]
@@ -55,7 +56,7 @@ def absent_objects(db: Database, has_kept_rows: bool) -> list[Problem]:
     ]
 
 
-def corrupt_parts(db: Database, bounds: Spans) -> list[CorruptPart]:
+def corrupt_parts(db: Store, bounds: Spans) -> list[CorruptPart]:
     """The parts whose files do not match their checksums, in the partitions that the bounds reach into."""
     kept = [kept_name(table.storage) for table in kept_tables(db)]
     subjects = dict.fromkeys([*(table.storage for table in db.chain.tables), *kept, *_BOOKKEEPING], LAKE)
@@ -72,7 +73,7 @@ def corrupt_parts(db: Database, bounds: Spans) -> list[CorruptPart]:
     return [part for part in parts if not part.ledgers or any(bounds.clip(part.ledgers))]
 
 
-def detached_parts(db: Database) -> list[tuple[str, str, str]]:
+def detached_parts(db: Store) -> list[tuple[str, str, str]]:
     """Table, part and reason. A replica sets aside as `ignored` or `clone` what it holds elsewhere too."""
     try:
         return db.rows(
@@ -85,15 +86,15 @@ def detached_parts(db: Database) -> list[tuple[str, str, str]]:
         return []  # The counts still show any row that went with one.
 
 
-def detach_part(db: Database, table: str, part: str) -> None:
+def detach_part(db: Store, table: str, part: str) -> None:
     db.command(f"ALTER TABLE {identifier(table)} DETACH PART {quote(part)}")
 
 
-def drop_detached_part(db: Database, table: str, part: str) -> None:
+def drop_detached_part(db: Store, table: str, part: str) -> None:
     db.command(f"ALTER TABLE {identifier(table)} DROP DETACHED PART {quote(part)}", {"allow_drop_detached": 1})
 
 
-def _failed_checks(db: Database, table: str, bounds: Spans) -> Iterator[tuple[str, str]]:
+def _failed_checks(db: Store, table: str, bounds: Spans) -> Iterator[tuple[str, str]]:
     is_bounded = bounds != Spans.between() and table not in _BOOKKEEPING
     within = bounds.sql_filter() if is_bounded else "1"
     try:
@@ -106,14 +107,14 @@ def _failed_checks(db: Database, table: str, bounds: Spans) -> Iterator[tuple[st
         yield from _failed_read(db, table, within)
 
 
-def _partitions(db: Database, table: str, bounds: Spans) -> list[str]:
+def _partitions(db: Store, table: str, bounds: Spans) -> list[str]:
     """From the parts' indexes of their lowest and highest ledger, since a damaged column cannot be read."""
     [(lowest, highest)] = db.rows(f"SELECT min(ledger), max(ledger) FROM {table}")
     first, last = max(lowest, bounds.first) // PARTITION_LEDGERS, min(highest, bounds.last) // PARTITION_LEDGERS
     return [f"PARTITION {number}" for number in range(first, last + 1)]
 
 
-def _failed_read(db: Database, table: str, within: str) -> Iterator[tuple[str, str]]:
+def _failed_read(db: Store, table: str, within: str) -> Iterator[tuple[str, str]]:
     """For a user who may only read: every block has a checksum of its own, which reading it verifies."""
     try:
         db.rows(f"SELECT count() FROM {table} WHERE {within} AND NOT ignore(*)")
@@ -123,7 +124,7 @@ def _failed_read(db: Database, table: str, within: str) -> Iterator[tuple[str, s
         yield "", str(error).removeprefix(f"{db.name}: ")
 
 
-def _ledgers_in(db: Database, table: str, part: str) -> Span | None:
+def _ledgers_in(db: Store, table: str, part: str) -> Span | None:
     """Where even the part's index cannot be read, it may hold any ledger of its partition."""
     if not part or table in _BOOKKEEPING:
         return None

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 
 from sidx.audit.problems import Kind, Problem, problems_in
 from sidx.chain import LAKE, LEDGERS, LakeTable
-from sidx.database import Database
 from sidx.lake.chain import with_neighbours
 from sidx.lake.keeping import count_kept, kept_tables
 from sidx.lake.state import Lake
 from sidx.projector import StoredTable
 from sidx.ranges import Commit, Ownership, Spans
+from sidx.store import Store
 
 CHUNK_ROWS = 2_000_000
 BUCKET_LEDGERS = 1000
@@ -29,7 +29,7 @@ class Tally:
     repeated: set[int] = field(default_factory=set)
 
 
-def lake_damage(db: Database, headers: Ownership, window: Spans) -> list[Problem]:
+def lake_damage(db: Store, headers: Ownership, window: Spans) -> list[Problem]:
     lake = Lake.read(db).within(window & headers.spans)
     tables = [table for table in db.chain.tables if table.line in lake.lines]
     weight = " + ".join([str(_LEDGER_WEIGHT), *(table.count_column for table in tables if table.count_column)])
@@ -53,7 +53,7 @@ def lake_damage(db: Database, headers: Ownership, window: Spans) -> list[Problem
     ]
 
 
-def table_damage(db: Database, table: StoredTable, owners: Ownership) -> list[Problem]:
+def table_damage(db: Store, table: StoredTable, owners: Ownership) -> list[Problem]:
     repeated: set[int] = set()
     totals: Counter[Commit] = Counter()
     for chunk in _chunks(db, table.storage, owners):
@@ -64,7 +64,7 @@ def table_damage(db: Database, table: StoredTable, owners: Ownership) -> list[Pr
     return duplicates + _wrong_totals(table.plugin, table.name, owners, totals)
 
 
-def broken_links(db: Database, lake: Ownership, window: Spans) -> list[Problem]:
+def broken_links(db: Store, lake: Ownership, window: Spans) -> list[Problem]:
     """Names both ledgers of a link, since either may be the stranger."""
     later: list[int] = []
     for chunk in _chunks(db, LEDGERS, lake.within(lake.complete & window)):
@@ -73,7 +73,7 @@ def broken_links(db: Database, lake: Ownership, window: Spans) -> list[Problem]:
     return problems_in(pairs, Kind.BROKEN_CHAIN, LAKE, "a ledger does not name the hash of the one before it")
 
 
-def kept_damage(db: Database, kept: Ownership) -> list[Problem]:
+def kept_damage(db: Store, kept: Ownership) -> list[Problem]:
     lake, totals = Lake.read(db).within(kept.spans), Counter[Commit]()
     counts = count_kept(db, lake.kept, {table: lake.kept_owners(table.storage) for table in kept_tables(db)})
     for span, commit in lake.kept:
@@ -81,7 +81,7 @@ def kept_damage(db: Database, kept: Ownership) -> list[Problem]:
     return _wrong_totals(LAKE, "what --keep has kept", lake.kept, totals)
 
 
-def _chunks(db: Database, storage: str, owners: Ownership, weight: str = "1") -> list[Ownership]:
+def _chunks(db: Store, storage: str, owners: Ownership, weight: str = "1") -> list[Ownership]:
     """By rows, not by ledgers: each chunk costs a query, and each of its rows memory."""
     buckets = db.rows(
         f"SELECT ledger - ledger % {BUCKET_LEDGERS} AS first, sum({weight}) FROM {storage} "
@@ -90,7 +90,7 @@ def _chunks(db: Database, storage: str, owners: Ownership, weight: str = "1") ->
     return [owners.within(piece) for piece, _ in owners.spans.batches(dict(buckets), CHUNK_ROWS) if piece]
 
 
-def _tally(db: Database, storage: str, key: str, owners: Ownership) -> Tally:
+def _tally(db: Store, storage: str, key: str, owners: Ownership) -> Tally:
     rows = db.rows(
         f"SELECT ledger, count(), uniqExact(cityHash64(tuple({key}))) FROM {storage} WHERE {owners.sql_filter()} "
         "GROUP BY ledger",
@@ -109,9 +109,7 @@ def _by_commit(tally: Tally, owners: Ownership) -> Counter[Commit]:
     return totals
 
 
-def _lake_faults(
-    db: Database, lake: Lake, tallies: Mapping[LakeTable, Tally]
-) -> Iterator[tuple[tuple[Kind, str], Spans]]:
+def _lake_faults(db: Store, lake: Lake, tallies: Mapping[LakeTable, Tally]) -> Iterator[tuple[tuple[Kind, str], Spans]]:
     """Each ledger's header says how many rows it has in the tables that have a column there."""
     counted = {table: table.count_column for table in tallies if table.count_column}
     headers = db.rows(lake.select(LEDGERS, ", ".join(["ledger", *counted.values()])))
@@ -134,7 +132,7 @@ def _wrong_totals(subject: str, place: str, owners: Ownership, totals: Counter[C
     ]
 
 
-def _contradicting(db: Database, owners: Ownership) -> list[int]:
+def _contradicting(db: Store, owners: Ownership) -> list[int]:
     rows = db.rows(
         "SELECT ledger FROM (SELECT ledger, previous_hash_bytes, lagInFrame(ledger) OVER chain AS before, "
         f"lagInFrame(hash_bytes) OVER chain AS hash_before FROM {LEDGERS} WHERE {owners.sql_filter()} "

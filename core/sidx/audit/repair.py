@@ -8,7 +8,6 @@ from sidx.audit import files
 from sidx.audit.coverage import CAUSES, extent
 from sidx.audit.problems import DAMAGE, Kind, Problem, spans_of
 from sidx.audit.validation import Validation, validate
-from sidx.database import Database
 from sidx.errors import DatabaseError, DatabaseUnavailableError, PluginError, SourceError
 from sidx.lake import LAKE, ingest, keeping, lake_owners
 from sidx.lake.state import Lake
@@ -17,7 +16,7 @@ from sidx.ranges import Span, Spans
 from sidx.ranges.progress import Progress
 from sidx.registry import Registry
 from sidx.sources.base import ALL_LEDGERS, LedgerObject, LedgerSource
-from sidx.store import create_schema
+from sidx.store import Store, create_schema
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +33,7 @@ class RepairReport:
 
 class Repair:
     def __init__(
-        self, db: Database, registry: Registry, sources: Sequence[LedgerSource], progress: Progress | None = None
+        self, db: Store, registry: Registry, sources: Sequence[LedgerSource], progress: Progress | None = None
     ) -> None:
         self._db, self._registry, self._sources, self._progress = db, registry, sources, progress
         self._obstacles: list[str] = []

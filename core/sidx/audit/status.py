@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 from sidx.audit.coverage import LakeCoverage, PluginCoverage, extent, failure_problems, plugin_states
 from sidx.audit.problems import Kind, Problem, span_json
 from sidx.chain import LAKE, LEDGERS
-from sidx.database import Database
 from sidx.ranges import Spans
 from sidx.registry import Registry
+from sidx.store import Store
 
 QUERIES_AT_ONCE = 3
 
@@ -74,7 +74,7 @@ class Status:
         }
 
 
-def status(db: Database, registry: Registry, network: str) -> Status:
+def status(db: Store, registry: Registry, network: str) -> Status:
     lake, names = LakeCoverage.read(db), plugin_states(db, registry)
     [(events, last_close_time)] = db.rows(
         f"SELECT sum(event_count), maxOrNull(ledger_close_time) FROM {LEDGERS} WHERE {lake.owners.sql_filter()}"
@@ -92,7 +92,7 @@ def status(db: Database, registry: Registry, network: str) -> Status:
     return Status(db.name, network, lake, events, last_close_time, plugins)
 
 
-def _decode_failures(db: Database) -> dict[str, dict[str, int]]:
+def _decode_failures(db: Store) -> dict[str, dict[str, int]]:
     counts: dict[str, dict[str, int]] = defaultdict(dict)
     for plugin, reason, count in db.rows(
         "SELECT plugin, reason, count() FROM decode_failures GROUP BY ALL ORDER BY ALL"
@@ -101,7 +101,7 @@ def _decode_failures(db: Database) -> dict[str, dict[str, int]]:
     return counts
 
 
-def _notices(db: Database, registry: Registry, coverage: PluginCoverage, lake: LakeCoverage) -> list[str]:
+def _notices(db: Store, registry: Registry, coverage: PluginCoverage, lake: LakeCoverage) -> list[str]:
     if db.passphrase != db.chain.default_network or not lake.owners or not (protocol := registry.find(coverage.name)):
         return []
     start = coverage.known_from or lake.owners.spans.first

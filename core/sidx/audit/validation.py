@@ -8,7 +8,6 @@ from functools import partial
 from sidx.audit import files, integrity
 from sidx.audit.coverage import LakeCoverage, PluginCoverage, extent, plugin_states
 from sidx.audit.problems import DAMAGE, Kind, Problem, span_json, spans_of
-from sidx.database import Database
 from sidx.errors import DatabaseError, PluginError
 from sidx.lake import LAKE
 from sidx.lake.state import Lake
@@ -19,6 +18,7 @@ from sidx.projector.pending import pending
 from sidx.projector.state import State
 from sidx.ranges import CommitLog, Spans
 from sidx.registry import Registry
+from sidx.store import Store
 
 DECODING_SECONDS = 2
 """How long a live writer is given to decode a ledger that it has just committed."""
@@ -45,7 +45,7 @@ class Validation:
         }
 
 
-def validate(db: Database, registry: Registry, first: int | None = None, last: int | None = None) -> Validation:
+def validate(db: Store, registry: Registry, first: int | None = None, last: int | None = None) -> Validation:
     """A check that cannot run becomes a problem, and the others go on. An unreadable commit log is an error."""
     lake, tables = LakeCoverage.read(db, first, last), stored_tables(db)
     plugins = sorted({table.plugin for table in tables})
@@ -79,20 +79,18 @@ def _checked(subject: str, what: str, check: Callable[[], list[Problem]]) -> lis
         return [Problem(Kind.UNCHECKED, subject, detail=f"could not check {what}: {error}")]
 
 
-def _corrupt(db: Database, bounds: Spans) -> list[Problem]:
+def _corrupt(db: Store, bounds: Spans) -> list[Problem]:
     return [Problem(Kind.CORRUPT, part.subject, part.ledgers, str(part)) for part in files.corrupt_parts(db, bounds)]
 
 
-def _detached(db: Database) -> list[Problem]:
+def _detached(db: Store) -> list[Problem]:
     return [
         Problem(Kind.DETACHED_PART, LAKE, detail=f"{part} of {table} ({reason or 'detached by a statement'})")
         for table, part, reason in files.detached_parts(db)
     ]
 
 
-def _undecoded(
-    db: Database, registry: Registry, plugin: str, read: _Read, window: Spans, bounds: Spans
-) -> list[Problem]:
+def _undecoded(db: Store, registry: Registry, plugin: str, read: _Read, window: Spans, bounds: Spans) -> list[Problem]:
     problems = PluginCoverage.of(plugin, read(), window, bounds).problems
     if window and any(each.span and each.span.last == window.last for each in problems) and _is_being_followed(db):
         time.sleep(DECODING_SECONDS)
@@ -100,13 +98,13 @@ def _undecoded(
     return problems
 
 
-def _is_being_followed(db: Database) -> bool:
+def _is_being_followed(db: Store) -> bool:
     """Only a shared database can have a writer in another process."""
     recent = f"dataset = '{LAKE}' AND recorded_at > now64(3) - {DECODING_SECONDS}"
     return db.engine.is_shared and bool(db.rows(f"SELECT 1 FROM indexing_state WHERE {recent} LIMIT 1"))
 
 
-def _damage(db: Database, table: StoredTable, window: Spans) -> list[Problem]:
+def _damage(db: Store, table: StoredTable, window: Spans) -> list[Problem]:
     return integrity.table_damage(db, table, CommitLog(db).owners([table.dataset])[table.dataset].within(window))
 
 

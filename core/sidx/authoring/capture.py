@@ -13,12 +13,13 @@ from sidx.authoring.shapes.events import Event
 from sidx.authoring.shapes.inference import shape_of
 from sidx.authoring.shapes.layouts import Layout, layouts
 from sidx.chains.stellar.code import wasm_history
-from sidx.database import Database, quote_all
+from sidx.database import quote_all
 from sidx.errors import PluginError
 from sidx.language.protocol import ANY_NETWORK, Protocol
 from sidx.language.rows import Ignored, table_of
 from sidx.language.steps import Input, Parser
 from sidx.ranges.positions import TOID
+from sidx.store import Store
 from sidx.testing import builders
 from sidx_decoders.patterns import Column
 from sidx_decoders.sql.expr import identifier
@@ -48,7 +49,7 @@ def fixtures_folder(module: ModuleType) -> Path:
     return folder / "fixtures"
 
 
-def capture(db: Database, protocol: Protocol, folder: Path, force: bool) -> Capture:
+def capture(db: Store, protocol: Protocol, folder: Path, force: bool) -> Capture:
     """Keeps whole operations, so that sequences stay whole, and those that made their contracts members."""
     earlier = sorted([*folder.glob(f"{PREFIX}.jsonl"), *folder.glob(f"{PREFIX}-*.xdr")])
     if earlier and not force:

@@ -11,13 +11,14 @@ from sidx.authoring.shapes.events import events_at
 from sidx.authoring.shapes.inference import contract_events
 from sidx.authoring.shapes.storage import StorageShape, storage_shapes
 from sidx.chains.stellar.code import wasm_history
-from sidx.database import Database, quote
+from sidx.database import quote
 from sidx.errors import SidxError
 from sidx.lake.state import Lake
 from sidx.language.protocol import Protocol
 from sidx.language.rows import Ignored
 from sidx.language.steps import Input
 from sidx.ranges.positions import ledger_of
+from sidx.store import Store
 from sidx_decoders.sql.expr import name
 
 _BY_CONTRACT = ("soroban_events", "contract_calls", "contract_storage", "contract_versions")
@@ -62,7 +63,7 @@ class Inspection:
     """The plugins that would fit, and that a backfill may show to have discovered the contract."""
 
 
-def inspect(db: Database, protocols: Iterable[Protocol], contract: str) -> Inspection:
+def inspect(db: Store, protocols: Iterable[Protocol], contract: str) -> Inspection:
     own = f"contract_id = {quote(contract)}"
     if not any(db.rows(f"SELECT 1 FROM {table} WHERE {own} LIMIT 1") for table in _BY_CONTRACT):
         raise SidxError(f"the lake holds nothing of {contract}. Ingest ledgers in which it was active")
@@ -85,7 +86,7 @@ def inspect(db: Database, protocols: Iterable[Protocol], contract: str) -> Inspe
     return found
 
 
-def _counts(db: Database, label: str, rows: str) -> dict[str, int]:
+def _counts(db: Store, label: str, rows: str) -> dict[str, int]:
     return dict(db.rows(f"SELECT {label} AS label, count() AS n FROM {rows} GROUP BY label ORDER BY n DESC, label"))
 
 

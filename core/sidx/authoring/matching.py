@@ -7,12 +7,12 @@ from itertools import compress
 
 from sidx.authoring.shapes.events import Event, read_events
 from sidx.compiler.inputs import Scope
-from sidx.database import Database
 from sidx.language.protocol import Protocol
 from sidx.language.steps import Input, Parser, Step
 from sidx.projector.releases import plan_for
 from sidx.projector.state import read_state
 from sidx.ranges.positions import TOID, ledger_of
+from sidx.store import Store
 from sidx_decoders.sql.expr import Expr, any_of, call, name, quote
 from sidx_decoders.sql.render import expression, select
 from sidx_decoders.stellar.scval.topics import TOPIC_COLUMNS
@@ -21,7 +21,7 @@ Fits = dict[Event, list[Step]]
 
 
 class Matcher:
-    def __init__(self, db: Database, protocol: Protocol) -> None:
+    def __init__(self, db: Store, protocol: Protocol) -> None:
         self.db, self.protocol, self.plan = db, protocol, plan_for(db, protocol)
         [state] = read_state(db, [self.plan])
         self.lake, self.owners = state.lake, state.owners

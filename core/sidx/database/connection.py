@@ -8,44 +8,28 @@ from typing import TYPE_CHECKING, Any, Self
 from sidx.database.embedded import Embedded
 from sidx.database.engine import READ_ONLY, Engine, Settings
 from sidx.database.failures import explained
+from sidx.database.format import FORMAT_VERSION
 from sidx.database.server import Server
 from sidx.errors import DatabaseError
 
 if TYPE_CHECKING:
     import pyarrow
 
-    from sidx.chain import Chain
+
+def open_engine(location: str, read_only: bool) -> Engine:
+    """That of a directory or a URL."""
+    return Server(location, read_only) if "://" in location else Embedded(location, read_only)
 
 
 class Database:
-    """An engine that is bound to a network, and whose every failure is a `DatabaseError`."""
+    """An engine whose every failure is a `DatabaseError`."""
 
-    passphrase: str
-    format: int
-    """Older than `FORMAT_VERSION` only for a reader that may not migrate the database."""
+    format = FORMAT_VERSION
+    """Older only for a reader that may not migrate the database."""
 
-    def __init__(self, engine: Engine, network: str | None, read_only: bool) -> None:
-        from sidx.store import bind
-
+    def __init__(self, engine: Engine, read_only: bool) -> None:
         self.engine, self.name, self.read_only = engine, engine.name, read_only
         self._closed = False
-        try:
-            bind(self, network)
-        except BaseException:
-            self.close()
-            raise
-
-    @classmethod
-    def open(cls, location: str, network: str | None, read_only: bool = False) -> Self:
-        """Open a directory or a URL, creating the lake if need be. With no `network`, keep the database's own."""
-        engine = Server(location, read_only) if "://" in location else Embedded(location, read_only)
-        return cls(engine, network, read_only)
-
-    @property
-    def chain(self) -> "Chain":
-        from sidx.chains.stellar.chain import STELLAR
-
-        return STELLAR
 
     @cached_property
     def engine_prefix(self) -> str:

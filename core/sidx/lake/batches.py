@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from sidx.database import Database
 from sidx.ranges import Spans
 from sidx.sources.base import LedgerSource
+from sidx.store import Store
 
 if TYPE_CHECKING:
     import pyarrow
@@ -29,7 +29,7 @@ class Batch(ABC):
     """Ascending."""
 
     @abstractmethod
-    def store(self, db: Database, storage: str, attempt: int, numbers: Mapping[str, Sequence[int]]) -> dict[int, int]:
+    def store(self, db: Store, storage: str, attempt: int, numbers: Mapping[str, Sequence[int]]) -> dict[int, int]:
         """Insert the rows of one table under an attempt, and return how many each ledger has.
 
         Several tables may be stored at once. For the table of headers, `numbers` gives columns that replace its own.
@@ -54,7 +54,7 @@ class ArrowBatch(Batch):
     tables: Mapping[str, "pyarrow.Table"]
     """By storage name. Rows of ledgers that have no header are left out."""
 
-    def store(self, db: Database, storage: str, attempt: int, numbers: Mapping[str, Sequence[int]]) -> dict[int, int]:
+    def store(self, db: Store, storage: str, attempt: int, numbers: Mapping[str, Sequence[int]]) -> dict[int, int]:
         import numpy as np
 
         if not (rows := self.tables[storage]).num_rows:
@@ -68,7 +68,7 @@ class ArrowBatch(Batch):
         return dict(zip(ledgers[is_wanted].tolist(), counts[is_wanted].tolist(), strict=True))
 
 
-def insert_stamped(db: Database, storage: str, rows: "pyarrow.Table", attempt: int) -> None:
+def insert_stamped(db: Store, storage: str, rows: "pyarrow.Table", attempt: int) -> None:
     if rows.num_rows:
         db.insert(storage, rows.append_column("_attempt", _integers(array("Q", [attempt]) * rows.num_rows)))
 

@@ -10,11 +10,11 @@ from functools import cache, partial
 from typing import ClassVar, NamedTuple
 
 from sidx.chain import LEDGERS
-from sidx.database import Database
 from sidx.errors import BoundsError
 from sidx.lake.state import Lake
 from sidx.ranges import LAST_LEDGER, Span, Spans
 from sidx.sources.base import ALL_LEDGERS, Oldest, Source
+from sidx.store import Store
 
 Bound = int | str | date | None
 """A ledger; a date or a time, in UTC unless it has a zone; the text of either; or None for no bound."""
@@ -82,7 +82,7 @@ def parse_bound(bound: Bound) -> int | date | None:
     return parsed
 
 
-def bounds_in_lake(db: Database, first: Bound, last: Bound) -> Bounds:
+def bounds_in_lake(db: Store, first: Bound, last: Bound) -> Bounds:
     """A gap in which a date may fall is included whole, so that an audit reports it.
 
     For the same reason a date well beyond an end of the lake includes the ledger beyond that end.
@@ -90,7 +90,7 @@ def bounds_in_lake(db: Database, first: Bound, last: Bound) -> Bounds:
     return _resolve(first, last, partial(_first_in_lake, db), partial(_last_in_lake, db), "the lake")
 
 
-def bounds_in_sources(db: Database, sources: Sequence[Source], first: Bound, last: Bound) -> Bounds:
+def bounds_in_sources(db: Store, sources: Sequence[Source], first: Bound, last: Bound) -> Bounds:
     """A date costs a bisection of each source."""
     timelines: Callable[[], list[Timeline]] = cache(lambda: [db.chain.timeline(db, source) for source in sources])
 
@@ -135,7 +135,7 @@ def _seconds(moment: date, time_of_day: time) -> int:
     return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
 
 
-def _first_in_lake(db: Database, moment: int) -> int | None:
+def _first_in_lake(db: Store, moment: int) -> int | None:
     before, _, since, close_time = _ledgers_around(db, moment)
     if since is None:
         return None
@@ -144,7 +144,7 @@ def _first_in_lake(db: Database, moment: int) -> int | None:
     return since - (since > ALL_LEDGERS.first and close_time - moment > _LONGEST_LEDGER_SECONDS)
 
 
-def _last_in_lake(db: Database, moment: int) -> int | None:
+def _last_in_lake(db: Store, moment: int) -> int | None:
     until, close_time, after, _ = _ledgers_around(db, moment + 1)
     if until is None:
         return None
@@ -153,7 +153,7 @@ def _last_in_lake(db: Database, moment: int) -> int | None:
     return until + (close_time + _LONGEST_LEDGER_SECONDS < moment < datetime.now(UTC).timestamp())
 
 
-def _ledgers_around(db: Database, moment: int) -> tuple[int | None, int, int | None, int]:
+def _ledgers_around(db: Store, moment: int) -> tuple[int | None, int, int | None, int]:
     """The last ledger that closed before the moment and the first that did not, each with its close time."""
     headers = Lake.read(db).select(LEDGERS, f"ledger, toInt64(ledger_close_time) AS closed, closed < {moment} AS early")
     [row] = db.rows(

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 
 from more_itertools import constrained_batches
 
-from sidx.database import Database
 from sidx.errors import SourceError
 from sidx.lake.bounds import window
 from sidx.lake.loading import Chunk, Loading
@@ -14,6 +13,7 @@ from sidx.lake.tables import datasets_to_load, holding, lake_owners, tidy
 from sidx.ranges import Spans, finish_merges
 from sidx.ranges.progress import Progress
 from sidx.sources.base import ALL_LEDGERS, FROM_THE_FIRST, EventSource, LedgerSource, Oldest, Source
+from sidx.store import Store
 
 CHUNK_LEDGERS = 1000
 
@@ -55,7 +55,7 @@ class _Job:
 
 
 def ingest(
-    db: Database,
+    db: Store,
     sources: Sequence[Source],
     first: int | None = None,
     last: int | None = None,
@@ -79,7 +79,7 @@ def ingest(
     return replace(report, excerpt=excerpt)
 
 
-def _ingest_ledgers(db: Database, sources: list[LedgerSource], job: _Job) -> IngestReport:
+def _ingest_ledgers(db: Store, sources: list[LedgerSource], job: _Job) -> IngestReport:
     shares = _offers(sources, Spans.between(_start(job.first), job.last))
     offered = Spans.union(spans for _, spans in shares)
     lake = lake_owners(db)

@@ -4,26 +4,26 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from sidx.chain import LakeTable
-from sidx.database import Database
 from sidx.lake.state import KEPT, Lake, kept_line
 from sidx.ranges import Commit, CommitLog, Ownership, Spans, Status, count_by_span, grown, owners_among
 from sidx.ranges.positions import TOID, ledger_of
+from sidx.store import Store
 from sidx.store.tables import kept_name, kept_sql
 from sidx_decoders.sql.render import expression
 
 _TOID = expression(TOID)
 
 
-def kept_tables(db: Database) -> list[LakeTable]:
+def kept_tables(db: Store) -> list[LakeTable]:
     return [table for table in db.chain.tables if table.kept]
 
 
-def create_tables(db: Database) -> None:
+def create_tables(db: Store) -> None:
     for table in kept_tables(db):
         db.command(kept_sql(table, db.engine_prefix))
 
 
-def keep(db: Database, lake: Lake, spans: Spans, operations: Collection[int], marks: frozenset[str]) -> set[Commit]:
+def keep(db: Store, lake: Lake, spans: Spans, operations: Collection[int], marks: frozenset[str]) -> set[Commit]:
     """Copy these operations, by TOID, and what the tables always keep. Record the commits with the tombstones."""
     expiring, rules = lake.within(spans), {table: table.kept for table in db.chain.tables if table.kept}
     toids = set(operations)
@@ -39,7 +39,7 @@ def keep(db: Database, lake: Lake, spans: Spans, operations: Collection[int], ma
     return _commits(db, expiring, marks)
 
 
-def count_kept(db: Database, headers: Ownership, owners: dict[LakeTable, Ownership]) -> dict[int, int]:
+def count_kept(db: Store, headers: Ownership, owners: dict[LakeTable, Ownership]) -> dict[int, int]:
     """The kept rows of all tables in each of the headers' spans, by its first ledger."""
     ledgers = " UNION ALL ".join(
         f"SELECT ledger FROM {kept_name(table.storage)} FINAL WHERE {owned.sql_filter()}"
@@ -48,7 +48,7 @@ def count_kept(db: Database, headers: Ownership, owners: dict[LakeTable, Ownersh
     return count_by_span(db, ledgers, headers)
 
 
-def _commits(db: Database, expiring: Lake, marks: frozenset[str]) -> set[Commit]:
+def _commits(db: Store, expiring: Lake, marks: frozenset[str]) -> set[Commit]:
     """The line `kept` counts the rows of all tables. Each table's own line only says whose rows they are."""
     owners = {table: expiring.owners(table.storage) for table in kept_tables(db)}
     rows = count_kept(db, expiring.headers, owners)
@@ -68,7 +68,7 @@ def _commits(db: Database, expiring: Lake, marks: frozenset[str]) -> set[Commit]
     return grown(recorded, commits)
 
 
-def _keep_all_but(db: Database, table: LakeTable, is_repeat: str, lake: Lake, spans: Spans) -> None:
+def _keep_all_but(db: Store, table: LakeTable, is_repeat: str, lake: Lake, spans: Spans) -> None:
     """Of the rows that repeat what is known, one for each contract in each run of complete ledgers says it all."""
     subject = f"(contract_id, roundDown(ledger, {[0, *(run.first for run in lake.with_kept().readable.complete)]}))"
     kept, earlier = kept_name(table.storage), lake.within(Spans.between(last=spans.first)).kept_owners(table.storage)

@@ -10,7 +10,6 @@ from functools import partial
 from typing import NamedTuple
 
 from sidx.chain import LAKE
-from sidx.database import Database
 from sidx.database.engine import CORES
 from sidx.errors import DatabaseUnavailableError, SidxError, SourceError
 from sidx.lake.chain import BrokenChainError, with_neighbours
@@ -19,6 +18,7 @@ from sidx.lake.writer import LakeWriter
 from sidx.ranges import Commit, CommitLog, Span, Spans, Status, owners_among
 from sidx.ranges.progress import Progress
 from sidx.sources import LedgerSource, is_worth_retrying
+from sidx.store import Store
 
 TRIES = 3
 FIRST_RETRY_SECONDS = 0.5
@@ -36,7 +36,7 @@ class Loading:
     """After a failure no new chunk starts, and those under way are finished."""
 
     def __init__(
-        self, db: Database, chunks: Sequence[Chunk], datasets: frozenset[str], force: bool, progress: Progress | None
+        self, db: Store, chunks: Sequence[Chunk], datasets: frozenset[str], force: bool, progress: Progress | None
     ) -> None:
         self._log = CommitLog(db)
         self._chunks, self._datasets = chunks, datasets

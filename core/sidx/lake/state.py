@@ -9,9 +9,9 @@ from itertools import pairwise
 from typing import Self
 
 from sidx.chain import LAKE, line_of
-from sidx.database import Database
 from sidx.ranges import Commit, CommitLog, Ownership, Span, Spans
 from sidx.ranges.commits import COMPLETE
+from sidx.store import Store
 from sidx.store.tables import kept_name
 
 KEPT = "kept"
@@ -32,7 +32,7 @@ class Lake:
     _clipped: dict[str, Ownership] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
-    def read(cls, db: Database) -> Self:
+    def read(cls, db: Store) -> Self:
         return cls.of(CommitLog(db).read())
 
     @classmethod

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 
 from sidx.chain import LAKE, LEDGERS
-from sidx.database import Database
 from sidx.errors import SettingsError
 from sidx.ranges import GRACE_SECONDS, Commit, CommitLog, Ownership, Spans, collect_garbage, compact
+from sidx.store import Store
 
 
-def datasets_to_load(db: Database, names: Iterable[str] | None) -> frozenset[str]:
+def datasets_to_load(db: Store, names: Iterable[str] | None) -> frozenset[str]:
     """The datasets that are named, or else those that the lake has, or else the chain's defaults."""
     known = [dataset.name for dataset in db.chain.datasets]
     if names is None:
@@ -20,7 +20,7 @@ def datasets_to_load(db: Database, names: Iterable[str] | None) -> frozenset[str
     return chosen
 
 
-def lake_owners(db: Database) -> Ownership:
+def lake_owners(db: Store) -> Ownership:
     """The owners of the headers. A commit's `parts` are all the datasets of its ledgers."""
     return CommitLog(db).owners([LAKE])[LAKE]
 
@@ -35,7 +35,7 @@ def not_in_source(commit: Commit) -> frozenset[str]:
     return frozenset(filter(None, commit.context.split(",")))
 
 
-def partial_ledgers(db: Database, lake: Ownership) -> Spans:
+def partial_ledgers(db: Store, lake: Ownership) -> Spans:
     """The ledgers of which only an excerpt is stored. The rest of an excerpt's span is simply missing."""
     excerpts = lake.where(lambda commit: commit.is_excerpt)
     if not excerpts:
@@ -43,7 +43,7 @@ def partial_ledgers(db: Database, lake: Ownership) -> Spans:
     return Spans.of(ledger for (ledger,) in db.rows(f"SELECT ledger FROM {LEDGERS} WHERE {excerpts.sql_filter()}"))
 
 
-def tidy(db: Database, grace: float = GRACE_SECONDS) -> None:
+def tidy(db: Store, grace: float = GRACE_SECONDS) -> None:
     """Free the space of ledgers that were replaced or dropped at least `grace` seconds ago, and compact the log."""
     collect_garbage(db, {table.storage: table.line for table in db.chain.tables}, grace)
     compact(db, grace)

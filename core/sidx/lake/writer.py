@@ -10,13 +10,13 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from sidx.chain import LAKE, LEDGERS, LakeTable
-from sidx.database import Database
 from sidx.errors import DatabaseError, DatabaseUnavailableError, SidxError, SourceError
 from sidx.lake.batches import Batch, Header
 from sidx.lake.chain import BrokenChainError, Link, sound_prefix, with_neighbours
 from sidx.lake.tables import datasets_to_load, not_in_source
 from sidx.ranges import Attempt, Commit, CommitLog, Ownership, Span, Spans, Status, discard, owners_among
 from sidx.sources.base import LedgerSource, SourceStoppedError
+from sidx.store import Store
 
 
 class _Stored(NamedTuple):
@@ -51,7 +51,7 @@ class LakeWriter:
 
     def __init__(
         self,
-        db: Database,
+        db: Store,
         datasets: Iterable[str] | None = None,
         stop: threading.Event | None = None,
         replacing: Spans | None = None,

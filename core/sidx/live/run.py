@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from sidx.database import Database
 from sidx.errors import DatabaseError, PluginError, SidxError
 from sidx.lake import LakeWriter
 from sidx.language import Protocol
@@ -17,6 +16,7 @@ from sidx.projector.state import Snapshot, State
 from sidx.ranges import Ownership, Span, Spans
 from sidx.sources import is_outage
 from sidx.sources.base import LedgerSource
+from sidx.store import Store
 
 ROUND_LEDGERS = 100
 
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Run:
-    db: Database
+    db: Store
     source: LedgerSource
     protocols: Sequence[Protocol] = ()
     first: int | None = None

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from sidx.compiler import schema
-from sidx.database import Database, quote
+from sidx.database import quote
 from sidx.language.views import Token
 from sidx.projector.releases import renew_shared_views
+from sidx.store import Store
 from sidx.store.schema import table_names
 
 _EXTENDED = "_extended_plugins"
@@ -16,7 +17,7 @@ Additions = Mapping[str, Any]
 """By plugin, as in `sidx.toml`. Format 1 recorded only that a plugin had some, and they are then None."""
 
 
-def set_operator_tokens(db: Database, tokens: Iterable[tuple[str, str | None, int | None]]) -> None:
+def set_operator_tokens(db: Store, tokens: Iterable[tuple[str, str | None, int | None]]) -> None:
     """Make these (contract, symbol, decimals) the operator's part of `tokens`."""
     part = schema.part_name(schema.TOKENS, schema.OPERATOR)
     names = [column.name for column in Token.__table__.stored]
@@ -33,14 +34,14 @@ def set_operator_tokens(db: Database, tokens: Iterable[tuple[str, str | None, in
         db.command(f"DROP VIEW IF EXISTS {part}")
 
 
-def stored_additions(db: Database) -> Additions:
+def stored_additions(db: Store) -> Additions:
     """What the last writer with settings added to the plugins."""
     if _EXTENDED not in table_names(db):
         return {}
     return {plugin: json.loads(*added) if added else None for plugin, *added in db.rows(f"SELECT * FROM {_EXTENDED}")}
 
 
-def store_additions(db: Database, additions: Additions) -> None:
+def store_additions(db: Store, additions: Additions) -> None:
     if additions != stored_additions(db):
         names, texts = list(additions), [json.dumps(added) for added in additions.values()]
         listed = f"CAST(arrayZip({quote(names)}, {quote(texts)}), 'Array(Tuple(String, String))')"

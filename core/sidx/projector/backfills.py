@@ -3,19 +3,19 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from sidx.database import Database
 from sidx.errors import DatabaseError, DatabaseUnavailableError, PluginError, SidxError
 from sidx.language import Protocol
 from sidx.projector.run import BackfillReport, Projector
 from sidx.ranges import Span
 from sidx.ranges.progress import Progress
+from sidx.store import Store
 
 PLUGINS_AT_ONCE = 2
 """Each may take over a gigabyte."""
 
 
 def backfill_all(
-    db: Database,
+    db: Store,
     protocols: Sequence[Protocol],
     span: Span,
     force: bool,

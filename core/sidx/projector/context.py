@@ -12,11 +12,12 @@ from sidx.compiler.lookups import answers_sql, seed_queries
 from sidx.compiler.plan import Output, Plan, Target
 from sidx.compiler.reading import Outcome
 from sidx.compiler.schema import select_list
-from sidx.database import Database, quote, quote_all
+from sidx.database import quote, quote_all
 from sidx.lake.state import Lake
 from sidx.language import Column, Contracts, Lookup, Protocol
 from sidx.language.rows import table_of
 from sidx.ranges import Ownership, Spans, changes_in, remove_rows
+from sidx.store import Store
 from sidx.store.schema import table_names
 from sidx_decoders.sql.expr import identifier
 from sidx_templates import render
@@ -41,7 +42,7 @@ class Discovery(NamedTuple):
 class Contexts:
     """The contexts that commits name. Each is stored once, before the first commit that names it."""
 
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Store) -> None:
         self._db = db
         self._known: dict[str, Context] = {}
         self._saved = ""
@@ -112,7 +113,7 @@ class _Tailed(Generic[Key, Found]):
 class Resolver:
     """Keep one for a live run: it reads only what the new ledgers may have changed."""
 
-    def __init__(self, db: Database, plan: Plan) -> None:
+    def __init__(self, db: Store, plan: Plan) -> None:
         self._db, self._plan, self._roles = db, plan, plan.protocol.roles
         self._declared = Context.declared(plan.protocol, plan.passphrase).members
         self._discovered: dict[tuple[str, Column], _Tailed[Discovery, None]] = {}

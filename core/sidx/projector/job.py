@@ -12,7 +12,7 @@ from sidx.compiler.failures import failures_insert, failures_select
 from sidx.compiler.inputs import Scope
 from sidx.compiler.plan import Group, Output, Plan, Target
 from sidx.compiler.reading import Outcome
-from sidx.database import Database, quote
+from sidx.database import quote
 from sidx.database.engine import CORES
 from sidx.errors import DatabaseError, DatabaseUnavailableError
 from sidx.lake.tables import not_in_source
@@ -22,6 +22,7 @@ from sidx.projector.pending import Work
 from sidx.projector.releases import run_for
 from sidx.projector.state import State
 from sidx.ranges import Commit, Ownership, Spans, discard
+from sidx.store import Store
 
 SETTINGS = {
     "max_insert_threads": min(CORES, 8),
@@ -52,7 +53,7 @@ class Job:
     attempt: int
 
     @property
-    def db(self) -> Database:
+    def db(self) -> Store:
         return self.state.snapshot.db
 
     @property

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 
 from sidx.compiler.inputs import Scope, has_head
 from sidx.compiler.plan import Plan
-from sidx.database import Database, quote
+from sidx.database import quote
 from sidx.errors import DatabaseError
 from sidx.language.rows import Ignored
 from sidx.language.steps import Input, Step
 from sidx.projector.state import State
 from sidx.ranges import Commit, CommitLog, Span, Spans, grown, leaving_for_later
+from sidx.store import Store
 from sidx_decoders.sql.expr import all_of, call, name, when
 from sidx_decoders.sql.render import expression, select
 from sidx_templates import render
@@ -89,7 +90,7 @@ def _dataset(plan: Plan) -> str:
     return f"{plan.protocol.name}:lookalikes@{fingerprint}"
 
 
-def _by_code(db: Database, scope: Scope) -> set[_Finding]:
+def _by_code(db: Store, scope: Scope) -> set[_Finding]:
     return {
         (contract, role.name, b"")
         for role in scope.plan.protocol.roles.values()
@@ -97,7 +98,7 @@ def _by_code(db: Database, scope: Scope) -> set[_Finding]:
     }
 
 
-def _by_events(db: Database, scope: Scope) -> set[_Finding]:
+def _by_events(db: Store, scope: Scope) -> set[_Finding]:
     """Names are cheap to compare, so shapes are judged only on a few ledgers of each contract that has the names."""
     steps = [
         parser.anchor

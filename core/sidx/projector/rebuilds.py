@@ -6,13 +6,14 @@ from dataclasses import replace
 
 from sidx.compiler.plan import Output, Plan, Target
 from sidx.compiler.reading import Outcome
-from sidx.database import Database, quote
+from sidx.database import quote
 from sidx.errors import PluginError
 from sidx.lake.state import Lake
 from sidx.projector.releases import Release, StoredTable
 from sidx.projector.state import State
 from sidx.ranges import CommitLog, Ownership, Span, Spans, count_by_span
 from sidx.ranges.positions import TOID
+from sidx.store import Store
 from sidx.store.schema import table_names
 from sidx_decoders.sql.expr import identifier
 from sidx_decoders.sql.render import expression
@@ -22,7 +23,7 @@ _BUCKET = 1000
 _TOID = expression(TOID)
 
 
-def carry_over(db: Database, plan: Plan, shown: Release, existing: set[str]) -> None:
+def carry_over(db: Store, plan: Plan, shown: Release, existing: set[str]) -> None:
     """Copy a context table's rows from dropped ledgers of which no raw row was kept. A new column is NULL there."""
     old = {table.name: table for table in shown.tables if table.is_context and table.storage in existing}
     targets = [target for target in plan.context_targets if target.name in old and target.storage not in shown.storages]
@@ -81,9 +82,7 @@ def _describe(table: StoredTable, lost: Counter[int], lake: Ownership) -> str:
     )
 
 
-def _lost(
-    db: Database, plan: Plan, table: StoredTable, rows: Ownership, new: Mapping[Output, Ownership]
-) -> Counter[int]:
+def _lost(db: Store, plan: Plan, table: StoredTable, rows: Ownership, new: Mapping[Output, Ownership]) -> Counter[int]:
     """By ledger, the inputs with a row in the old table that no new table accounts for."""
 
     def inputs(storage: str, has_claims: bool, owners: Ownership) -> str:
@@ -115,7 +114,7 @@ def _lost(
     return lost
 
 
-def _columns(db: Database, table: str) -> dict[str, str]:
+def _columns(db: Store, table: str) -> dict[str, str]:
     return dict(
         db.rows(f"SELECT name, type FROM system.columns WHERE database = currentDatabase() AND table = {quote(table)}")
     )

@@ -11,11 +11,12 @@ from dataclasses import asdict, dataclass
 from sidx.compiler import schema
 from sidx.compiler.format_1 import format_1_fingerprints
 from sidx.compiler.plan import Output, Plan, Target
-from sidx.database import Database, quote
+from sidx.database import quote
 from sidx.database.engine import Settings
 from sidx.errors import DatabaseError, DatabaseUnavailableError, PluginError
 from sidx.language import Protocol
 from sidx.ranges import LAST_LEDGER, CommitLog, Span, drop_table
+from sidx.store import Store
 from sidx.store.schema import table_names
 
 _EVERY_LEDGER = Span(0, LAST_LEDGER)
@@ -62,7 +63,7 @@ class Release:
         return {table.storage for table in self.tables}
 
 
-def plan_for(db: Database, protocol: Protocol, releases: Mapping[str, Release] | None = None) -> Plan:
+def plan_for(db: Store, protocol: Protocol, releases: Mapping[str, Release] | None = None) -> Plan:
     """A plan whose tables have the names of the stored ones that hold the same rows."""
     plan, release = Plan(protocol, db.passphrase), (releases or active_releases(db)).get(protocol.name)
     shown = {table.dataset.partition("@")[2]: table.identity for table in release.tables} if release else {}
@@ -79,22 +80,22 @@ def stored_table(plan: Plan, output: Output) -> StoredTable:
     return StoredTable(plan.protocol.name, *place, ", ".join(key), output in plan.context_targets, output.identity)
 
 
-def active_releases(db: Database) -> dict[str, Release]:
+def active_releases(db: Store) -> dict[str, Release]:
     rows = db.rows("SELECT plugin, argMax(release, attempt) FROM _plugins GROUP BY plugin ORDER BY plugin")
     return {plugin: release for plugin, text in rows if (release := Release.from_json(text)).tables}
 
 
-def active_plugins(db: Database) -> list[str]:
+def active_plugins(db: Store) -> list[str]:
     """Those that have been backfilled or followed in this database."""
     return list(active_releases(db))
 
 
-def stored_tables(db: Database) -> list[StoredTable]:
+def stored_tables(db: Store) -> list[StoredTable]:
     """What the views of all active plugins show, whether or not the plugins are installed here."""
     return [table for release in active_releases(db).values() for table in release.tables]
 
 
-def create_storages(db: Database, plan: Plan, existing: set[str]) -> None:
+def create_storages(db: Store, plan: Plan, existing: set[str]) -> None:
     absent = [output for output in plan.outputs if output.storage not in existing]
     # Commits that speak of a table which someone has dropped must not vouch for the empty one.
     if absent and (claimed := {each.dataset for each in CommitLog(db).entries(output.dataset for output in absent)}):
@@ -102,7 +103,7 @@ def create_storages(db: Database, plan: Plan, existing: set[str]) -> None:
     _run_all(db, [schema.storage_ddl(output, db.engine_prefix) for output in absent])
 
 
-def switch(db: Database, plan: Plan, views: dict[str, str], before: Release | None) -> Release:
+def switch(db: Store, plan: Plan, views: dict[str, str], before: Release | None) -> Release:
     """Each view is replaced in one step. The record comes last, so an interrupted switch is made again."""
     tables = {table.name for table in plan.protocol.tables}
     _run_all(db, [ddl for name, ddl in views.items() if name in tables])
@@ -116,7 +117,7 @@ def switch(db: Database, plan: Plan, views: dict[str, str], before: Release | No
     return release
 
 
-def drop_plugin(db: Database, plugin: str) -> list[str]:
+def drop_plugin(db: Store, plugin: str) -> list[str]:
     """Delete a plugin's views and tables, and return the views' names. The plugin need not be installed."""
     active, storages = active_releases(db), _storages_of(db, plugin)
     if plugin not in active and not storages:
@@ -126,7 +127,7 @@ def drop_plugin(db: Database, plugin: str) -> list[str]:
     return [view for view in active[plugin].views if not view.startswith("_")] if plugin in active else []
 
 
-def _show(db: Database, plugin: str, release: Release, before: Release | None) -> None:
+def _show(db: Store, plugin: str, release: Release, before: Release | None) -> None:
     removed = set(before.views if before else ()) - set(release.views)
     with _RENEWING:
         renew_shared_views(db, {*release.views, *removed}, leaving=removed)
@@ -136,7 +137,7 @@ def _show(db: Database, plugin: str, release: Release, before: Release | None) -
     db.command(f"INSERT INTO _plugins (plugin, attempt, release) VALUES ({', '.join(values)})")
 
 
-def renew_shared_views(db: Database, changed: set[str], leaving: Iterable[str] = ()) -> None:
+def renew_shared_views(db: Store, changed: set[str], leaving: Iterable[str] = ()) -> None:
     """They unite all the parts in the database, also those of plugins that are not installed here."""
     with _RENEWING:
         _run_all(db, _shared_views_ddl(table_names(db).difference(leaving), changed))
@@ -153,7 +154,7 @@ def _shared_views_ddl(existing: set[str], changed: set[str]) -> list[str]:
     return statements
 
 
-def drop_retired(db: Database, plan: Plan, grace: float) -> None:
+def drop_retired(db: Store, plan: Plan, grace: float) -> None:
     """Drop the tables that no view has shown for `grace` seconds, and rebuilds that a later switch has overtaken."""
     rows = db.rows(
         f"SELECT release, switched_at > now() - {grace}, attempt FROM _plugins "
@@ -177,7 +178,7 @@ def drop_retired(db: Database, plan: Plan, grace: float) -> None:
     )
 
 
-def _storages_of(db: Database, plugin: str) -> dict[str, str]:
+def _storages_of(db: Store, plugin: str) -> dict[str, str]:
     """The storage tables of every definition that the plugin has had here, each with its dataset."""
     releases = [(name, Release.from_json(text)) for name, text in db.rows("SELECT plugin, release FROM _plugins")]
     owners = {storage: name for name, release in releases for storage in release.storages}
@@ -191,7 +192,7 @@ def _storages_of(db: Database, plugin: str) -> dict[str, str]:
     }
 
 
-def _drop_storages(db: Database, storages: dict[str, str]) -> None:
+def _drop_storages(db: Store, storages: dict[str, str]) -> None:
     if storages:
         # The tombstones first: should a definition come back, its old commits must not count.
         CommitLog(db).drop(storages.values(), _EVERY_LEDGER)
@@ -199,7 +200,7 @@ def _drop_storages(db: Database, storages: dict[str, str]) -> None:
         drop_table(db, name)
 
 
-def run_for(db: Database, subject: str, statement: str, settings: Settings | None = None) -> None:
+def run_for(db: Store, subject: str, statement: str, settings: Settings | None = None) -> None:
     """Run a statement, and say which table or view the database refused: the author never wrote the whole of it."""
     try:
         db.command(statement, settings)
@@ -209,6 +210,6 @@ def run_for(db: Database, subject: str, statement: str, settings: Settings | Non
         raise DatabaseError(f"cannot {subject}: {_QUOTED_STATEMENT.sub('', str(error))}", error.code) from None
 
 
-def _run_all(db: Database, statements: list[str]) -> None:
+def _run_all(db: Store, statements: list[str]) -> None:
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(db.command, statements))

@@ -11,7 +11,6 @@ from itertools import groupby
 from sidx.compiler.decoding import Decoder
 from sidx.compiler.plan import Output, Plan, Target
 from sidx.compiler.schema import SHARED_VIEWS, view_ddl
-from sidx.database import Database
 from sidx.errors import DatabaseError, DatabaseUnavailableError, PluginError, PluginPausedError
 from sidx.lake.state import Lake
 from sidx.lake.tables import partial_ledgers
@@ -38,6 +37,7 @@ from sidx.ranges import (
     leaving_for_later,
 )
 from sidx.ranges.progress import Progress
+from sidx.store import Store
 from sidx.store.schema import table_names
 
 _MAX_GENERATIONS = 100
@@ -67,7 +67,7 @@ class BackfillReport:
 class Round:
     """One pass of several plugins over one snapshot. Their commits wait until it closes, and go in one insert."""
 
-    def __init__(self, db: Database, plans: Sequence[Plan], is_open: bool = True) -> None:
+    def __init__(self, db: Store, plans: Sequence[Plan], is_open: bool = True) -> None:
         self.snapshot = Snapshot(db, plans)
         self._log, self._is_open = CommitLog(db), is_open
         self._staged: list[Commit] = []
@@ -94,7 +94,7 @@ class _OvertakenError(Exception):
 class Projector:
     """One plugin's writer. Keep it for a live run: it holds the attempt, and what it has already read and compiled."""
 
-    def __init__(self, db: Database, protocol: Protocol) -> None:
+    def __init__(self, db: Store, protocol: Protocol) -> None:
         self.db, self.plan, self._log = db, releases.plan_for(db, protocol), CommitLog(db)
         self.tracker = Tracker(db, self.plan, may_write=True)
         self._decoders = {target: Decoder(self.plan, target) for target in self.plan.targets}

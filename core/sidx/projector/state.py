@@ -9,13 +9,13 @@ from typing import Any, TypeVar, cast
 from sidx.compiler.context import Context
 from sidx.compiler.inputs import Scope
 from sidx.compiler.plan import Output, Plan, Target
-from sidx.database import Database
 from sidx.lake.state import Lake
 from sidx.lake.tables import not_in_source
 from sidx.language.steps import Input
 from sidx.projector.context import Contexts, Resolver
 from sidx.projector.releases import Release, active_releases
 from sidx.ranges import CommitLog, Ownership, Spans
+from sidx.store import Store
 
 Value = TypeVar("Value")
 
@@ -25,7 +25,7 @@ _DATASETS = {Input.EVENT: "soroban", Input.CALL: "calls", Input.STORAGE: "storag
 class Snapshot:
     """The database at one moment, as all the plugins of a pass see it. Threads may share one."""
 
-    def __init__(self, db: Database, plans: Sequence[Plan]) -> None:
+    def __init__(self, db: Store, plans: Sequence[Plan]) -> None:
         self.db, self.plans = db, plans
         self.lines = CommitLog(db).read()
         self.lake = Lake.of(self.lines)
@@ -71,7 +71,7 @@ class Needs:
 class Tracker:
     """One plugin's memory between passes: what has been read of its context, and found unaffected by its changes."""
 
-    def __init__(self, db: Database, plan: Plan, may_write: bool = False) -> None:
+    def __init__(self, db: Store, plan: Plan, may_write: bool = False) -> None:
         self.db, self.plan, self.may_write = db, plan, may_write
         self.needs = {output: Needs.of(plan, output) for output in plan.outputs}
         self.contexts = Contexts(db)
@@ -136,6 +136,6 @@ class State:
         return Scope(self.plan, context or self.context, self.lake.with_kept().within(spans), lists)
 
 
-def read_state(db: Database, plans: Iterable[Plan]) -> list[State]:
+def read_state(db: Store, plans: Iterable[Plan]) -> list[State]:
     snapshot = Snapshot(db, list(plans))
     return [Tracker(db, plan).read(snapshot) for plan in snapshot.plans]

@@ -2,20 +2,35 @@
 
 import logging
 
-from sidx.database import FORMAT_VERSION, Database, quote
+from sidx.chain import Chain
+from sidx.database import FORMAT_VERSION, quote
 from sidx.database.embedded import Embedded
+from sidx.database.engine import Engine
 from sidx.database.format import known_format
 from sidx.errors import DatabaseError, DatabaseMissingError
 from sidx.ranges import CommitLog
 from sidx.store.migrations import STEPS
 from sidx.store.schema import LAST_TABLE, LAST_VIEW, create_lake_tables, create_schema, table_names
+from sidx.store.store import Store
 
 BINDING = "_sidx"
 
 log = logging.getLogger(__name__)
 
 
-def bind(db: Database, network: str | None) -> None:
+def open_bound(engine: Engine, chain: Chain, network: str | None, read_only: bool) -> Store:
+    """The engine's database, created or migrated if need be. With no `network`, it keeps its own."""
+    db = Store(engine, read_only)
+    db.chain = chain
+    try:
+        _bind(db, network)
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def _bind(db: Store, network: str | None) -> None:
     """Check the database, migrate it, create what it lacks, and set its `passphrase` and `format`."""
     tables = table_names(db)
     if tables and BINDING not in tables:
@@ -43,7 +58,7 @@ def bind(db: Database, network: str | None) -> None:
         db.passphrase = network
 
 
-def _migrate(db: Database) -> None:
+def _migrate(db: Store) -> None:
     """Each version is written after its steps, so an interrupted migration starts again."""
     if not db.read_only:
         log.info("migrating %s from format %d to %d", db.name, db.format, FORMAT_VERSION)
@@ -53,16 +68,16 @@ def _migrate(db: Database) -> None:
                 step(db)
             _write_binding(db, version, db.passphrase)
     elif isinstance(db.engine, Embedded):
-        with Database.open(db.name, None) as writer:
+        with open_bound(Embedded(db.name, read_only=False), db.chain, None, read_only=False) as writer:
             db.format = writer.format
 
 
-def _write_binding(db: Database, version: int, network: str, create: str = "CREATE OR REPLACE VIEW") -> None:
+def _write_binding(db: Store, version: int, network: str, create: str = "CREATE OR REPLACE VIEW") -> None:
     """A view is made with its contents in one step, so of two racing creators only one binds the database."""
     db.command(f"{create} {BINDING} AS SELECT {version} AS format, {quote(network)} AS network")
 
 
-def _other_network(db: Database, network: str | None) -> DatabaseError:
+def _other_network(db: Store, network: str | None) -> DatabaseError:
     return DatabaseError(
         f"{db.name} is bound to another network: {db.passphrase!r}, not {network!r}. See --network and --db"
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from sidx.chain import LakeTable
-from sidx.database import Database
+from sidx.store.store import Store
 from sidx.store.tables import lake_table_sql
 from sidx_templates import render
 
@@ -11,30 +11,30 @@ LAST_TABLE, LAST_VIEW = "_ledgers", "ledgers"
 """They are made last, and so show that the rest is there."""
 
 
-def create_schema(db: Database) -> None:
+def create_schema(db: Store) -> None:
     """Create whichever of them are absent."""
     create_log(db)
     create_lake_tables(db, reversed(db.chain.tables))
 
 
-def create_lake_tables(db: Database, tables: Iterable[LakeTable]) -> None:
+def create_lake_tables(db: Store, tables: Iterable[LakeTable]) -> None:
     for table in tables:
         for statement in lake_table_sql(table, db.engine_prefix):
             db.command(statement)
 
 
-def create_log(db: Database) -> None:
+def create_log(db: Store) -> None:
     """Create the commit log, the record of the plugins, and the views over those two, where absent."""
     for template in ("ddl/commits.sql.j2", "ddl/projector.sql.j2", "ddl/log_views.sql.j2"):
         run_script(db, template)
 
 
-def run_script(db: Database, template: str) -> None:
+def run_script(db: Store, template: str) -> None:
     """Run a template's statements. Each ends with a semicolon at the end of a line."""
     for statement in render(template, engine_prefix=db.engine_prefix).split(";\n")[:-1]:
         db.command(statement)
 
 
-def table_names(db: Database) -> set[str]:
+def table_names(db: Store) -> set[str]:
     """Those of the views too."""
     return {name for (name,) in db.rows("SELECT name FROM system.tables WHERE database = currentDatabase()")}

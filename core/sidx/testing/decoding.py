@@ -11,8 +11,8 @@ from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from sidx.chains.stellar.chain import open_store
 from sidx.chains.stellar.sources import open_sources
-from sidx.database import Database
 from sidx.lake import ingest
 from sidx.language import Protocol, View
 from sidx.language.contracts import ByVersion
@@ -20,6 +20,7 @@ from sidx.projector import Projector
 from sidx.results.result import Result
 from sidx.results.statement import Statement
 from sidx.sources import SourceOptions
+from sidx.store import Store
 from sidx.testing.fixtures import Fixture, passphrase_of, write_fixtures
 from sidx.testing.protocols import Plugin, chosen_protocols
 from sidx.testing.snapshots import POSITION, snapshot_text
@@ -31,7 +32,7 @@ Record: TypeAlias = dict[str, Any]
 
 FAILURES = "decode_failures"
 
-observers: list[Callable[[Database, Protocol], None]] = []
+observers: list[Callable[[Store, Protocol], None]] = []
 """Each is shown every database after its backfill. `sidx plugin check` learns from them what the fixtures reach."""
 
 
@@ -48,7 +49,7 @@ class Decoded(Mapping[str, list[Record]]):
         self.location = str(self.folder / "db")
         """For `sidx.Indexer` or `--db`, while this object lives."""
         paths, passphrase = write_fixtures(fixtures, self.folder, network)
-        with Database.open(self.location, passphrase) as db:
+        with open_store(self.location, passphrase) as db:
             ingest(db, open_sources(paths, passphrase, SourceOptions()))
             self._rows = _backfilled(db, protocols)
 
@@ -76,7 +77,7 @@ class Decoded(Mapping[str, list[Record]]):
 
     def query(self, sql: str, parameters: Mapping[str, Any] | None = None) -> list[Any]:
         """Named tuples, as from `Indexer.query`."""
-        with Database.open(self.location, None) as db:
+        with open_store(self.location, None) as db:
             return list(Result(Statement.prepare(db, sql, parameters or {})))
 
 
@@ -114,7 +115,7 @@ def decode_cases(plugin: Plugin, cases: Mapping[str, Iterable["Effect"]], **opti
     return pick
 
 
-def _backfilled(db: Database, protocols: list[Protocol]) -> dict[str, list[Record]]:
+def _backfilled(db: Store, protocols: list[Protocol]) -> dict[str, list[Record]]:
     empty = {name for protocol in protocols for name in _left_empty(protocol, Projector(db, protocol).catch_up().rows)}
     for observer, protocol in product(observers, protocols):
         observer(db, protocol)
@@ -138,7 +139,7 @@ def _shown(protocols: list[Protocol]) -> list[str]:
     return [*dict.fromkeys(names), FAILURES]
 
 
-def _records(db: Database, name: str) -> list[Record]:
+def _records(db: Store, name: str) -> list[Record]:
     result = Result(Statement.prepare(db, f"SELECT * FROM `{name}`", {}))
     columns = result.columns
     records = [dict(zip(columns, row, strict=True)) for row in result]

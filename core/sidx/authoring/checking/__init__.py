@@ -7,8 +7,8 @@ from sidx.authoring.checking.coverage import Coverage, measure_coverage
 from sidx.authoring.checking.lake import LakeFindings, check_lake
 from sidx.authoring.checking.overlaps import Overlap, find_overlaps
 from sidx.authoring.matching import Matcher
-from sidx.database import Database
 from sidx.language.protocol import Protocol
+from sidx.store import Store
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Check:
         return sum(overlap.is_fault for overlap in self.overlaps) + len(self.coverage.uncovered) + in_lake
 
 
-def check(protocol: Protocol, db: Database | None) -> Check:
+def check(protocol: Protocol, db: Store | None) -> Check:
     with ThreadPoolExecutor(1) as pool:
         coverage = pool.submit(measure_coverage, protocol)
         lake = check_lake(Matcher(db, protocol)) if db else None

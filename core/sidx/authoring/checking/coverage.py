@@ -13,11 +13,11 @@ from pathlib import Path
 
 from sidx.authoring.matching import Matcher, complete_operations
 from sidx.authoring.shapes.events import read_events
-from sidx.database import Database
 from sidx.errors import PluginError
 from sidx.language.protocol import Protocol
 from sidx.language.rows import Ignored
 from sidx.language.steps import Parser
+from sidx.store import Store
 from sidx_decoders.patterns.forms import canonical
 
 
@@ -38,7 +38,7 @@ class Tally:
             number: canonical(parser) for number, parser in parsers if parser.table is not Ignored.__table__
         }
 
-    def __call__(self, db: Database, protocol: Protocol) -> None:
+    def __call__(self, db: Store, protocol: Protocol) -> None:
         if protocol.name == self.protocol.name and self.unreached:
             matcher = Matcher(db, protocol)
             fits = matcher.fits(read_events(db, matcher.source).values())

@@ -10,8 +10,9 @@ from typing import Any
 
 from sidx.authoring.pages import markdown
 from sidx.authoring.pages.contents import Rows, contents
+from sidx.chains.stellar.chain import open_store
 from sidx.chains.stellar.networks import PUBNET
-from sidx.database import Database, quote
+from sidx.database import quote
 from sidx.errors import PluginError, SidxError
 from sidx.language import Protocol
 from sidx.registry import Registry
@@ -83,7 +84,7 @@ def _check_queries(protocol: Protocol, decoded: Decoded | None) -> None:
 
 
 def _first_fault(protocol: Protocol, decoded: Decoded) -> str | None:
-    with Database.open(decoded.location, None) as db:
+    with open_store(decoded.location, None) as db:
         for title, sql in protocol.queries.items():
             try:
                 _ = Statement.prepare(db, PLACEHOLDER.sub(_default_value, sql), {}).columns

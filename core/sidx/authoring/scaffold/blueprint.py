@@ -20,11 +20,11 @@ from sidx.authoring.shapes import Event, EventShape, contract_shapes
 from sidx.chains.stellar.code import wasm_history
 from sidx.chains.stellar.language import Contracts
 from sidx.chains.stellar.networks import PASSPHRASES, PUBNET, TESTNET, network_name
-from sidx.database import Database
 from sidx.errors import PluginError
 from sidx.lake.state import Lake
 from sidx.language import Protocol
 from sidx.language.contracts import UNNAMED
+from sidx.store import Store
 from sidx.testing import builders as b
 from sidx_decoders.errors import WireError
 from sidx_decoders.stellar.scval import columns
@@ -153,7 +153,7 @@ class Blueprint:
         self.versions = versions
         self.examples = {name: list(dict.fromkeys(version.events)) for name, version in versions.items()}
 
-    def read_lake(self, db: Database) -> None:
+    def read_lake(self, db: Store) -> None:
         shapes = [shape for contract in self.contracts for shape in self._shapes(db, contract)]
         if len(shapes) > _MOST_SHAPES:
             log.warning("taking the %d most frequent of %d shapes of events", _MOST_SHAPES, len(shapes))
@@ -165,7 +165,7 @@ class Blueprint:
         if not self.is_declared:
             self._add_to_all(observed_events(self.shapes))
 
-    def _shapes(self, db: Database, contract: str) -> list[EventShape]:
+    def _shapes(self, db: Store, contract: str) -> list[EventShape]:
         if not (shapes := contract_shapes(db, contract)):
             if not self.is_declared:
                 raise PluginError(

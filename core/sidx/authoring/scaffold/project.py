@@ -14,9 +14,9 @@ from sidx.authoring.scaffold.files import package_of, project_files
 from sidx.authoring.scaffold.names import snake_case
 from sidx.chains.stellar.networks import PUBNET
 from sidx.chains.stellar.user_input import parse_contract
-from sidx.database import Database
 from sidx.errors import DatabaseMissingError, PluginError
 from sidx.language.validation import is_plugin_name
+from sidx.store import Store
 from sidx.testing import Decoded, decode
 
 PathText = str | os.PathLike[str]
@@ -41,7 +41,7 @@ def new_plugin(
     directory: PathText | None,
     wasm: PathText | Iterable[PathText] | None,
     contracts: Iterable[str],
-    open_lake: Callable[[], Database],
+    open_lake: Callable[[], Store],
     close_lake: Callable[[], None],
     passphrase: str = PUBNET,
 ) -> NewPlugin:

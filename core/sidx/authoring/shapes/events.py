@@ -8,9 +8,9 @@ from typing import Any
 from stellar_sdk import xdr
 
 from sidx.compiler.inputs import POSITION
-from sidx.database import Database
 from sidx.language.steps import Input
 from sidx.ranges.positions import TOID, toid_of
+from sidx.store import Store
 from sidx.testing import builders
 from sidx_decoders.sql.render import expression
 from sidx_decoders.stellar.scval.topics import TOPIC_COLUMNS
@@ -69,14 +69,14 @@ class _Verbatim(xdr.SCVal):
         packer.pack_fopaque(len(self._data), self._data)
 
 
-def events_at(db: Database, source: str, places: Iterable[int]) -> dict[int, Event]:
+def events_at(db: Store, source: str, places: Iterable[int]) -> dict[int, Event]:
     if not (wanted := sorted(set(places))):
         return {}
     listed = f"SELECT toUInt128(arrayJoin({list(map(str, wanted))}))"
     return read_events(db, source, f"ledger IN {sorted({place >> 64 for place in wanted})} AND _place IN ({listed})")
 
 
-def read_events(db: Database, source: str, condition: str = "1") -> dict[int, Event]:
+def read_events(db: Store, source: str, condition: str = "1") -> dict[int, Event]:
     """By place."""
     rows = db.rows(
         f"SELECT {PLACE} AS _place, ledger, tx_index, op_index, event_index, ledger_close_time, tx_hash_bytes, "

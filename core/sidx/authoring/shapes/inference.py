@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from sidx.authoring.shapes.events import Event
 from sidx.authoring.shapes.layouts import MAX_LAYOUTS_OF_A_NAME, Layout, layouts
 from sidx.authoring.shapes.tree import key_of, parse, pattern_of, text_of, unite_each
-from sidx.database import Database, quote
+from sidx.database import quote
 from sidx.lake.state import Lake
+from sidx.store import Store
 from sidx_decoders.patterns import Pattern
 from sidx_decoders.stellar.scval.containers import Const
 
@@ -42,12 +43,12 @@ class EventShape:
         return sorted({event for layout in self.layouts for event in layout.examples})
 
 
-def contract_shapes(db: Database, contract: str) -> list[EventShape]:
+def contract_shapes(db: Store, contract: str) -> list[EventShape]:
     """The most frequent first. System events are left out, as parsers never see them."""
     return shapes_of(layouts(db, contract_events(db, contract)))
 
 
-def contract_events(db: Database, contract: str) -> str:
+def contract_events(db: Store, contract: str) -> str:
     columns = "*, topics_xdr, event_index AS _index, 0 AS _input, 0 AS _possible, '' AS before_xdr"
     return Lake.read(db).select(db.chain.events.storage, columns, f"contract_id = {quote(contract)} AND NOT is_system")
 

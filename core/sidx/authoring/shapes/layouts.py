@@ -13,7 +13,7 @@ from stellar_sdk import xdr
 
 from sidx.authoring.shapes.events import PLACE, Event, events_at
 from sidx.authoring.shapes.tree import field_keys, parse
-from sidx.database import Database
+from sidx.store import Store
 
 MAX_LAYOUTS = 2000
 MAX_SCANS = 4
@@ -62,7 +62,7 @@ class _Group(NamedTuple):
     """A mask, in words of 64 bits, of what is not the same in all its events."""
 
 
-def layouts(db: Database, source: str) -> list[Layout]:
+def layouts(db: Store, source: str) -> list[Layout]:
     """The most frequent layouts among the rows of `source`, which has the columns of `Scope.source`."""
     found: list[Layout] = []
     keyed = f"SELECT *, {_KEYS} FROM ({source})"
@@ -89,7 +89,7 @@ def _split(keyed: str, offsets: dict[int, int]) -> str:
     )
 
 
-def _pooled_groups(db: Database, keyed: str) -> list[_Group]:
+def _pooled_groups(db: Store, keyed: str) -> list[_Group]:
     groups = _groups(db, keyed)
     for level, pool in enumerate(_POOLS):
         while len(groups) == MAX_LAYOUTS and (is_rare := _rare_among_crowded(groups, level)):
@@ -108,7 +108,7 @@ def _rare_among_crowded(groups: list[_Group], level: int) -> str | None:
     return f"{_POOLS[level]} IN {list(crowded)} AND _key NOT IN {kept}" if crowded else None
 
 
-def _groups(db: Database, keyed: str) -> list[_Group]:
+def _groups(db: Store, keyed: str) -> list[_Group]:
     words = r"reinterpret(concat(_bytes, if(length(_bytes) % 8, '\0\0\0\0', '')), 'Array(UInt64)')"
     rows = db.rows(
         # A read-only user of a server may have settings in a subquery only.

@@ -6,7 +6,8 @@ from stellar_sdk import xdr
 
 from sidx.authoring.shapes.tree import key_of, parse, pattern_of, text_of
 from sidx.authoring.shapes.values import spell_key
-from sidx.database import Database, quote
+from sidx.database import quote
+from sidx.store import Store
 from sidx_decoders.patterns import Pattern
 from sidx_decoders.stellar.scval.containers import Vec
 
@@ -29,7 +30,7 @@ class StorageShape:
     removals: int
 
 
-def storage_shapes(db: Database, contract: str) -> tuple[list[StorageShape], int]:
+def storage_shapes(db: Store, contract: str) -> tuple[list[StorageShape], int]:
     """Those that changed most often, and the number of all changes."""
     rows = db.rows(
         "SELECT argMax((key_xdr, if(after_xdr = '', before_xdr, after_xdr)), (ledger, tx_index, op_index)), "

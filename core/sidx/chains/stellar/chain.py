@@ -4,6 +4,8 @@ from sidx.chain import Chain, Code
 from sidx.chains.stellar import code, excerpts, scanning
 from sidx.chains.stellar.datasets import calls, declared, events, versions
 from sidx.chains.stellar.networks import PUBNET
+from sidx.database.connection import open_engine
+from sidx.store import Store, open_bound
 from sidx_decoders.stellar import strkey
 
 _TOKEN_EVENTS = b"transfer mint burn approve clawback set_admin set_authorized fee"
@@ -27,3 +29,8 @@ STELLAR = Chain(
         b"\0\0\0\x0f" + len(word).to_bytes(4) + word + bytes(-len(word) % 4) for word in _TOKEN_EVENTS.split()
     ),
 )
+
+
+def open_store(location: str, network: str | None, read_only: bool = False) -> Store:
+    """Open a directory or a URL for this process alone."""
+    return open_bound(open_engine(location, read_only), STELLAR, network, read_only)

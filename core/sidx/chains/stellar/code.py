@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from sidx.chain import CodeHistory
 from sidx.chains.stellar.datasets import calls, events, versions
-from sidx.database import Database, quote, quote_all
+from sidx.database import quote, quote_all
 from sidx.lake.state import Lake
 from sidx.ranges import Spans, changes_in
 from sidx.ranges.positions import TOID, ledger_of, toid_of
+from sidx.store import Store
 from sidx_decoders.sql.render import expression
 from sidx_decoders.stellar import strkey
 
@@ -55,7 +56,7 @@ _Steps = list[tuple[int, bytes]]
 """A raw executable from each TOID on. It is empty where unknown."""
 
 
-def wasm_history(db: Database, lake: Lake, contracts: Iterable[str]) -> dict[str, list[tuple[int, str | None]]]:
+def wasm_history(db: Store, lake: Lake, contracts: Iterable[str]) -> dict[str, list[tuple[int, str | None]]]:
     """For each contract, the hash with which operations start from each TOID on, or None where it is unknown."""
     return {
         contract: changes_in(
@@ -65,7 +66,7 @@ def wasm_history(db: Database, lake: Lake, contracts: Iterable[str]) -> dict[str
     }
 
 
-def code_history(db: Database, lake: Lake, contracts: Iterable[str]) -> dict[str, CodeHistory]:
+def code_history(db: Store, lake: Lake, contracts: Iterable[str]) -> dict[str, CodeHistory]:
     """What each contract may have run at each position.
 
     A sighting holds forwards and backwards through unbroken complete ledgers, and never across a gap. A call that is
@@ -87,7 +88,7 @@ def code_history(db: Database, lake: Lake, contracts: Iterable[str]) -> dict[str
     return {contract: code.history(called.get(contract, set())) for contract, code in codes.items()}
 
 
-def contracts_running(db: Database, lake: Lake, hashes: Iterable[str]) -> set[str]:
+def contracts_running(db: Store, lake: Lake, hashes: Iterable[str]) -> set[str]:
     """The contracts that ran one of these at some time."""
     wanted = set(hashes)
     if not wanted:
@@ -175,7 +176,7 @@ class _Code:
         return changes_in(sorted(steps.items(), key=lambda step: step[0]), frozenset())
 
 
-def _sightings(db: Database, lake: Lake, contracts: Iterable[str], tagged: bool) -> dict[Subject, list[_Sighting]]:
+def _sightings(db: Store, lake: Lake, contracts: Iterable[str], tagged: bool) -> dict[Subject, list[_Sighting]]:
     """Each subject's changes, every write to a tag, and the first sighting in each run of complete ledgers."""
     if not lake.readable or not (chosen := set(contracts)):
         return {}
@@ -229,7 +230,7 @@ def _each_step(sightings: list[_Sighting], complete: Spans, last_ledger: int) ->
             yield toid_of(run.last + 1), b""
 
 
-def _top_level_calls(db: Database, lake: Lake, operations: Mapping[str, Iterable[int]]) -> dict[str, set[int]]:
+def _top_level_calls(db: Store, lake: Lake, operations: Mapping[str, Iterable[int]]) -> dict[str, set[int]]:
     called: dict[str, set[int]] = defaultdict(set)
     if ledgers := sorted({ledger_of(toid) for toids in operations.values() for toid in toids}):
         condition = f"contract_id IN {quote_all(operations)} AND ledger IN {ledgers}"

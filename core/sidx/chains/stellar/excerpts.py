@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from sidx.chain import LAKE, LEDGERS, line_of
 from sidx.chains.stellar.datasets.events import TABLE
-from sidx.database import Database
 from sidx.errors import DatabaseError, SourceError
 from sidx.lake import ExcerptReport
 from sidx.lake.batches import insert_stamped
 from sidx.ranges import Commit, CommitLog, Span, Spans, Status, owners_among, require_rows
 from sidx.ranges.positions import event_id
 from sidx.sources.base import EventSource
+from sidx.store import Store
 
 EVENTS, INCOMING = TABLE.storage, str(TABLE.staging)
 WINDOW_EVENTS = 100_000
@@ -30,7 +30,7 @@ class _News(NamedTuple):
     last: int
 
 
-def import_excerpts(db: Database, sources: Sequence[EventSource], bounds: Spans) -> ExcerptReport:
+def import_excerpts(db: Store, sources: Sequence[EventSource], bounds: Spans) -> ExcerptReport:
     """A file goes in whole or not at all. If one is malformed, those before it are still imported."""
     work = _Import(db, bounds)
     try:
@@ -48,7 +48,7 @@ def import_excerpts(db: Database, sources: Sequence[EventSource], bounds: Spans)
 class _Import:
     """Each file, and the earlier excerpts, wait in a partition of their own, named by an attempt."""
 
-    def __init__(self, db: Database, bounds: Spans) -> None:
+    def __init__(self, db: Store, bounds: Spans) -> None:
         self._db = db
         self._log = CommitLog(db)
         self._bounds = bounds

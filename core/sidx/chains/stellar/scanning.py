@@ -6,12 +6,12 @@ from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
 from sidx.chain import LEDGERS
-from sidx.database import Database
 from sidx.errors import OTHER_NETWORK, SourceError
 from sidx.lake.batches import ArrowBatch, Header, Reader
 from sidx.lake.bounds import Timeline
 from sidx.ranges import Span, Spans
 from sidx.sources.base import FROM_THE_FIRST, EventSource, LedgerGoneError, LedgerObject, LedgerSource, Source
+from sidx.store import Store
 from sidx_decoders.errors import OtherNetworkError, WireError
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ _FOR_THE_LOG = ["transaction_count", "lacks_asset_events"]
 
 
 class LedgerReader(Reader):
-    def __init__(self, db: Database, datasets: frozenset[str]) -> None:
+    def __init__(self, db: Store, datasets: frozenset[str]) -> None:
         self._passphrase, self._datasets = db.passphrase, datasets
         self._idle: SimpleQueue[Scanner] = SimpleQueue()
 
@@ -57,7 +57,7 @@ class LedgerReader(Reader):
             return Scanner(self._passphrase, self._datasets)
 
 
-def timeline(db: Database, source: Source) -> Timeline:
+def timeline(db: Store, source: Source) -> Timeline:
     if isinstance(source, EventSource):
         times = {ledger: moment for batch in source.batches() for ledger, moment in _close_times(batch).items()}
         return Timeline(Spans.of(times), times.__getitem__)

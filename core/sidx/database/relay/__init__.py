@@ -1,10 +1,12 @@
 """A second terminal. An embedded database admits one process, so that process answers the reads of the others."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from typing import TypeVar
 
-from sidx.database.connection import Database
+from sidx.database.connection import Database, open_engine
 from sidx.database.embedded import Embedded
+from sidx.database.engine import Engine
 from sidx.database.relay.guest import Relay
 from sidx.database.relay.host import Host
 from sidx.database.relay.writers import flagged_as_writer, open_after_readers
@@ -12,14 +14,15 @@ from sidx.errors import DatabaseLockedError
 
 __all__ = ["open_shared"]
 
+Opened = TypeVar("Opened", bound=Database)
+
 
 @contextmanager
-def open_shared(location: str, network: str | None, read_only: bool) -> Iterator[Database]:
-    """`Database.open`, except that a reader is never locked out, and a writer waits for a reader to end."""
+def open_shared(location: str, read_only: bool, bind: Callable[[Engine], Opened]) -> Iterator[Opened]:
+    """Open a database so that a reader is never locked out, and a writer waits for a reader to end."""
     with ExitStack() as opened:
-        db = opened.enter_context(
-            _open_reader(location, network) if read_only else open_after_readers(location, network)
-        )
+        db = bind(_reading_engine(location) if read_only else open_after_readers(location))
+        opened.enter_context(db)
         if isinstance(db.engine, Embedded):
             if not read_only:
                 opened.enter_context(flagged_as_writer(db.engine.path))
@@ -28,8 +31,8 @@ def open_shared(location: str, network: str | None, read_only: bool) -> Iterator
         yield db
 
 
-def _open_reader(location: str, network: str | None) -> Database:
+def _reading_engine(location: str) -> Engine:
     try:
-        return Database.open(location, network, read_only=True)
+        return open_engine(location, read_only=True)
     except DatabaseLockedError:
-        return Database(Relay(location), network, read_only=True)
+        return Relay(location)

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sidx.database.connection import Database
+from sidx.database.connection import open_engine
 from sidx.database.directory import directory_at
+from sidx.database.engine import Engine
 from sidx.database.relay.wire import PATIENCE_SECONDS, RETRY_SECONDS
 from sidx.errors import DatabaseLockedError
 
@@ -22,11 +23,11 @@ def flagged_as_writer(directory: Path) -> Iterator[None]:
         yield
 
 
-def open_after_readers(location: str, network: str | None) -> Database:
+def open_after_readers(location: str) -> Engine:
     deadline = time.monotonic() + PATIENCE_SECONDS
     while True:
         try:
-            return Database.open(location, network)
+            return open_engine(location, read_only=False)
         except DatabaseLockedError:
             if _has_writer(directory_at(location)) or time.monotonic() > deadline:
                 raise

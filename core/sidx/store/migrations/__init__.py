@@ -6,10 +6,10 @@ later one. Two processes may run them at once.
 
 from collections.abc import Callable
 
-from sidx.database import Database
 from sidx.store.migrations import step_1_commit_log, step_2_lake_lines
+from sidx.store.store import Store
 
-STEPS: dict[int, list[Callable[[Database], None]]] = {
+STEPS: dict[int, list[Callable[[Store], None]]] = {
     2: [step_1_commit_log.migrate, step_2_lake_lines.migrate],
 }
 """By the format that they lead to, in order."""

@@ -3,9 +3,9 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
 
-from sidx.database import Database
 from sidx.errors import DatabaseError
 from sidx.store.schema import create_log, run_script, table_names
+from sidx.store.store import Store
 
 _COLUMNS = """
 ALTER TABLE _commits
@@ -24,7 +24,7 @@ FROM (SELECT * FROM _commits FINAL WHERE error LIKE '%is of another network%' AN
 _OWNER_MAP = re.compile(r"\bindexing_state( WHERE \(dataset = '[^']+'\) AND \(status IN \('committed', 'dropped')\)")
 
 
-def migrate(db: Database) -> None:
+def migrate(db: Store) -> None:
     _rename_log(db)
     run_script(db, "ddl/commits.sql.j2")
     db.command(_COLUMNS)
@@ -33,7 +33,7 @@ def migrate(db: Database) -> None:
     _redirect_views(db)
 
 
-def _rename_log(db: Database) -> None:
+def _rename_log(db: Store) -> None:
     """A rename carries along an insert that is under way, and after it a writer of format 1 finds no table."""
     if "_commits" not in table_names(db):
         try:
@@ -43,7 +43,7 @@ def _rename_log(db: Database) -> None:
                 raise
 
 
-def _redirect_views(db: Database) -> None:
+def _redirect_views(db: Store) -> None:
     """Have each view hide retracted rows. Its stored text is edited, since its plugin may not be installed here."""
     views = db.rows(
         "SELECT create_table_query FROM system.tables WHERE database = currentDatabase() AND engine = 'View'"

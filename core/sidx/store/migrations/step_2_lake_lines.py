@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from sidx.chain import LAKE, LEDGERS, LakeTable
-from sidx.database import Database
 from sidx.ranges import Commit, CommitLog, Span, Spans, Status
 from sidx.store.schema import table_names
+from sidx.store.store import Store
 from sidx.store.tables import view_select
 
 _UNPROVEN = frozenset({"classic", "fees"})
@@ -20,7 +20,7 @@ _UNPROVEN = frozenset({"classic", "fees"})
 _Piece = tuple[Span, frozenset[str]]
 
 
-def migrate(db: Database) -> None:
+def migrate(db: Store) -> None:
     existing = table_names(db)
     tables = [table for table in db.chain.tables if table.storage in existing]
     if LEDGERS in existing:
@@ -35,7 +35,7 @@ def migrate(db: Database) -> None:
             db.command(f"CREATE OR REPLACE VIEW {table.name} AS\n{view_select(table)}")
 
 
-def _split(db: Database, tables: list[LakeTable]) -> None:
+def _split(db: Store, tables: list[LakeTable]) -> None:
     """Split the entries whose attempt is in no table's line yet. One insert does so for all the commits."""
     log = CommitLog(db)
     entries = log.entries([LAKE, *(table.line for table in tables)])
@@ -61,7 +61,7 @@ def _split(db: Database, tables: list[LakeTable]) -> None:
     )
 
 
-def _cut(db: Database, commits: list[Commit], counted: list[LakeTable]) -> dict[Commit, list[_Piece]]:
+def _cut(db: Store, commits: list[Commit], counted: list[LakeTable]) -> dict[Commit, list[_Piece]]:
     """Each commit's pieces, with the datasets that are not proven to have been in their source.
 
     Only meta with asset events has fee charges, which stand at transaction 0. A ledger without transactions has none
@@ -86,7 +86,7 @@ def _cut(db: Database, commits: list[Commit], counted: list[LakeTable]) -> dict[
     return cuts
 
 
-def _runs(db: Database, storage: str, condition: str) -> dict[int, Spans]:
+def _runs(db: Store, storage: str, condition: str) -> dict[int, Spans]:
     """By attempt, the ledgers that have such a row. In a run of ledgers, each is equally far above its rank."""
     found: dict[int, list[Span]] = defaultdict(list)
     for attempt, first, last in db.rows(
@@ -101,7 +101,7 @@ def _runs(db: Database, storage: str, condition: str) -> dict[int, Spans]:
 class _Counts:
     """The headers of some spans, and the rows that those say each table has."""
 
-    def __init__(self, db: Database, tables: list[LakeTable], spans: list[Span]) -> None:
+    def __init__(self, db: Store, tables: list[LakeTable], spans: list[Span]) -> None:
         edges = sorted({0, *(edge for span in spans for edge in (span.first, span.last + 1))})
         sums = ", ".join(["count()", *(f"sum({table.count_column})" for table in tables)])
         self._width = len(tables) + 1
