@@ -45,7 +45,8 @@ def absent_objects(db: Store, has_kept_rows: bool) -> list[Problem]:
     lines = Lake.read(db).lines
     tables = [table for table in db.chain.tables if table.line in lines]
     expected = {LAKE: [name for table in tables for name in (table.storage, table.name, table.staging) if name]}
-    expected[LAKE] += ["_contexts", *(kept_name(table.storage) for table in tables if table.kept and has_kept_rows)]
+    expected[LAKE] += ["_contexts", "_entries", "indexing_state", "complete_through"]
+    expected[LAKE] += [kept_name(table.storage) for table in tables if table.kept and has_kept_rows]
     for plugin, release in active_releases(db).items():
         expected[plugin] = [*sorted(release.storages), *release.views, *SHARED_VIEWS]
     existing = table_names(db)

@@ -13,6 +13,9 @@ from sidx.store import Store
 if TYPE_CHECKING:
     import pyarrow
 
+_PIECE_ROWS = 32_768
+"""An insert is copied twice on its way into the engine. In pieces, those copies reuse a little memory."""
+
 
 class Header(NamedTuple):
     ledger: int
@@ -69,8 +72,11 @@ class ArrowBatch(Batch):
 
 
 def insert_stamped(db: Store, storage: str, rows: "pyarrow.Table", attempt: int) -> None:
+    import pyarrow
+
     if rows.num_rows:
-        db.insert(storage, rows.append_column("_attempt", _integers(array("Q", [attempt]) * rows.num_rows)))
+        stamped = rows.append_column("_attempt", _integers(array("Q", [attempt]) * rows.num_rows))
+        db.insert(storage, pyarrow.Table.from_batches(stamped.to_batches(_PIECE_ROWS)))
 
 
 def _integers(values: "array[int]") -> "pyarrow.Array":

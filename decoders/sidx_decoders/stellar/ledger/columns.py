@@ -1,6 +1,7 @@
 """Buffers laid out as Arrow wants them, which rows are copied into while their input is still in the cache."""
 
 import functools
+import mmap
 from typing import Any
 
 import numpy as np
@@ -95,12 +96,12 @@ class ColumnBuffers:
             self._grow_heaps(min(_capacity(needed, _USUAL_HEAP_BYTES), MAX_COLUMN_SIZE))
 
     def _grow_numbers(self, capacity: int) -> None:
-        numbers = np.empty((len(self._columns), capacity), np.uint32)
+        numbers = _untouched(len(self._columns), capacity, np.uint32)
         numbers[:, : self.count + 1] = self._numbers[:, : self.count + 1]
         self._numbers = numbers
 
     def _grow_heaps(self, capacity: int) -> None:
-        heaps = np.empty((len(self._spans), capacity), np.uint8)
+        heaps = _untouched(len(self._spans), capacity, np.uint8)
         for heap, end in enumerate(self._numbers[self._spans, self.count]):
             heaps[heap, :end] = self._heaps[heap, :end]
         self._heaps = heaps
@@ -126,6 +127,12 @@ class ColumnBuffers:
 def _capacity(needed: int, usual: int) -> int:
     """Each growth copies the rows to fresh pages, while room that is never written costs nothing. So it leaps."""
     return max(2 * needed, min(32 * needed, usual))
+
+
+def _untouched(rows: int, columns: int, kind: type[np.generic]) -> NDArray[Any]:
+    """Memory that is mapped page by page. numpy would ask for huge pages, and each short column would fill one."""
+    memory = mmap.mmap(-1, rows * columns * np.dtype(kind).itemsize, access=mmap.ACCESS_COPY)
+    return np.frombuffer(memory, kind).reshape(rows, columns)
 
 
 # Arrays are made from buffers throughout, because `pa.array` imports pandas.
