@@ -21,7 +21,7 @@ def test_compilation_is_announced_and_cached_even_if_the_package_is_read_only(tm
     package = tmp_path / "sidx_decoders"
     shutil.copytree(Path(sidx_decoders.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
     # A file in the cache folder's place stops even root from writing there.
-    (package / "ledger" / "__pycache__").touch()
+    (package / "stellar" / "ledger" / "__pycache__").touch()
     environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
     environment |= {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path / "cache")}
 
