@@ -5,13 +5,16 @@ OLDEST_ENGINE := 26.3.0
 
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: oldest-engine docs demo test lint minio bench fuzz soak
+.PHONY: oldest-engine docs demo test test-slow lint minio bench fuzz soak
 
 demo: $(INSTALLED)
 	$(BIN)/sidx demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist worksteal -m "not slow"
+
+test-slow: $(INSTALLED)
+	$(BIN)/pytest -n 2 -m slow
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

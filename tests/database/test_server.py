@@ -9,7 +9,7 @@ from sidx.chains.stellar.chain import open_store
 from sidx.chains.stellar.networks import PUBNET, TESTNET
 from sidx.errors import DatabaseError, DatabaseMissingError, DatabaseUnavailableError
 from sidx.ranges import storage_sql
-from sidx.store import bind
+from sidx.store import create_schema
 
 PASSWORD = "s3cr3t/p@ss"
 
@@ -58,7 +58,7 @@ def test_a_replicated_database_is_given_replicated_tables(db, monkeypatch):
     monkeypatch.setattr(db, "rows", lambda sql: [("Replicated",)] if "system.databases" in sql else rows(sql))
     monkeypatch.setattr(db, "command", statements.append)
     del db.engine_prefix
-    bind(db, None)
+    create_schema(db)
     db.command(storage_sql("_numbers", "ledger UInt32", "ledger", db.engine_prefix))
     parsed = [rows("SELECT formatQuery({sql:String})", {"sql": sql})[0][0] for sql in statements]
     engines = {engine for sql in parsed for engine in re.findall(r"ENGINE = (.*)", sql)}

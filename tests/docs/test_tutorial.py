@@ -11,6 +11,8 @@ import pytest
 from sidx.registry import plugin_manager
 from tests.docs.blocks import blocks
 
+pytestmark = pytest.mark.slow
+
 
 def forget_plugins():
     """As a new process would. Starting one for each of sidx's commands would double the time."""

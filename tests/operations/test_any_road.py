@@ -17,6 +17,8 @@ from sidx.testing import builders as b
 from tests.operations.histories import FIRST, decoded_rows, tangled_history
 from tests.support.market import market
 
+pytestmark = pytest.mark.slow
+
 SOAK = os.environ.get("SIDX_SOAK")
 SEEDS = range(20) if SOAK else (3, 11)
 LEDGERS, JOBS = 40, 12

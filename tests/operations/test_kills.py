@@ -15,6 +15,8 @@ from sidx.errors import DatabaseMissingError
 from sidx.testing import builders as b
 from tests.operations.histories import FIRST, PATIENCE_SECONDS, all_rows, eventually, tangled_history
 
+pytestmark = pytest.mark.slow
+
 IS_SOAK = bool(os.environ.get("SIDX_SOAK"))
 KILLS, CROWDED_ROUNDS = (20, 50) if IS_SOAK else (2, 1)
 STEP = 12

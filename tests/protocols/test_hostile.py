@@ -21,6 +21,8 @@ from sidx.testing import decode
 from tests.docs.generate import built_in_plugins
 from tests.protocols import hostile_content as hostile
 
+pytestmark = pytest.mark.slow
+
 IS_SOAK = bool(os.environ.get("SIDX_SOAK"))
 PLUGINS = tuple(built_in_plugins())
 RUNS = [((name,), seed) for seed in range(3) for name in PLUGINS] if IS_SOAK else [(PLUGINS, 0)]
