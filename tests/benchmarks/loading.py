@@ -45,7 +45,7 @@ def ingest(bench):
     run = bench.ingest_afresh(lake)
     require("count of ledgers", bench.count("ledgers"), count)
     others = f"zstd alone: {figure(zstd)}; stellar-sdk, on one core: {figure(sdk)}"
-    yield Line(f"Ingest of {count:,} real ledgers", count / run.seconds, "ledgers/s", at_least=1000, baseline=others)
+    yield Line(f"Ingest of {count:,} real ledgers", count / run.seconds, "ledgers/s", at_least=1300, baseline=others)
     yield memory(run, at_most=1500)
     yield from tenfold(tenth, run)
 
