@@ -79,11 +79,13 @@ def test_every_fixture_is_decoded_and_every_table_has_a_row(projects):
     )
 
 
+@pytest.mark.slow
 def test_the_projects_pass_their_own_tests(projects):
     folder = projects["starter"].directory.parent
     assert "4 snapshots passed" in run("pytest", "--rootdir", folder, "-c", os.devnull, *projects, cwd=folder)
 
 
+@pytest.mark.slow
 def test_the_projects_are_clean_under_ruff_and_mypy(projects, pytestconfig):
     folder = projects["starter"].directory.parent
     assert run("ruff", "check", cwd=folder) == "All checks passed!\n"

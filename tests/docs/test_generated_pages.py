@@ -27,6 +27,7 @@ def test_a_reference_is_current(path):
 
 
 @pytest.mark.parametrize("name", built_in_plugins())
+@pytest.mark.slow
 def test_the_shipped_fixtures_reach_every_parser_and_give_the_page_whose_queries_run(registry, name, monkeypatch):
     monkeypatch.setattr(decoding, "observers", [tally := Tally(registry.get(name))])
     examples = decoded_examples(registry.get(name), registry.modules[name])
