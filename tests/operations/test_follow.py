@@ -21,6 +21,8 @@ from tests.support.lake import MemorySource
 from tests.support.market import market
 from tests.support.rpc_server import HANG, Http, RpcServer
 
+pytestmark = pytest.mark.slow
+
 CHAIN = steady_history(30)
 
 

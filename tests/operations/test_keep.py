@@ -12,6 +12,8 @@ from sidx.testing import builders as b
 from tests.operations.histories import FACTORY, POOL, steady_history, swap, swaps
 from tests.support.market import CODE, market
 
+pytestmark = pytest.mark.slow
+
 CHAIN = steady_history(12)
 LATE_POOL = b.contract("late pool")
 

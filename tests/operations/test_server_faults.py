@@ -19,6 +19,8 @@ from sidx.testing import builders as b
 from tests.operations.histories import PATIENCE_SECONDS, steady_history, swaps
 from tests.support.clickhouse import as_user, failing_writes
 
+pytestmark = pytest.mark.slow
+
 CHAIN = steady_history(6)
 EVERY_SWAP = list(range(100, 106))
 
