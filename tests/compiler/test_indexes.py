@@ -4,7 +4,7 @@ import hashlib
 import re
 
 from sidx import Address, Array, Contracts, Each, Indexer, Maybe, Protocol, Row
-from sidx.compiler.schema import index_ddl
+from sidx.compiler.storage import index_ddl
 from sidx.projector import Projector
 from sidx.testing import builders as b
 

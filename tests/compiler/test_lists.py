@@ -10,7 +10,7 @@ from sidx.compiler import Plan, lists
 from sidx.compiler.context import START, Context, Member, lookup_name
 from sidx.compiler.decoding import Decoder
 from sidx.compiler.inputs import Scope
-from sidx.compiler.schema import storage_ddl
+from sidx.compiler.storage import storage_ddl
 from sidx.errors import DatabaseError
 from sidx.lake.state import Lake
 from sidx.ranges.positions import toid_of

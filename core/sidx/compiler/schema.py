@@ -1,4 +1,4 @@
-"""The DDL of a plugin: storage tables, the views that users query, and its parts of the shared views."""
+"""The views of a plugin that users query, and its parts of the shared views."""
 
 from collections.abc import Mapping, Sequence
 
@@ -8,7 +8,7 @@ from sidx.compiler.plan import Output, Plan, Target
 from sidx.compiler.reading import Outcome
 from sidx.language.rows import CORE_COLUMNS
 from sidx.language.views import SHARED_ROWS, Token, View
-from sidx.ranges import owner_view_sql, storage_sql
+from sidx.ranges import owner_view_sql
 from sidx_decoders.sql.expr import FALSE, call, cast, identifier, name, quote, quote_prose
 from sidx_decoders.sql.layout import folded
 from sidx_decoders.sql.query import Query, Raw, Select, union_all
@@ -23,12 +23,12 @@ TOKENS = Token.__table__.name
 OPERATOR = "_operator"
 """In the place of a plugin's name, for the rows that `sidx.toml` adds to a shared view."""
 
-_TX_HASH = "lower(hex(tx_hash_bytes))"
+TX_HASH = "lower(hex(tx_hash_bytes))"
 """An index serves a view only if both spell its column alike."""
 
 _PLUGIN = ("LowCardinality(String)", "The plugin's name.")
-_POSITION = {column: CORE_COLUMNS[column] for column in list(CORE_COLUMNS)[:7]}
-_FAILURE_COLUMNS = _POSITION | {
+POSITION_COLUMNS = {column: CORE_COLUMNS[column] for column in list(CORE_COLUMNS)[:7]}
+_FAILURE_COLUMNS = POSITION_COLUMNS | {
     "input": (
         "LowCardinality(String)",
         "`event`, `call` or `storage`. A function or a key is the topic, and the arguments or the value the body.",
@@ -45,7 +45,7 @@ def _shared_views() -> dict[str, tuple[str, Columns]]:
     }
     for table in (row.__table__ for row in SHARED_ROWS):
         own = {column.name: (column.stored_type, column.doc) for column in table.stored}
-        views[table.name] = (table.doc, own if table.name == TOKENS else {"protocol": _PLUGIN} | _POSITION | own)
+        views[table.name] = (table.doc, own if table.name == TOKENS else {"protocol": _PLUGIN} | POSITION_COLUMNS | own)
     return views
 
 
@@ -56,40 +56,12 @@ def part_name(shared: str, plugin: str) -> str:
     return f"_{shared}__{plugin}"
 
 
-def storage_ddl(output: Output, engine_prefix: str = "") -> str:
-    is_target = isinstance(output, Target)
-    columns = render(
-        "ddl/decoded_columns.sql.j2",
-        columns={identifier(name): kind for name, (kind, _) in _columns(output).items() if name not in _POSITION},
-        indexes=_indexes(output),
-        has_outcome=is_target,
-        has_claims=isinstance(output, Target) and output.has_claims,
-    )
-    return storage_sql(
-        output.storage, columns, "contract_id, ledger, tx_index, op_index, event_index", engine_prefix
-    ).strip()
-
-
-def index_ddl(output: Output) -> str:
-    """Gives its indexes to a table that was made without them. They then serve new and merged parts."""
-    added = ", ".join(f"ADD INDEX IF NOT EXISTS {index}" for index in _indexes(output))
-    return f"ALTER TABLE {output.storage} {added}"
-
-
-def _indexes(output: Output) -> list[str]:
-    """One transaction's rows, or one account's, are then found without reading the others."""
-    stored = output.table.stored if isinstance(output, Target) else []
-    addresses = [each.name for each in stored if each.item.is_address and each.depth < 2]
-    indexed = {"tx_hash": _TX_HASH} | {column: identifier(column) for column in addresses}
-    return [f"_bloom_{label} {value} TYPE bloom_filter(0.01)" for label, value in indexed.items()]
-
-
-def _columns(output: Output) -> Columns:
+def columns_of(output: Output) -> Columns:
     return shown_columns(output) if isinstance(output, Target) else _FAILURE_COLUMNS
 
 
 def select_list(output: Output) -> str:
-    return ", ".join(f"{_TX_HASH} AS tx_hash" if each == "tx_hash" else identifier(each) for each in _columns(output))
+    return ", ".join(f"{TX_HASH} AS tx_hash" if each == "tx_hash" else identifier(each) for each in columns_of(output))
 
 
 def view_ddl(plan: Plan) -> dict[str, str]:

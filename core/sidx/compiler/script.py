@@ -8,7 +8,8 @@ from sidx.compiler.failures import failures_statement
 from sidx.compiler.inputs import Scope
 from sidx.compiler.plan import Output, Plan, Target
 from sidx.compiler.reading import Outcome, differ
-from sidx.compiler.schema import FAILURES, part_name, storage_ddl, view_ddl
+from sidx.compiler.schema import FAILURES, part_name, view_ddl
+from sidx.compiler.storage import storage_ddl
 from sidx.database import STATEMENT_LIMITS
 from sidx.errors import PluginError
 from sidx.language.protocol import Protocol

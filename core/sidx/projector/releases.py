@@ -11,6 +11,7 @@ from dataclasses import asdict, dataclass
 from sidx.compiler import schema
 from sidx.compiler.format_1 import format_1_fingerprints
 from sidx.compiler.plan import Output, Plan, Target
+from sidx.compiler.storage import index_ddl, storage_ddl
 from sidx.database import quote
 from sidx.database.engine import Settings
 from sidx.errors import DatabaseError, DatabaseUnavailableError, PluginError
@@ -100,7 +101,7 @@ def create_storages(db: Store, plan: Plan, existing: set[str]) -> None:
     # Commits that speak of a table which someone has dropped must not vouch for the empty one.
     if absent and (claimed := {each.dataset for each in CommitLog(db).entries(output.dataset for output in absent)}):
         CommitLog(db).drop(claimed, _EVERY_LEDGER)
-    _run_all(db, [schema.storage_ddl(output, db.engine_prefix) for output in absent])
+    _run_all(db, [storage_ddl(output, db.engine_prefix) for output in absent])
 
 
 def switch(db: Store, plan: Plan, views: dict[str, str], before: Release | None) -> Release:
@@ -111,7 +112,7 @@ def switch(db: Store, plan: Plan, views: dict[str, str], before: Release | None)
         if name not in tables:
             run_for(db, f"make the view {name}", ddl)
     unindexed = {table.storage for table in before.tables if not table.identity} if before else set()
-    _run_all(db, [schema.index_ddl(output) for output in plan.outputs if output.storage in unindexed])
+    _run_all(db, [index_ddl(output) for output in plan.outputs if output.storage in unindexed])
     release = Release.of(plan, views)
     _show(db, plan.protocol.name, release, before)
     return release

@@ -1,0 +1,37 @@
+"""The tables in which a plugin's rows are stored, and their indexes."""
+
+from sidx.compiler.plan import Output, Target
+from sidx.compiler.schema import POSITION_COLUMNS, TX_HASH, columns_of
+from sidx.ranges import storage_sql
+from sidx_decoders.sql.expr import identifier
+from sidx_templates import render
+
+
+def storage_ddl(output: Output, engine_prefix: str = "") -> str:
+    is_target = isinstance(output, Target)
+    columns = render(
+        "ddl/decoded_columns.sql.j2",
+        columns={
+            identifier(name): kind for name, (kind, _) in columns_of(output).items() if name not in POSITION_COLUMNS
+        },
+        indexes=_indexes(output),
+        has_outcome=is_target,
+        has_claims=isinstance(output, Target) and output.has_claims,
+    )
+    return storage_sql(
+        output.storage, columns, "contract_id, ledger, tx_index, op_index, event_index", engine_prefix
+    ).strip()
+
+
+def index_ddl(output: Output) -> str:
+    """Gives its indexes to a table that was made without them. They then serve new and merged parts."""
+    added = ", ".join(f"ADD INDEX IF NOT EXISTS {index}" for index in _indexes(output))
+    return f"ALTER TABLE {output.storage} {added}"
+
+
+def _indexes(output: Output) -> list[str]:
+    """One transaction's rows, or one account's, are then found without reading the others."""
+    stored = output.table.stored if isinstance(output, Target) else []
+    addresses = [each.name for each in stored if each.item.is_address and each.depth < 2]
+    indexed = {"tx_hash": TX_HASH} | {column: identifier(column) for column in addresses}
+    return [f"_bloom_{label} {value} TYPE bloom_filter(0.01)" for label, value in indexed.items()]
