@@ -11,7 +11,7 @@ from sidx.language.rows import Row, Table, table_of
 from sidx_decoders.patterns import Column, Cursor, Match, Pattern, PatternError, Values, join_values
 from sidx_decoders.patterns.combinators import ABSENT, Items, Maybe, constant_values
 from sidx_decoders.patterns.forms import Call, Declared, Reference, to_source
-from sidx_decoders.sql.expr import Expr, all_of, for_small_inputs, name
+from sidx_decoders.sql.expr import FALSE, Expr, all_of, for_small_inputs, length, name
 from sidx_decoders.sql.vocabulary import Vocabulary
 
 BODY, BEFORE = name("body_xdr"), name("before_xdr")
@@ -114,7 +114,7 @@ class Step(Declared):
     def is_removal(self) -> bool:
         return self.data is ABSENT
 
-    @property
+    @cached_property
     def label(self) -> str:
         """Enough to find it in the declaration."""
         method = "removal" if self.is_removal else self.input.name.lower()
@@ -160,6 +160,15 @@ class Step(Declared):
                 fits, values = all_of(fits, found.fills_buffer), join_values(values, found.values)
         return fits, values
 
+    @cached_property
+    def columns(self) -> Values:
+        """The columns of `values`, and where each stands. Their SQL is not for use, and so is quick to build."""
+        nowhere = Cursor(BODY, matters=FALSE)
+        values = self.topics.match(nowhere, length(BODY)).values
+        for pattern in filter(None, [self.data, self.before]):
+            values = join_values(values, pattern.match(nowhere).values)
+        return join_values(values, self.constants_on(""))
+
     @property
     def fits(self) -> Expr:
         """Whether an input has this shape, whoever emitted it."""
@@ -167,10 +176,14 @@ class Step(Declared):
 
     def values(self, passphrase: str = "") -> Values:
         """What it reads or sets for each column. With no network, a `PerNetwork` is NULL."""
+        return join_values(self._found[1], self.constants_on(passphrase))
+
+    def constants_on(self, passphrase: str) -> Values:
+        """What it sets on a network. Refuses a constant that its column cannot hold."""
         constants = constant_values({key: on_network(value, passphrase) for key, value in self.constants.items()})
         for column in (column for column, value in self.constants.items() if isinstance(value, PerNetwork)):
             constants[column] = replace(constants[column], may_be_missing=True)
-        return join_values(self._found[1], constants)
+        return constants
 
 
 @lru_cache(1024)
@@ -267,7 +280,7 @@ class Sequence(Declared):
 
     @cached_property
     def table(self) -> Table:
-        tables = {table_of(column) for step in self.steps for column in step.values()}
+        tables = {table_of(column) for step in self.steps for column in step.columns}
         tables |= {step.into.__table__ for step in self.steps if step.into}
         if len(tables) != 1:
             found = " and ".join(sorted(table.name for table in tables)) or "no column and no `into=`"

@@ -52,7 +52,7 @@ def validate(protocol: Protocol) -> None:
 
 
 @contextmanager
-def _about(subject: str) -> Iterator[None]:
+def _about(subject: object) -> Iterator[None]:
     try:
         yield
     except (PatternError, PluginError, WireError) as error:
@@ -115,7 +115,7 @@ def _check_table(protocol: Protocol, table: Table) -> None:
             re.fullmatch("_?[A-Za-z][A-Za-z0-9_]*", column.name) and is_free, "a name that sidx does not use", column
         )
     for lookup in table.lookups:
-        with _about(f"{lookup}"):
+        with _about(lookup):
             _check_lookup(protocol, table, lookup)
     parsers = [parser for parser in protocol.parsers if parser.table is table]
     _require(
@@ -156,17 +156,16 @@ def _check_parser(protocol: Protocol, parser: Parser) -> None:
             known = protocol.roles[role.name].versions
             _require(version in known, f"a version among {known}", repr(version))
     for step, network in product(parser.steps, protocol.language.networks):
-        if step.constants:
-            step.values(network)  # Refuses a constant that its column cannot hold.
+        step.constants_on(network)
     _check_order(parser)
     if isinstance(parser, Select):
-        read = list(parser.anchor.values())
+        read = list(parser.anchor.columns)
         _require(not read, "no column among the topics of a select, whose SQL gives them all", read)
         _require(parser.table is not Ignored.__table__, "a table", "Ignored")
         return
     values = _all_values(parser)
     for column, value in values.items():
-        with _about(f"{column}"):
+        with _about(column):
             _check_value(column, value)
     for column in parser.table.parsed:
         _require(
@@ -178,7 +177,7 @@ def _all_values(parser: Parser) -> Values:
     values: Values = {}
     for slot in parser.slots:
         for step in slot.steps:
-            values = join_values(values, {column: _in_slot(slot, value) for column, value in step.values().items()})
+            values = join_values(values, {column: _in_slot(slot, value) for column, value in step.columns.items()})
     return values
 
 

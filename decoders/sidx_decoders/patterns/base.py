@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from sidx_decoders.patterns.cursor import Cursor, Expect
 from sidx_decoders.patterns.forms import Call, Declared, Reference
-from sidx_decoders.sql.expr import EMPTY, NULL, TRUE, Expr, all_of, any_of, call, choose, length, when
+from sidx_decoders.sql.expr import EMPTY, FALSE, NULL, TRUE, Expr, all_of, any_of, call, choose, length, when
 
 
 class PatternError(ValueError):
@@ -48,6 +48,8 @@ class Match:
 
     @property
     def fits(self) -> Expr:
+        if self.end.is_skipped:
+            return FALSE
         joined: list[Expr | Expect] = []
         for check in self.checks:
             last = joined[-1] if joined else None

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from sidx_decoders.sql.expr import TRUE, Expr, Operand, all_of, call, length, lift
+from sidx_decoders.sql.expr import FALSE, TRUE, Expr, Operand, all_of, call, length, lift
 
 SMALL = 4096
 """In bytes. An input up to this size may be read in a way that is quicker to plan, and slow on large ones."""
@@ -20,6 +20,8 @@ class Cursor:
     matters: Expr = TRUE  # Loops are skipped in rows where this is false.
 
     def __add__(self, size: Expr | int) -> "Cursor":
+        if self.is_skipped:
+            return self
         if isinstance(size, int):
             return replace(self, constant=self.constant + size)
         return replace(self, computed=size if self.computed is None else self.computed + size)
@@ -32,6 +34,11 @@ class Cursor:
 
     def only_if(self, condition: Expr) -> "Cursor":
         return replace(self, matters=all_of(self.matters, condition))
+
+    @property
+    def is_skipped(self) -> bool:
+        """Whether no row is read here. A match then only tells its columns, so any SQL will do."""
+        return self.matters is FALSE
 
     @property
     def offset(self) -> Expr:
