@@ -2,7 +2,7 @@
 
 import pytest
 
-from sidx.chains.stellar.chain import open_store
+from sidx.chains.choosing import open_store
 
 pytest_plugins = ["tests.support.cli", "tests.support.clickhouse", "tests.support.minio"]
 

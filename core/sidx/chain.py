@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from importlib import import_module
+from pkgutil import iter_modules
 from typing import Any, NamedTuple
 
 LAKE = "lake"
@@ -78,6 +80,14 @@ class Dataset(NamedTuple):
     """Whether a new database gets it unasked."""
 
 
+class InputParsers(NamedTuple):
+    """A chain's readers of what people type. Each gives the stored form, or raises SettingsError."""
+
+    contract: Callable[[str], str]
+    code_hash: Callable[[str], str]
+    network: Callable[[str], str]
+
+
 class Code(NamedTuple):
     """How to learn which code a contract ran. Each function takes the database and the lake to read."""
 
@@ -90,25 +100,34 @@ class Code(NamedTuple):
     """A query of the lake alone for (contract, hash, whether others may run it too, whether it is a change)."""
 
 
+_NO_CODE = Code((), lambda *_: {}, lambda *_: set(), lambda _: "")
+"""For a chain whose roles name no code."""
+
+
 @dataclass(frozen=True)
 class Chain:
     name: str
     default_network: str
+    first_ledger: int
+    unit: str
+    """What the chain calls a ledger."""
     tables: tuple[LakeTable, ...]
     """The headers come first."""
     datasets: tuple[Dataset, ...]
     events: LakeTable
+    open_sources: Callable[[Any, str, Any], list[Any]]
+    """Takes SOURCE arguments, the network and the `SourceOptions`."""
     reader: Callable[[Any, frozenset[str]], Any]
     """Takes the database and some datasets, and returns a `lake.batches.Reader` of them."""
-    import_files: Callable[[Any, Any, Any], Any]
-    """Takes the database, event sources and the ledgers to import, and returns an `ExcerptReport`."""
     timeline: Callable[[Any, Any], Any]
     """Takes the database and a source, and returns its `lake.bounds.Timeline`."""
-    code: Code
     is_contract: Callable[[str], bool]
     """Whether an address is one that can emit events."""
     token_topics: frozenset[bytes]
     """The first topics that every token emits, and that therefore say nothing of a protocol."""
+    code: Code = _NO_CODE
+    import_files: Callable[[Any, Any, Any], Any] | None = None
+    """Takes the database, event sources and the ledgers to import, and returns an `ExcerptReport`."""
 
     def datasets_of(self, table: LakeTable) -> frozenset[str]:
         return frozenset(dataset.name for dataset in self.datasets if table in dataset.tables)
@@ -121,3 +140,11 @@ class Chain:
 def line_of(storage: str) -> str:
     """A lake table's line in the commit log."""
     return LAKE if storage == LEDGERS else f"{LAKE}.{storage.removeprefix('_')}"
+
+
+def declared_in(package: str) -> tuple[tuple[LakeTable, ...], tuple[Dataset, ...]]:
+    """The `TABLE` of each public module of a package, with the headers first, and the modules' `DATASETS`."""
+    names = [name for _, name, _ in iter_modules(import_module(package).__path__) if name[0] != "_"]
+    modules = [import_module(f"{package}.{name}") for name in names]
+    tables = sorted((module.TABLE for module in modules), key=lambda table: table.storage != LEDGERS)
+    return tuple(tables), tuple(dataset for module in modules for dataset in module.DATASETS)

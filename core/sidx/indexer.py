@@ -10,8 +10,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from sidx.chains.stellar.networks import PUBNET, network_name
-from sidx.chains.stellar.user_input import PARSERS, parse_contract
+from sidx.chains.choosing import DEFAULT_NETWORK, PARSERS, chain_of, network_name, parse_contract
 from sidx.errors import DatabaseMissingError, PluginError, SettingsError, SidxError, SourceError
 from sidx.lake.bounds import Bound, bounds_in_lake, bounds_in_sources
 from sidx.ranges.progress import Progress
@@ -346,7 +345,7 @@ class Indexer:
         try:
             return self.settings.network or self.reader().passphrase
         except DatabaseMissingError:
-            return PUBNET
+            return DEFAULT_NETWORK
 
     def reader(self) -> "Store":
         """The database, for reading. It may be held by another process."""
@@ -362,11 +361,11 @@ class Indexer:
 
     def sources(self, texts: PathText | Iterable[PathText]) -> "list[Source]":
         """Opens SOURCE arguments for the network of the database, which is opened for writing."""
-        from sidx.chains.stellar.sources import open_sources
         from sidx.sources import SourceOptions
 
         texts = [texts] if isinstance(texts, str | os.PathLike) else texts
-        return open_sources(texts, self.writer().passphrase, SourceOptions.of(self.settings, self.stop))
+        db = self.writer()
+        return db.chain.open_sources(texts, db.passphrase, SourceOptions.of(self.settings, self.stop))
 
     def _ledger_sources(self, texts: PathText | Iterable[PathText]) -> "list[LedgerSource]":
         from sidx.sources import LedgerSource
@@ -389,9 +388,8 @@ class Indexer:
             store_additions(db, self.settings.model_dump(include={"plugins"})["plugins"])
 
     def _open(self, read_only: bool) -> "Store":
-        from sidx.chains.stellar.chain import STELLAR
         from sidx.database.relay import open_shared
         from sidx.store import open_bound
 
-        bind = partial(open_bound, chain=STELLAR, network=self.settings.network, read_only=read_only)
+        bind = partial(open_bound, chain_of=chain_of, network=self.settings.network, read_only=read_only)
         return self._opened.enter_context(open_shared(self.settings.location, read_only, bind))

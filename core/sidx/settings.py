@@ -2,27 +2,20 @@
 
 import os
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, Self
 
 import pydantic_settings
 from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag, ValidationError, ValidationInfo
 
+from sidx.chain import InputParsers
 from sidx.errors import SettingsError
 from sidx.text.spelling import did_you_mean
 
 DEFAULT_FILE = Path("sidx.toml")
 _NO_ADDITIONS: dict[str, Any] = {"plugins": {}, "tokens": []}
 """What a file says by leaving them out. With no file at all they stay unset, and the database keeps what it has."""
-
-
-class InputParsers(NamedTuple):
-    """A chain's readers of what people type. Each gives the stored form, or raises SettingsError."""
-
-    contract: Callable[[str], str]
-    code_hash: Callable[[str], str]
-    network: Callable[[str], str]
 
 
 def _parsed_as(kind: str) -> AfterValidator:
@@ -78,6 +71,10 @@ class SourceSettings(BaseModel):
     source_timeout: float = Field(default=30.0, gt=0, allow_inf_nan=False)
     """Seconds without an answer after which a request has failed."""
     source_retries: int = Field(default=5, ge=0)
+    confirmations: int = Field(default=0, ge=0)
+    """How many blocks to stay behind an EVM node's head."""
+    reorg_depth: int = Field(default=128, gt=0)
+    """The most blocks that are taken back when an EVM node has changed to another fork."""
 
 
 class Settings(SourceSettings):

@@ -37,7 +37,7 @@ def json_loads(path):
 
 
 def copy_events(location):
-    from sidx.chains.stellar.chain import open_store
+    from sidx.chains.choosing import open_store
 
     with open_store(location, None) as db:
         db.command("CREATE TABLE copied AS _soroban_events")
@@ -45,7 +45,7 @@ def copy_events(location):
 
 
 def engine_export(location, sql, engine_format, path):
-    from sidx.chains.stellar.chain import open_store
+    from sidx.chains.choosing import open_store
 
     with open_store(location, None) as db:
         db.command(f"INSERT INTO FUNCTION file('{path}', {engine_format}) {sql}")

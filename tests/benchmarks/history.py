@@ -39,7 +39,7 @@ def plant(location, runs):
 
     As after compaction, the commits are in packs, but for those that do not fill one.
     """
-    from sidx.chains.stellar.chain import open_store
+    from sidx.chains.choosing import open_store
     from sidx.ranges import CommitLog, Span
     from sidx.ranges.cleanup import PACK_COMMITS
     from sidx.ranges.packs import Pack

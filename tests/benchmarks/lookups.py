@@ -2,7 +2,7 @@
 
 import time
 
-from sidx.chains.stellar.chain import open_store
+from sidx.chains.choosing import open_store
 from sidx_decoders.stellar import strkey
 from tests.benchmarks.harness import FIRST_LEDGER, Line, figure, require, synthetic_lake
 

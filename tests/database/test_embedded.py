@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pyarrow as pa
 import pytest
 
-from sidx.chains.stellar.chain import open_store
+from sidx.chains.choosing import open_store
 from sidx.chains.stellar.networks import PUBNET, TESTNET
 from sidx.database import quote, quote_all
 from sidx.errors import DatabaseError, DatabaseLockedError, DatabaseMissingError
@@ -83,7 +83,7 @@ def test_an_interrupted_creation_is_completed(tmp_path):
 
 
 def test_a_second_process_is_told_of_the_lock(db):
-    result = python("import sys, sidx.chains.stellar.chain as c; c.open_store(sys.argv[1], None)", db.name)
+    result = python("import sys, sidx.chains.choosing as c; c.open_store(sys.argv[1], None)", db.name)
     assert f"{DatabaseLockedError.__name__}: {db.name} is locked by another process" in result.stderr
 
 
@@ -100,7 +100,7 @@ def test_a_process_admits_one_directory_at_a_time(db, tmp_path):
 
 FORKING = """
 import os, sys
-from sidx.chains.stellar.chain import open_store
+from sidx.chains.choosing import open_store
 from sidx.database import Database
 from sidx.errors import DatabaseError
 db = open_store(sys.argv[1], None)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from sidx.chains.stellar.chain import open_store
+from sidx.chains.choosing import open_store
 from sidx.database import Database
 from sidx.database.embedded import Embedded
 from sidx.database.server import Server
@@ -104,7 +104,7 @@ def test_a_failure_after_each_write_of_the_migration_loses_nothing(saved, tmp_pa
 def test_a_kill_while_the_log_has_no_name_loses_nothing(saved, released_rows):
     code = """
 import os, sys
-from sidx.chains.stellar.chain import open_store
+from sidx.chains.choosing import open_store
 from sidx.database import Database
 command = Database.command
 Database.command = lambda db, sql, *rest: (command(db, sql, *rest), "RENAME" in sql and os.kill(os.getpid(), 9))

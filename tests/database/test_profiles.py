@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from sidx import Indexer
-from sidx.chains.stellar.chain import open_store
+from sidx.chains.choosing import open_store
 from sidx.errors import DatabaseError, DatabaseUnavailableError
 from sidx.ranges import Commit, CommitLog, Span
 from sidx.registry import plugin_manager

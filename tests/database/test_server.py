@@ -5,7 +5,7 @@ from urllib.parse import quote
 import pyarrow as pa
 import pytest
 
-from sidx.chains.stellar.chain import open_store
+from sidx.chains.choosing import open_store
 from sidx.chains.stellar.networks import PUBNET, TESTNET
 from sidx.errors import DatabaseError, DatabaseMissingError, DatabaseUnavailableError
 from sidx.ranges import storage_sql

@@ -3,7 +3,7 @@
 import pytest
 
 from sidx.authoring.shapes import contract_shapes, layouts
-from sidx.chains.stellar.chain import open_store
+from sidx.chains.choosing import open_store
 from sidx.testing import builders as b
 from sidx.testing import decode
 from tests.support.bazaar import bazaar

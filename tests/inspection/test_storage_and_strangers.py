@@ -10,7 +10,7 @@ from sidx.authoring.checking.lake import check_lake
 from sidx.authoring.checking.overlaps import find_overlaps
 from sidx.authoring.inspection import inspect
 from sidx.authoring.matching import Matcher
-from sidx.chains.stellar.chain import open_store
+from sidx.chains.choosing import open_store
 from sidx.cli.findings import check_lines, inspection_lines
 from sidx.testing import builders as b
 from sidx.testing import decode

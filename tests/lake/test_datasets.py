@@ -7,8 +7,9 @@ import pytest
 
 from sidx import I128, Contracts, Maybe, Protocol, Row, Sequence
 from sidx.audit.validation import validate
+from sidx.chains.choosing import open_store
 from sidx.chains.stellar import datasets
-from sidx.chains.stellar.chain import STELLAR, open_store
+from sidx.chains.stellar.chain import STELLAR
 from sidx.errors import SourceError
 from sidx.lake import LakeWriter, ingest, keeping, lake_owners, tidy
 from sidx.lake.state import Lake

@@ -1,6 +1,6 @@
 import pytest
 
-from sidx.chains.stellar.chain import open_store
+from sidx.chains.choosing import open_store
 from sidx.errors import SourceError
 from sidx.lake import ExcerptReport, ingest, lake_owners, partial_ledgers, tidy
 from sidx.ranges import CommitLog, Spans

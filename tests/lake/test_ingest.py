@@ -2,8 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from sidx.chains.choosing import open_store
 from sidx.chains.stellar import scanning
-from sidx.chains.stellar.chain import open_store
 from sidx.chains.stellar.networks import TESTNET
 from sidx.errors import OTHER_NETWORK, DatabaseError, SettingsError, SourceError, SourceUnavailableError
 from sidx.lake import LAKE, LakeWriter, ingest, lake_owners, loading, tidy

@@ -9,7 +9,7 @@ from contextlib import nullcontext, suppress
 import pytest
 
 from sidx import Indexer
-from sidx.chains.stellar.chain import open_store
+from sidx.chains.choosing import open_store
 from sidx.database import Database
 from sidx.errors import DatabaseError
 from sidx.lake import loading

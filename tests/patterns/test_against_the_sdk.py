@@ -6,7 +6,7 @@ import random
 import pytest
 
 import sidx
-from sidx.chains.stellar.chain import open_store
+from sidx.chains.choosing import open_store
 from sidx_decoders.patterns import Cursor, finished
 from sidx_decoders.sql.expr import cast, name, quote
 from sidx_decoders.sql.render import select

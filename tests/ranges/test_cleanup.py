@@ -2,7 +2,7 @@
 
 import pytest
 
-from sidx.chains.stellar.chain import open_store
+from sidx.chains.choosing import open_store
 from sidx.lake import ingest, tidy
 from sidx.lake.chain import BrokenChainError
 from sidx.ranges import cleanup, collect_garbage, finish_merges

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from sidx.chains.stellar.chain import open_store
+from sidx.chains.choosing import open_store
 from sidx.errors import DatabaseUnavailableError
 from sidx.ranges import (
     LAST_LEDGER,

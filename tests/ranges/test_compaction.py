@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from sidx.chains.stellar.chain import open_store
+from sidx.chains.choosing import open_store
 from sidx.errors import DatabaseError
 from sidx.ranges import Commit, CommitLog, Ownership, Span, Spans, Status, cleanup, collect_garbage, compact, ownership
 from sidx.ranges.commits import COMPLETE

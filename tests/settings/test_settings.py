@@ -1,7 +1,8 @@
 import pytest
 
+from sidx.chains.choosing import PARSERS
 from sidx.chains.stellar.networks import PUBNET, TESTNET
-from sidx.chains.stellar.user_input import PARSERS, parse_contract
+from sidx.chains.stellar.user_input import parse_contract
 from sidx.errors import SettingsError
 from sidx.settings import Settings
 from sidx_decoders.stellar.strkey import encode_contract

@@ -77,7 +77,8 @@ class Status:
 def status(db: Store, registry: Registry, network: str) -> Status:
     lake, names = LakeCoverage.read(db), plugin_states(db, registry)
     [(events, last_close_time)] = db.rows(
-        f"SELECT sum(event_count), maxOrNull(ledger_close_time) FROM {LEDGERS} WHERE {lake.owners.sql_filter()}"
+        f"SELECT sum({db.chain.events.count_column}), maxOrNull(ledger_close_time) FROM {LEDGERS} "
+        f"WHERE {lake.owners.sql_filter()}"
     )
     with ThreadPoolExecutor(QUERIES_AT_ONCE) as pool:
         counting = pool.submit(_decode_failures, db) if names else None

@@ -101,7 +101,7 @@ def _undecoded(db: Store, registry: Registry, plugin: str, read: _Read, window: 
 def _is_being_followed(db: Store) -> bool:
     """Only a shared database can have a writer in another process."""
     recent = f"dataset = '{LAKE}' AND recorded_at > now64(3) - {DECODING_SECONDS}"
-    return db.engine.is_shared and bool(db.rows(f"SELECT 1 FROM indexing_state WHERE {recent} LIMIT 1"))
+    return db.engine.is_shared and bool(db.rows(f"SELECT 1 FROM _commits WHERE {recent} LIMIT 1"))
 
 
 def _damage(db: Store, table: StoredTable, window: Spans) -> list[Problem]:

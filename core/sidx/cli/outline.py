@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from sidx.chains.stellar.networks import network_name
+from sidx.chains.choosing import network_name
 from sidx.cli.words import aligned, counted, indented
 
 if TYPE_CHECKING:

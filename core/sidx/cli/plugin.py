@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sidx.chains.stellar.networks import network_name
+from sidx.chains.choosing import network_name
 from sidx.cli.context import FromOption, ToOption, open_indexer
 from sidx.cli.outline import outline, overview
 from sidx.cli.progress import progress_bar

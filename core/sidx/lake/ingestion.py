@@ -72,7 +72,8 @@ def ingest(
         job = _Job(first, last, force, datasets_to_load(db, datasets), progress, chunk_size, threads)
         report = _ingest_ledgers(db, ledger_sources, job)
     event_sources = [source for source in sources if isinstance(source, EventSource)]
-    excerpt = db.chain.import_files(db, event_sources, Spans.between(first, last))
+    import_files = db.chain.import_files or (lambda *_: ExcerptReport())
+    excerpt = import_files(db, event_sources, Spans.between(first, last))
     tidy(db)
     if report.loaded or excerpt.added:
         finish_merges(db)

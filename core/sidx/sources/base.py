@@ -2,9 +2,9 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import Field
 
@@ -80,14 +80,28 @@ class LedgerSource(ABC):
 
     name: str
     """Appears in messages and logs, so it holds no secret."""
+    reorg_depth = 0
+    """How many of its newest ledgers may yet be replaced by others."""
+    can_search = False
 
     @abstractmethod
     def available(self, within: Span = ALL_LEDGERS) -> Spans:
         """The ledgers that can be read now."""
 
-    @abstractmethod
     def objects(self, span: Span) -> Iterator[LedgerObject]:
-        """The objects that hold an available span, oldest first. The first and the last may reach beyond it."""
+        """The XDR objects that hold an available span, oldest first. The first and the last may reach beyond it."""
+        raise SourceError(f"{self.name} has no Stellar ledgers: it does not implement `objects`")
+
+    def hash_of(self, ledger: int) -> bytes | None:
+        """That of the ledger which the source has at this height now, if any. It is asked only if `reorg_depth`."""
+        return None
+
+    def search(self, span: Span, contracts: Collection[str], topics: Collection[bytes]) -> Iterator[tuple[Span, Any]]:
+        """The contracts' events with one of these first topics, without their ledgers. It is asked if `can_search`.
+
+        It gives adjacent spans from the newest down, each with a `lake.batches.Batch` of all such events in it.
+        """
+        raise NotImplementedError
 
     def latest(self) -> int | None:
         """The newest ledger, if there is one. A follower asks after each `wait`."""

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from stellar_sdk import scval, xdr
 
-from sidx.chains.stellar.networks import PUBNET, TESTNET, network_name
+from sidx.chains.choosing import network_name
+from sidx.chains.stellar.networks import PUBNET, TESTNET
 from sidx.compiler.plan import Plan
 from sidx.language import Contracts, Contribution, Protocol, View
 from sidx.language.rows import CORE_COLUMNS, Table

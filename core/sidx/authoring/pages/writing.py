@@ -10,7 +10,7 @@ from typing import Any
 
 from sidx.authoring.pages import markdown
 from sidx.authoring.pages.contents import Rows, contents
-from sidx.chains.stellar.chain import open_store
+from sidx.chains.choosing import open_store
 from sidx.chains.stellar.networks import PUBNET
 from sidx.database import quote
 from sidx.errors import PluginError, SidxError

@@ -17,9 +17,10 @@ from sidx.authoring.scaffold.from_spec import declared_events, unused_events
 from sidx.authoring.scaffold.kinds import EventKind, Field, Keyed, Name, Scalar, members
 from sidx.authoring.scaffold.merging import hides_its_order, without_guesses
 from sidx.authoring.shapes import Event, EventShape, contract_shapes
+from sidx.chains.choosing import network_name
 from sidx.chains.stellar.code import wasm_history
 from sidx.chains.stellar.language import Contracts
-from sidx.chains.stellar.networks import PASSPHRASES, PUBNET, TESTNET, network_name
+from sidx.chains.stellar.networks import PASSPHRASES, PUBNET, TESTNET
 from sidx.errors import PluginError
 from sidx.lake.state import Lake
 from sidx.language import Protocol

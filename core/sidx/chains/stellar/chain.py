@@ -4,8 +4,8 @@ from sidx.chain import Chain, Code
 from sidx.chains.stellar import code, excerpts, scanning
 from sidx.chains.stellar.datasets import calls, declared, events, versions
 from sidx.chains.stellar.networks import PUBNET
-from sidx.database.connection import open_engine
-from sidx.store import Store, open_bound
+from sidx.chains.stellar.sources import open_sources
+from sidx.sources import ALL_LEDGERS
 from sidx_decoders.stellar import strkey
 
 _TOKEN_EVENTS = b"transfer mint burn approve clawback set_admin set_authorized fee"
@@ -17,9 +17,12 @@ _CODE_TABLES = (versions.TABLE.storage, events.TABLE.storage, calls.TABLE.storag
 STELLAR = Chain(
     name="stellar",
     default_network=PUBNET,
+    first_ledger=ALL_LEDGERS.first,
+    unit="ledger",
     tables=_TABLES,
     datasets=_DATASETS,
     events=events.TABLE,
+    open_sources=open_sources,
     reader=scanning.LedgerReader,
     import_files=excerpts.import_excerpts,
     timeline=scanning.timeline,
@@ -29,8 +32,3 @@ STELLAR = Chain(
         b"\0\0\0\x0f" + len(word).to_bytes(4) + word + bytes(-len(word) % 4) for word in _TOKEN_EVENTS.split()
     ),
 )
-
-
-def open_store(location: str, network: str | None, read_only: bool = False) -> Store:
-    """Open a directory or a URL for this process alone."""
-    return open_bound(open_engine(location, read_only), STELLAR, network, read_only)

@@ -1,0 +1,1 @@
+"""Ethereum, and the chains that share its JSON-RPC."""

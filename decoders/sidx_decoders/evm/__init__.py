@@ -1,0 +1,1 @@
+"""The ABI: its types and signatures, as SQL."""
