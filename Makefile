@@ -2,10 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 OLDEST_ENGINE := 26.3.0
+EVM_PACKAGES := @foundry-rs/anvil@1.7.1 solc@0.8.37 @openzeppelin/contracts@5.7.0 @uniswap/v2-core@1.0.1 \
+	@uniswap/v2-periphery@1.1.0-beta.0 @uniswap/v3-core@1.0.1 @uniswap/v3-periphery@1.4.4
 
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: oldest-engine docs demo test test-slow lint minio bench fuzz soak
+.PHONY: oldest-engine docs demo test test-slow lint minio evm-tools bench fuzz soak
 
 demo: $(INSTALLED)
 	$(BIN)/sidx demo
@@ -50,6 +52,15 @@ minio: .tools/minio/bin/minio
 
 .tools/minio/bin/minio:
 	micromamba create --quiet --yes --prefix "$(CURDIR)/.tools/minio" --channel conda-forge minio-server
+
+# A real node, real contracts, and Cryo as the oracle. Cryo has no wheel for Python 3.13 or later, where its tests skip.
+evm-tools: .tools/evm/node_modules .tools/cryo
+
+.tools/evm/node_modules:
+	npm install --silent --no-audit --no-fund --prefix .tools/evm $(EVM_PACKAGES)
+
+.tools/cryo: | $(INSTALLED)
+	-$(BIN)/pip install --quiet --only-binary :all: --target $@ cryo==0.3.2
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv
