@@ -37,7 +37,8 @@ class Run(combinators.Rest):
         values: Values = {}
 
         def read_item(item: Expr) -> Expr:
-            found = self._match_item(Cursor(item, is_guessed=at.is_guessed or bool(_marker(self.parts[0]))))
+            start = at if at.is_skipped else Cursor(item, is_guessed=at.is_guessed or bool(_marker(self.parts[0])))
+            found = self._match_item(start)
             values.update(found.values)
             return call("tuple", found.fills_buffer, *(value.expr for value in found.values.values()))
 
@@ -55,6 +56,8 @@ class Run(combinators.Rest):
 
     def split(self, at: Cursor, count: Expr) -> tuple[Match, Expr]:
         """The items' bytes, as an array. No more is allocated than the buffer can hold, whatever `count` claims."""
+        if at.is_skipped:
+            return Match(at), call("emptyArrayString")
         sample = self._sample_end
         smallest = sample.constant if sample.computed is None else 4
         is_held = all_of(count >= 0, (at + count * smallest).offset <= length(at.buffer))

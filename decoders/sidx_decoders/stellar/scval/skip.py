@@ -54,6 +54,8 @@ def after_executable(at: Cursor) -> Cursor:
 
 def value_size(at: Cursor) -> Expr:
     """The size of the value at the cursor. It reaches past the buffer's end if the bytes are no SCVal."""
+    if at.is_skipped:
+        return lift(0)
     end = once_if(at.matters, lambda data: value_ends(data).at(1), _whole_words(at))
     return when(end.eq(0), _TOO_LONG, (end - 1) * 4)
 
