@@ -1,31 +1,48 @@
 """Damages ledgers and compares the scanner with stellar-sdk. `test_fuzz` runs it with numba's bounds checks on."""
 
+import ctypes
 import json
+import mmap
 import random
 import sys
 from collections import Counter
+from functools import cache
 
 import numpy as np
 import pytest
 from stellar_sdk import xdr
 
-from sidx.testing.builders import PUBNET
+from sidx.testing.builders import PUBNET, Chain, batch_bytes
 from sidx_decoders.errors import WireError
 from sidx_decoders.stellar.ledger import Scanner
-from sidx_decoders.stellar.ledger.program import ledger_program
-from sidx_decoders.stellar.ledger.walker import walk
+from sidx_decoders.stellar.ledger.walker import Root, walk
 from tests.support.random_xdr import RandomXdr, damaged
 from tests.support.sdk_rows import body_of, envelopes_of, expected_rows, header_hash, taken_rows, transaction_hash
 
 ROUNDS_PER_LEDGER = 40
 LARGEST = 6000
+FENCE = 1 << 16
 
 
 def prove_bounds_are_checked():
-    program, no_counts = ledger_program(), np.zeros(0, np.int64)
-    scratch = np.zeros((2, 64), np.int64)
+    data, no_counts = batch_bytes([Chain().add()]), np.zeros(0, np.int64)
     with pytest.raises(IndexError):
-        walk(np.frombuffer(bytes(64), np.uint32), program.steps, program.arms, program.batch_entry, *scratch, no_counts)
+        walk(np.frombuffer(data, np.uint32), Root.LedgerCloseMetaBatch.value, np.zeros(64, np.int64), no_counts)
+
+
+@cache
+def fenced_memory():
+    """numba cannot check the walker's own code, so inputs end where a read would kill the process."""
+    memory = mmap.mmap(-1, FENCE + mmap.PAGESIZE)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+    assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(address + FENCE), ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
+    return memoryview(memory)[:FENCE]
+
+
+def fenced(data):
+    place = fenced_memory()[FENCE - len(data) :]
+    place[:] = data
+    return place
 
 
 def is_sound(data):
@@ -44,7 +61,7 @@ def is_sound(data):
 
 def outcome(scanner, data):
     try:
-        scanner.add(data, batch=False)
+        scanner.add(fenced(data), batch=False)
     except WireError:
         assert scanner.buffered_bytes == 0
         assert not is_sound(data)

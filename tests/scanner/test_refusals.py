@@ -99,10 +99,10 @@ def test_every_truncation_is_refused():
             scanner.add(memoryview(data)[:size], batch=False)
 
 
-def test_a_value_nested_500_deep_is_kept():
+def test_a_value_nested_512_deep_is_kept():
     scanner = Scanner(b.PUBNET)
-    scanner.add(nested(500), batch=True)
-    assert len(taken_rows(scanner)["soroban_events"][-1]["body_xdr"]) == 500 * 12 + len(BODY)
+    scanner.add(nested(512), batch=True)
+    assert len(taken_rows(scanner)["soroban_events"][-1]["body_xdr"]) == 512 * 12 + len(BODY)
 
 
 def test_classic_transactions_prove_the_network_too():
@@ -117,14 +117,15 @@ def test_the_sdk_defines_no_version_that_the_rules_would_refuse(name):
     assert {schema.stellar_schema().value(arm.case) for arm in union.arms} == set(marks.KNOWN_VERSIONS[name])
 
 
-def test_a_version_that_only_the_sdk_knows_is_refused(monkeypatch):
+def test_a_version_that_only_the_sdk_knows_is_not_walked(monkeypatch):
     monkeypatch.setitem(marks.KNOWN_VERSIONS, "TransactionMeta", range(4))
-    monkeypatch.setattr(program, "_labels", lambda rules: ())
-    monkeypatch.setattr("sidx_decoders.stellar.ledger.scanner.ledger_program", program.ledger_program.__wrapped__)
-    with pytest.raises(WireError, match="newer protocol"):
-        Scanner(b.PUBNET).add(GOOD, batch=True)
+    [versions] = program.Program(schema.stellar_schema()).steps("TransactionMeta")
+    assert [version for version, _ in versions.arms] == [0, 1, 2, 3]
 
 
 def test_a_rule_for_a_field_that_the_sdk_lacks_is_an_error():
-    with pytest.raises(LookupError, match=r"have no LedgerHeader\.renamed"):
-        program.assemble(schema.stellar_schema(), {"LedgerHeader.renamed": marks.Rule(marks.Mark.SEQUENCE)})
+    rules = {f"LedgerHeader.{field}": marks.Rule(marks.Mark.SEQUENCE) for field in ("ledgerSeq", "renamed")}
+    ledger_program = program.Program(schema.stellar_schema())
+    ledger_program.steps("LedgerHeader", rules)
+    with pytest.raises(LookupError, match=r"have no LedgerHeader\.renamed$"):
+        ledger_program.require_use_of(rules)

@@ -1,4 +1,4 @@
-"""The ledger scanner: `schema` and `marks` give a `program`, `walker` runs it, `collector` makes rows for `columns`."""
+"""The ledger scanner: `schema` and `marks` give the `walker` its `program`; `collector` makes rows for `columns`."""
 
 from sidx_decoders.stellar.ledger.scanner import Scanner, is_too_deep
 from sidx_decoders.stellar.ledger.tables import ASSET_DATASETS, DATASETS

@@ -18,6 +18,8 @@ from numba.core import cgutils, event
 from numba.extending import intrinsic, register_jitable
 from numpy.typing import NDArray
 
+from sidx_decoders.stellar.ledger.schema import stellar_schema
+
 Words = NDArray[np.uint32]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,7 +32,7 @@ logger = logging.getLogger("sidx")
 # Kernels allocate nothing. Without numba's runtime, passing an array costs no atomic reference count.
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 _INNER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-_LITTLE_ENDIAN = sys.byteorder == "little"
+LITTLE_ENDIAN = sys.byteorder == "little"
 
 
 def routine(function: Function) -> Function:
@@ -46,7 +48,8 @@ def inlined(function: Function) -> Function:
 def kernel(function: Function) -> Function:
     """An entry point that runs without the GIL. Its first call compiles it, or loads it from numba's cache."""
     compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
-    # numba notices changes only in the function's own file, but files its cache under the function's name.
+    # numba notices changes only in the function's own file, and none in the XDR definitions, but
+    # files its cache under the function's name.
     function.__qualname__ += f"_{_edition()}"
     try:
         compiled.enable_caching()
@@ -58,7 +61,7 @@ def kernel(function: Function) -> Function:
 @functools.cache
 def _edition() -> str:
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    return hashlib.sha256(sources + str(numba.config.BOUNDSCHECK).encode()).hexdigest()[:12]
+    return hashlib.sha256(sources + f"{stellar_schema().text} {numba.config.BOUNDSCHECK}".encode()).hexdigest()[:12]
 
 
 @functools.cache
@@ -116,7 +119,7 @@ def widened(value: Any) -> Any:
 def swapped(value: Any) -> Any:
     """Converts between a number and its big-endian word, in either direction."""
     word = np.uint32(value)
-    return np.int64(_swap_bytes(word) if _LITTLE_ENDIAN else word)
+    return np.int64(_swap_bytes(word) if LITTLE_ENDIAN else word)
 
 
 @inlined

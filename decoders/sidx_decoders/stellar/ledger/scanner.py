@@ -14,11 +14,10 @@ from sidx_decoders.stellar.ledger.columns import ColumnBuffers, lists_of
 from sidx_decoders.stellar.ledger.faults import MAX_INPUT_SIZE, MESSAGES, Fault
 from sidx_decoders.stellar.ledger.kernel import Words, announcing_compilation
 from sidx_decoders.stellar.ledger.marks import Mark
-from sidx_decoders.stellar.ledger.program import ledger_program
 from sidx_decoders.stellar.ledger.schema import WORD, stellar_schema
 from sidx_decoders.stellar.ledger.sha256 import DIGEST_WORDS, SCRATCH_WORDS
 from sidx_decoders.stellar.ledger.tables import DATASETS, OWN_TOPIC_COLUMNS, TABLES, record
-from sidx_decoders.stellar.ledger.walker import STACK_SIZE, walk
+from sidx_decoders.stellar.ledger.walker import Root, walk
 
 LAST_LEDGER = 2**32 - 1
 
@@ -33,9 +32,7 @@ class Scanner:
             raise ValueError(f"unknown datasets: {', '.join(sorted(unknown))}")
         self._passphrase = passphrase
         with _first_use, announcing_compilation():
-            self._program = ledger_program()
             self._buffers = {table: ColumnBuffers(columns) for table, columns in TABLES.items()}
-            self._stack = np.empty(STACK_SIZE, np.int64)
             self._marks = np.empty(2**14, np.int64)
             self._settings = np.zeros(1, workspace.STATE)
             for dataset in datasets:
@@ -44,7 +41,7 @@ class Scanner:
             self._load_kernels()
 
     def _load_kernels(self) -> None:
-        self._walk(self._work.words, self._program.ledger_entry)
+        self._walk(self._work.words, Root.LedgerCloseMeta)
         collect(self._work, self._marks[:0])
         self._buffers["ledgers"].append(self._work.words.view(np.uint8), self._work.ledgers)
 
@@ -59,7 +56,7 @@ class Scanner:
         Returns the ledgers kept. On a WireError nothing of `data` is kept.
         """
         words = _as_words(data)
-        fault, position, counts = self._walk(words, self._program.batch_entry if batch else self._program.ledger_entry)
+        fault, position, counts = self._walk(words, Root.LedgerCloseMetaBatch if batch else Root.LedgerCloseMeta)
         if len(data) % WORD and not fault:
             fault = Fault.TRAILING
         if fault:
@@ -84,12 +81,12 @@ class Scanner:
         events["later_topic_sizes"] = lists_of(tables.pop("later_topics")["byte_count"], later_counts)
         return {table: pa.Table.from_arrays([*arrays.values()], [*arrays]) for table, arrays in tables.items()}
 
-    def _walk(self, words: Words, entry: int) -> tuple[Fault, int, list[int]]:
+    def _walk(self, words: Words, root: Root) -> tuple[Fault, int, list[int]]:
         while True:
             counts = np.zeros(len(Mark) + 1, np.int64)
-            fault, at = walk(words, self._program.steps, self._program.arms, entry, self._stack, self._marks, counts)
+            fault, at = walk(words, root.value, self._marks, counts)
             if fault != Fault.MORE_MARKS:
-                return fault, at, counts.tolist()
+                return Fault(fault), at, counts.tolist()
             self._marks = np.empty(4 * len(self._marks), np.int64)
 
     def _prepare(self, words: Words, counts: list[int], first: int, last: int) -> workspace.Workspace:
@@ -111,9 +108,9 @@ class Scanner:
 
 def is_too_deep(value: bytes) -> bool:
     """Whether an SCVal from outside a ledger is nested more deeply than one inside may be."""
-    program, stack, no_marks = ledger_program(), np.empty(STACK_SIZE, np.int64), np.empty(0, np.int64)
+    no_marks = np.empty(0, np.int64)
     with _first_use, announcing_compilation():
-        fault, _ = walk(_as_words(value), program.steps, program.arms, program.value_entry, stack, no_marks, no_marks)
+        fault, _ = walk(_as_words(value), Root.SCVal.value, no_marks, no_marks)
     return fault == Fault.TOO_DEEP
 
 

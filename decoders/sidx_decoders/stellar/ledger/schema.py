@@ -82,6 +82,7 @@ class Schema:
         self._sources = {_name_of(source): source for source in (_COMMENT.sub("", text) for text in definitions)}
         enums = [source for source in self._sources.values() if source.startswith("enum")]
         self._constants = dict(_CONSTANT.findall("\n".join([constants, *enums])))
+        self.text = "\n".join([constants, *sorted(definitions)])
         self._types: dict[str, Type] = {}
 
     def __getitem__(self, name: str) -> Type:
