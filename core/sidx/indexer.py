@@ -36,6 +36,8 @@ if TYPE_CHECKING:
 
 PathText = str | os.PathLike[str]
 
+log = logging.getLogger(__name__)
+
 
 class Indexer:
     """One database, and the jobs that run on it.
@@ -91,7 +93,23 @@ class Indexer:
 
         db, opened = self.writer(), self.sources(sources)
         bounds = bounds_in_sources(db, opened, first, last)
-        return ingest(db, opened, bounds.first, bounds.last, force, datasets, progress)
+        report = ingest(db, opened, bounds.first, bounds.last, force, datasets, progress)
+        self._search(db, opened)
+        return report
+
+    def _search(self, db: "Store", sources: "list[Source]") -> None:
+        """Find the contracts older than the lake, for the plugins that are active or that the settings name."""
+        from sidx.sources import LedgerSource
+
+        for source in (each for each in sources if isinstance(each, LedgerSource) and each.can_search):
+            from sidx.projector import active_plugins
+            from sidx.projector.searching import search
+
+            names = {*active_plugins(db), *self.settings.plugins}
+            try:
+                search(db, source, filter(None, map(self._extended_registry(db).find, names) if names else ()))
+            except SourceError as error:
+                log.warning("contracts older than the lake are not known yet, because the search failed: %s", error)
 
     def backfill(
         self,
@@ -122,11 +140,15 @@ class Indexer:
     ) -> "dict[str, BackfillReport | SidxError]":
         """Backfill several plugins, two at a time. One that fails has its error for a report, and stops no other."""
         from sidx.projector.backfills import backfill_all
+        from sidx.projector.searching import warn_of_unsearched
 
         names = [self.protocol(name).name for name in plugins]  # A wrong name must not leave a new database behind.
         db = self.writer()
         registry, span = self._extended_registry(db, names), bounds_in_lake(db, first, last).span
-        return backfill_all(db, [registry.get(name) for name in names], span, force, progress, self.require_members)
+        protocols = [registry.get(name) for name in names]
+        reports = backfill_all(db, protocols, span, force, progress, self.require_members)
+        warn_of_unsearched(db, protocols)
+        return reports
 
     def drop_plugin(self, plugin: str) -> list[str]:
         """Delete a plugin's tables and views, whose names it returns. The plugin need not be installed."""
@@ -376,7 +398,7 @@ class Indexer:
             problem = f"{excerpts[0]} holds events, and this job needs whole ledgers. Use `sidx ingest`"
             if not ledgers:
                 raise SourceError(problem)
-            logging.getLogger(__name__).warning("passing over event files (%d): %s", len(excerpts), problem)
+            log.warning("passing over event files (%d): %s", len(excerpts), problem)
         return ledgers
 
     def _store_additions(self, db: "Store") -> None:

@@ -17,6 +17,7 @@ from sidx.projector import keeping, lookalikes
 from sidx.projector.lookalikes import Lookalike
 from sidx.projector.pending import TableState, table_states
 from sidx.projector.releases import active_releases, plan_for
+from sidx.projector.searching import unsearched
 from sidx.projector.state import Snapshot, State, Tracker
 from sidx.ranges import CommitLog, Ownership, Span, Spans, Status
 from sidx.registry import Registry
@@ -24,6 +25,7 @@ from sidx.store import Store
 
 CAUSES = {
     Kind.UNREAD: "--keep passed them by before they were read for new contracts, upgrades and lookups",
+    Kind.UNSEARCHED: "the lake lacks them, so contracts made in them are not watched. A repair from a node finds those",
     Kind.NOT_IN_SOURCE: "their meta has no classic or fee events. Repair from a lake exported with them (CAP-67)",
 }
 
@@ -45,7 +47,7 @@ class LakeCoverage:
         ours = failures.where(lambda entry: entry.error_code != OTHER_NETWORK)
         begun = owners.spans | ours.spans | log.unfinished(LAKE, Status.PROCESSING).spans
         # What `--keep` has dropped is no gap, unless the bounds ask for it.
-        wanted = window(first, last, begun) - (owners.dropped if first is None else Spans())
+        wanted = window(first, last, begun, db.chain.first_ledger) - (owners.dropped if first is None else Spans())
         return cls(owners, wanted, partial_ledgers(db, owners.within(wanted)), failures.within(wanted))
 
     @property
@@ -107,6 +109,7 @@ class PluginCoverage:
             faults.append(Problem(Kind.PLUGIN, name, detail=detail))
         unread = unread if bounds is None else unread & bounds
         without_input = {Kind.UNREAD: unread, Kind.NOT_IN_SOURCE: state.not_in_source & window}
+        without_input[Kind.UNSEARCHED] = unsearched(db, state.lake, state.plan)
         done = reduce(and_, (each.done for each in tables), window)
         return cls(name, done, by_table, faults, without_input, known_from, lookalikes.found(state))
 

@@ -13,6 +13,7 @@ class Kind(StrEnum):
     FAILED = "failed"
     STALE = "stale"
     UNREAD = "unread"
+    UNSEARCHED = "unsearched"
     NOT_IN_SOURCE = "not_in_source"
     BROKEN_CHAIN = "broken_chain"
     DUPLICATES = "duplicates"

@@ -1,7 +1,7 @@
 """`repair`: redoes what `validate` finds, the lake first. Nothing is deleted beforehand, so writers may go on."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from sidx.audit import files
@@ -10,12 +10,14 @@ from sidx.audit.problems import DAMAGE, Kind, Problem, spans_of
 from sidx.audit.validation import Validation, validate
 from sidx.errors import DatabaseError, DatabaseUnavailableError, PluginError, SourceError
 from sidx.lake import LAKE, ingest, keeping, lake_owners
+from sidx.lake.rewinding import Rewinder
 from sidx.lake.state import Lake
 from sidx.projector import Projector
+from sidx.projector.searching import search
 from sidx.ranges import Span, Spans
 from sidx.ranges.progress import Progress
 from sidx.registry import Registry
-from sidx.sources.base import ALL_LEDGERS, LedgerObject, LedgerSource
+from sidx.sources.base import LedgerSource
 from sidx.store import Store, create_schema
 
 log = logging.getLogger(__name__)
@@ -39,30 +41,48 @@ class Repair:
         self._obstacles: list[str] = []
 
     def run(self, first: int | None = None, last: int | None = None, force: bool = False) -> RepairReport:
+        orphaned = self._rewind()
         found = validate(self._db, self._registry, first, last)
-        if found.ok and not force:
-            return RepairReport(Spans(), {}, [], found)
+        if found.ok and not (force or orphaned):
+            return RepairReport(Spans(), {}, self._obstacles, found)
         mended, detached = self._restore_objects(found), self._detach_corrupt_parts(found, Spans.between(first, last))
         if mended or detached:
             # What these held now shows as rows that are missing.
             found = validate(self._db, self._registry, first, last)
-        if (window := extent(found.ledgers)) is None:
+        if (window := extent(found.ledgers | orphaned)) is None:
             return RepairReport(Spans(), {}, self._obstacles, found)
-        lacking = spans_of(each for each in found.problems if each.subject == LAKE or each.kind in CAUSES)
+        unfed = CAUSES.keys() - {Kind.UNSEARCHED}
+        lacking = orphaned | spans_of(each for each in found.problems if each.subject == LAKE or each.kind in unfed)
         reloaded = self._reload(found.ledgers | lacking if force else lacking)
+        self._search(found.plugins)
         decoded = {
             name: self._decode(
                 name, extent(found.ledgers | reloaded) or window, _damaged(name, found, force) - reloaded
             )
             for name in found.plugins
         }
-        remaining = validate(self._db, self._registry, first, window.last)
+        remaining = validate(self._db, self._registry, first, last if orphaned else window.last)
         kinds = {each.kind for each in remaining.problems}
         if first is None and last is None and kinds == {Kind.DETACHED_PART}:
             detached = [(table, part) for table, part, _ in files.detached_parts(self._db)]
         if detached and kinds.isdisjoint({*DAMAGE, Kind.UNCHECKED}):
             remaining = self._drop_detached_parts(detached, remaining)
         return RepairReport(reloaded, decoded, self._obstacles, remaining)
+
+    def _rewind(self) -> Spans:
+        """The heights at which a source has replaced the lake's ledgers. Its new fork may be the shorter."""
+        try:
+            return self._offered(Spans.union(Rewinder(self._db, source).rewind() for source in self._sources))
+        except SourceError as error:
+            self._obstacles.append(str(error))
+            return Spans()
+
+    def _search(self, plugins: list[str]) -> None:
+        try:
+            for source in self._sources:
+                search(self._db, source, filter(None, map(self._registry.find, plugins)))
+        except SourceError as error:
+            self._obstacles.append(str(error))
 
     def _restore_objects(self, found: Validation) -> bool:
         """Make the tables and views that someone has dropped."""
@@ -101,9 +121,8 @@ class Repair:
         if not wanted:
             return wanted
         before = lake_owners(self._db)
-        sources = [_Narrowed(source, wanted) for source in self._sources]
         try:
-            loaded = ingest(self._db, sources, wanted.first, wanted.last, True, None, self._progress)
+            loaded = ingest(self._db, self._sources, wanted.first, wanted.last, True, None, self._progress, only=wanted)
             self._explain(wanted - loaded.loaded - loaded.skipped)
         except SourceError as error:
             self._obstacles.append(str(error))
@@ -144,19 +163,3 @@ def _of(subject: str, found: Validation) -> list[Problem]:
 
 def _damaged(plugin: str, found: Validation, force: bool) -> Spans:
     return found.ledgers if force else spans_of(problem for problem in _of(plugin, found) if problem.kind in DAMAGE)
-
-
-class _Narrowed(LedgerSource):
-    """A source that offers only some of its ledgers."""
-
-    def __init__(self, source: LedgerSource, spans: Spans) -> None:
-        self.name, self._source, self._spans = source.name, source, spans
-
-    def available(self, within: Span = ALL_LEDGERS) -> Spans:
-        return self._source.available(within) & self._spans
-
-    def latest(self) -> int | None:
-        return self._source.latest()
-
-    def objects(self, span: Span) -> Iterator[LedgerObject]:
-        return self._source.objects(span)

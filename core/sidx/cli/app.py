@@ -87,7 +87,7 @@ def root(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Turn Stellar ledgers into typed ClickHouse tables, one set for each protocol. Start with `sidx demo`."""
+    """Turn Stellar and EVM chains into typed ClickHouse tables, a set for each protocol. Start with `sidx demo`."""
 
 
 app.command()(demo.demo)

@@ -63,16 +63,25 @@ def _bound(flag: str, description: str) -> Any:
 
 DbOption = Annotated[str | None, _shared("--db", "DIR|URL", "A directory, or a ClickHouse URL. Default: ./.sidx")]
 NetworkOption = Annotated[
-    str | None, _shared("--network", "NAME", "pubnet, testnet or a passphrase. Default: the database's, else pubnet.")
+    str | None,
+    _shared(
+        "--network",
+        "NAME",
+        "pubnet, testnet, a passphrase, ethereum, gnosis, celo or evm:CHAIN_ID. Default: the database's, else pubnet.",
+    ),
 ]
 ConfigOption = Annotated[Path | None, _shared("--config", "FILE", "The settings file. Default: ./sidx.toml")]
 LogFormatOption = Annotated[LogFormat | None, _shared("--log-format", "text|json", "How logs and errors are written.")]
 FromOption = Annotated[str | None, _bound("--from", "The first ledger, or a UTC date or time.")]
 ToOption = Annotated[str | None, _bound("--to", "The last ledger, or a UTC date or time. It is included.")]
+ConfirmationsOption = Annotated[
+    int | None, typer.Option(metavar="N", min=0, help="Stay N blocks behind an EVM node's head. Default: 0.")
+]
 SourcesArgument = Annotated[
     list[str],
     typer.Argument(
         metavar="SOURCE...",
-        help="A SEP-54 directory, ledger files or a folder of them, s3://BUCKET/PATH, pubnet, an RPC URL, event files.",
+        help="An RPC URL. On Stellar also a SEP-54 directory, ledger files or a folder of them, s3://BUCKET/PATH, "
+        "pubnet, or event files. On EVM also a folder of recorded replies.",
     ),
 ]

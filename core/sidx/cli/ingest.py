@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sidx.chains.stellar.datasets import declared
-from sidx.cli.context import FromOption, SourcesArgument, ToOption, names_in, open_indexer
+from sidx.cli.context import ConfirmationsOption, FromOption, SourcesArgument, ToOption, names_in, open_indexer
 from sidx.cli.progress import progress_bar
 from sidx.cli.words import counted, ledger_ranges, say
 from sidx.errors import SourceError
@@ -25,9 +25,10 @@ def ingest(
     datasets: Annotated[
         str | None, typer.Option(metavar="NAME,...", help=f"Some of {_DATASETS}. Default: those in the lake, else all.")
     ] = None,
+    confirmations: ConfirmationsOption = None,
 ) -> None:
     """Load the ledgers and events that are not in the lake yet."""
-    with open_indexer(ctx) as indexer, progress_bar("ingest") as progress:
+    with open_indexer(ctx, confirmations=confirmations) as indexer, progress_bar("ingest") as progress:
         report = indexer.ingest(sources, first, last, force=force, datasets=names_in(datasets), progress=progress)
     summary = ingest_summary(report)
     say(summary)

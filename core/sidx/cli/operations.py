@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from sidx.cli.context import FromOption, SourcesArgument, ToOption, names_in, open_indexer
+from sidx.cli.context import ConfirmationsOption, FromOption, SourcesArgument, ToOption, names_in, open_indexer
 from sidx.cli.interrupts import stopping_on_termination
 from sidx.cli.progress import progress_bar
 from sidx.cli.words import say
@@ -31,9 +31,8 @@ def follow(
     force: Annotated[
         bool, typer.Option("--force", help="Let --keep delete history that was loaded without it.")
     ] = False,
-    datasets: Annotated[
-        str | None, typer.Option(metavar="NAME,...", help="As for ingest. Default: those in the lake, else all.")
-    ] = None,
+    datasets: Annotated[str | None, typer.Option(metavar="NAME,...", help="As for ingest.")] = None,
+    confirmations: ConfirmationsOption = None,
     metrics_port: Annotated[
         int | None, typer.Option(metavar="PORT", min=0, max=65535, help="Serve /metrics and /health on this port.")
     ] = None,
@@ -43,7 +42,7 @@ def follow(
 
     Without --from it starts where the lake does, or at the tip if the lake is empty.
     """
-    with open_indexer(ctx) as indexer, stopping_on_termination(), ExitStack() as serving:
+    with open_indexer(ctx, confirmations=confirmations) as indexer, stopping_on_termination(), ExitStack() as serving:
         from sidx.live import Monitor
 
         monitor = Monitor()

@@ -13,7 +13,7 @@ from sidx.chain import LEDGERS
 from sidx.errors import BoundsError
 from sidx.lake.state import Lake
 from sidx.ranges import LAST_LEDGER, Span, Spans
-from sidx.sources.base import ALL_LEDGERS, Oldest, Source
+from sidx.sources.base import Oldest, Source
 from sidx.store import Store
 
 Bound = int | str | date | None
@@ -69,10 +69,10 @@ class Timeline:
         return next(self.ledgers.clip(Span(number, self.ledgers.last))).first
 
 
-def window(first: int | None, last: int | None, known: Spans) -> Spans:
+def window(first: int | None, last: int | None, known: Spans, lowest: int) -> Spans:
     """The ledgers within the bounds, where an open end reaches as far as the known ones do."""
     ends = [bound for bound in (first, last) if bound is not None] + ([known.first, known.last] if known else [])
-    return Spans.between(min(ends), max(ends)) & Spans.between(first, last) & Spans([ALL_LEDGERS]) if ends else Spans()
+    return Spans.between(min(ends), max(ends)) & Spans.between(first, last) & Spans.between(lowest) if ends else Spans()
 
 
 def parse_bound(bound: Bound) -> int | date | None:
@@ -95,14 +95,15 @@ def bounds_in_sources(db: Store, sources: Sequence[Source], first: Bound, last: 
     timelines: Callable[[], list[Timeline]] = cache(lambda: [db.chain.timeline(db, source) for source in sources])
 
     def first_from(moment: int) -> int | None:
-        starts = {ledger: timeline for timeline in timelines() if (ledger := timeline.first_from(moment))}
+        starts = {ledger: timeline for timeline in timelines() if (ledger := timeline.first_from(moment)) is not None}
         start = min(starts, default=None)
         if isinstance(start, Oldest) and starts[start].close_time(start) - moment > _LONGEST_LEDGER_SECONDS:
             _log.warning("the sources do not reach back to %s: they start later, with ledger %d", first, start)
         return start
 
     def last_until(moment: int) -> int | None:
-        return max(filter(None, (timeline.last_until(moment) for timeline in timelines())), default=None)
+        ends = (timeline.last_until(moment) for timeline in timelines())
+        return max((ledger for ledger in ends if ledger is not None), default=None)
 
     return _resolve(first, last, first_from, last_until, ", ".join(source.name for source in sources))
 
@@ -141,7 +142,7 @@ def _first_in_lake(db: Store, moment: int) -> int | None:
         return None
     if before is not None:
         return before + 1
-    return since - (since > ALL_LEDGERS.first and close_time - moment > _LONGEST_LEDGER_SECONDS)
+    return since - (since > db.chain.first_ledger and close_time - moment > _LONGEST_LEDGER_SECONDS)
 
 
 def _last_in_lake(db: Store, moment: int) -> int | None:

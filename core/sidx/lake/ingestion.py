@@ -8,14 +8,18 @@ from more_itertools import constrained_batches
 
 from sidx.errors import SourceError
 from sidx.lake.bounds import window
+from sidx.lake.chain import BrokenChainError
 from sidx.lake.loading import Chunk, Loading
+from sidx.lake.rewinding import Rewinder
 from sidx.lake.tables import datasets_to_load, holding, lake_owners, tidy
 from sidx.ranges import Spans, finish_merges
 from sidx.ranges.progress import Progress
-from sidx.sources.base import ALL_LEDGERS, FROM_THE_FIRST, EventSource, LedgerSource, Oldest, Source
+from sidx.sources.base import FROM_THE_FIRST, EventSource, LedgerSource, Oldest, Source
 from sidx.store import Store
 
 CHUNK_LEDGERS = 1000
+FORK_TRIES = 5
+"""How many reorgs one job outlasts."""
 
 logger = logging.getLogger(__name__)
 
@@ -47,6 +51,7 @@ class IngestReport:
 class _Job:
     first: int | None
     last: int | None
+    only: Spans | None
     force: bool
     datasets: frozenset[str]
     progress: Progress | None
@@ -63,13 +68,17 @@ def ingest(
     datasets: Iterable[str] | None = None,
     progress: Progress | None = None,
     *,
+    only: Spans | None = None,
     chunk_size: int = CHUNK_LEDGERS,
     threads: int | None = None,
 ) -> IngestReport:
-    """Load whole ledgers, then event files. After an error, whatever was committed stays."""
+    """Load whole ledgers, then event files. After an error, whatever was committed stays.
+
+    `only` narrows the bounds. Ledgers that a reorg has replaced are loaded again wherever they lie.
+    """
     report = IngestReport()
     if ledger_sources := [source for source in sources if isinstance(source, LedgerSource)]:
-        job = _Job(first, last, force, datasets_to_load(db, datasets), progress, chunk_size, threads)
+        job = _Job(first, last, only, force, datasets_to_load(db, datasets), progress, chunk_size, threads)
         report = _ingest_ledgers(db, ledger_sources, job)
     event_sources = [source for source in sources if isinstance(source, EventSource)]
     import_files = db.chain.import_files or (lambda *_: ExcerptReport())
@@ -81,29 +90,41 @@ def ingest(
 
 
 def _ingest_ledgers(db: Store, sources: list[LedgerSource], job: _Job) -> IngestReport:
-    shares = _offers(sources, Spans.between(_start(job.first), job.last))
-    offered = Spans.union(spans for _, spans in shares)
-    lake = lake_owners(db)
-    present = Spans() if job.force else holding(lake, job.datasets)
-    chunks = [Chunk(source, piece) for source, spans in shares for piece in _pack(spans - present, job.chunk_size)]
-    loading = Loading(db, chunks, job.datasets, job.force, job.progress)
-    loading.run(lake.complete - offered if job.force else lake.complete, job.threads)
-    loaded = loading.writer.committed
-    if expired := Spans.union(loading.expired) - loaded:
-        logger.warning("ledgers %s left their source before they could be read", expired)
+    lowest, rewinders = db.chain.first_ledger, [Rewinder(db, source) for source in sources]
+    bounds, orphaned, done = Spans.between(_start(job.first, lowest), job.last), Spans(), IngestReport()
+    for tries_left in reversed(range(FORK_TRIES if any(source.reorg_depth for source in sources) else 1)):
+        retracted = Spans.union(rewinder.rewind() for rewinder in rewinders)
+        orphaned, done = orphaned | retracted, replace(done, loaded=done.loaded - retracted)
+        shares = _offers(sources, bounds | orphaned, None if job.only is None else job.only | orphaned)
+        offered, lake = Spans.union(spans for _, spans in shares), lake_owners(db)
+        present = done.loaded if job.force else holding(lake, job.datasets)
+        chunks = [Chunk(source, piece) for source, spans in shares for piece in _pack(spans - present, job.chunk_size)]
+        loading = Loading(db, chunks, job.datasets, job.force, job.progress)
+        try:
+            loading.run(lake.complete - (offered - present) if job.force else lake.complete, job.threads)
+            break
+        except BrokenChainError:
+            if not tries_left:
+                raise
+        finally:
+            done = IngestReport(done.loaded | loading.writer.committed, events=done.events + loading.writer.events)
+    if expired := Spans.union(loading.expired) - done.loaded:
+        logger.warning("%ss %s left their source before they could be read", db.chain.unit, expired)
         offered -= expired
     named_first = offered.first if isinstance(job.first, Oldest) and offered else job.first
-    unavailable = _asked_for(named_first, job.last, offered) - offered - present
+    # With no bound at all, holes between loose files are no fault.
+    asked = Spans() if named_first is None and job.last is None else window(named_first, job.last, offered, lowest)
+    unavailable = (asked if job.only is None else job.only) - offered - present
     reasons = tuple(why for span in list(unavailable)[:1] for source in sources if (why := source.why_missing(span)))
-    return IngestReport(loaded, offered - loaded, unavailable, loading.writer.events, reasons=reasons)
+    return replace(done, skipped=offered - done.loaded, unavailable=unavailable, reasons=reasons)
 
 
-def _offers(sources: Sequence[LedgerSource], bounds: Spans) -> list[tuple[LedgerSource, Spans]]:
+def _offers(sources: Sequence[LedgerSource], bounds: Spans, only: Spans | None) -> list[tuple[LedgerSource, Spans]]:
     """What each source is to supply. Where several hold a ledger, the first one named does."""
     shares = []
     taken = Spans()
     for source in sources:
-        held = Spans.union(map(source.available, bounds)) & bounds
+        held = Spans.union(map(source.available, bounds)) & (bounds if only is None else only)
         if not held and source.latest() is None:
             raise SourceError(f"{source.name} holds no ledgers")
         shares.append((source, held - taken))
@@ -116,13 +137,8 @@ def _pack(spans: Spans, size: int) -> Iterable[Spans]:
     return map(Spans, constrained_batches(spans.chunks(size), size, get_len=lambda piece: piece.count))
 
 
-def _start(first: int | None) -> int:
+def _start(first: int | None, lowest: int) -> int:
     """A source tells a job that names the network's first ledger from one that names no start."""
     if first is None:
-        return ALL_LEDGERS.first
-    return first if first > ALL_LEDGERS.first else FROM_THE_FIRST.first
-
-
-def _asked_for(first: int | None, last: int | None, offered: Spans) -> Spans:
-    """With no bound at all, holes between loose files are no fault."""
-    return Spans() if first is None and last is None else window(first, last, offered)
+        return lowest
+    return first if first > lowest else FROM_THE_FIRST.first

@@ -1,15 +1,31 @@
 """Copies the rows that outlive `--keep` into tables of their own, where they keep their attempts."""
 
-from collections.abc import Collection
+import time
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 
 from sidx.chain import LakeTable
+from sidx.lake.batches import Batch
 from sidx.lake.state import KEPT, Lake, kept_line
-from sidx.ranges import Commit, CommitLog, Ownership, Spans, Status, count_by_span, grown, owners_among
+from sidx.ranges import (
+    Commit,
+    CommitLog,
+    Ownership,
+    Span,
+    Spans,
+    Status,
+    count_by_span,
+    grown,
+    owners_among,
+    require_rows,
+)
 from sidx.ranges.positions import TOID, ledger_of
 from sidx.store import Store
 from sidx.store.tables import kept_name, kept_sql
 from sidx_decoders.sql.render import expression
+
+COMMIT_SECONDS = 5
+"""A long search commits so often."""
 
 _TOID = expression(TOID)
 
@@ -37,6 +53,36 @@ def keep(db: Store, lake: Lake, spans: Spans, operations: Collection[int], marks
         elif toids:
             db.command(f"INSERT INTO {kept_name(table.storage)} {expiring.select(table.storage, '*', chosen)}")
     return _commits(db, expiring, marks)
+
+
+def keep_found(
+    db: Store, found: Iterable[tuple[Span, Batch]], parts: frozenset[str], should_stop: Callable[[], bool]
+) -> Spans:
+    """Store the events that a source found in ledgers which the lake lacks. After a failure, those before it stay."""
+    create_tables(db)
+    log, events = CommitLog(db), db.chain.events
+    attempt, storage = log.new_attempt(), kept_name(events.storage)
+    stored, committed, rows, due = Spans(), Spans(), dict[int, int](), time.monotonic() + COMMIT_SECONDS
+
+    def commit(span: Span) -> list[Commit]:
+        count = sum(each for ledger, each in rows.items() if ledger in span)
+        require_rows(db, {f"{storage} FINAL": count}, f"_attempt = {attempt} AND {Spans([span]).sql_filter()}")
+        statuses = {each: Status.COMMITTED if each is events else Status.RETRACTED for each in kept_tables(db)}
+        own = [Commit(kept_line(table.line), attempt, span, status) for table, status in statuses.items()]
+        return [Commit(KEPT, attempt, span, rows=count, parts=parts), *own]
+
+    try:
+        for span, batch in found:
+            rows |= batch.store(db, storage, attempt, {})
+            stored |= Spans([span])
+            if should_stop():
+                break
+            if time.monotonic() > due:
+                log.record([each for span in stored - committed for each in commit(span)])
+                committed, rows, due = stored, {}, time.monotonic() + COMMIT_SECONDS
+    finally:
+        log.record([each for span in stored - committed for each in commit(span)])
+    return stored
 
 
 def count_kept(db: Store, headers: Ownership, owners: dict[LakeTable, Ownership]) -> dict[int, int]:

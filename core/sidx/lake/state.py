@@ -48,7 +48,7 @@ class Lake:
         return replace(self, _window=spans if self._window is None else self._window & spans, _clipped={})
 
     def with_kept(self) -> Self:
-        """The lake, and where `--keep` has dropped its ledgers, the rows that were kept of them."""
+        """The lake, and where it lacks ledgers, the rows that were kept of them."""
         return replace(self, _reads_kept=True)
 
     @property
@@ -58,7 +58,10 @@ class Lake:
 
     @property
     def kept(self) -> Ownership:
-        """The dropped ledgers of which rows were kept. A commit's `parts` hold the marks that it was kept with."""
+        """The absent ledgers of which rows were kept, or found by a search.
+
+        A commit's `parts` hold the marks that it was kept with.
+        """
         return self._line(KEPT)
 
     def owners(self, table: str) -> Ownership:
@@ -105,7 +108,7 @@ class Lake:
     def _line(self, name: str) -> Ownership:
         if name not in self._clipped:
             owners = self._log[name] if self._window is None else self._log[name].within(self._window)
-            self._clipped[name] = owners.within(self.headers.dropped) if owners and name.startswith(KEPT) else owners
+            self._clipped[name] = owners.within(~self.headers.spans) if owners and name.startswith(KEPT) else owners
         return self._clipped[name]
 
 

@@ -9,7 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 
 from sidx.database.engine import CORES
-from sidx.errors import BoundsError, SidxError, SourceError
+from sidx.errors import BoundsError, SidxError, SourceError, SourceUnavailableError
 from sidx.lake import LAKE, lake_owners
 from sidx.lake.chain import BrokenChainError
 from sidx.lake.state import Lake
@@ -20,7 +20,6 @@ from sidx.live.run import ROUND_LEDGERS, Run, Worker
 from sidx.live.upkeep import Upkeep
 from sidx.projector import Round
 from sidx.ranges import LAST_LEDGER, Commit, CommitLog, Span, Spans, Status
-from sidx.sources.base import ALL_LEDGERS
 
 LONGEST_CATCH_UP = 500
 """Further behind than this, the follower jumps to the tip and leaves a gap to be healed."""
@@ -47,7 +46,7 @@ class Follower:
         self._run = run
         self._worker = Worker(run)
         self._decoding = _Decoding(run, self._worker)
-        self._next = 0
+        self._first = self._next = 0
 
     def follow(self) -> None:
         """Return when told to stop, or when every ledger up to `last` is loaded and decoded."""
@@ -58,6 +57,7 @@ class Follower:
             if run.stop.is_set():
                 return
         retry_outages("tip", self._worker.adopt_plugins, run.monitor, run.stop)
+        retry_outages("tip", self._has_gone_back, run.monitor, run.stop)
         self._decoding.skip_to(self._next)
         with Upkeep(run, first, self._next - 1) as upkeep, self._decoding.threads:
             while not run.stop.is_set() and (run.last is None or self._next <= run.last):
@@ -81,7 +81,7 @@ class Follower:
         first = run.first if run.first is not None else known.first if known else latest
         if first is None:
             return None
-        first = max(first, ALL_LEDGERS.first)
+        first = max(first, run.db.chain.first_ledger)
         if run.last is not None and run.last < first:
             raise BoundsError(f"following would start at ledger {first}, after {run.last}. Give --from")
         if run.keep:
@@ -89,8 +89,8 @@ class Follower:
         kept = stored & Spans.between(first, run.last)
         if not kept and not run.keep and latest and first < latest:
             self._require_offered(Span(first, first))
-        self._next = kept.last + 1 if kept else first
-        log.info("following %s from ledger %d", run.source.name, self._next)
+        self._first, self._next = first, kept.last + 1 if kept else first
+        log.info("following %s from %s %d", run.source.name, run.db.chain.unit, self._next)
         return first
 
     def _require_offered(self, span: Span) -> None:
@@ -100,23 +100,34 @@ class Follower:
 
     def _round(self) -> bool:
         run = self._run
-        latest = retry_outages("tip", run.source.latest, run.monitor, run.stop, TRIES) or 0
+        if (latest := retry_outages("tip", run.source.latest, run.monitor, run.stop, TRIES)) is None:
+            return False
         run.monitor.source_ledger.set(latest)
         tip = latest if run.last is None else min(latest, run.last)
-        if tip < self._next:
-            return False
-        if tip - self._next >= min(LONGEST_CATCH_UP, run.keep or LONGEST_CATCH_UP):
-            log.info("going to the tip at %d; ledgers before it are filled in meanwhile", tip)
+        is_far_behind = tip - self._next >= min(LONGEST_CATCH_UP, run.keep or LONGEST_CATCH_UP)
+        # Otherwise the next ledger shows a reorg, by the hash that it names.
+        if tip < self._next or is_far_behind:
+            has_gone_back = retry_outages("tip", partial(self._has_gone_back, latest), run.monitor, run.stop)
+            if has_gone_back or not is_far_behind:
+                return has_gone_back
+            log.info("going to the tip at %d; %ss before it are filled in meanwhile", tip, run.db.chain.unit)
             retry_outages("tip", partial(self._begin, Span(self._next, tip - 1)), run.monitor, run.stop)
             self._next = tip
             self._decoding.skip_to(tip)
         span = Span(self._next, min(tip, self._next + ROUND_LEDGERS - 1))
         with run.monitor.round_seconds.time():
-            self._load_or_leave(span)
-            run.monitor.lake_ledger.set(span.last)
-            self._decoding.advance(span.last)
-        self._next = span.last + 1
+            if self._load_or_leave(span):
+                run.monitor.lake_ledger.set(span.last)
+                self._decoding.advance(span.last)
+                self._next = span.last + 1
         return True
+
+    def _has_gone_back(self, latest: int | None = None) -> bool:
+        """After a reorg, go on from the common ancestor."""
+        if retracted := self._worker.rewind(latest):
+            self._next = min(self._next, max(self._first, retracted.first))
+            self._decoding.back_to(self._next)
+        return bool(retracted)
 
     def _begin(self, skipped: Span) -> None:
         """Say that the window's skipped ledgers are to come, so that `complete_through` and an audit wait for them."""
@@ -124,21 +135,34 @@ class Follower:
         window = Spans.between(skipped.last + 2 - keep if keep else None)
         commits.record(Commit(LAKE, commits.new_attempt(), span, Status.PROCESSING) for span in window.clip(skipped))
 
-    def _load_or_leave(self, span: Span) -> None:
-        """A ledger that cannot be read must not hold up those after it. It stays a failed range until it is healed."""
+    def _load_or_leave(self, span: Span) -> bool:
+        """Tells whether to move on, as after anything but a reorg.
+
+        A ledger that cannot be read must not hold up those after it. It stays a failed range until it is healed.
+        """
         run = self._run
         try:
-            retry_outages("tip", lambda: self._load(span), run.monitor, run.stop, TRIES)
+            return retry_outages("tip", lambda: self._load(span), run.monitor, run.stop, TRIES)
         except SourceError as error:
             # With nothing loaded yet, it is more likely the source that is wrong.
             if run.stop.is_set() or isinstance(error, BrokenChainError) or not lake_owners(run.db).complete:
                 raise
+        return True
 
-    def _load(self, span: Span) -> None:
+    def _load(self, span: Span) -> bool:
         run, lake = self._run, lake_owners(self._run.db)
         wanted = Spans([span]) - lake.complete - run.passed_over(lake)
-        # The newest ledger is known to be there, and asking for more costs a listing or a request.
-        self._worker.load(wanted & run.source.available(span) if span.count > 1 else wanted)
+        try:
+            # The newest ledger is known to be there, and asking for more costs a listing or a request.
+            self._worker.load(wanted & run.source.available(span) if span.count > 1 else wanted)
+        except SourceError as error:
+            if not run.stop.is_set() and self._has_gone_back():
+                return False
+            if isinstance(error, BrokenChainError) and run.source.reorg_depth:
+                # The fork changed during the read, or the nodes behind one URL do not agree yet.
+                raise SourceUnavailableError(str(error)) from None
+            raise
+        return True
 
 
 class _Decoding:
@@ -149,13 +173,19 @@ class _Decoding:
         self.threads = ThreadPoolExecutor(len(worker.projectors) or 1, "sidx-tip")
         self._cores = threading.Semaphore(CORES)
         self._seconds: dict[str, float] = defaultdict(float)
-        self._running: dict[str, tuple[Future[Spans], Span]] = {}
+        self._running: dict[str, tuple[Future[Spans], int]] = {}
         self._first = 0
 
     def skip_to(self, ledger: int) -> None:
         """Leave the ledgers before this one to the threads behind the tip."""
         self._first = ledger
         self._run.decoded_to.update(dict.fromkeys(self._idle(), ledger - 1))
+
+    def back_to(self, ledger: int) -> None:
+        """Decode again from this ledger on. What is under way for it is older than its retraction, and stays hidden."""
+        self._first = min(self._first, ledger)
+        self._running = {plugin: (task, min(last, ledger - 1)) for plugin, (task, last) in self._running.items()}
+        self._run.decoded_to.update({plugin: min(last, ledger - 1) for plugin, last in self._run.decoded_to.items()})
 
     def advance(self, loaded: int, is_final: bool = False) -> bool:
         """Start each plugin that is free and behind, and wait a moment for those. Tells whether any had work."""
@@ -171,7 +201,7 @@ class _Decoding:
         if due:
             round = retry_outages("tip", lambda: Round(run.db, self._worker.plans), run.monitor, run.stop)
             self._running |= {
-                name: (self.threads.submit(self._decode, name, span, round), span) for name, span in due.items()
+                name: (self.threads.submit(self._decode, name, span, round), loaded) for name, span in due.items()
             }
             wait([self._running[plugin][0] for plugin in due], ROUND_SECONDS)
             retry_outages("tip", round.close, run.monitor, run.stop)
@@ -186,11 +216,11 @@ class _Decoding:
 
     def _collect(self) -> None:
         for plugin in [plugin for plugin, (task, _) in self._running.items() if task.done()]:
-            task, span = self._running.pop(plugin)
+            task, last = self._running.pop(plugin)
             self._run.announce(plugin, task.result())
-            self._run.decoded_to[plugin] = span.last
+            self._run.decoded_to[plugin] = last
             if plugin not in self._run.faults:
-                self._run.monitor.decoded_ledger.labels(plugin).set(span.last)
+                self._run.monitor.decoded_ledger.labels(plugin).set(last)
 
     def _decode(self, plugin: str, span: Span, round: Round) -> Spans:
         """A try after an outage reads the database anew, and so commits by itself."""

@@ -42,6 +42,7 @@ class Monitor:
         )
         self.missing_ledgers = Gauge("sidx_missing_ledgers", "Ledgers absent behind the tip.", registry=registry)
         self.ingested_ledgers = Counter("sidx_ingested_ledgers", "Ledgers written to the lake.", registry=registry)
+        self.retracted_ledgers = Counter("sidx_retracted_ledgers", "Ledgers taken back in reorgs.", registry=registry)
         self.errors = Counter("sidx_errors", "Steps that failed, by job.", ["job"], registry=registry)
         self.round_seconds = Histogram(
             "sidx_round_seconds", "From seeing a new ledger to its decoded rows being visible.", registry=registry

@@ -7,6 +7,7 @@ from sidx.lake.tables import lake_owners, partial_ledgers
 from sidx.live.run import Run
 from sidx.projector import keeping, stored_tables
 from sidx.projector.releases import plan_for
+from sidx.projector.searching import search_marks
 from sidx.projector.state import Snapshot, Tracker
 from sidx.ranges import LAST_LEDGER, Commit, CommitLog, Ownership, Span, Spans, Status
 
@@ -78,7 +79,8 @@ class Retention:
         attempt, snapshot = self._log.new_attempt(), Snapshot(self._db, self._plans)
         states = [tracker.read(snapshot) for tracker in self._trackers if tracker.plan.context_targets]
         operations = {toid for state in states for toid in keeping.operations_to_keep(state, spans)}
-        kept, lake = keep(self._db, snapshot.lake, spans, operations, keeping.marks(self._plans)), snapshot.lake.headers
+        marks = keeping.marks(self._plans).union(*(search_marks(self._db, plan) for plan in self._plans))
+        kept, lake = keep(self._db, snapshot.lake, spans, operations, marks), snapshot.lake.headers
         # From the first ledger ever dropped, so that each tombstone replaces the one before.
         span = Span((lake.dropped | spans).first, max(spans.last, _last_before(lake, spans.last)))
         lines = [*snapshot.lake.lines, *self._decoded()]

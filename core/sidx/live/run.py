@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from sidx.errors import DatabaseError, PluginError, SidxError
 from sidx.lake import LakeWriter
+from sidx.lake.rewinding import Rewinder
 from sidx.language import Protocol
 from sidx.live.monitoring import Monitor
 from sidx.projector import Projector, Round, lookalikes
@@ -70,6 +71,7 @@ class Worker:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._writer = LakeWriter(run.db, run.datasets, run.stop)
+        self._rewinder = Rewinder(run.db, run.source)
         self.projectors = {protocol.name: Projector(run.db, protocol) for protocol in run.protocols}
         self.plans = [projector.plan for projector in self.projectors.values()]
 
@@ -88,6 +90,12 @@ class Worker:
             committed = self._writer.committed - before
             self._run.monitor.ingested_ledgers.inc(committed.count)
             self._run.announce(None, committed)
+
+    def rewind(self, top: int | None = None) -> Spans:
+        """Take back what the source has replaced, in the lake and in every decoded table."""
+        retracted = self._rewinder.rewind(top)
+        self._run.monitor.retracted_ledgers.inc(retracted.count)
+        return retracted
 
     def decode(self, plugin: str, within: Span, round: Round | None = None) -> Spans:
         """Returns the ledgers that it decoded, which are visible once the round has closed."""

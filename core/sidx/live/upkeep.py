@@ -9,11 +9,13 @@ from typing import Self
 
 from sidx.errors import SidxError, SourceError
 from sidx.lake import tidy
+from sidx.lake.chain import BrokenChainError
 from sidx.lake.state import Lake
 from sidx.live.outages import retry_outages
 from sidx.live.retention import Retention
 from sidx.live.run import ROUND_LEDGERS, Run, Worker
 from sidx.projector import active_plugins
+from sidx.projector.searching import search
 from sidx.projector.state import Snapshot
 from sidx.ranges import GRACE_SECONDS, Span, Spans
 from sidx.sources import is_outage
@@ -30,7 +32,7 @@ log = logging.getLogger(__name__)
 
 
 class Upkeep:
-    """Runs during a `with` block, with one thread for the lake and one for the plugins, which may be slow."""
+    """Runs during a `with` block, with one thread for the lake, one for the plugins and one for a search."""
 
     def __init__(self, run: Run, first: int, reached: int) -> None:
         self._run, self._first = run, first
@@ -42,10 +44,10 @@ class Upkeep:
         self._backoffs: dict[str, tuple[float, float]] = {}
         self._tidied_at: dict[str, float] = {}
         self._ending = threading.Event()
-        self._woken = {"upkeep": threading.Event(), "mending": threading.Event()}
+        steps = {"upkeep": self._tend_lake, "mending": self._tend_plugins, "search": self._search}
+        self._woken = {job: threading.Event() for job in steps}
         self._threads = [
-            threading.Thread(target=self._work, args=job, name=f"sidx-{job[0]}", daemon=True)
-            for job in zip(self._woken, (self._tend_lake, self._tend_plugins), strict=True)
+            threading.Thread(target=self._work, args=job, name=f"sidx-{job[0]}", daemon=True) for job in steps.items()
         ]
         self._crash: Exception | None = None
 
@@ -66,6 +68,8 @@ class Upkeep:
         if self._crash:
             raise self._crash
         before, self._reached = self._reached, reached
+        if before < self._first <= reached:
+            self._woken["search"].set()
         if reached > before + ROUND_LEDGERS:
             self._woken["upkeep"].set()
 
@@ -74,7 +78,9 @@ class Upkeep:
         run = self._run
         for due in (self._postponed, self._backoffs, self._tidied_at):
             due.clear()
-        for step in (partial(self._tend_lake, is_final=True), self._tend_plugins, partial(self._expire, is_final=True)):
+        self._ending.clear()
+        tend_lake, expire = (partial(step, is_final=True) for step in (self._tend_lake, self._expire))
+        for step in (tend_lake, self._search, self._tend_plugins, expire):
             while not run.stop.is_set() and retry_outages("upkeep", step, run.monitor, run.stop):
                 pass
         for error in [*(error for _, error in self._postponed.values()), *run.faults.values()]:
@@ -116,6 +122,12 @@ class Upkeep:
         if self._is_time_to_tidy("lake"):
             tidy(self._run.db, GRACE_SECONDS)
         return has_loaded
+
+    def _search(self) -> bool:
+        run = self._run
+        if search(run.db, run.source, [*run.protocols, *run.unfollowed], self._ending.is_set):
+            self._woken["mending"].set()
+        return False
 
     def _expire(self, is_final: bool) -> None:
         if self._retention:
@@ -168,7 +180,8 @@ class Upkeep:
         except SourceError as error:
             if self._run.stop.is_set() or (is_final and is_outage(error)):
                 raise
-            self._postpone(piece, error)
+            if not (isinstance(error, BrokenChainError) and self._worker.rewind(piece.last)):
+                self._postpone(piece, error)
         else:
             log.info("filled in ledgers %s", piece)
         return True

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from sidx.compiler.inputs import Scope, has_head
 from sidx.compiler.plan import Plan
 from sidx.language.steps import Step
+from sidx.projector.searching import may_grow, search_marks
 from sidx.projector.state import State
 from sidx.ranges import Spans
 from sidx.ranges.positions import TOID
@@ -22,6 +23,8 @@ def rests_on_history(plan: Plan) -> bool:
 def unread(state: State) -> tuple[Spans, int | None]:
     """The ledgers that `--keep` has passed without the plugin reading them, and the first that it has read."""
     plan, lake, kept = state.plan, state.lake.headers, state.lake.kept
+    if search_marks(state.snapshot.db, plan):
+        return Spans(), 0  # What it lacks is `unsearched`.
     if not rests_on_history(plan) or not lake.dropped:
         return Spans(), lake.complete.first if lake.complete else None
     wanted = marks([plan])
@@ -59,12 +62,11 @@ def marks(plans: Iterable[Plan]) -> frozenset[str]:
 def _operations_sql(scope: Scope) -> str:
     """The operations in which a member gave a context table's topic, or one that may become a member gave its shape."""
 
-    def may_grow(step: Step) -> bool:
-        roles = [scope.plan.protocol.roles[role] for role in step.emitters.role_names]
-        return any(role.discovered_by or role.members_by_wasm or role.any_contract for role in roles)
+    def is_open(step: Step) -> bool:
+        return any(may_grow(scope.plan.protocol.roles[role]) for role in step.emitters.role_names)
 
     def is_wanted(step: Step) -> Expr:
-        is_plausible = any_of(scope.watched(step.emitters.role_names), step.fits if may_grow(step) else FALSE)
+        is_plausible = any_of(scope.watched(step.emitters.role_names), step.fits if is_open(step) else FALSE)
         return all_of(name("_input").eq(step.input.value), has_head([step], 0), is_plausible)
 
     anchors = _anchors(scope.plan)
