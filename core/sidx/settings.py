@@ -75,6 +75,8 @@ class SourceSettings(BaseModel):
     """How many blocks to stay behind an EVM node's head."""
     reorg_depth: int = Field(default=128, gt=0)
     """The most blocks that are taken back when an EVM node has changed to another fork."""
+    skip_proofs: frozenset[Literal["hash", "receipts", "gas", "log_index", "bloom", "traces", "diffs"]] = frozenset()
+    """The proofs that an EVM block is complete which do not hold on this chain."""
 
 
 class Settings(SourceSettings):

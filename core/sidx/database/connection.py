@@ -1,6 +1,6 @@
 """One open database, for any number of threads."""
 
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -65,6 +65,11 @@ class Database:
         """A result of any size in a ClickHouse output format, always read-only. Parameters are escaped text."""
         with self._usable():
             yield from self.engine.stream(sql, fmt, parameters or {}, {**(settings or {}), **READ_ONLY})
+
+    def transform(self, sql: str, structure: str, lines: Sequence[bytes], settings: Settings) -> bytes:
+        """An Arrow stream of a query of `_given`: JSON lines, in pieces of any length, read with this structure."""
+        with self._usable():
+            return self.engine.transform(sql, structure, lines, settings)
 
     def close(self) -> None:
         if not self._closed:

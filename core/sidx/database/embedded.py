@@ -1,7 +1,7 @@
 """ClickHouse inside this process, through chdb."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from importlib import import_module
@@ -81,6 +81,17 @@ class Embedded(Engine):
                 return
             with result:
                 yield from (chunk.bytes() for chunk in result)
+
+    def transform(self, sql: str, structure: str, lines: Sequence[bytes], settings: Settings) -> bytes:
+        with self._writers.borrowed(*{**self._settings, **settings}.items()) as connection:
+            connection.query(f"CREATE TEMPORARY TABLE _given ({structure}) ENGINE = Memory")
+            with connection.send_insert("INSERT INTO _given", "JSONEachRow") as inserter:
+                for piece in lines:
+                    inserter.append(bytes(piece))
+                inserter.finish()
+            result: bytes = connection.query(sql, "ArrowStream").bytes()
+            connection.query("DROP TEMPORARY TABLE _given")
+        return result
 
     def cancel(self, tag: str | None = None) -> None:
         condition = f"Settings['log_comment'] = {quote(tag)}" if tag else "1"

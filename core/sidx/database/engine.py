@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from sidx.database.memory import Memory
@@ -67,6 +67,10 @@ class Engine(ABC):
     @abstractmethod
     def stream(self, sql: str, fmt: str, parameters: Mapping[str, str], settings: Settings) -> Iterator[bytes]:
         """A result in a ClickHouse output format, piece by piece."""
+
+    def transform(self, sql: str, structure: str, lines: Sequence[bytes], settings: Settings) -> bytes:
+        """An Arrow stream of a query of `_given`, a table of JSON lines that lasts for this statement alone."""
+        raise NotImplementedError
 
     def cancel(self, tag: str | None = None) -> None:  # noqa: B027 (an engine in another process is left alone)
         """End what is running in this process: all of it, or the statements whose `log_comment` is `tag`."""

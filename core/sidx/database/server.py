@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -75,6 +75,14 @@ class Server(Engine):
             reply = once_caught_up(lambda: client.raw_stream(sql, settings=sent, fmt=fmt))
         with reply:
             yield from _pieces(reply)
+
+    def transform(self, sql: str, structure: str, lines: Sequence[bytes], settings: Settings) -> bytes:
+        from clickhouse_connect.driver.external import ExternalData
+
+        given = ExternalData(file_name="_given", data=b"".join(lines), fmt="JSONEachRow", structure=structure)
+        sent = {**self._terms.profile.permitted(settings), "wait_end_of_query": 1}
+        with self._clients.borrowed() as client:
+            return client.raw_query(sql, settings=sent, fmt="ArrowStream", external_data=given)
 
     def close(self) -> None:
         self._clients.close()
