@@ -125,6 +125,8 @@ class Chain:
     """Whether an address is one that can emit events."""
     token_topics: frozenset[bytes]
     """The first topics that every token emits, and that therefore say nothing of a protocol."""
+    can_search: bool = False
+    """Whether its nodes find contracts' events in ledgers that the lake lacks."""
     code: Code = _NO_CODE
     import_files: Callable[[Any, Any, Any], Any] | None = None
     """Takes the database, event sources and the ledgers to import, and returns an `ExcerptReport`."""
