@@ -9,7 +9,7 @@ import pytest
 
 from sidx import Indexer
 from sidx.authoring.checking.overlaps import find_overlaps
-from sidx.authoring.scaffold import protocol_from_spec
+from sidx.authoring.stellar.scaffold.declarations import protocol_from_spec
 from sidx.errors import PluginError
 from sidx.testing import builders as b
 from sidx.testing import decode

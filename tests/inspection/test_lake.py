@@ -7,7 +7,7 @@ from sidx.authoring.capture import capture
 from sidx.authoring.checking.lake import check_lake
 from sidx.authoring.inspection import Verdict, inspect
 from sidx.authoring.matching import Matcher
-from sidx.authoring.shapes import layouts
+from sidx.authoring.stellar.shapes import layouts
 from sidx.chains.choosing import open_store
 from sidx.errors import PluginError, SidxError
 from sidx.testing import builders as b

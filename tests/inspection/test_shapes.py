@@ -2,7 +2,7 @@
 
 import pytest
 
-from sidx.authoring.shapes import contract_shapes, layouts
+from sidx.authoring.stellar.shapes import contract_shapes, layouts
 from sidx.chains.choosing import open_store
 from sidx.testing import builders as b
 from sidx.testing import decode

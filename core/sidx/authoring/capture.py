@@ -2,32 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
 from pathlib import Path
 from types import ModuleType
 
-from stellar_sdk import xdr
-
+from sidx.authoring.events import Event, Layout
 from sidx.authoring.matching import Matcher, complete_operations
-from sidx.authoring.shapes.events import Event
-from sidx.authoring.shapes.inference import shape_of
-from sidx.authoring.shapes.layouts import Layout, layouts
-from sidx.chains.stellar.code import wasm_history
+from sidx.authoring.toolkits import Toolkit, toolkit_of
 from sidx.database import quote_all
 from sidx.errors import PluginError
 from sidx.language.protocol import ANY_NETWORK, Protocol
 from sidx.language.rows import Ignored, table_of
-from sidx.language.steps import Input, Parser
+from sidx.language.steps import Parser
 from sidx.ranges.positions import TOID
 from sidx.store import Store
-from sidx.testing import builders
 from sidx_decoders.patterns import Column
 from sidx_decoders.sql.expr import identifier
 from sidx_decoders.sql.render import expression
-from sidx_decoders.stellar.scval.columns import Address
-from sidx_decoders.stellar.scval.containers import INSTANCE_KEY
-
-PREFIX = "captured"
 
 
 @dataclass(frozen=True)
@@ -51,15 +41,16 @@ def fixtures_folder(module: ModuleType) -> Path:
 
 def capture(db: Store, protocol: Protocol, folder: Path, force: bool) -> Capture:
     """Keeps whole operations, so that sequences stay whole, and those that made their contracts members."""
-    earlier = sorted([*folder.glob(f"{PREFIX}.jsonl"), *folder.glob(f"{PREFIX}-*.xdr")])
+    toolkit = toolkit_of(db.chain.name)
+    earlier = sorted(path for glob in toolkit.fixture_globs for path in folder.glob(glob))
     if earlier and not force:
         raise PluginError(f"{earlier[0]} exists. --force replaces what was captured before")
     matcher = Matcher(db, protocol)
-    if not (chosen := _choose(matcher)):
+    if not (chosen := _choose(matcher, toolkit)):
         hint = " Backfill it first, so that its contracts are discovered" if matcher.may_lack_members else ""
         raise PluginError(f"the lake holds nothing that a parser of {matcher.protocol.name} fits.{hint}")
     inputs = _with_origins(matcher, set(chosen.values()))
-    files = _write(dict(_files(matcher, inputs)), folder, earlier)
+    files = _write(dict(toolkit.fixture_files(matcher, inputs)), folder, earlier)
     captured = list(dict.fromkeys((parser, matcher.describe(possible)) for parser, possible, _ in chosen))
     absent = [parser for parser in _parsers(matcher) if parser not in dict(captured)]
     added = {contract for role in protocol.roles.values() for contract in role.listed.get(ANY_NETWORK, ())}
@@ -72,16 +63,18 @@ def _parsers(matcher: Matcher) -> list[Parser]:
     return [parser for parser in matcher.protocol.parsers if parser.table is not Ignored.__table__]
 
 
-def _choose(matcher: Matcher) -> dict[tuple[Parser, int, tuple[str, ...]], int]:
+def _choose(matcher: Matcher, toolkit: Toolkit) -> dict[tuple[Parser, int, tuple[str, ...]], int]:
     """For each parser, version and name of its anchor, the earliest of the fullest operations."""
-    sampled = {event.operation for layout in layouts(matcher.db, matcher.source) for event in layout.examples}
+    layouts = toolkit.layouts(matcher.db, matcher.source)
+    sampled = {event.operation for layout in layouts for event in layout.examples}
     fits = matcher.fits(matcher.in_operations(sampled))
     chosen: dict[tuple[Parser, int, tuple[str, ...]], int] = {}
     for parser in _parsers(matcher):
         fullness = complete_operations(parser, fits)
         anchors = [event for event, steps in fits.items() if parser.anchor in steps and event.operation in fullness]
         for event in sorted(anchors, key=lambda event: -fullness[event.operation]):
-            names = shape_of(Layout(1, event, event)).names[: 1 + bool(parser.anchor.heads(1))]
+            [shape] = toolkit.shapes_of([Layout(1, event, event)])
+            names = shape.names[: 1 + bool(parser.anchor.heads(1))]
             chosen.setdefault((parser, event.possible, names), event.operation)
     return chosen
 
@@ -109,67 +102,9 @@ def _naming_columns(matcher: Matcher) -> set[tuple[Column, str]]:
     protocol = matcher.protocol
     found = {(column, identifier(column.name)) for role in protocol.roles.values() for column in role.discovered_by}
     for lookup in (lookup for table in protocol.tables for lookup in table.lookups):
-        addresses = [each.name for each in table_of(lookup.source).stored if isinstance(each, Address)]
+        addresses = [each.name for each in table_of(lookup.source).stored if each.is_address]
         found |= {(lookup.source, identifier(key)) for key in lookup.keys if key in (*addresses, "contract_id")}
     return found
-
-
-def _files(matcher: Matcher, inputs: list[Event]) -> Iterator[tuple[str, bytes]]:
-    """An event file cannot hold calls, storage or code, so the ledgers that need these are rebuilt."""
-    fits = matcher.fits(inputs)
-    kept = [event for event in inputs if event.input is Input.EVENT or fits[event]]
-    code = _deciding_code(matcher, kept)
-    rebuilt = {event.ledger for event in kept if event.input is not Input.EVENT or event in code}
-    if lines := "".join(event.line() for event in kept if event.ledger not in rebuilt):
-        yield f"{PREFIX}.jsonl", lines.encode()
-    for ledger in _rebuild([event for event in kept if event.ledger in rebuilt], code, matcher.db.passphrase):
-        yield f"{PREFIX}-{ledger.sequence}.xdr", builders.batch_bytes([ledger])
-
-
-def _deciding_code(matcher: Matcher, inputs: list[Event]) -> dict[Event, str]:
-    """The hash that each input's contract ran, where its membership or its version rests on that."""
-    deciding = {
-        key
-        for key, role in matcher.protocol.roles.items()
-        if role.members_by_wasm or (role.wasm and len(role.versions) > 1 and not role.immutable)
-    }
-    contracts = {key for key, member in matcher.members.items() if member.role in deciding}
-    histories = wasm_history(matcher.db, matcher.lake, contracts & {event.contract_id for event in inputs})
-    code = {}
-    for event in inputs:
-        earlier = [digest for since, digest in histories.get(event.contract_id, []) if since <= event.operation]
-        if earlier and earlier[-1]:
-            code[event] = earlier[-1]
-    return code
-
-
-def _rebuild(inputs: list[Event], code: dict[Event, str], passphrase: str) -> Iterator[builders.Ledger]:
-    """Sequence and close time are the real ones. Each operation gets a synthetic transaction."""
-    chain = builders.Chain(0)
-    for sequence, group in groupby(inputs, lambda event: event.ledger):
-        events = list(group)
-        if sequence != chain.first + len(chain):
-            chain = builders.Chain(sequence, passphrase)
-        chain.start_time = events[0].close_time - chain.interval * len(chain)
-        operations = groupby(events, lambda event: event.operation)
-        yield chain.add(*(builders.transaction(*_effects(list(each), code)) for _, each in operations))
-
-
-def _effects(inputs: list[Event], code: dict[Event, str]) -> Iterator[builders.Effect]:
-    shown = {event.contract_id for event in inputs if event.topics == (INSTANCE_KEY.data,)}
-    unshown = {event.contract_id: code[event] for event in inputs if event in code and event.contract_id not in shown}
-    yield from map(_effect, inputs)
-    yield from (builders.sighting(contract, digest) for contract, digest in unshown.items())
-
-
-def _effect(event: Event) -> builders.Effect:
-    if event.input is Input.EVENT:
-        return event.as_xdr()
-    key = xdr.SCVal.from_xdr_bytes(event.topics[0])
-    before, value = (xdr.SCVal.from_xdr_bytes(each) if each else None for each in (event.before, event.body))
-    if event.input is Input.CALL and key.sym and value and value.vec:
-        return builders.call(event.contract_id, key.sym.sc_symbol.decode(), *value.vec.sc_vec)
-    return builders.storage(event.contract_id, key, before, value)
 
 
 def _write(files: dict[str, bytes], folder: Path, earlier: list[Path]) -> list[Path]:

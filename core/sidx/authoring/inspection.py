@@ -5,23 +5,15 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from sidx.authoring.differences import Closest, closest
+from sidx.authoring.events import Event, Shape, events_at
 from sidx.authoring.matching import Fits, Matcher
-from sidx.authoring.shapes import Event, EventShape, contract_shapes
-from sidx.authoring.shapes.events import events_at
-from sidx.authoring.shapes.inference import contract_events
-from sidx.authoring.shapes.storage import StorageShape, storage_shapes
-from sidx.chains.stellar.code import wasm_history
-from sidx.database import quote
+from sidx.authoring.toolkits import Activity, toolkit_of
 from sidx.errors import SidxError
-from sidx.lake.state import Lake
 from sidx.language.protocol import Protocol
 from sidx.language.rows import Ignored
 from sidx.language.steps import Input
-from sidx.ranges.positions import ledger_of
 from sidx.store import Store
 from sidx_decoders.sql.expr import name
-
-_BY_CONTRACT = ("soroban_events", "contract_calls", "contract_storage", "contract_versions")
 
 
 class Verdict(StrEnum):
@@ -41,22 +33,12 @@ class Claim:
     closest: Closest | None = None
 
 
-@dataclass(frozen=True)
-class Inspection:
+@dataclass(frozen=True, kw_only=True)
+class Inspection(Activity):
     contract: str
     events: int
     """Those of the rarest layouts may be in no shape."""
-    shapes: dict[EventShape, list[Claim]]
-    calls: dict[str, int]
-    """Successful top-level calls, by function."""
-    failed_calls: dict[str, int]
-    system_events: dict[str, int]
-    """The host's notices, such as of an upgrade, by name."""
-    storage: list[StorageShape]
-    storage_changes: int
-    """Those under the rarest keys may be in no shape."""
-    wasm: list[tuple[int, str | None]]
-    """The ledger from which each hash holds. None is code that the lake does not know, or that is no WASM."""
+    shapes: dict[Shape, list[Claim]]
     roles: dict[str, str] = field(default_factory=dict)
     """By plugin."""
     behind: list[str] = field(default_factory=list)
@@ -64,30 +46,16 @@ class Inspection:
 
 
 def inspect(db: Store, protocols: Iterable[Protocol], contract: str) -> Inspection:
-    own = f"contract_id = {quote(contract)}"
-    if not any(db.rows(f"SELECT 1 FROM {table} WHERE {own} LIMIT 1") for table in _BY_CONTRACT):
-        raise SidxError(f"the lake holds nothing of {contract}. Ingest ledgers in which it was active")
-    [(events,)] = db.rows(f"SELECT count() FROM ({contract_events(db, contract)})")
-    history = wasm_history(db, Lake.read(db), [contract]).get(contract, [])
-    storage, storage_changes = storage_shapes(db, contract)
-    found = Inspection(
-        contract,
-        events,
-        shapes={shape: [] for shape in contract_shapes(db, contract)},
-        calls=_counts(db, "function", f"contract_calls WHERE {own} AND successful"),
-        failed_calls=_counts(db, "function", f"contract_calls WHERE {own} AND NOT successful"),
-        system_events=_counts(db, "ifNull(topic_0_sym, '')", f"soroban_events WHERE {own} AND is_system"),
-        storage=storage,
-        storage_changes=storage_changes,
-        wasm=[(ledger_of(since), digest) for since, digest in history],
-    )
+    toolkit = toolkit_of(db.chain.name)
+    source, activity = toolkit.events_of(db, contract), vars(toolkit.activity(db, contract))
+    [(events,)] = db.rows(f"SELECT count() FROM ({source})")
+    if not (events or any(activity.values())):
+        raise SidxError(f"the lake holds nothing of {contract}. Ingest {db.chain.unit}s in which it was active")
+    shapes = toolkit.shapes_of(toolkit.layouts(db, source))
+    found = Inspection(**activity, contract=contract, events=events, shapes={shape: [] for shape in shapes})
     for protocol in protocols:
         _add_claims(found, Matcher(db, protocol))
     return found
-
-
-def _counts(db: Store, label: str, rows: str) -> dict[str, int]:
-    return dict(db.rows(f"SELECT {label} AS label, count() AS n FROM {rows} GROUP BY label ORDER BY n DESC, label"))
 
 
 def _add_claims(found: Inspection, matcher: Matcher) -> None:

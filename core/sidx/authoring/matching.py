@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from itertools import compress
 
-from sidx.authoring.shapes.events import Event, read_events
-from sidx.compiler.inputs import Scope
+from sidx.authoring.events import Event, read_events
+from sidx.compiler.inputs import POSITION, Scope
 from sidx.language.protocol import Protocol
 from sidx.language.steps import Input, Parser, Step
 from sidx.projector.releases import plan_for
@@ -14,8 +14,8 @@ from sidx.projector.state import read_state
 from sidx.ranges.positions import TOID, ledger_of
 from sidx.store import Store
 from sidx_decoders.sql.expr import Expr, any_of, call, name, quote
+from sidx_decoders.sql.query import passed_on
 from sidx_decoders.sql.render import expression, select
-from sidx_decoders.stellar.scval.topics import TOPIC_COLUMNS
 
 Fits = dict[Event, list[Step]]
 
@@ -32,6 +32,12 @@ class Matcher:
     @cached_property
     def steps(self) -> list[Step]:
         return list(dict.fromkeys(step for parser in self.protocol.parsers for step in parser.steps))
+
+    @cached_property
+    def columns(self) -> dict[str, Expr]:
+        """Those of `source`, for a SELECT that passes them on."""
+        own = self.plan.vocabulary.inputs[Input.EVENT].columns
+        return passed_on(*POSITION, *own, "topics_xdr", "_index", "_input", "_possible")
 
     @property
     def may_lack_members(self) -> bool:
@@ -119,7 +125,8 @@ def _literal_source(events: Sequence[Event]) -> str:
             f"({number}, toUInt32({len(event.topics)}), {', '.join(map(quote, [*topics, event.body, event.before]))})"
         )
 
-    names = ["_number", "topic_count", *TOPIC_COLUMNS, "body_xdr", "before_xdr"]
+    leading = [f"topic_{place}_xdr" for place in range(4)]
+    names = ["_number", "topic_count", *leading, "later_topics_xdr", "body_xdr", "before_xdr"]
     columns = ", ".join(f"_row.{place} AS {column}" for place, column in enumerate(names, 1))
     rows = ", ".join(row(number, event) for number, event in enumerate(events))
     return f"SELECT {columns} FROM (SELECT arrayJoin([{rows}]) AS _row)"

@@ -7,9 +7,9 @@ from sidx.authoring.checking import Check
 from sidx.authoring.checking.lake import LakeFindings, Miss
 from sidx.authoring.checking.overlaps import Overlap
 from sidx.authoring.differences import Closest
+from sidx.authoring.events import Event, Shape
 from sidx.authoring.inspection import Claim, Inspection
-from sidx.authoring.shapes import Event, EventShape
-from sidx.authoring.shapes.values import spell_event
+from sidx.authoring.stellar.shapes.values import spell_event
 from sidx.cli.words import aligned, counted, indented
 from sidx.language.steps import Parser
 
@@ -21,7 +21,7 @@ MOST_NEAR_MISSES = 10
 def inspection_lines(found: Inspection, examples: int) -> Iterator[str]:
     yield from (f"{found.contract}: {counted(found.events, 'event')} in {counted(len(found.shapes), 'shape')}", "")
     yield from _section("Roles", [f"{role} of {plugin}" for plugin, role in found.roles.items()])
-    code = [(f"from ledger {ledger}", digest or "unknown, or no WASM") for ledger, digest in found.wasm]
+    code = [(f"from ledger {ledger}", digest or "unknown, or no WASM") for ledger, digest in found.wasm or ()]
     yield from _section("WASM", aligned(code) or ["none in the lake's complete ledgers"])
     yield from _section("Calls", _by_count(found.calls))
     yield from _section("Failed calls", _by_count(found.failed_calls))
@@ -57,7 +57,7 @@ def _storage(found: Inspection) -> list[str]:
     return aligned(rows)
 
 
-def _shape(shape: EventShape, claims: list[Claim], examples: int) -> list[str]:
+def _shape(shape: Shape, claims: list[Claim], examples: int) -> list[str]:
     first, last = shape.examples[0].ledger, shape.examples[-1].ledger
     ledgers = f"in ledger {first}" if first == last else f"from ledger {first} to {last}"
     lines = [f"{counted(shape.count, 'event')}, {ledgers}"]

@@ -11,8 +11,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from sidx.authoring.events import read_events
 from sidx.authoring.matching import Matcher, complete_operations
-from sidx.authoring.shapes.events import read_events
 from sidx.errors import PluginError
 from sidx.language.protocol import Protocol
 from sidx.language.rows import Ignored

@@ -5,8 +5,7 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from stellar_sdk import scval, xdr
-
+from sidx.authoring.toolkits import toolkit_of
 from sidx.chains.choosing import network_name
 from sidx.chains.stellar.networks import PUBNET, TESTNET
 from sidx.compiler.plan import Plan
@@ -81,9 +80,7 @@ def _version_rules(role: Contracts) -> Iterator[str]:
 
 
 def _event(protocol: Protocol, parser: Parser, step: Step) -> EventEntry:
-    topics = step.topics.fixed[: next(place for place in range(len(step.topics.fixed) + 1) if not step.heads(place))]
-    name = " / ".join(", ".join(dict.fromkeys(map(_spelled, topic.literals or ()))) for topic in topics)
-    name = name.strip() or (repr(name) if topics else "any")
+    name = toolkit_of("stellar").spell_name(step)
     versions = dict.fromkeys(version for _, only in step.emitters.choices for version in only or ["all"])
     return EventEntry(
         name if step.input is Input.EVENT else f"{name} ({step.input.name.lower()})",
@@ -91,13 +88,6 @@ def _event(protocol: Protocol, parser: Parser, step: Step) -> EventEntry:
         ", ".join(versions),
         parser.table.name if parser.table in protocol.tables else "",
     )
-
-
-def _spelled(literal: bytes) -> str:
-    value = xdr.SCVal.from_xdr_bytes(literal)
-    if value.type == xdr.SCValType.SCV_LEDGER_KEY_CONTRACT_INSTANCE:
-        return "instance"
-    return scval.from_address(value).address if value.address else str(scval.to_native(value))
 
 
 def _table(plan: Plan, table: Table, examples: Rows) -> TableEntry:

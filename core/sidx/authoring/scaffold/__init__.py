@@ -1,6 +1,5 @@
-"""A plugin from a contract's spec, from its events in the lake, or from a starter."""
+"""A new plugin's project, on any chain. What goes in it comes from the chain's blueprint."""
 
-from sidx.authoring.scaffold.declarations import protocol_from_spec
 from sidx.authoring.scaffold.project import NewPlugin, new_plugin
 
-__all__ = ["NewPlugin", "new_plugin", "protocol_from_spec"]
+__all__ = ["NewPlugin", "new_plugin"]

@@ -6,9 +6,8 @@ import textwrap
 from collections.abc import Iterable
 from functools import partial
 
-from sidx.authoring.scaffold.blueprint import Blueprint
-from sidx.authoring.scaffold.declarations import ROLE
-from sidx.authoring.scaffold.names import IMPORTED, prose
+from sidx.authoring.scaffold.blueprint import ROLE, Blueprint
+from sidx.authoring.scaffold.names import prose
 from sidx.language import Column, Protocol
 from sidx.language.rows import Table
 from sidx_decoders.patterns.columns import Array
@@ -51,23 +50,17 @@ def _values(protocol: Protocol, blueprint: Blueprint) -> dict[str, object]:
         "contracts": blueprint.contracts,
         "network": blueprint.fixtures_network,
         "unused": textwrap.wrap(prose(", ".join(blueprint.unused)), _WIDTH // 2),
-        "advice": _advice(blueprint),
-        "table_imports": _import_line("sidx", _needed_names("\n".join(tables))),
-        "parser_imports": _import_line("sidx", {"Contracts", "hookimpl", *_needed_names(declaration)}),
+        "advice": blueprint.advice,
+        "table_imports": _import_line(blueprint.module, _names_in("\n".join(tables)) & blueprint.imported),
+        "parser_imports": _import_line(
+            blueprint.module, {"Contracts", "hookimpl", *_names_in(declaration) & blueprint.imported}
+        ),
         "own_imports": _import_line(f"{package}.tables", (table.class_name for table in protocol.tables)),
         "tables": tables,
         "role_declaration": _source(Call("Contracts", ROLE, **blueprint.role_options), before=f"{ROLE} = "),
         "protocol_declaration": declaration,
         "stand_ins": blueprint.stand_ins and _source(blueprint.stand_ins, before="CONTRACTS = "),
     }
-
-
-def _advice(blueprint: Blueprint) -> str:
-    if blueprint.contracts:
-        return "" if blueprint.network else "Its members on this network are in sidx.toml."
-    if blueprint.hashes:
-        return "Anyone can deploy this code. To decode only your own contracts, list them and drop `members_by_wasm`."
-    return "Only the events of these contracts are decoded. List your IDs here."
 
 
 def _table(table: Table) -> str:
@@ -90,8 +83,8 @@ def _docstring(text: str) -> str:
     return f'{INDENT}"""' + f"\n{INDENT}".join([*lines, ""] if len(lines) > 1 else lines) + '"""'
 
 
-def _needed_names(source: str) -> set[str]:
-    return {node.id for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)} & IMPORTED
+def _names_in(source: str) -> set[str]:
+    return {node.id for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)}
 
 
 def _import_line(module: str, names: Iterable[str]) -> str:

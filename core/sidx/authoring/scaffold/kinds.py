@@ -4,10 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias, TypeVar
 
-from sidx_decoders.stellar.scval import columns
-
-MOST_COLUMNS = 64
-DEEPEST = 6
+from sidx_decoders.patterns import Column
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
@@ -17,11 +14,13 @@ Key = TypeVar("Key", bound=Hashable)
 class Scalar:
     """`size` fixes the number of Bytes."""
 
-    column: type[columns.Scalar]
+    column: type[Column]
     size: int | None = None
     doc: str = ""
     example: int | None = None
     """A value that is known to occur, for an enum."""
+    ending: str = ""
+    """That of its column's name."""
 
 
 @dataclass(frozen=True)
@@ -36,12 +35,12 @@ class Field:
     doc: str = field(default="", compare=False)
     may_be_absent: bool = False
     key: bytes | None = None
-    """The XDR of its key in a Map, where that is not its name."""
+    """The bytes of its key in a map, where that is not its name."""
 
 
 @dataclass(frozen=True)
 class Positional:
-    """A Vec of a fixed length."""
+    """A fixed number of fields, each in its place."""
 
     fields: tuple[Field, ...]
     orders: tuple[tuple[int, ...], ...] = ()
@@ -54,16 +53,17 @@ class Positional:
 
 @dataclass(frozen=True)
 class Keyed:
-    """A Map whose keys are the names of its fields."""
+    """A map whose keys are the names of its fields."""
 
     fields: tuple[Field, ...]
 
 
 @dataclass(frozen=True)
 class Collection:
-    """A Vec of any length, with one field, or a Map of any length, with a key and a value."""
+    """A list, with one field, or a map of any length, with a key and a value."""
 
     fields: tuple[Field, ...]
+    size: int | None = None
 
 
 @dataclass(frozen=True)
@@ -75,32 +75,13 @@ class Choice:
 
 @dataclass(frozen=True)
 class Tagged:
-    """A Vec that starts with the name of a case. Each field is a case, with what follows its name."""
+    """A list that starts with the name of a case. Each field is a case, with what follows its name."""
 
     fields: tuple[Field, ...]
+    tag: type[Column]
 
 
 Kind: TypeAlias = Scalar | Void | Positional | Keyed | Collection | Choice | Tagged
-
-VOID = Void()
-RAW = Scalar(columns.Xdr)
-
-
-@dataclass(frozen=True)
-class Name:
-    """A leading topic that never varies."""
-
-    text: str
-    is_symbol: bool = True
-
-
-@dataclass(frozen=True)
-class EventKind:
-    name: str
-    doc: str = field(compare=False)
-    prefix: tuple[Name, ...]
-    topics: tuple[Field, ...]
-    data: Field
 
 
 def members(kind: Kind) -> tuple[Field, ...]:
@@ -111,31 +92,6 @@ def numbered(kinds: Iterable[Kind]) -> Positional:
     """A lone item needs no number."""
     items = list(kinds)
     return Positional(tuple(Field(str(place) * (len(items) > 1), kind) for place, kind in enumerate(items)))
-
-
-def nullable(kind: Kind) -> Kind:
-    if kind in (VOID, RAW) or admits_void(kind):
-        return kind
-    return Choice((*(kind.fields if isinstance(kind, Choice) else [Field("", kind)]), Field("", VOID)))
-
-
-def admits_void(kind: Kind) -> bool:
-    return isinstance(kind, Choice) and any(arm.kind == VOID for arm in kind.fields)
-
-
-def as_deep_as_fits(unfold: Callable[[int], EventKind]) -> EventKind:
-    """`unfold` leaves containers below a depth as raw XDR. Types that nest can otherwise multiply without end."""
-    event = unfold(0)
-    for depth in range(1, DEEPEST):
-        deeper = unfold(depth)
-        if sum(_leaves(each.kind) for each in (*deeper.topics, deeper.data)) > MOST_COLUMNS:
-            break
-        event = deeper
-    return event
-
-
-def _leaves(kind: Kind) -> int:
-    return isinstance(kind, Scalar | Tagged) + sum(_leaves(each.kind) for each in members(kind))
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:

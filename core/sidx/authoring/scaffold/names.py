@@ -4,18 +4,12 @@ import builtins
 import keyword
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from itertools import chain, count
 
-from sidx.language.rows import RESERVED_COLUMNS
 from sidx.text.terminal import printable
-from sidx_decoders.stellar.scval.columns import TYPES
 
 _LONGEST = 48
-IMPORTED = {column.__name__ for column in TYPES.values()} | {"Xdr", "Array", "Row", "Contracts", "Protocol", "fields"}
-IMPORTED |= {"Const", "Each", "Either", "Entries", "Maybe", "OneOf", "OrVoid", "Str"}
-"""What generated code may need of `sidx`."""
-_TAKEN_CLASSES = {*IMPORTED, *dir(builtins)}
 
 
 class Names:
@@ -43,17 +37,17 @@ def table_name(plugin: str, event: str) -> str:
     return snake_case(snake_case(event, "event").removeprefix(f"{plugin}_"), "event")
 
 
-def class_name(table: str) -> str:
+def class_name(table: str, imported: Container[str]) -> str:
     name = "".join(word.capitalize() for word in table.split("_"))
-    return f"{name}Event" if name in _TAKEN_CLASSES or name in ("I", "O") else name
+    return f"{name}Event" if name in imported or name in (*dir(builtins), "I", "O") else name
 
 
-def column_name(path: Iterable[str]) -> str:
+def column_name(path: Iterable[str], reserved: Container[str]) -> str:
     name = snake_case(" ".join(path), "value")
     name = f"value_{name}" if name.startswith("as_") else name
     if name.endswith(("_xdr", "_bytes")):  # Results would show such a column's text as hex.
         return f"{name}_value"
-    return f"event_{name}" if name in RESERVED_COLUMNS else name
+    return f"event_{name}" if name in reserved else name
 
 
 def attribute(column: str) -> str:

@@ -6,15 +6,15 @@ import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import entry_points
-from operator import itemgetter
 from pathlib import Path
 
-from sidx.authoring.scaffold.blueprint import Blueprint, listable_network
+from sidx.authoring.scaffold.blueprint import Blueprint
 from sidx.authoring.scaffold.files import package_of, project_files
 from sidx.authoring.scaffold.names import snake_case
+from sidx.authoring.toolkits import toolkit_of
 from sidx.chains.stellar.networks import PUBNET
 from sidx.chains.stellar.user_input import parse_contract
-from sidx.errors import DatabaseMissingError, PluginError
+from sidx.errors import PluginError
 from sidx.language.validation import is_plugin_name
 from sidx.store import Store
 from sidx.testing import Decoded, decode
@@ -48,18 +48,8 @@ def new_plugin(
     folder = Path(directory or f"sidx-{name.replace('_', '-')}").expanduser()
     _check_destination(name, folder)
     chosen = list(dict.fromkeys(map(parse_contract, [contracts] if isinstance(contracts, str) else contracts)))
-    specs = [wasm] if isinstance(wasm, str | os.PathLike) else list(wasm or ())
-    blueprint = Blueprint(listable_network(passphrase), contracts=chosen)
-    if specs:
-        blueprint.read_specs([Path(spec).expanduser() for spec in specs], is_required=not chosen)
-    elif not chosen:
-        blueprint.add_starter()
-    if chosen:
-        try:
-            blueprint.read_lake(open_lake())
-        except DatabaseMissingError:
-            if not blueprint.is_declared:
-                raise
+    specs = [Path(spec).expanduser() for spec in ([wasm] if isinstance(wasm, str | os.PathLike) else wasm or ())]
+    blueprint = toolkit_of("stellar").blueprint(specs, chosen, passphrase, open_lake)
     close_lake()
     return _write_project(name, folder, blueprint)
 
@@ -83,9 +73,7 @@ def _check_destination(name: str, directory: Path) -> None:
 def _write_project(name: str, directory: Path, blueprint: Blueprint) -> NewPlugin:
     """Nothing is written unless the plugin has registered and decoded its fixtures."""
     decoded = _decoded(name, blueprint)
-    unfit = [row for row in decoded.failures if row["reason"] != "ambiguous_version"]
-    if unfit and blueprint.is_declared:
-        blueprint.infer_missed(map(itemgetter("ledger", "tx_index", "op_index", "event_index"), unfit))
+    if blueprint.learn_from(decoded):
         decoded = _decoded(name, blueprint)
     snapshot = f"{package_of(name)}/__snapshots__/test_{name}/test_events.txt"
     [protocol] = decoded.protocols

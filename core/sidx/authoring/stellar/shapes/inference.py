@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from sidx.authoring.shapes.events import Event
-from sidx.authoring.shapes.layouts import MAX_LAYOUTS_OF_A_NAME, Layout, layouts
-from sidx.authoring.shapes.tree import key_of, parse, pattern_of, text_of, unite_each
+from sidx.authoring.events import Layout, Shape
+from sidx.authoring.stellar.shapes.layouts import MAX_LAYOUTS_OF_A_NAME, layouts
+from sidx.authoring.stellar.shapes.tree import key_of, parse, pattern_of, text_of, unite_each
 from sidx.database import quote
 from sidx.lake.state import Lake
 from sidx.store import Store
@@ -15,10 +15,9 @@ from sidx_decoders.stellar.scval.containers import Const
 
 
 @dataclass(frozen=True)
-class EventShape:
+class EventShape(Shape):
     topics: tuple[Pattern, ...]
     data: Pattern
-    layouts: tuple[Layout, ...]
 
     def __str__(self) -> str:
         return f"event({', '.join([*map(str, self.topics), f'data={self.data}'])})"
@@ -32,15 +31,6 @@ class EventShape:
     def heads(self) -> tuple[bytes, ...]:
         """Their XDR."""
         return tuple(topic.data for topic in self.topics if isinstance(topic, Const))
-
-    @property
-    def count(self) -> int:
-        return sum(layout.count for layout in self.layouts)
-
-    @property
-    def examples(self) -> list[Event]:
-        """The first and the last event of each layout, in the order of the chain."""
-        return sorted({event for layout in self.layouts for event in layout.examples})
 
 
 def contract_shapes(db: Store, contract: str) -> list[EventShape]:
@@ -69,7 +59,7 @@ def shape_of(layout: Layout) -> EventShape:
         if is_value or text_of(value) is None or not (name := key_of(value)):
             break
         topics[place] = name
-    return EventShape(tuple(topics), pattern_of(parse(layout.first.body)), (layout,))
+    return EventShape((layout,), tuple(topics), pattern_of(parse(layout.first.body)))
 
 
 def _without_value_names(shapes: list[EventShape]) -> Iterable[EventShape]:
@@ -88,6 +78,6 @@ def _without_value_names(shapes: list[EventShape]) -> Iterable[EventShape]:
 def _join(shapes: list[EventShape], new: EventShape) -> None:
     for place, known in enumerate(shapes):
         if united := unite_each((*known.topics, known.data), (*new.topics, new.data)):
-            shapes[place] = EventShape(united[:-1], united[-1], known.layouts + new.layouts)
+            shapes[place] = EventShape(known.layouts + new.layouts, united[:-1], united[-1])
             return
     shapes.append(new)

@@ -6,13 +6,12 @@ layouts without end, as with free text, the rare ones are pooled, so that they c
 """
 
 from collections import defaultdict
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from stellar_sdk import xdr
 
-from sidx.authoring.shapes.events import PLACE, Event, events_at
-from sidx.authoring.shapes.tree import field_keys, parse
+from sidx.authoring.events import PLACE, Event, Layout, events_at
+from sidx.authoring.stellar.shapes.tree import field_keys, parse
 from sidx.store import Store
 
 MAX_LAYOUTS = 2000
@@ -40,17 +39,6 @@ _KEYS = f"""
 """
 _POOLS = ("_both_names", "_first_name")
 """The keys that rare layouts fall back to. The second is for a second topic that is a value, such as an order's ID."""
-
-
-@dataclass(frozen=True)
-class Layout:
-    count: int
-    first: Event
-    last: Event
-
-    @property
-    def examples(self) -> tuple[Event, Event]:
-        return self.first, self.last
 
 
 class _Group(NamedTuple):

@@ -1,20 +1,15 @@
 """Makes a protocol of a contract's events: a table for each event, and a parser for each of its forms."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from operator import attrgetter
-from typing import Any
 
 from stellar_sdk import xdr
 
 from sidx.authoring.checking.overlaps import find_overlaps
-from sidx.authoring.scaffold import names
-from sidx.authoring.scaffold.from_spec import declared_events
+from sidx.authoring.scaffold.blueprint import ROLE, new_protocol
 from sidx.authoring.scaffold.kinds import (
-    RAW,
     Choice,
     Collection,
-    EventKind,
     Field,
     Keyed,
     Kind,
@@ -24,24 +19,28 @@ from sidx.authoring.scaffold.kinds import (
     grouped,
     members,
 )
-from sidx.authoring.scaffold.merging import merged_events, without_guesses
-from sidx.authoring.shapes.tree import key_of, parse
+from sidx.authoring.scaffold.tables import Tables
+from sidx.authoring.stellar.scaffold.events import EventKind
+from sidx.authoring.stellar.scaffold.from_spec import declared_events
+from sidx.authoring.stellar.scaffold.merging import merged_events, without_guesses
+from sidx.authoring.stellar.shapes.tree import key_of, parse
 from sidx.chains.stellar.language import Contracts
 from sidx.errors import PluginError
 from sidx.language import Protocol
 from sidx.language.contracts import UNNAMED
-from sidx.language.rows import Row
+from sidx.language.rows import RESERVED_COLUMNS
 from sidx.language.steps import Step
 from sidx_decoders.patterns import Column
-from sidx_decoders.patterns.columns import Array
 from sidx_decoders.patterns.combinators import Maybe, Shape
 from sidx_decoders.stellar.scval import containers
-from sidx_decoders.stellar.scval.columns import Symbol, is_symbol
+from sidx_decoders.stellar.scval.columns import TYPES, is_symbol
 from sidx_decoders.stellar.scval.containers import Each, Entries, Str
 from sidx_decoders.stellar.scval.patterns import Either, OneOf, OrVoid
 from sidx_decoders.stellar.wasm_spec import Interface
 
-ROLE = "contract"
+IMPORTED = {column.__name__ for column in TYPES.values()} | {"Xdr", "Array", "Row", "Contracts", "Protocol", "fields"}
+IMPORTED |= {"Const", "Each", "Either", "Entries", "Maybe", "OneOf", "OrVoid", "Str"}
+"""What generated code may need of `sidx`."""
 
 
 def protocol_from_spec(
@@ -58,8 +57,7 @@ def protocol_from_events(name: str, role: Contracts, versions: Mapping[str, Sequ
     """Events whose parsers would overlap are merged first, or one of them would give a row in the table of each."""
     while True:
         parsers = dict(_parsers(name, role, versions))
-        latest = f"SELECT * FROM {Protocol(name, parsers=parsers).tables[0].name} ORDER BY ledger DESC LIMIT 10"
-        protocol = Protocol(name, f"The events of {name}.", parsers=parsers, queries={"The latest rows": latest})
+        protocol = new_protocol(name, list(parsers))
         pairs = [(parsers[each.first.anchor], parsers[each.second.anchor]) for each in find_overlaps(protocol)]
         if not pairs:
             return protocol
@@ -75,17 +73,13 @@ def _parsers(
     plugin: str, role: Contracts, versions: Mapping[str, Sequence[EventKind]]
 ) -> Iterator[tuple[Step, dict[str, EventKind]]]:
     """Each parser, with its event in the versions that it is for."""
-    tables, classes = names.Names(["ignored", "failures"]), names.Names()
+    tables = Tables(plugin, RESERVED_COLUMNS, IMPORTED)
     for events in _across_versions(versions):
         latest, forms = [*events.values()][-1], grouped(events, events.__getitem__)
-        table = tables.take(names.table_name(plugin, latest.name))
-        drafts, filled = _draft_columns(forms)
-        columns = {names.attribute(draft.name): draft.column(len(forms)) for draft in drafts}
-        doc = names.prose(latest.doc) or names.prose(f"One {latest.name or 'unnamed'} event.")
-        class_name = classes.take(names.class_name(table), separator="")
-        row = type(class_name, (Row,), {"__doc__": doc, **columns}, table=f"{plugin}_{table}")
+        doc = latest.doc.strip() or f"One {latest.name or 'unnamed'} event."
+        row, filled = tables.declare(latest.name, doc, [(*event.topics, event.data) for event in forms])
         for (event, own), used in zip(forms.items(), filled, strict=True):
-            picture = _Picture(columns[names.attribute(draft.name)] for draft in used)
+            picture = _Picture(iter(used))
             *topics, data = picture.of_each((*event.topics, event.data))
             prefix = [_text(each.text, each.is_symbol) for each in event.prefix]
             emitters = role.version(*own) if len(own) < len(versions) else role
@@ -105,78 +99,6 @@ def _across_versions(versions: Mapping[str, Sequence[EventKind]]) -> list[dict[s
                     unplaced.remove(alike[0])
         tables += [{version: event} for event in unplaced]
     return tables
-
-
-@dataclass(frozen=True)
-class _Place:
-    """Where in an event a value stands."""
-
-    path: tuple[str, ...] = ()
-    doc: str = ""
-    lists: int = 0
-    is_optional: bool = False
-
-    def of(self, field: Field) -> "_Place":
-        doc = field.doc or self.doc
-        return _Place((*self.path, field.name), doc, self.lists, self.is_optional or field.may_be_absent)
-
-
-def _values(fields: Iterable[Field], outer: _Place) -> Iterator[tuple[Scalar, _Place]]:
-    """The values that need a column, in the order in which `_Picture` takes columns."""
-    for field in fields:
-        place = outer.of(field)
-        match field.kind:
-            case Scalar() as scalar:
-                yield scalar, place
-            case Collection():
-                place = replace(place, lists=place.lists + 1, is_optional=False)
-            case Choice():
-                place = replace(place, is_optional=True)
-            case Tagged(cases):
-                yield Scalar(Symbol, doc=f"{', '.join(case.name for case in cases)}."), place
-                place = replace(place, is_optional=place.is_optional or len(cases) > 1)
-        yield from _values(members(field.kind), place)
-
-
-@dataclass(eq=False)
-class _Draft:
-    """A column, while more forms of its event may still make it optional."""
-
-    name: str
-    scalar: Scalar
-    place: _Place
-    uses: int = 0
-
-    def holds(self, scalar: Scalar, place: _Place) -> bool:
-        is_alike = (self.scalar.column, self.scalar.size) == (scalar.column, scalar.size)
-        return is_alike and (self.place.path, self.place.lists) == (place.path, place.lists)
-
-    def column(self, forms: int) -> Column:
-        scalar, place = self.scalar, self.place
-        options: dict[str, Any] = {} if scalar.size is None else {"size": scalar.size}
-        is_optional = place.is_optional or (self.uses < forms and not place.lists)
-        column: Column = scalar.column(names.prose(f"{place.doc} {scalar.doc}"), optional=is_optional, **options)
-        for _ in range(place.lists):
-            column = Array(column)
-        return column
-
-
-def _draft_columns(forms: Iterable[EventKind]) -> tuple[list[_Draft], list[list[_Draft]]]:
-    """A table's columns, and those that each form fills. One serves every form for a value of its name and type."""
-    drafts: list[_Draft] = []
-    filled: list[list[_Draft]] = []
-    taken = names.Names()
-    for event in forms:
-        filled.append(used := [])
-        for scalar, place in _values((*event.topics, event.data), _Place()):
-            draft = next((each for each in drafts if each not in used and each.holds(scalar, place)), None)
-            if draft is None:
-                name = taken.take(names.column_name(place.path), "_xdr" if scalar == RAW else "")
-                drafts.append(draft := _Draft(name, scalar, place))
-            draft.scalar, draft.uses = scalar, draft.uses + 1
-            draft.place = replace(place, is_optional=place.is_optional or draft.place.is_optional)
-            used.append(draft)
-    return drafts, filled
 
 
 class _Picture:

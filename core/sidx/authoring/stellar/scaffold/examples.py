@@ -4,18 +4,8 @@ from itertools import count
 
 from stellar_sdk import xdr
 
-from sidx.authoring.scaffold.kinds import (
-    Choice,
-    Collection,
-    EventKind,
-    Field,
-    Keyed,
-    Kind,
-    Positional,
-    Scalar,
-    Tagged,
-    members,
-)
+from sidx.authoring.scaffold.kinds import Choice, Collection, Field, Keyed, Kind, Positional, Scalar, Tagged, members
+from sidx.authoring.stellar.scaffold.events import EventKind
 from sidx.testing import builders as b
 from sidx.testing.builders.values import seeded_bytes
 from sidx_decoders.stellar.scval import columns

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 
 from sidx.authoring.scaffold import kinds
-from sidx.authoring.scaffold.kinds import RAW, VOID, Collection, EventKind, Field, Keyed, Kind, Name, Scalar
-from sidx.authoring.scaffold.merging import united
-from sidx.authoring.shapes import EventShape
-from sidx.authoring.shapes.tree import parse, parts_of, words_of
+from sidx.authoring.scaffold.kinds import Collection, Field, Keyed, Kind, Scalar
+from sidx.authoring.stellar.scaffold.events import RAW, VOID, EventKind, Name, as_deep_as_fits, nullable
+from sidx.authoring.stellar.scaffold.merging import united
+from sidx.authoring.stellar.shapes import EventShape
+from sidx.authoring.stellar.shapes.tree import parse, parts_of, words_of
 from sidx_decoders.patterns import Pattern
 from sidx_decoders.stellar.scval import columns
 from sidx_decoders.stellar.scval.containers import Const, Each, Entries, Map, Str, Vec
@@ -17,7 +18,7 @@ from sidx_decoders.stellar.scval.patterns import OrVoid
 def observed_events(shapes: Iterable[EventShape]) -> list[EventKind]:
     families = kinds.grouped(shapes, lambda shape: (shape.heads, len(shape.topics)))
     by_count = sorted(families.values(), key=lambda alike: -sum(shape.count for shape in alike))
-    return [kinds.as_deep_as_fits(partial(_event, alike)) for alike in by_count]
+    return [as_deep_as_fits(partial(_event, alike)) for alike in by_count]
 
 
 def _event(shapes: Sequence[EventShape], depth: int) -> EventKind:
@@ -34,9 +35,9 @@ def _event(shapes: Sequence[EventShape], depth: int) -> EventKind:
 def _kind(pattern: Pattern, depth: int) -> Kind:
     """The pattern with names for its parts. Containers below `depth` stay raw."""
     if isinstance(pattern, columns.Scalar):
-        return Scalar(type(pattern))
+        return RAW if isinstance(pattern, columns.Xdr) else Scalar(type(pattern))
     if isinstance(pattern, OrVoid):
-        return kinds.nullable(_kind(pattern.arms[0], depth))
+        return nullable(_kind(pattern.arms[0], depth))
     if not isinstance(pattern, Vec | Map | Entries):
         return VOID
     if not depth:

@@ -1,11 +1,13 @@
 """SCVals as short text for people."""
 
 from functools import partial
+from itertools import takewhile
 
 from stellar_sdk import Address, scval, xdr
 
-from sidx.authoring.shapes.events import Event
-from sidx.authoring.shapes.tree import BARE, DEEPEST, XDR, key_of, parse, text_of
+from sidx.authoring.events import Event
+from sidx.authoring.stellar.shapes.tree import BARE, DEEPEST, XDR, key_of, parse, text_of
+from sidx.language.steps import Step
 
 MOST_ITEMS = 12
 MOST_CHARACTERS = 140
@@ -56,3 +58,18 @@ def _listed(items: list[str]) -> str:
 
 def _cut(text: str) -> str:
     return text if len(text) <= MOST_CHARACTERS else f"{text[:MOST_CHARACTERS]}…"
+
+
+def spell_name(step: Step) -> str:
+    """The constants that its topics start with."""
+    topics = takewhile(lambda topic: topic.literals, step.topics.fixed)
+    names = [", ".join(dict.fromkeys(map(_spell_literal, topic.literals or ()))) for topic in topics]
+    name = " / ".join(names)
+    return name.strip() or (repr(name) if names else "any")
+
+
+def _spell_literal(literal: bytes) -> str:
+    value = xdr.SCVal.from_xdr_bytes(literal)
+    if value.type == xdr.SCValType.SCV_LEDGER_KEY_CONTRACT_INSTANCE:
+        return "instance"
+    return scval.from_address(value).address if value.address else str(scval.to_native(value))

@@ -9,21 +9,9 @@ from typing import Any
 from stellar_sdk import xdr
 
 from sidx.authoring.scaffold import kinds
-from sidx.authoring.scaffold.kinds import (
-    RAW,
-    VOID,
-    Choice,
-    Collection,
-    EventKind,
-    Field,
-    Keyed,
-    Kind,
-    Name,
-    Positional,
-    Scalar,
-    Tagged,
-)
-from sidx.authoring.scaffold.merging import united
+from sidx.authoring.scaffold.kinds import Choice, Collection, Field, Keyed, Kind, Positional, Scalar, Tagged
+from sidx.authoring.stellar.scaffold.events import RAW, VOID, EventKind, Name, as_deep_as_fits, nullable
+from sidx.authoring.stellar.scaffold.merging import united
 from sidx_decoders.stellar.scval import columns
 from sidx_decoders.stellar.scval.columns import is_symbol
 from sidx_decoders.stellar.wasm_spec import Interface
@@ -56,7 +44,7 @@ def declared_events(interface: Interface, sorts_vec_fields: bool | None) -> list
         if declared := entry.udt_struct_v0 or entry.udt_union_v0 or entry.udt_enum_v0 or entry.udt_error_enum_v0:
             types[declared.name].append(declared)
     specs = (entry.event_v0 for entry in interface.entries if entry.event_v0 and interface.may_emit(entry.event_v0))
-    return [kinds.as_deep_as_fits(partial(_event, spec, dict(types), sorts_vec_fields)) for spec in specs]
+    return [as_deep_as_fits(partial(_event, spec, dict(types), sorts_vec_fields)) for spec in specs]
 
 
 def unused_events(interface: Interface) -> set[str]:
@@ -120,7 +108,7 @@ class _Reader:
 
     def kind(self, spec: xdr.SCSpecTypeDef) -> Kind:
         if spec.option:
-            return kinds.nullable(self.kind(spec.option.value_type))
+            return nullable(self.kind(spec.option.value_type))
         if spec.bytes_n:
             size = spec.bytes_n.n.uint32
             return self._or_namesakes(Scalar(columns.Bytes, size if size < _LARGEST_BYTES else None))
@@ -165,7 +153,7 @@ class _Reader:
             case xdr.SCSpecUDTStructV0(fields=fields):
                 return inner.keyed(fields)
             case xdr.SCSpecUDTUnionV0(cases=cases) if cases:
-                return Tagged(tuple(map(inner._case, cases)))
+                return Tagged(tuple(map(inner._case, cases)), columns.Symbol)
         return RAW
 
     def _case(self, case: xdr.SCSpecUDTUnionCaseV0) -> Field:

@@ -1,30 +1,22 @@
-"""Single events, read from a subquery that has the columns of `Scope.source`."""
+"""Single events, read from a subquery that has the columns of `Scope.source`, and groups of alike ones."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
-from stellar_sdk import xdr
-
-from sidx.compiler.inputs import POSITION
 from sidx.language.steps import Input
 from sidx.ranges.positions import TOID, toid_of
 from sidx.store import Store
-from sidx.testing import builders
 from sidx_decoders.sql.render import expression
-from sidx_decoders.stellar.scval.topics import TOPIC_COLUMNS
 
 PLACE = f"(bitShiftLeft(toUInt128({expression(TOID)}), 32) + _index)"
 """One number that orders all inputs."""
 
-SOURCE_COLUMNS: tuple[str, ...] = (*POSITION, *TOPIC_COLUMNS, "topic_count", "topics_xdr", "body_xdr", "before_xdr")
-SOURCE_COLUMNS += ("_index", "_input", "_possible")
-
 
 @dataclass(frozen=True, order=True)
 class Event:
-    """An event of the lake, or a call or a storage change read as one. `topics` and `body` are XDR."""
+    """An event of the lake, or a call or a storage change read as one. Its parts are the chain's bytes."""
 
     ledger: int
     tx_index: int
@@ -50,23 +42,39 @@ class Event:
         """Its TOID."""
         return toid_of(self.ledger, self.tx_index, self.op_index)
 
-    def line(self) -> str:
-        """As a line of an event file."""
-        return builders.event_line(self.as_xdr(), *self.position, tx_hash=self.tx_hash, close_time=self.close_time)
 
-    def as_xdr(self) -> xdr.ContractEvent:
-        *topics, data = map(_Verbatim, (*self.topics, self.body))
-        return builders.event(self.contract_id, *topics, data=data)
+@dataclass(frozen=True)
+class Layout:
+    """Events that are built alike, so that a parser fits all of them or none."""
+
+    count: int
+    first: Event
+    last: Event
+
+    @property
+    def examples(self) -> tuple[Event, Event]:
+        return self.first, self.last
 
 
-class _Verbatim(xdr.SCVal):
-    """A value that is written without being read, as the lake may hold one nested too deep for the SDK."""
+@dataclass(frozen=True)
+class Shape(ABC):
+    """Layouts that one picture describes. Its `str` is that picture."""
 
-    def __init__(self, data: bytes) -> None:
-        self._data = data
+    layouts: tuple[Layout, ...]
 
-    def pack(self, packer: Any) -> None:
-        packer.pack_fopaque(len(self._data), self._data)
+    @property
+    @abstractmethod
+    def names(self) -> tuple[str, ...]:
+        """The leading topics that say which event it is, as text."""
+
+    @property
+    def count(self) -> int:
+        return sum(layout.count for layout in self.layouts)
+
+    @property
+    def examples(self) -> list[Event]:
+        """The first and the last event of each layout, in the order of the chain."""
+        return sorted({event for layout in self.layouts for event in layout.examples})
 
 
 def events_at(db: Store, source: str, places: Iterable[int]) -> dict[int, Event]:

@@ -5,11 +5,8 @@ from dataclasses import replace
 from itertools import takewhile
 
 from sidx.authoring.scaffold.kinds import (
-    RAW,
-    VOID,
     Choice,
     Collection,
-    EventKind,
     Field,
     Keyed,
     Kind,
@@ -19,6 +16,7 @@ from sidx.authoring.scaffold.kinds import (
     grouped,
     members,
 )
+from sidx.authoring.stellar.scaffold.events import RAW, VOID, EventKind
 from sidx_decoders.stellar.scval.columns import String, Symbol
 
 
@@ -123,7 +121,7 @@ def _alike(kinds: Sequence[Kind]) -> Kind:
             return Keyed(tuple(_field(alike, is_in_all=len(alike) == len(kinds)) for alike in by_key))
         case Tagged():
             cases = grouped(fields, lambda case: (case.name, len(members(case.kind))))
-            return Tagged(tuple(map(_field, cases.values())))
+            return Tagged(tuple(map(_field, cases.values())), Symbol)
     return first
 
 

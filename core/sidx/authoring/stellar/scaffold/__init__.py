@@ -1,0 +1,1 @@
+"""A plugin from a contract's spec, from its events in the lake, or from a starter."""
