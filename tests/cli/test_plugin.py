@@ -66,7 +66,10 @@ def loaded(sidx, workdir, manager):
 def test_list_reports_a_broken_plugin_beside_the_others(sidx, workdir, manager):
     manager.register(Broken(), "cracked")
     result = sidx("plugin", "list")
-    assert result.stdout.splitlines() == ["name   tables  networks  description", "bells  1       pubnet    Bells."]
+    assert result.stdout.splitlines() == [
+        "name   chain    tables  networks  description",
+        "bells  stellar  1       pubnet    Bells.",
+    ]
     assert result.stderr == "warning: the plugin cracked is broken, and left out: ZeroDivisionError: oops\n"
     assert not list(workdir.iterdir())
 

@@ -103,14 +103,14 @@ def _decode_failures(db: Store) -> dict[str, dict[str, int]]:
 
 
 def _notices(db: Store, registry: Registry, coverage: PluginCoverage, lake: LakeCoverage) -> list[str]:
-    if db.passphrase != db.chain.default_network or not lake.owners or not (protocol := registry.find(coverage.name)):
+    if not lake.owners or not (protocol := registry.find(coverage.name)):
         return []
     start = lake.owners.spans.first if coverage.known_from is None else coverage.known_from
     return [
-        f"the lake starts at ledger {start}, after its {role.name} did at {role.first_ledger}, so contracts made "
+        f"the lake starts at ledger {start}, after its {role.name} did at {first}, so contracts made "
         "in between are watched only if the plugin or sidx.toml lists them"
         for role in protocol.roles.values()
-        if role.first_ledger is not None and role.first_ledger < start
+        if (first := role.first_ledgers.get(db.passphrase, start)) < start
     ]
 
 

@@ -14,21 +14,22 @@ MOST_LISTED = 10
 
 
 def overview(protocols: Iterable["Protocol"]) -> list[str]:
-    rows = [
-        (each.name, str(len(each.tables)), ", ".join(map(network_name, each.networks)) or "-", _summary(each.doc))
-        for each in protocols
-    ]
-    return aligned([("name", "tables", "networks", "description"), *rows])
+    rows = [("name", "chain", "tables", "networks", "description")]
+    for each in protocols:
+        networks = ", ".join(map(network_name, each.networks)) or "-"
+        rows.append((each.name, each.language.chain, str(len(each.tables)), networks, _summary(each.doc)))
+    return aligned(rows)
 
 
 def outline(protocol: "Protocol", passphrase: str) -> Iterator[str]:
     from sidx.language import View
-    from sidx.language.rows import CORE_COLUMNS
 
+    language = protocol.language
+    network = passphrase if language.has_network(passphrase) else language.networks[0]
     yield f"{protocol.name}: {_summary(protocol.doc)}"
-    yield from ("", f"Contracts on {network_name(passphrase)}")
+    yield from ("", f"Contracts on {network_name(network)}")
     for role in protocol.roles.values():
-        yield from _role(role, protocol.listed(role, passphrase))
+        yield from _role(role, protocol.listed(role, network))
     for table in protocol.tables:
         yield from ("", *_table(table))
     for view in protocol.views:
@@ -37,7 +38,7 @@ def outline(protocol: "Protocol", passphrase: str) -> Iterator[str]:
             yield f"{view.name} (view): {_summary(view.doc)}"
         else:
             yield f"{view.row.__table__.name} (view, shared with other plugins): {_summary(view.row.__table__.doc)}"
-    yield from ("", f"Every table also has {', '.join(name for name in CORE_COLUMNS if name != 'item_index')}.")
+    yield from ("", f"Every table also has {', '.join(language.naming.position)}, version.")
 
 
 def _role(role: "Contracts", listed: dict[str, str]) -> Iterator[str]:

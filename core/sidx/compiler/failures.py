@@ -42,12 +42,12 @@ def failures_statement(scope: Scope, attempt: int, decoded: Mapping[Target, str]
         return _is_claimed(label, refusing, OUTCOME.is_in(each.value for each in outcomes))
 
     # One instance serves many tables, so a row in one says nothing of the keys of another.
-    has_instance_key = name("topic_0_xdr").is_in(language.instance_key.literals or ())
+    has_instance_key = name("topic_0_xdr").is_in(language.instance_keys)
     is_instance = all_of(_IS_STORAGE, has_instance_key, POSSIBLE.ne(0)) if settings else FALSE
     is_unread = any_of(*(setting.is_unread for setting in settings))
     is_failure = any_of(is_unread, all_of(~is_instance, ~is_decoded), is_refused("refused", _REFUSALS))
     columns = passed_on(*POSITION) | {
-        "input": lift([kind.name.lower() for kind in Input]).at(name("_input") + 1),
+        "input": lift([kind.name.lower() for kind in Input if kind <= max(language.datasets)]).at(name("_input") + 1),
         "reason": choose(
             [(is_refused(each.name.lower(), [each]), each.name.lower()) for each in _REFUSALS],
             _reason(scope, any_of(is_removal, *(setting.is_lost for setting in settings))),
@@ -85,9 +85,9 @@ def _watched(scope: Scope) -> dict[Input, Expr]:
 
 
 def _is_meant(step: Step, language: Language) -> Expr:
-    if step.input is Input.CALL:
+    if step.input is not Input.STORAGE:
         return has_head([step], 0)
-    if step.heads(0) != language.instance_key.literals:
+    if step.heads(0) != language.instance_keys:
         return step.has_topics
     return all_of(step.has_topics, TRUE if language.key_holder(step.data) else POSSIBLE.eq(0))
 

@@ -5,8 +5,9 @@ from functools import cache
 
 from sidx.compiler.exact import ARITHMETIC
 from sidx.compiler.plan import Plan
-from sidx_decoders.sql.expr import Expr
-from sidx_decoders.sql.query import Raw
+from sidx.naming import POSITION_COLUMNS
+from sidx_decoders.sql.expr import Expr, name
+from sidx_decoders.sql.query import Raw, Select
 from sidx_templates import render
 
 
@@ -15,6 +16,21 @@ def helpers_in(sql: str, plan: Plan) -> dict[str, Expr]:
     words = set(re.findall(r"\w+", sql))
     helpers = {label: build() for label, build in plan.vocabulary.helpers.items() if label in words}
     return helpers | {word: _arithmetic(word) for word in sorted(words) if ARITHMETIC.fullmatch(word)}
+
+
+def row_helpers_in(sql: str, plan: Plan) -> dict[str, Expr]:
+    """Those, and the position columns that SQL over a stored row knows by the chain's names."""
+    words, renamed = set(re.findall(r"\w+", sql)), filter(plan.naming.changed.get, POSITION_COLUMNS)
+    position = {column: Raw(value) for column, value in plan.naming.values(renamed).items() if column in words}
+    return helpers_in(sql, plan) | position
+
+
+def as_shown(events: Select, plan: Plan) -> Select:
+    """The inputs of an author's SELECT, under the chain's names."""
+    if not plan.naming.changed:
+        return events
+    values = plan.naming.values("tx_hash" if column == "tx_hash_bytes" else column for column in events.columns)
+    return Select({column: name(sql) if sql.isidentifier() else Raw(sql) for column, sql in values.items()}, events)
 
 
 @cache

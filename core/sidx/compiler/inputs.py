@@ -20,6 +20,7 @@ POSSIBLE = name("_possible")
 
 INDEX_BITS = 30
 """An input's `_index` is unique in its operation: an event's own index, or another kind's above these bits."""
+_INDEX_MARKS = {Input.INVOCATION: 1, Input.CALL: 2, Input.STORAGE: 3}
 
 _PLACE_BITS = _RANK_BITS = 22
 _LAST_PLACE = (1 << _PLACE_BITS) - 1
@@ -59,7 +60,7 @@ class Scope:
 
     def _columns(self, kind: Input, keeps_topics: bool) -> dict[str, Expr]:
         own = self.plan.vocabulary.inputs[kind]
-        index = own.place if kind is Input.EVENT else call("toUInt32", own.place + (kind + 1 << INDEX_BITS))
+        index = own.place if kind is Input.EVENT else call("toUInt32", own.place + (_INDEX_MARKS[kind] << INDEX_BITS))
         columns = passed_on(*POSITION) | {"event_index": own.place, **own.columns}
         columns |= {"topics_xdr": own.topics} if keeps_topics else {}
         return columns | {"_input": lift(kind.value), "_index": index, "_possible": self.possible}
@@ -72,7 +73,9 @@ class Scope:
             return [Table(place, all_of(is_input, Raw(owned))) for place, owned in self.lake.places(table).items()]
 
         inputs = self.plan.vocabulary.inputs
-        return {kind: tables(inputs[kind].table, inputs[kind].condition) for kind in Input}
+        return {
+            kind: tables(inputs[kind].table, inputs[kind].condition) for kind in self.plan.protocol.language.datasets
+        }
 
     def may_fit(self, steps: Iterable[Step], leading: int = 2) -> dict[Input, Expr]:
         """Cheap conditions, on contract and leading topics, that every input which fits one of the steps meets."""

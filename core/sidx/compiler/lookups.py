@@ -7,15 +7,21 @@ from sidx.compiler.inputs import Scope
 from sidx.compiler.lists import mapped, parsed
 from sidx.compiler.plan import Plan, Target
 from sidx.language.networks import Seeds
-from sidx.language.rows import CORE_COLUMNS, Lookup
+from sidx.language.rows import Lookup
+from sidx.naming import CORE_COLUMNS, Naming
 from sidx_decoders.sql.expr import Expr, call, cast, identifier, name
-from sidx_decoders.sql.query import Select
+from sidx_decoders.sql.query import Raw, Select
 from sidx_decoders.sql.render import compact, expression
 
 
-def key_text(columns: Iterable[str]) -> Expr:
-    """The key as one text. A NULL key gives NULL, which matches nothing."""
-    texts = [call("toString", name(column)) for column in columns]
+def key_text(lookup: Lookup, naming: Naming) -> Expr:
+    """The key that a stored row asks for, as one text. A NULL key gives NULL, which matches nothing."""
+    core = {column: Raw(sql) for column, sql in naming.values(CORE_COLUMNS).items() if sql != column}
+    return _as_text(core.get(column) or name(column) for column in lookup.keys.values())
+
+
+def _as_text(key: Iterable[Expr]) -> Expr:
+    texts = [call("toString", part) for part in key]
     return texts[0] if len(texts) == 1 else call("concatWithSeparator", ",", *(call("hex", text) for text in texts))
 
 
@@ -24,23 +30,23 @@ def looked_up(lookup: Lookup, scope: Scope) -> Expr:
     places = {key.encode("latin-1"): place for place, key in enumerate(answers, 1)}
     text = f"[{','.join(answers.values())}]".encode("latin-1")
     values = parsed(text, len(answers), f"Tuple({lookup.sql_type})", scope.lists)
-    return values.field(1).at(call("ifNull", mapped(key_text(lookup.keys.values()), places, lists=scope.lists), 0))
+    place = mapped(key_text(lookup, scope.plan.naming), places, lists=scope.lists)
+    return values.field(1).at(call("ifNull", place, 0))
 
 
-def answers_sql(lookup: Lookup, rows: str) -> str:
+def answers_sql(lookup: Lookup, rows: str, naming: Naming) -> str:
     """The latest value for each key among `rows`, as text that parses back exactly."""
     value = f"toString(tuple({identifier(lookup.source.name)}))"
+    order = ", ".join(map(naming.name, naming.kept(["ledger", "tx_index", "op_index", "event_index"])))
     return (
-        f"SELECT {expression(key_text(lookup.keys))} AS _key, "
-        f"argMax({value}, (ledger, tx_index, op_index, event_index, {value})) "
+        f"SELECT {expression(_as_text(map(name, lookup.keys)))} AS _key, argMax({value}, ({order}, {value})) "
         f"FROM ({rows}) WHERE _key IS NOT NULL GROUP BY _key ORDER BY _key"
     )
 
 
 def shown_columns(target: Target) -> dict[str, tuple[str, str]]:
     """The type and comment of each column that users see."""
-    own = {column.name: (column.stored_type, column.doc) for column in target.table.stored}
-    return {column: CORE_COLUMNS[column] for column in target.core_columns} | own
+    return {**target.naming.shown(target.core_columns), **target.own_columns}
 
 
 def seed_queries(plan: Plan, target: Target) -> list[tuple[str, str]]:
@@ -51,7 +57,7 @@ def seed_queries(plan: Plan, target: Target) -> list[tuple[str, str]]:
 
 def _seeded(plan: Plan, target: Target, seeds: Seeds) -> Select:
     rows = [
-        call("tuple", *(value.hex() if isinstance(value, bytes) else value for value in row))  # type: ignore[arg-type]
+        call("tuple", *map(seeds.shown, seeds.columns, row))  # type: ignore[arg-type]
         for row in seeds.rows[plan.passphrase]
     ]
     given = {column.name: name("_seed").field(number) for number, column in enumerate(seeds.columns, 1)}

@@ -9,8 +9,9 @@ from operator import or_
 from sidx.compiler.exact import exact
 from sidx.language.contracts import UNNAMED
 from sidx.language.protocol import Protocol
-from sidx.language.rows import CORE_COLUMNS, Ignored, Table, table_of
+from sidx.language.rows import Ignored, Table, table_of
 from sidx.language.steps import Emitters, Input, Parser, Select, Slot, Step
+from sidx.naming import CORE_COLUMNS, Columns, Naming
 from sidx_decoders.patterns import Integer
 from sidx_decoders.patterns.forms import Call, canonical
 
@@ -28,6 +29,7 @@ class Output:
     fingerprint: str
     """What its storage is named by: its identity, unless those rows are already stored under another name."""
     roles: frozenset[str]
+    naming: Naming
 
     @property
     def storage(self) -> str:
@@ -116,8 +118,12 @@ class Target(Output):
         return [column for column, is_needed in needed.items() if is_needed]
 
     @property
-    def core_columns(self) -> list[str]:
-        return [name for name in CORE_COLUMNS if name != "item_index" or self.has_items]
+    def core_columns(self) -> Columns:
+        return {name: column for name, column in CORE_COLUMNS.items() if name != "item_index" or self.has_items}
+
+    @property
+    def own_columns(self) -> Columns:
+        return {column.name: (column.stored_type, column.doc) for column in self.table.stored}
 
 
 class Plan:
@@ -126,14 +132,14 @@ class Plan:
     def __init__(self, protocol: Protocol, passphrase: str, stored: Mapping[str, str] = {}) -> None:
         self._stored = stored
         self.protocol, self.passphrase = protocol, passphrase
-        self.vocabulary = protocol.language.vocabulary(passphrase)
+        self.vocabulary, self.naming = protocol.language.vocabulary(passphrase), protocol.language.naming
         versions = [(role.name, version) for role in protocol.roles.values() for version in role.versions]
         self.bits = {version: 1 << number for number, version in enumerate(versions)}
         self.targets = [self._target(table) for table in dict.fromkeys(parser.table for parser in protocol.parsers)]
         self.anchors = [parser.anchor for parser in protocol.parsers]
         name = f"{protocol.name}_failures"
         identity = _digest(Call("failures", name, sorted(target.identity for target in self.targets)))
-        self.failures = Output(name, identity, stored.get(identity, identity), frozenset(protocol.roles))
+        self.failures = Output(name, identity, stored.get(identity, identity), frozenset(protocol.roles), self.naming)
 
     @property
     def outputs(self) -> list[Output]:
@@ -181,7 +187,7 @@ class Plan:
         name = f"{self.protocol.name}_ignored" if table is Ignored.__table__ else table.name
         roles = frozenset().union(*(step.emitters.role_names for group in groups for step in group.steps))
         identity = _digest(self._form(table))
-        return Target(name, identity, self._stored.get(identity, identity), roles, table, groups)
+        return Target(name, identity, self._stored.get(identity, identity), roles, self.naming, table, groups)
 
     def _groups(self, table: Table) -> tuple[Group, ...]:
         parsers = [parser for parser in self.protocol.parsers if parser.table is table]

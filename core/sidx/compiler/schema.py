@@ -1,13 +1,14 @@
 """The views of a plugin that users query, and its parts of the shared views."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from sidx.compiler.helpers import helpers_in
 from sidx.compiler.lookups import seed_queries, shown_columns
 from sidx.compiler.plan import Output, Plan, Target
 from sidx.compiler.reading import Outcome
-from sidx.language.rows import CORE_COLUMNS
 from sidx.language.views import SHARED_ROWS, Token, View
+from sidx.naming import CORE_NAMING, Columns, Naming
+from sidx.naming import POSITION_COLUMNS as POSITION_COLUMNS
 from sidx.ranges import owner_view_sql
 from sidx_decoders.sql.expr import FALSE, call, cast, identifier, name, quote, quote_prose
 from sidx_decoders.sql.layout import folded
@@ -15,19 +16,14 @@ from sidx_decoders.sql.query import Query, Raw, Select, union_all
 from sidx_decoders.sql.render import compact, definition
 from sidx_templates import render
 
-Columns = Mapping[str, tuple[str, str]]
-"""The type and the comment of each."""
-
 FAILURES = "decode_failures"
 TOKENS = Token.__table__.name
 OPERATOR = "_operator"
 """In the place of a plugin's name, for the rows that `sidx.toml` adds to a shared view."""
 
-TX_HASH = "lower(hex(tx_hash_bytes))"
-"""An index serves a view only if both spell its column alike."""
+TX_HASH = CORE_NAMING.sql("tx_hash")
 
 _PLUGIN = ("LowCardinality(String)", "The plugin's name.")
-POSITION_COLUMNS = {column: CORE_COLUMNS[column] for column in list(CORE_COLUMNS)[:7]}
 _FAILURE_COLUMNS = POSITION_COLUMNS | {
     "input": (
         "LowCardinality(String)",
@@ -37,19 +33,18 @@ _FAILURE_COLUMNS = POSITION_COLUMNS | {
     "topics_xdr": ("Array(String)", "The topics, as raw XDR."),
     "body_xdr": ("String", "The body, as raw XDR."),
 }
+SHARED_VIEWS = {FAILURES: "The events of watched contracts that no parser decoded."} | {
+    row.__table__.name: row.__table__.doc for row in SHARED_ROWS
+}
+"""The comment of each."""
 
 
-def _shared_views() -> dict[str, tuple[str, Columns]]:
-    views: dict[str, tuple[str, Columns]] = {
-        FAILURES: ("The events of watched contracts that no parser decoded.", {"plugin": _PLUGIN} | _FAILURE_COLUMNS)
-    }
-    for table in (row.__table__ for row in SHARED_ROWS):
-        own = {column.name: (column.stored_type, column.doc) for column in table.stored}
-        views[table.name] = (table.doc, own if table.name == TOKENS else {"protocol": _PLUGIN} | POSITION_COLUMNS | own)
-    return views
-
-
-SHARED_VIEWS = _shared_views()
+def shared_columns(shared: str, naming: Naming) -> Columns:
+    if shared == FAILURES:
+        return {"plugin": _PLUGIN, **naming.shown(_FAILURE_COLUMNS)}
+    [table] = [row.__table__ for row in SHARED_ROWS if row.__table__.name == shared]
+    own = {column.name: (column.stored_type, column.doc) for column in table.stored}
+    return naming.shown(own) if shared == TOKENS else {"protocol": _PLUGIN, **naming.position, **own}
 
 
 def part_name(shared: str, plugin: str) -> str:
@@ -57,11 +52,15 @@ def part_name(shared: str, plugin: str) -> str:
 
 
 def columns_of(output: Output) -> Columns:
-    return shown_columns(output) if isinstance(output, Target) else _FAILURE_COLUMNS
+    """Under the core's names."""
+    return {**output.core_columns, **output.own_columns} if isinstance(output, Target) else _FAILURE_COLUMNS
 
 
 def select_list(output: Output) -> str:
-    return ", ".join(f"{TX_HASH} AS tx_hash" if each == "tx_hash" else identifier(each) for each in columns_of(output))
+    """The columns that users see, from the stored ones."""
+    core, own = (output.core_columns, output.own_columns) if isinstance(output, Target) else (_FAILURE_COLUMNS, {})
+    values = output.naming.values(core) | {column: column for column in own}
+    return ", ".join(identifier(column) if sql == column else f"{sql} AS {column}" for column, sql in values.items())
 
 
 def view_ddl(plan: Plan) -> dict[str, str]:
@@ -78,7 +77,8 @@ def view_ddl(plan: Plan) -> dict[str, str]:
         else:
             parts.setdefault(view.row.__table__.name, []).append(query)
     return views | {
-        part_name(shared, protocol.name): part_ddl(shared, protocol.name, queries) for shared, queries in parts.items()
+        part_name(shared, protocol.name): part_ddl(shared, protocol.name, queries, plan.naming)
+        for shared, queries in parts.items()
     }
 
 
@@ -102,17 +102,17 @@ def _table_view(plan: Plan, target: Target) -> str:
     return create_view(target.name, compact(rows), target.table.doc, shown_columns(target))
 
 
-def part_ddl(shared: str, plugin: str, queries: Sequence[str]) -> str:
+def part_ddl(shared: str, plugin: str, queries: Sequence[str], naming: Naming) -> str:
     columns = {
         column: cast(plugin if declared is _PLUGIN else name(column), declared[0])
-        for column, declared in SHARED_VIEWS[shared][1].items()
+        for column, declared in shared_columns(shared, naming).items()
     }
     rows = union_all([Select(columns, Raw(query.strip())) for query in queries])
     return create_view(part_name(shared, plugin), compact(rows))
 
 
-def shared_view_ddl(shared: str, parts: Sequence[str]) -> str:
-    doc, columns = SHARED_VIEWS[shared]
+def shared_view_ddl(shared: str, parts: Sequence[str], naming: Naming) -> str:
+    doc, columns = SHARED_VIEWS[shared], shared_columns(shared, naming)
     if not parts:
         blank = {column: call("defaultValueOfTypeName", kind) for column, (kind, _) in columns.items()}
         rows: Query = Select(blank, where=FALSE)

@@ -1,6 +1,7 @@
 """Roles: who emitted an event decides what it is."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from types import EllipsisType
 from typing import Any, ClassVar, TypeAlias
 
@@ -9,8 +10,8 @@ from pydantic import BaseModel, ConfigDict, InstanceOf
 from sidx.errors import PluginError
 from sidx.language.rows import Ignored, Row, table_of
 from sidx.language.steps import Emitters, Input, Language, Select, Step
-from sidx_decoders.patterns import Column, Pattern, PatternError
-from sidx_decoders.patterns.combinators import ABSENT, Either, Items, Maybe, Shape
+from sidx_decoders.patterns import Column, PatternError
+from sidx_decoders.patterns.combinators import Maybe, Picture, Shape
 from sidx_decoders.patterns.forms import Call, to_source
 
 ByVersion: TypeAlias = Mapping[str, Iterable[str]] | Iterable[str]
@@ -35,15 +36,47 @@ class _Emitting:
     def __or__(self, other: "_Emitting") -> "Members":
         return Members(Emitters(self.emitters.choices + other.emitters.choices))
 
-    def event(self, *topics: Item, data: Shape = None, set: Constants = None, into: type[Row] | None = None) -> Step:
-        """An event. `set` gives columns constants, and `into` names the table where no column does."""
-        written = self._written("event", *topics, data=data, set=set, into=into)
-        return self._step(written, Input.EVENT, topics, data, set, into)
+    def event(
+        self,
+        *topics: Item,
+        data: Shape = None,
+        anonymous: bool = False,
+        set: Constants = None,
+        into: type[Row] | None = None,
+    ) -> Step:
+        """An event: on Stellar its topics and `data`, and on an EVM chain its name and its arguments.
 
-    def call(self, function: Shape, *arguments: Item, set: Constants = None, into: type[Row] | None = None) -> Step:
-        """A successful top-level call of the contract."""
-        written = self._written("call", function, *arguments, set=set, into=into)
-        return self._step(written, Input.CALL, [function], list(arguments), set, into)
+        `set` gives columns constants, and `into` names the table where no column does.
+        """
+        written = self._written("event", *topics, data=data, anonymous=anonymous or None, set=set, into=into)
+        return self._step(Input.EVENT, written)
+
+    def call(
+        self,
+        function: Shape,
+        *arguments: Item,
+        caller: Shape = None,
+        value: Shape = None,
+        set: Constants = None,
+        into: type[Row] | None = None,
+    ) -> Step:
+        """A successful top-level call of the contract. On an EVM chain it has a `caller`, who sends a `value`."""
+        written = self._written("call", function, *arguments, caller=caller, value=value, set=set, into=into)
+        return self._step(Input.CALL, written)
+
+    def invocation(
+        self,
+        function: Shape,
+        *arguments: Item,
+        returns: Shape | Maybe = None,
+        caller: Shape = None,
+        value: Shape = None,
+        set: Constants = None,
+        into: type[Row] | None = None,
+    ) -> Step:
+        """A call of the contract at any depth, which neither failed nor was undone by a caller's failure."""
+        options = {"returns": returns, "caller": caller, "value": value, "set": set, "into": into}
+        return self._step(Input.INVOCATION, self._written("invocation", function, *arguments, **options))
 
     def storage(
         self,
@@ -58,15 +91,14 @@ class _Emitting:
         written = self._written("storage", key, value, set=set, into=into)
         if before is not ...:
             written.options["before"] = before
-        return self._step(written, Input.STORAGE, [key], value, set, into, before)
+        return self._step(Input.STORAGE, written)
 
     def removal(
         self, key: Shape, before: Shape | EllipsisType = ..., *, set: Constants = None, into: type[Row] | None = None
     ) -> Step:
         """An entry that was removed, with its last value."""
-        last = self.emitters.language.anything if before is ... else before
-        written = self._written("removal", key, last, set=set, into=into)
-        return self._step(written, Input.STORAGE, [key], ABSENT, set, into, last)
+        last = [] if before is ... else [before]
+        return self._step(Input.STORAGE, self._written("removal", key, *last, set=set, into=into))
 
     def instance(
         self,
@@ -77,61 +109,38 @@ class _Emitting:
         into: type[Row] | None = None,
     ) -> Step:
         """Some keys of the instance storage, after an operation that changed any of it, and `before` it."""
-        language, written = (
-            self.emitters.language,
-            self._written("instance", entries, before=before, set=set, into=into),
-        )
-        earlier: object = ...
-        if before is not None:
-            may_be_new = all(shape is ... or isinstance(shape, Maybe) for shape in before.values())
-            earlier = Maybe(language.instance(before)) if may_be_new else language.instance(before)
-        return self._step(
-            written, Input.STORAGE, [language.instance_key], language.instance(entries), set, into, earlier
-        )
+        return self._step(Input.STORAGE, self._written("instance", entries, before=before, set=set, into=into))
 
     def ignore(self, *topics: Item) -> Step:
-        """Events that start with these topics are recognised, and give no row."""
-        return self._starting(self._written("ignore", *topics), topics, Ignored)
+        """Events that start with these topics, or have this signature, are recognised and give no row."""
+        return replace(self._step(Input.EVENT, self._written("ignore", *topics)), into=Ignored)
 
     def select(self, table: type[Row], *topics: Item, sql: str) -> Select:
-        """Fill a table with your own SELECT from `events`, which holds those that start with these topics."""
-        return Select(self._starting(self._written("select", table, *topics, sql=sql), topics, table), sql)
+        """Fill a table with your own SELECT from `events`, which holds those that `ignore` would take."""
+        written = self._written("select", table, *topics, sql=sql)
+        return Select(replace(self.ignore(*topics), written=written, into=table), sql)
 
     def _written(self, method: str, *arguments: object, **options: object) -> Call:
         return Call(method, *arguments, subject=self.emitters, **options)
 
-    def _starting(self, written: Call, topics: Iterable[Item], into: type[Row]) -> Step:
-        return self._step(written, Input.EVENT, [*topics, ...], self.emitters.language.anything, None, into)
-
-    def _step(
-        self,
-        written: Call,
-        input: Input,
-        topics: Iterable[Item],
-        data: Shape,
-        constants: Constants,
-        into: type[Row] | None,
-        before: object = ...,
-    ) -> Step:
-        language, topics = self.emitters.language, list(topics)
+    def _step(self, input: Input, written: Call) -> Step:
+        options: dict[str, Any] = dict(written.options)
+        constants, into = options.pop("set", {}), options.pop("into", None)
         try:
-            patterns = _topics(language, topics), language.as_pattern(data, "data")
-            return Step(input, self.emitters, written, *patterns, constants or {}, into, _before(language, before))
+            topics, data, before = _picture(self.emitters.language, written.function, written.arguments, options)
         except PatternError as error:
-            raise PluginError(f"{to_source(self._written(input.name.lower(), *topics[:1]))}: {error}") from None
+            raise PluginError(
+                f"{to_source(self._written(written.function, *written.arguments[:1]))}: {error}"
+            ) from None
+        return Step(input, self.emitters, written, topics, data, constants, into, before)
 
 
-def _before(language: Language, shape: object) -> Pattern | None:
-    if isinstance(shape, Maybe):
-        return Either(ABSENT, language.as_pattern(shape.inner, "before"))
-    return None if shape is ... else language.as_pattern(shape, "before")
-
-
-def _topics(language: Language, shapes: list[Item]) -> Items:
-    try:
-        return language.as_items(shapes)
-    except PatternError as error:
-        raise error.within("topics") from None
+def _picture(language: Language, method: str, arguments: tuple[object, ...], options: Mapping[str, object]) -> Picture:
+    if not (draw := language.pictures.get(method)):
+        raise PatternError(f"expected one of {', '.join(language.pictures)} on {language.chain}, found {method}")
+    for option in options.keys() - (draw.__kwdefaults__ or {}).keys():
+        raise PatternError(f"expected no `{option}=` on {language.chain}, found one")
+    return draw(*arguments, **options)
 
 
 class Members(_Emitting):
@@ -158,21 +167,25 @@ class Contracts(BaseModel, _Emitting):
     wasm: dict[str, str]
     """The version of each hash."""
     discovered_by: tuple[InstanceOf[Column], ...]
+    inherited_versions: tuple[str, ...] = ()
+    """Those that no ID and no hash names, and that a member has from its factory."""
     immutable: bool
-    by_shape: bool
-    members_by_wasm: bool
+    by_shape: bool = False
+    members_by_wasm: bool = False
     any_contract: bool
-    first_ledger: int | None
+    first_ledgers: dict[str, int]
+    """Where it starts, on the networks for which that is known."""
 
     def __init__(
         self,
         listed: Mapping[str, ByVersion],
         wasm: ByVersion,
         discovered_by: Column | Iterable[Column],
+        stored_form: Callable[[str], str] = str,
         **fields: object,
     ) -> None:
         super().__init__(
-            listed={network: versions_of(contracts) for network, contracts in listed.items()},
+            listed={network: versions_of(contracts, stored_form) for network, contracts in listed.items()},
             wasm=versions_of(wasm),
             discovered_by=[discovered_by] if isinstance(discovered_by, Column) else discovered_by,
             **fields,
@@ -189,6 +202,10 @@ class Contracts(BaseModel, _Emitting):
         return Members(Emitters(((self, names),)))
 
     @property
+    def first_ledger(self) -> int | None:
+        return self.first_ledgers.get(self.language.networks[0])
+
+    @property
     def unlisted_members(self) -> list[str]:
         """Who else is a member, in words."""
         members = [f"those in `{table_of(column).name}.{column.name}`" for column in self.discovered_by]
@@ -202,18 +219,18 @@ class Contracts(BaseModel, _Emitting):
     def versions(self) -> list[str]:
         """Where the shape decides, the code may also be of a version that has no name."""
         named = [*self.wasm.values(), *(version for ids in self.listed.values() for version in ids.values())]
-        versions = [version for version in dict.fromkeys(named) if version != UNNAMED]
+        versions = [version for version in dict.fromkeys([*named, *self.inherited_versions]) if version != UNNAMED]
         if self.by_shape or not versions or UNNAMED in self.wasm.values():
             versions.append(UNNAMED)
         return versions
 
 
-def versions_of(listed: ByVersion) -> dict[str, str]:
+def versions_of(listed: ByVersion, stored_form: Callable[[str], str] = str) -> dict[str, str]:
     """Text stands for the IDs or hashes in it, apart by white space."""
     groups = listed if isinstance(listed, Mapping) else {UNNAMED: listed}
     versions: dict[str, str] = {}
     for version, items in groups.items():
-        for item in items.split() if isinstance(items, str) else items:
+        for item in map(stored_form, items.split() if isinstance(items, str) else items):
             if (earlier := versions.setdefault(item, version)) != version:
                 raise PluginError(f"expected one version for {item}, found {earlier} and {version}")
     return versions

@@ -28,6 +28,10 @@ class Seeds:
         self.columns = tuple(columns)
         self.rows = {network: list(each) for network, each in rows.items()}
 
+    def shown(self, column: Column, value: object) -> object:
+        """A value as a decoded row would have it."""
+        return value.hex() if isinstance(value, bytes) else value
+
     @property
     def table(self) -> Table:
         return table_of(self.columns[0])

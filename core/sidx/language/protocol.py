@@ -12,6 +12,7 @@ from sidx.language.networks import Seeds
 from sidx.language.rows import Ignored, Table
 from sidx.language.steps import Language, Parser, Step
 from sidx.language.views import Contribution, View
+from sidx_decoders.errors import WireError
 
 ANY_NETWORK = "*"
 """Where an operator's IDs are listed, since `sidx.toml` goes with one database."""
@@ -20,7 +21,7 @@ ANY_NETWORK = "*"
 class Protocol(BaseModel):
     """`parsers` holds steps and `Sequence`s, and `views` holds `View`s and `Contribution`s.
 
-    `needs` names the lake's datasets that the parsers do not imply: `classic` and `fees`.
+    `needs` names the lake's datasets that the parsers do not imply: on Stellar, `classic` and `fees`.
     """
 
     model_config = ConfigDict(frozen=True, defer_build=True)
@@ -82,13 +83,14 @@ class Protocol(BaseModel):
 
     def has_members(self, passphrase: str) -> bool:
         """Whether it can decode anything on the network."""
-        return any(
+        return self.language.has_network(passphrase) and any(
             role.any_contract or role.members_by_wasm or self.listed(role, passphrase) for role in self.roles.values()
         )
 
     @property
     def networks(self) -> list[str]:
-        return [passphrase for passphrase in self.language.networks if self.has_members(passphrase)]
+        listed = (network for role in self.roles.values() for network in role.listed if network != ANY_NETWORK)
+        return list(filter(self.has_members, dict.fromkeys([*self.language.networks, *listed])))
 
     def extended(self, additions: Mapping[str, Mapping[str, Any]]) -> Self:
         """The protocol with an operator's `contracts` and `wasm` added, by role."""
@@ -100,11 +102,17 @@ class Protocol(BaseModel):
         return self.model_copy(update={"roles": roles})
 
     def _extended_role(self, role: Contracts, added: Mapping[str, Any]) -> Contracts:
-        contracts, wasm = (versions_of(added.get(key) or ()) for key in ("contracts", "wasm"))
+        section, language = f"[plugins.{self.name}.{role.name}]", self.language
+        try:
+            contracts = versions_of(added.get("contracts") or (), language.parse_contract)
+        except WireError as error:
+            raise SettingsError(f"{section}: the plugin is for {language.chain}: {error}") from None
+        if (wasm := versions_of(added.get("wasm") or ())) and not language.has_wasm:
+            raise SettingsError(f"{section}: the plugin is for {language.chain}, which has no `wasm`")
         if len(role.versions) == 1:
             wasm = {digest: version or role.versions[0] for digest, version in wasm.items()}
         named = [*(version for version in contracts.values() if version != UNNAMED), *wasm.values()]
         if unknown := [version for version in named if version not in role.versions]:
             expected = f"a version among {', '.join(role.versions)}" if any(role.versions) else "a plain list"
-            raise SettingsError(f"[plugins.{self.name}.{role.name}]: expected {expected}, found {unknown[0] or 'none'}")
+            raise SettingsError(f"{section}: expected {expected}, found {unknown[0] or 'none'}")
         return role.model_copy(update={"listed": role.listed | {ANY_NETWORK: contracts}, "wasm": role.wasm | wasm})

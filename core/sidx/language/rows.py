@@ -5,22 +5,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from sidx.errors import PluginError
+from sidx.naming import CORE_COLUMNS as CORE_COLUMNS
+from sidx.naming import RESERVED_COLUMNS as RESERVED_COLUMNS
 from sidx_decoders.patterns import Column, PatternError
 from sidx_decoders.patterns.forms import Call, Declared
 from sidx_decoders.sql.expr import quote
-
-CORE_COLUMNS = {
-    "ledger": ("UInt32", "The ledger's sequence number."),
-    "ledger_close_time": ("DateTime('UTC')", "When the ledger closed."),
-    "tx_hash": ("String", "The transaction's hash, in lower-case hex."),
-    "tx_index": ("UInt32", "The transaction's place in the ledger, from 1."),
-    "op_index": ("UInt32", "The operation's place in the transaction, from 0."),
-    "event_index": ("UInt32", "The event's place in the operation, from 0. It is 0 for a call."),
-    "contract_id": ("LowCardinality(String)", "The contract that emitted the event."),
-    "version": ("LowCardinality(Nullable(String))", "The version of the contract's code, if it is known."),
-    "item_index": ("UInt32", "The row's place among those of its event, from 0."),
-}
-RESERVED_COLUMNS = {*CORE_COLUMNS, "tx_hash_bytes", "position", "_attempt", "_claims", "_outcome", "_possible"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +89,8 @@ def is_computed(column: Column) -> bool:
 class Lookup(Column):
     """A column of the latest matching row of another table, else NULL.
 
-    `Lookup(Pair.token_0, pair="contract_id")` finds the row whose `pair` equals this row's `contract_id`.
+    `Lookup(Pair.token_0, pair="contract_id")` finds the row whose `pair` equals this row's `contract_id`,
+    which on an EVM chain is `address`.
     """
 
     def __init__(self, source: Column, doc: str = "", /, **keys: str) -> None:

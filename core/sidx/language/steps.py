@@ -4,12 +4,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property, lru_cache
-from typing import Any, Protocol
+from typing import Protocol
 
 from sidx.language.networks import PerNetwork, on_network
 from sidx.language.rows import Row, Table, table_of
+from sidx.naming import Naming
 from sidx_decoders.patterns import Column, Cursor, Match, Pattern, PatternError, Values, join_values
-from sidx_decoders.patterns.combinators import ABSENT, Items, Maybe, constant_values
+from sidx_decoders.patterns.combinators import ABSENT, Items, Maybe, Picture, constant_values
 from sidx_decoders.patterns.forms import Call, Declared, Reference, to_source
 from sidx_decoders.sql.expr import FALSE, Expr, all_of, for_small_inputs, length, name
 from sidx_decoders.sql.vocabulary import Vocabulary
@@ -23,35 +24,39 @@ class Input(IntEnum):
     EVENT = 0
     CALL = 1
     STORAGE = 2
+    INVOCATION = 3
+    """A call at any depth that was not undone."""
 
 
 @dataclass(frozen=True, eq=False)
 class Language:
     """All that declarations need of a chain."""
 
+    chain: str
     networks: tuple[str, ...]
-    """The IDs of those on which a plugin can list contracts."""
+    """The IDs of those that have a name."""
+    has_network: Callable[[str], bool]
+    naming: Naming
     datasets: Mapping[Input, str]
-    """The dataset that holds each kind of input."""
-    needs: tuple[str, ...]
-    """The other datasets that a protocol may ask for by name."""
-    check_contract: Callable[[str], object]
-    """Raises `WireError` for text that is no contract's address."""
-    as_pattern: Callable[[object, str], Pattern]
-    """The pattern that a Python literal stands for. The text says where it stands, for an error's path."""
-    as_items: Callable[[list[object]], Items]
-    anything: Pattern
-    instance_key: Pattern
-    """The key of the storage entry that holds a contract's settings."""
-    instance: Callable[[Mapping[Any, object]], Pattern]
-    """The pattern of that entry's value, from some of the settings."""
+    """The dataset that holds each kind of input that the chain has."""
+    parse_contract: Callable[[str], str]
+    """An address as it is stored. Raises `WireError` for text that is no contract's."""
+    column: type[Column]
+    """The base of the columns that read the chain's values."""
+    pictures: Mapping[str, Callable[..., Picture]]
+    """For each method of a role that the chain has, what its arguments stand for."""
     match_topics: Callable[[Items], tuple[Expr, Values]]
-    is_costly: Callable[[Expr], bool]
-    """Whether an expression takes long to plan."""
-    key_holder: Callable[[Pattern], Pattern | None]
-    """For a pattern that `instance` made, one that any value with its required settings fits."""
     vocabulary: Callable[[str], Vocabulary]
     """What statements are written with, on a network."""
+    needs: tuple[str, ...] = ()
+    """The other datasets that a protocol may ask for by name."""
+    has_wasm: bool = False
+    is_costly: Callable[[Expr], bool] = lambda _: False
+    """Whether an expression takes long to plan."""
+    instance_keys: tuple[bytes, ...] = ()
+    """The key of the storage entry that holds a contract's settings, if there is one."""
+    key_holder: Callable[[Pattern], Pattern | None] = lambda _: None
+    """For a pattern of that entry's value, one that any value with its required settings fits."""
 
 
 class Role(Protocol):
@@ -90,7 +95,7 @@ class Emitters(Declared):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Step(Declared):
-    """The picture of one event, call or storage change."""
+    """The picture of one event, call, invocation or storage change."""
 
     input: Input
     emitters: Emitters
@@ -101,7 +106,7 @@ class Step(Declared):
     constants: Mapping[Column, object] = field(default_factory=dict)
     into: type[Row] | None = None
     before: Pattern | None = None
-    """The value that a storage entry had, where the step asks."""
+    """The value that a storage entry had, or that an invocation returned, where the step asks."""
 
     def form(self) -> object:
         kind = self.input.name.lower()

@@ -8,9 +8,9 @@ from itertools import combinations, product
 
 from sidx.errors import PluginError
 from sidx.language.contracts import Contracts
-from sidx.language.networks import Seeds
+from sidx.language.networks import PerNetwork, Seeds
 from sidx.language.protocol import Protocol
-from sidx.language.rows import CORE_COLUMNS, RESERVED_COLUMNS, Ignored, Lookup, Table, is_computed, table_of
+from sidx.language.rows import Ignored, Lookup, Table, is_computed, table_of
 from sidx.language.steps import Input, Parser, Select, Slot
 from sidx.language.views import SHARED_ROWS, Contribution
 from sidx_decoders.errors import WireError
@@ -20,7 +20,7 @@ MAX_VERSIONS = 64
 """Of all roles together: each is a bit of one integer."""
 
 _NAME = "[a-z][a-z0-9_]*"
-_RESERVED_PREFIXES = ("contract", "decode", "dex", "incoming", "indexing", "oracle", "sidx", "soroban", "tokens")
+_RESERVED_PREFIXES = ("contract", "decode", "dex", "evm", "incoming", "indexing", "oracle", "sidx", "soroban", "tokens")
 
 
 def is_plugin_name(name: str) -> bool:
@@ -31,8 +31,11 @@ def validate(protocol: Protocol) -> None:
     with _about(f"plugin {protocol.name}"):
         _require(is_plugin_name(protocol.name), "a lower-case name that sidx does not use", protocol.name)
         _require(protocol.parsers, "a parser", "none")
+        chains = sorted({role.language.chain for role in protocol.roles.values()})
+        _require(len(chains) == 1, "the roles of one chain", " and ".join(chains))
         needs = protocol.language.needs
-        _require(protocol.needs <= set(needs), f"`needs` among {' and '.join(needs)}", sorted(protocol.needs))
+        expected = f"`needs` among {' and '.join(needs)}" if needs else "no `needs`"
+        _require(protocol.needs <= set(needs), expected, sorted(protocol.needs))
         for parser in protocol.parsers:
             with _about(parser.steps[0].label):
                 _check_parser(protocol, parser)
@@ -95,7 +98,7 @@ def _check_members(protocol: Protocol) -> None:
 
 def _check_role(protocol: Protocol, role: Contracts) -> None:
     for contract in (contract for listed in role.listed.values() for contract in listed):
-        role.language.check_contract(contract)
+        role.language.parse_contract(contract)
     for digest in role.wasm:
         _require(re.fullmatch("[0-9a-f]{64}", digest), "a WASM hash of 64 lower-case hex digits", repr(digest))
     for column in role.discovered_by:
@@ -110,7 +113,7 @@ def _check_role(protocol: Protocol, role: Contracts) -> None:
 def _check_table(protocol: Protocol, table: Table) -> None:
     _require_distinct(column.name for column in table.columns)
     for column in table.columns:
-        is_free = column.name not in RESERVED_COLUMNS
+        is_free = column.name not in protocol.language.naming.reserved
         _require(
             re.fullmatch("_?[A-Za-z][A-Za-z0-9_]*", column.name) and is_free, "a name that sidx does not use", column
         )
@@ -127,9 +130,9 @@ def _check_lookup(protocol: Protocol, table: Table, lookup: Lookup) -> None:
     source = table_of(lookup.source)
     _require(source in protocol.tables and source is not table, "another table of the plugin", source.name)
     _require(lookup.keys, "a key, such as pair='contract_id'", "none")
-    for theirs, ours in [*lookup.keys.items(), (lookup.source.name, "ledger")]:
+    for theirs, ours in [*lookup.keys.items(), (lookup.source.name, "version")]:
         for name, side in [(theirs, source), (ours, table)]:
-            names = [*CORE_COLUMNS, *(column.name for column in side.stored)]
+            names = [*protocol.language.naming.core, *(column.name for column in side.stored)]
             _require(name in names, f"a stored column of {side.name}", repr(name))
     # A chain of lookups that is longer than the list of tables has met one twice.
     reached = {source}
@@ -155,8 +158,10 @@ def _check_parser(protocol: Protocol, parser: Parser) -> None:
         for version in versions:
             known = protocol.roles[role.name].versions
             _require(version in known, f"a version among {known}", repr(version))
-    for step, network in product(parser.steps, protocol.language.networks):
-        step.constants_on(network)
+    for step in parser.steps:
+        varying = [value for value in step.constants.values() if isinstance(value, PerNetwork)]
+        for network in {"", *(network for value in varying for network in value.values)}:
+            step.constants_on(network)
     _check_order(parser)
     if isinstance(parser, Select):
         read = list(parser.anchor.columns)
@@ -167,6 +172,8 @@ def _check_parser(protocol: Protocol, parser: Parser) -> None:
     for column, value in values.items():
         with _about(column):
             _check_value(column, value)
+            is_own = isinstance(column.item, protocol.language.column)
+            _require(is_own, f"a type of {protocol.language.chain}, as the role is", "another chain's")
     for column in parser.table.parsed:
         _require(
             column in values or column.optional or column.depth, f"{column} read, set or optional", "none of these"
@@ -207,6 +214,9 @@ def _check_order(parser: Parser) -> None:
     _require(before or after or not parser.is_adjacent, "events of the anchor's role for adjacent=True", "none")
     for slot in parser.slots:
         _require(len({step.input for step in slot.steps}) == 1, "one kind of input in Repeated", "several")
+        # Nothing says which of an operation's invocations goes with which row.
+        is_guess = slot.steps[0].input is Input.INVOCATION and not (slot is parser.anchor_slot or slot.is_repeated)
+        _require(not is_guess, "an invocation as the first plain step or in Repeated", slot.steps[0].label)
         is_event = slot.steps[0].input is Input.EVENT
         _require(
             len(set(map(parser.is_own, (Slot((step,)) for step in slot.steps)))) == 1,

@@ -210,7 +210,8 @@ class Resolver:
         def query(read: Ownership, _: bool) -> dict[Discovery, None]:
             if not read.rows:
                 return {}
-            rows = self._db.rows(f"SELECT DISTINCT {child}, contract_id, version FROM ({_visible(target, read)})")
+            parent = target.naming.name("contract_id")
+            rows = self._db.rows(f"SELECT DISTINCT {child}, {parent}, version FROM ({_visible(target, read)})")
             return {Discovery(role, *row): None for row in rows if self._db.chain.is_contract(row[0] or "")}
 
         return self._discovered.setdefault((role, column), _Tailed()).read(owners[target], query)
@@ -222,7 +223,8 @@ class Resolver:
             sources = [_visible(target, read)] if read.rows else []
             if is_whole:
                 sources += [sql for _, sql in seed_queries(self._plan, target)]
-            rows = self._db.rows(answers_sql(lookup, " UNION ALL ".join(sources)), binary=True) if sources else []
+            answers = answers_sql(lookup, " UNION ALL ".join(sources), target.naming)
+            rows = self._db.rows(answers, binary=True) if sources else []
             return {key.decode("latin-1"): value.decode("latin-1") for key, value in rows}
 
         return self._answered.setdefault(lookup_name(lookup), _Tailed()).read(owners[target], query)

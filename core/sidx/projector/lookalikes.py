@@ -17,7 +17,7 @@ from sidx.projector.state import State
 from sidx.ranges import Commit, CommitLog, Span, Spans, grown, leaving_for_later
 from sidx.store import Store
 from sidx_decoders.sql.expr import all_of, call, name, when
-from sidx_decoders.sql.render import expression, select
+from sidx_decoders.sql.render import select
 from sidx_templates import render
 
 MOST_CANDIDATES = 5000
@@ -108,8 +108,7 @@ def _by_events(db: Store, scope: Scope) -> set[_Finding]:
     topic, contract = name("topic_0_xdr"), name("contract_id")
     is_named = all_of(has_head(steps, 0), ~topic.is_in(sorted(db.chain.token_topics)))
     is_candidate = all_of(is_named, contract.ne(""), ~scope.watched(scope.plan.protocol.roles))
-    assert scope.lake
-    named = scope.lake.select(db.chain.events.storage, "contract_id, topic_0_xdr, ledger", expression(is_candidate))
+    named = scope.source({Input.EVENT: is_candidate})
     candidates = db.rows(
         f"SELECT contract_id, topic_0_xdr, groupUniqArray({_LEDGERS_SAMPLED})(ledger) FROM ({named}) "
         f"GROUP BY contract_id, topic_0_xdr ORDER BY count() DESC LIMIT {MOST_CANDIDATES}",

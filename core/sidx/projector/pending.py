@@ -162,7 +162,7 @@ def _looked_up(state: State, output: Output, old: Context, decoded: Spans) -> Sp
         for lookup in reader.table.lookups:
             before, after = (context.lookups.get(lookup_name(lookup), {}) for context in (old, state.context))
             if keys := {key.encode("latin-1") for key, _ in before.items() ^ after.items()}:
-                asked = expression(key_text(lookup.keys.values()).is_in(sorted(keys)))
+                asked = expression(key_text(lookup, output.naming).is_in(sorted(keys)))
                 rows = state.snapshot.db.rows(
                     f"SELECT min(ledger), max(ledger) FROM {reader.storage} "
                     f"WHERE {decoded.sql_filter()} AND {asked} GROUP BY intDiv(ledger, {_BUCKET})"

@@ -11,15 +11,12 @@ from sidx.compiler.inputs import Scope
 from sidx.compiler.plan import Output, Plan, Target
 from sidx.lake.state import Lake
 from sidx.lake.tables import not_in_source
-from sidx.language.steps import Input
 from sidx.projector.context import Contexts, Resolver
 from sidx.projector.releases import Release, active_releases
 from sidx.ranges import CommitLog, Ownership, Spans
 from sidx.store import Store
 
 Value = TypeVar("Value")
-
-_DATASETS = {Input.EVENT: "soroban", Input.CALL: "calls", Input.STORAGE: "storage"}
 
 
 class Snapshot:
@@ -63,7 +60,8 @@ class Needs:
         parsers = output.parsers if isinstance(output, Target) else plan.protocol.parsers
         slots = [slot for parser in parsers for slot in parser.slots]
         kinds = {step.input for slot in slots for step in slot.steps} if isinstance(output, Target) else plan.inputs
-        required = {_DATASETS[step.input] for slot in slots if not slot.is_optional for step in slot.steps}
+        datasets = plan.protocol.language.datasets
+        required = {datasets[step.input] for slot in slots if not slot.is_optional for step in slot.steps}
         tables = tuple(plan.vocabulary.inputs[kind].table for kind in sorted(kinds))
         return cls(tables, plan.protocol.needs | required, output in plan.context_targets)
 

@@ -1,1 +1,1 @@
-"""The ABI: its types and signatures, as SQL."""
+"""The contract ABI of Ethereum: its types as patterns, and the SQL that decodes them."""

@@ -186,7 +186,7 @@ class Column(Pattern):
 
     def sent_as(self, wire_type: "Column | type[Column]") -> Pattern:
         """This column, read from another type: an integer of another width, or anything as text."""
-        return _SentAs(self, wire_type() if isinstance(wire_type, type) else wire_type)
+        return SentAs(self, wire_type() if isinstance(wire_type, type) else wire_type)
 
     def match(self, at: Cursor) -> Match:
         found, raw = self.read(at)
@@ -219,7 +219,7 @@ class Column(Pattern):
         return PatternError(f"expected {expected} for {self}, found {value!r}")
 
 
-class _SentAs(Pattern):
+class SentAs(Pattern):
     def __init__(self, column: Column, wire: Column) -> None:
         self.column, self.wire = column, wire
 

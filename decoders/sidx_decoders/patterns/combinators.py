@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from sidx_decoders.patterns.base import (
     Column,
@@ -229,3 +229,12 @@ class Items(Declared):
         if place < len(declared) or not self.rest:
             return declared[place]
         return self.rest.parts[(place - len(declared)) % len(self.rest.parts)]
+
+
+class Picture(NamedTuple):
+    """The patterns of one whole input."""
+
+    topics: Items
+    data: Pattern
+    before: Pattern | None = None
+    """A second value, where it is asked for: what a storage entry held, or what an invocation returned."""

@@ -1,35 +1,81 @@
 """The plugin language, bound to SCVals, strkeys and Stellar's networks."""
 
-from collections.abc import Iterable, Sequence
-from typing import ClassVar
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, ClassVar
 
+from sidx.chains.evm import networks as evm
 from sidx.chains.stellar.networks import PUBNET, TESTNET
 from sidx.language import Language, contracts, networks
 from sidx.language.contracts import ByVersion
 from sidx.language.steps import Input
-from sidx_decoders.patterns import Column
+from sidx.naming import CORE_NAMING
+from sidx_decoders.patterns import Column, Pattern, PatternError
+from sidx_decoders.patterns.combinators import ABSENT, Either, Maybe, Picture
 from sidx_decoders.patterns.forms import Call
 from sidx_decoders.stellar import strkey
-from sidx_decoders.stellar.scval.columns import Xdr
+from sidx_decoders.stellar.scval.columns import Scalar, Xdr
 from sidx_decoders.stellar.scval.containers import INSTANCE_KEY, Instance, as_items, as_pattern
 from sidx_decoders.stellar.scval.skip import is_measured
 from sidx_decoders.stellar.scval.topics import match_topics
 from sidx_decoders.stellar.vocabulary import vocabulary
 
+_ANYTHING = Xdr()
+
+
+def _event(*topics: object, data: object = None) -> Picture:
+    try:
+        items = as_items(list(topics))
+    except PatternError as error:
+        raise error.within("topics") from None
+    return Picture(items, as_pattern(data, "data"))
+
+
+def _storage(key: object, value: object, *, before: object = ...) -> Picture:
+    return _event(key, data=value)._replace(before=_before(before))
+
+
+def _before(shape: object) -> Pattern | None:
+    if isinstance(shape, Maybe):
+        return Either(ABSENT, as_pattern(shape.inner, "before"))
+    return None if shape is ... else as_pattern(shape, "before")
+
+
+def _instance(entries: Mapping[Any, object], *, before: Mapping[Any, object] | None = None) -> Picture:
+    earlier: object = ...
+    if before is not None:
+        may_be_new = all(shape is ... or isinstance(shape, Maybe) for shape in before.values())
+        earlier = Maybe(Instance(before)) if may_be_new else Instance(before)
+    return _storage(INSTANCE_KEY, Instance(entries), before=earlier)
+
+
+def _parse_contract(text: str) -> str:
+    strkey.decode_contract(text)
+    return text
+
+
 SOROBAN = Language(
+    chain="stellar",
     networks=(PUBNET, TESTNET),
+    has_network=lambda network: not evm.is_network(network),
+    naming=CORE_NAMING,
     datasets={Input.EVENT: "soroban", Input.CALL: "calls", Input.STORAGE: "storage"},
-    needs=("classic", "fees"),
-    check_contract=strkey.decode_contract,
-    as_pattern=as_pattern,
-    as_items=as_items,
-    anything=Xdr(),
-    instance_key=INSTANCE_KEY,
-    instance=Instance,
+    parse_contract=_parse_contract,
+    column=Scalar,
+    pictures={
+        "event": _event,
+        "call": lambda function, *arguments: _event(function, data=list(arguments)),
+        "storage": _storage,
+        "removal": lambda key, last=_ANYTHING: _storage(key, ABSENT, before=last),
+        "instance": _instance,
+        "ignore": lambda *topics: _event(*topics, ..., data=_ANYTHING),
+    },
     match_topics=match_topics,
-    is_costly=is_measured,
-    key_holder=lambda value: Instance(dict.fromkeys(value.required_keys, Xdr)) if isinstance(value, Instance) else None,
     vocabulary=vocabulary,
+    needs=("classic", "fees"),
+    has_wasm=True,
+    is_costly=is_measured,
+    instance_keys=INSTANCE_KEY.literals,
+    key_holder=lambda value: Instance(dict.fromkeys(value.required_keys, Xdr)) if isinstance(value, Instance) else None,
 )
 
 
@@ -70,7 +116,7 @@ class Contracts(contracts.Contracts):
             by_shape=by_shape,
             members_by_wasm=members_by_wasm,
             any_contract=any_contract,
-            first_ledger=first_ledger,
+            first_ledgers={} if first_ledger is None else {PUBNET: first_ledger},
         )
 
 
