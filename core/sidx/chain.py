@@ -53,6 +53,8 @@ class LakeTable:
     indexes: tuple[str, ...] = ()
     """Each as ClickHouse has it after the word INDEX."""
     granule_rows: int = 8192
+    long_blocks: tuple[str, ...] = ()
+    """The columns whose values repeat far apart, and which are therefore compressed several granules at a time."""
     count_column: str | None = None
     """The column of the headers that counts its rows. Without one, an audit can blame only a whole commit."""
     is_always_written: bool = False

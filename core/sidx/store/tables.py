@@ -8,6 +8,10 @@ from sidx_templates import render
 
 PARTITION_LEDGERS = 1_000_000
 
+_LONG_BLOCKS = " SETTINGS (min_compress_block_size = 524288)"
+_WIDE_PARTS = "min_bytes_for_wide_part = 1048576, "
+"""Only a part with a file for each column can compress several granules at a time."""
+
 
 def kept_name(storage: str) -> str:
     """The table of the rows that outlive `--keep`."""
@@ -17,12 +21,13 @@ def kept_name(storage: str) -> str:
 def lake_table_sql(table: LakeTable, engine_prefix: str) -> Iterator[str]:
     """The statements that create whatever is absent of a table. Its view comes last."""
     columns = [column for column in table.columns if column.type]
+    definitions = [_definition(each) + (_LONG_BLOCKS if each.name in table.long_blocks else "") for each in columns]
     yield render(
         "ddl/storage.sql.j2",
         name=table.storage,
-        columns=",\n".join([*map(_definition, columns), *(f"INDEX {index}" for index in table.indexes)]),
+        columns=",\n".join([*definitions, *(f"INDEX {index}" for index in table.indexes)]),
         order_by=", ".join(table.order_by),
-        tuning=f"index_granularity = {table.granule_rows}, ",
+        tuning=f"index_granularity = {table.granule_rows}, " + (_WIDE_PARTS if table.long_blocks else ""),
         engine_prefix=engine_prefix,
     )
     if table.staging:
