@@ -19,10 +19,11 @@ OPERATION = ("tx_index", "op_index")
 BY_CONTRACT = ("contract_id", "ledger", *OPERATION)
 
 
-def lookup_index(name: str, expression: str) -> str:
+def lookup_index(name: str, expression: str, granules: int = 1) -> str:
     """An index for equality with a value that few granules hold. It lets one in a hundred of the others through."""
-    return f"{name} {expression} TYPE bloom_filter(0.01) GRANULARITY 1"
+    return f"{name} {expression} TYPE bloom_filter(0.01) GRANULARITY {granules}"
 
 
-# Of the text, since that is what the views show and queries compare.
-BY_TRANSACTION = lookup_index("by_transaction", "lower(hex(tx_hash_bytes))")
+def by_transaction(granules: int = 1) -> str:
+    """An index of the hash's text, since that is what the views show and queries compare."""
+    return lookup_index("by_transaction", "lower(hex(tx_hash_bytes))", granules)

@@ -1,7 +1,7 @@
 """Top-level calls."""
 
 from sidx.chain import Column, Dataset, Kept, LakeTable
-from sidx.chains.stellar.datasets._columns import BY_CONTRACT, BY_TRANSACTION, CONTRACT, OPERATION, POSITION
+from sidx.chains.stellar.datasets._columns import BY_CONTRACT, CONTRACT, OPERATION, POSITION, by_transaction
 
 TABLE = LakeTable(
     "contract_calls",
@@ -15,7 +15,7 @@ TABLE = LakeTable(
     ),
     order_by=BY_CONTRACT,
     key=OPERATION,
-    indexes=(BY_TRANSACTION,),
+    indexes=(by_transaction(),),
     count_column="call_count",
     kept=Kept(),
 )

@@ -3,10 +3,10 @@
 from sidx.chain import Column, Dataset, Kept, LakeTable
 from sidx.chains.stellar.datasets._columns import (
     BY_CONTRACT,
-    BY_TRANSACTION,
     CONTRACT,
     OPERATION,
     POSITION,
+    by_transaction,
     lookup_index,
 )
 
@@ -73,13 +73,14 @@ TABLE = LakeTable(
     key=(*OPERATION, "event_index"),
     indexes=(
         # A set index also serves functions of its column, and so `topic_0_sym`.
-        "by_topic topic_0_xdr TYPE set(256) GRANULARITY 1",
-        BY_TRANSACTION,
+        "by_topic topic_0_xdr TYPE set(256) GRANULARITY 4",
+        by_transaction(granules=4),
         lookup_index("by_topic_1", "topic_1_xdr"),
         lookup_index("by_topic_2", "topic_2_xdr"),
     ),
-    # Addresses and hashes repeat far apart, so long granules compress better.
-    granule_rows=16384,
+    # An account's events are scattered, and each costs a whole granule to read.
+    granule_rows=4096,
+    long_blocks=("tx_hash_bytes", "topic_1_xdr", "topic_2_xdr", "body_xdr"),
     count_column="event_count",
     # System events tell which code ran.
     is_always_written=True,

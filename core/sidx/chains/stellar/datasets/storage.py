@@ -1,7 +1,7 @@
 """Changes of contract data."""
 
 from sidx.chain import Column, Dataset, Kept, LakeTable
-from sidx.chains.stellar.datasets._columns import BY_CONTRACT, BY_TRANSACTION, CONTRACT, OPERATION, POSITION
+from sidx.chains.stellar.datasets._columns import BY_CONTRACT, CONTRACT, OPERATION, POSITION, by_transaction
 
 TABLE = LakeTable(
     "contract_storage",
@@ -17,7 +17,7 @@ TABLE = LakeTable(
     ),
     order_by=(*BY_CONTRACT, "change_index"),
     key=(*OPERATION, "change_index"),
-    indexes=(BY_TRANSACTION,),
+    indexes=(by_transaction(),),
     count_column="storage_count",
     kept=Kept(),
 )
