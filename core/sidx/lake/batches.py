@@ -30,6 +30,8 @@ class Header(NamedTuple):
 class Batch(ABC):
     headers: Sequence[Header]
     """Ascending."""
+    is_ahead = False
+    """Whether it has no headers, and only rows of ledgers whose headers a later batch brings."""
 
     @abstractmethod
     def store(self, db: Store, storage: str, attempt: int, numbers: Mapping[str, Sequence[int]]) -> dict[int, int]:
@@ -55,15 +57,16 @@ class Reader(ABC):
 class ArrowBatch(Batch):
     headers: Sequence[Header]
     tables: Mapping[str, "pyarrow.Table"]
-    """By storage name. Rows of ledgers that have no header are left out."""
+    """By storage name. Rows of ledgers after the last header are left out."""
+    is_ahead: bool = False
 
     def store(self, db: Store, storage: str, attempt: int, numbers: Mapping[str, Sequence[int]]) -> dict[int, int]:
         import numpy as np
 
-        if not (rows := self.tables[storage]).num_rows:
+        if (self.is_ahead and storage not in self.tables) or not (rows := self.tables[storage]).num_rows:
             return {}
         ledgers, counts = np.unique(np.from_dlpack(rows["ledger"].combine_chunks()), return_counts=True)
-        is_wanted = ledgers <= self.headers[-1].ledger
+        is_wanted = ledgers <= (ledgers[-1] if self.is_ahead else self.headers[-1].ledger)
         rows = rows.slice(0, counts[is_wanted].sum())
         for name, values in numbers.items():
             rows = rows.drop_columns(name).append_column(name, _integers(array("Q", values)))
