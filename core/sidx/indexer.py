@@ -10,6 +10,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from sidx.chain import Chain
 from sidx.chains.choosing import DEFAULT_NETWORK, PARSERS, chain_of, network_name, parse_contract
 from sidx.errors import DatabaseMissingError, PluginError, SettingsError, SidxError, SourceError
 from sidx.lake.bounds import Bound, bounds_in_lake, bounds_in_sources
@@ -335,7 +336,12 @@ class Indexer:
         return self.registry.get(plugin)
 
     def require_members(self, plugin: str) -> None:
-        if not (protocol := self.protocol(plugin)).has_members(self.passphrase):
+        if (protocol := self.protocol(plugin)).language.chain != self.chain.name:
+            raise PluginError(
+                f"the plugin {plugin} is for {protocol.language.chain} networks, and {network_name(self.passphrase)} "
+                "is none. See --network and --db"
+            )
+        if not protocol.has_members(self.passphrase):
             raise PluginError(
                 f"the plugin {plugin} has no contract on {network_name(self.passphrase)}. "
                 f"Add yours to sidx.toml, under [plugins.{plugin}.ROLE]. Its roles: {', '.join(protocol.roles)}"
@@ -368,6 +374,10 @@ class Indexer:
             return self.settings.network or self.reader().passphrase
         except DatabaseMissingError:
             return DEFAULT_NETWORK
+
+    @property
+    def chain(self) -> Chain:
+        return chain_of(self.passphrase)
 
     def reader(self) -> "Store":
         """The database, for reading. It may be held by another process."""

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sidx.chains.stellar.datasets import declared
+from sidx.chain import declared_in
 from sidx.cli.context import ConfirmationsOption, FromOption, SourcesArgument, ToOption, names_in, open_indexer
 from sidx.cli.progress import progress_bar
 from sidx.cli.words import counted, ledger_ranges, say
@@ -13,7 +13,10 @@ from sidx.errors import SourceError
 if TYPE_CHECKING:
     from sidx.lake import IngestReport
 
-_DATASETS = ",".join(dataset.name for dataset in declared()[1])
+_DATASETS = " ".join(
+    f"On {chain}: {', '.join(dataset.name for dataset in declared_in(f'sidx.chains.{chain.lower()}.datasets')[1])}."
+    for chain in ("Stellar", "EVM")
+)
 
 
 def ingest(
@@ -23,27 +26,29 @@ def ingest(
     last: ToOption = None,
     force: Annotated[bool, typer.Option("--force", help="Load again what is loaded already.")] = False,
     datasets: Annotated[
-        str | None, typer.Option(metavar="NAME,...", help=f"Some of {_DATASETS}. Default: those in the lake, else all.")
+        str | None,
+        typer.Option(metavar="NAME,...", help=f"{_DATASETS} Default: those in the lake, else the chain's usual ones."),
     ] = None,
     confirmations: ConfirmationsOption = None,
 ) -> None:
     """Load the ledgers and events that are not in the lake yet."""
     with open_indexer(ctx, confirmations=confirmations) as indexer, progress_bar("ingest") as progress:
         report = indexer.ingest(sources, first, last, force=force, datasets=names_in(datasets), progress=progress)
-    summary = ingest_summary(report)
+        unit = indexer.chain.unit
+    summary = ingest_summary(report, unit)
     say(summary)
     if report.unavailable:
-        raise SourceError(". ".join([f"no source holds {ledger_ranges(report.unavailable)}", *report.reasons]))
+        raise SourceError(". ".join([f"no source holds {ledger_ranges(report.unavailable, unit)}", *report.reasons]))
     if not summary:
-        raise SourceError("the sources hold no ledger or event" + (" within the bounds" if first or last else ""))
+        raise SourceError(f"the sources hold no {unit} or event" + (" within the bounds" if first or last else ""))
 
 
-def ingest_summary(report: "IngestReport") -> list[str]:
+def ingest_summary(report: "IngestReport", unit: str = "ledger") -> list[str]:
     lines = []
     if report.loaded:
-        lines.append(f"Loaded {ledger_ranges(report.loaded)} with {counted(report.events, 'event')}.")
+        lines.append(f"Loaded {ledger_ranges(report.loaded, unit)} with {counted(report.events, 'event')}.")
     if report.skipped:
-        lines.append(f"Skipped {ledger_ranges(report.skipped)}, loaded already.")
+        lines.append(f"Skipped {ledger_ranges(report.skipped, unit)}, loaded already.")
     if report.excerpt.read:
         lines.append(f"Read {counted(report.excerpt.read, 'event')} from files, {report.excerpt.added:,} of them new.")
     return lines

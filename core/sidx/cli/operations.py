@@ -66,8 +66,8 @@ def status(ctx: typer.Context, as_json: JsonOption = False) -> None:
     from sidx.cli.reports import status_lines
 
     with open_indexer(ctx) as indexer:
-        found = indexer.status()
-    say([json.dumps(found.as_json())] if as_json else status_lines(found))
+        found, unit = indexer.status(), indexer.chain.unit
+    say([json.dumps(found.as_json())] if as_json else status_lines(found, unit))
 
 
 def validate(ctx: typer.Context, first: FromOption = None, last: ToOption = None, as_json: JsonOption = False) -> None:
@@ -75,8 +75,8 @@ def validate(ctx: typer.Context, first: FromOption = None, last: ToOption = None
     from sidx.cli.reports import validation_lines
 
     with open_indexer(ctx) as indexer:
-        found = indexer.validate(first, last)
-    say([json.dumps(found.as_json())] if as_json else validation_lines(found))
+        found, unit = indexer.validate(first, last), indexer.chain.unit
+    say([json.dumps(found.as_json())] if as_json else validation_lines(found, unit))
     if not found.ok:
         raise typer.Exit(1)
 
@@ -93,7 +93,8 @@ def repair(
 
     with open_indexer(ctx) as indexer, progress_bar("repair") as progress:
         report = indexer.repair(sources, first, last, force=force, progress=progress)
-    say(repair_lines(report))
+        unit = indexer.chain.unit
+    say(repair_lines(report, unit))
     for obstacle in report.obstacles:
         log.error("%s", obstacle)
     if report.obstacles or not report.remaining.ok:

@@ -69,7 +69,7 @@ def backfill(
         chosen = [indexer.protocol(name).name for name in dict.fromkeys(names)] if names else _with_members(indexer)
         with progress_bar(chosen[0] if len(chosen) == 1 else "backfill") as progress:
             outcomes = indexer.backfill_all(chosen, first, last, force=force, progress=progress)
-        failed = [name for name, outcome in outcomes.items() if not _tell(name, outcome)]
+        failed = [name for name, outcome in outcomes.items() if not _tell(name, outcome, indexer.chain.unit)]
         if every:
             failed += indexer.registry.broken
     if failed:
@@ -84,26 +84,26 @@ def drop(ctx: typer.Context, name: NameArgument) -> None:
     say([f"Dropped {name}" + (f": {', '.join(views)}." if views else ".")])
 
 
-def backfill_summary(name: str, report: "BackfillReport") -> list[str]:
+def backfill_summary(name: str, report: "BackfillReport", unit: str = "ledger") -> list[str]:
     if not report.ledgers:
         return [f"{name}: nothing to decode."]
     rows = {table: count for table, count in report.rows.items() if count}
     totals = f"{counted(sum(rows.values()), 'row')} and {counted(report.failures, 'failure')}"
     tables = aligned((table, f"{count:,}") for table, count in rows.items())
-    return [f"{name}: decoded {ledger_ranges(report.ledgers)} into {totals}.", *indented(tables)]
+    return [f"{name}: decoded {ledger_ranges(report.ledgers, unit)} into {totals}.", *indented(tables)]
 
 
-def _tell(name: str, report: "BackfillReport | SidxError") -> bool:
+def _tell(name: str, report: "BackfillReport | SidxError", unit: str) -> bool:
     """Print what became of one plugin, and tell whether it succeeded."""
     if isinstance(report, SidxError):
         log.error("%s", report if isinstance(report, PluginError) else f"the plugin {name} failed: {report}")
         return False
-    say(backfill_summary(name, report))
+    say(backfill_summary(name, report, unit))
     say(f"{name}: {line}" for line in lookalike_lines(name, report.lookalikes if report.ledgers else []))
     if report.not_in_lake:
-        log.warning("%s: the lake lacks %s of those asked for", name, ledger_ranges(report.not_in_lake))
+        log.warning("%s: the lake lacks %s of those asked for", name, ledger_ranges(report.not_in_lake, unit))
     if report.not_in_source:
-        lacking = ledger_ranges(report.not_in_source)
+        lacking = ledger_ranges(report.not_in_source, unit)
         log.warning("%s lacks the rows of classic and fee events in %s: they were not in the source", name, lacking)
     if report.failures:
         log.warning("%s could not decode %s: see the view decode_failures", name, counted(report.failures, "event"))
@@ -113,7 +113,8 @@ def _tell(name: str, report: "BackfillReport | SidxError") -> bool:
 
 
 def _with_members(indexer: "Indexer") -> list[str]:
-    protocols, passphrase = indexer.registry.protocols, indexer.writer().passphrase
+    passphrase, chain = indexer.writer().passphrase, indexer.chain.name
+    protocols = {name: each for name, each in indexer.registry.protocols.items() if each.language.chain == chain}
     if absent := [name for name, protocol in protocols.items() if not protocol.has_members(passphrase)]:
         log.info("skipping those with no contract on %s: %s", network_name(passphrase), ", ".join(absent))
     return [name for name in protocols if name not in absent]

@@ -15,48 +15,48 @@ BAR_CELLS = 40
 MOST_FAILURES = 10
 
 
-def status_lines(status: Status) -> Iterator[str]:
+def status_lines(status: Status, unit: str) -> Iterator[str]:
     yield f"{status.database} ({status.network})"
     if (window := extent(status.lake.window)) is None:
         yield "The lake is empty. Load it with `sidx ingest`."
         return
-    yield f"Ledgers {window}, with {counted(status.events, 'event')}."
+    yield f"{unit.capitalize()}s {window}, with {counted(status.events, 'event')}."
     if status.last_close_time:
         lag = timedelta(seconds=max(status.lag_seconds or 0, 0))
         yield f"The last closed at {status.last_close_time:%Y-%m-%d %H:%M:%S} UTC, {lag} ago."
     yield ""
-    rows = [_row("lake", status.lake.complete, status.lake.partial, window)]
-    rows += [_row(name, plugin.coverage.done, Spans(), window) for name, plugin in status.plugins.items()]
+    rows = [_row("lake", status.lake.complete, status.lake.partial, window, unit)]
+    rows += [_row(name, plugin.coverage.done, Spans(), window, unit) for name, plugin in status.plugins.items()]
     yield from aligned(rows)
-    if notes := list(_notes(status)):
+    if notes := list(_notes(status, unit)):
         yield from ["", *notes]
 
 
-def validation_lines(found: Validation) -> Iterator[str]:
+def validation_lines(found: Validation, unit: str) -> Iterator[str]:
     yield from map(str, found.problems)
     if found.ok:
         places = ", ".join(["the lake", *found.plugins])
-        yield f"No gaps or damage in {ledger_ranges(found.ledgers)}. Checked: {places}."
+        yield f"No gaps or damage in {ledger_ranges(found.ledgers, unit)}. Checked: {places}."
     else:
         yield f"{counted(len(found.problems), 'problem')}. `sidx repair SOURCE` redoes the ranges."
 
 
-def repair_lines(report: RepairReport) -> Iterator[str]:
+def repair_lines(report: RepairReport, unit: str) -> Iterator[str]:
     if report.reloaded:
-        yield f"Loaded {ledger_ranges(report.reloaded)}."
-    yield from (f"{name}: decoded {ledger_ranges(spans)}." for name, spans in report.decoded.items() if spans)
+        yield f"Loaded {ledger_ranges(report.reloaded, unit)}."
+    yield from (f"{name}: decoded {ledger_ranges(spans, unit)}." for name, spans in report.decoded.items() if spans)
     left = report.remaining
     if left.ok:
-        yield from validation_lines(left)
+        yield from validation_lines(left, unit)
     else:
         yield from map(str, left.problems)
         yield f"{counted(len(left.problems), 'problem')} left."
 
 
-def _row(name: str, done: Spans, partial: Spans, window: Span) -> list[str]:
+def _row(name: str, done: Spans, partial: Spans, window: Span, unit: str) -> list[str]:
     # Rounded down, so that only the whole is 100%.
     share = done.count * 1000 // window.count / 10
-    return [name, f"[{_bar(done, partial, window)}]", f"{share:5.1f}%", counted(done.count, "ledger")]
+    return [name, f"[{_bar(done, partial, window)}]", f"{share:5.1f}%", counted(done.count, unit)]
 
 
 def _bar(done: Spans, partial: Spans, window: Span) -> str:
@@ -69,29 +69,29 @@ def _bar(done: Spans, partial: Spans, window: Span) -> str:
     return "".join(cells)
 
 
-def _notes(status: Status) -> Iterator[str]:
-    yield from _ranges("lake", status.lake.lacking)
+def _notes(status: Status, unit: str) -> Iterator[str]:
+    yield from _ranges("lake", status.lake.lacking, unit)
     for name, plugin in status.plugins.items():
-        yield from _plugin_notes(name, plugin)
+        yield from _plugin_notes(name, plugin, unit)
     failures = status.failures
     yield from map(str, failures[:MOST_FAILURES])
     if len(failures) > MOST_FAILURES:
         yield f"`sidx validate` lists {len(failures) - MOST_FAILURES:,} more."
 
 
-def _plugin_notes(name: str, plugin: PluginStatus) -> Iterator[str]:
+def _plugin_notes(name: str, plugin: PluginStatus, unit: str) -> Iterator[str]:
     if plugin.lag_ledgers:
-        yield f"{name}: {counted(plugin.lag_ledgers, 'ledger')} behind the lake"
-    yield from _ranges(name, plugin.coverage.lacking)
+        yield f"{name}: {counted(plugin.lag_ledgers, unit)} behind the lake"
+    yield from _ranges(name, plugin.coverage.lacking, unit)
     if reasons := ", ".join(f"{count:,} {reason}" for reason, count in plugin.decode_failures.items()):
         yield f"{name}: in decode_failures: {reasons}"
     yield from (f"{name}: {notice}" for notice in [*plugin.notices, *lookalike_lines(name, plugin.coverage.lookalikes)])
 
 
-def _ranges(subject: str, lacking: dict[Kind, Spans]) -> Iterator[str]:
+def _ranges(subject: str, lacking: dict[Kind, Spans], unit: str) -> Iterator[str]:
     """Failures are listed apart, with their causes."""
     for kind, spans in lacking.items():
         if spans and kind != Kind.FAILED:
-            yield f"{subject}: {kind.replace('_', ' ')}: {ledger_ranges(spans)}" + (
+            yield f"{subject}: {kind.replace('_', ' ')}: {ledger_ranges(spans, unit)}" + (
                 f": {CAUSES[kind]}" if kind in CAUSES else ""
             )

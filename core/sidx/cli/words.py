@@ -36,10 +36,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def ledger_ranges(ledgers: Spans) -> str:
+def ledger_ranges(ledgers: Spans, unit: str) -> str:
+    """`unit` is what the chain calls a ledger."""
     shown = ", ".join(map(str, islice(ledgers, MOST_RANGES)))
     more = f" and {counted(len(ledgers) - MOST_RANGES, 'more range')}" if len(ledgers) > MOST_RANGES else ""
-    return f"{counted(ledgers.count, 'ledger')} ({shown}{more})"
+    return f"{counted(ledgers.count, unit)} ({shown}{more})"
 
 
 def lookalike_lines(plugin: str, lookalikes: "Sequence[Lookalike]") -> list[str]:
