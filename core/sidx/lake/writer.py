@@ -134,7 +134,7 @@ class LakeWriter:
 
         try:
             for batch in self._reader(load.datasets).read(source, spans, count_or_stop):
-                if batch.headers:
+                if batch.headers or batch.is_ahead:
                     self._store(batch, load)
         except SourceError:
             self._commit(load)
@@ -143,7 +143,8 @@ class LakeWriter:
 
     def _store(self, batch: Batch, load: _Load) -> None:
         def store(table: LakeTable) -> dict[int, int]:
-            numbers = self._earlier_counts(batch, load) if load.stored and table.storage == LEDGERS else {}
+            is_recounted = load.stored and batch.headers and table.storage == LEDGERS
+            numbers = self._earlier_counts(batch, load) if is_recounted else {}
             return batch.store(self._db, table.storage, load.attempt.id, numbers)
 
         # Side by side, since a small insert mostly waits for the disk.
