@@ -6,6 +6,8 @@ from importlib import import_module
 from pkgutil import iter_modules
 from typing import Any, NamedTuple
 
+from sidx.naming import CORE_NAMING, Naming
+
 LAKE = "lake"
 """The line of the ledgers' headers in the commit log. The names of the lake's other lines start with it."""
 
@@ -129,6 +131,8 @@ class Chain:
     """The first topics that every token emits, and that therefore say nothing of a protocol."""
     can_search: bool = False
     """Whether its nodes find contracts' events in ledgers that the lake lacks."""
+    naming: Naming = CORE_NAMING
+    """What its views of decoded rows call the core's columns."""
     code: Code = _NO_CODE
     import_files: Callable[[Any, Any, Any], Any] | None = None
     """Takes the database, event sources and the ledgers to import, and returns an `ExcerptReport`."""
