@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sidx.chain import declared_in
+from sidx.chains.stellar.datasets import declared
 from sidx.cli.context import ConfirmationsOption, FromOption, SourcesArgument, ToOption, names_in, open_indexer
 from sidx.cli.progress import progress_bar
 from sidx.cli.words import counted, ledger_ranges, say
@@ -13,10 +13,7 @@ from sidx.errors import SourceError
 if TYPE_CHECKING:
     from sidx.lake import IngestReport
 
-_DATASETS = " ".join(
-    f"On {chain}: {', '.join(dataset.name for dataset in declared_in(f'sidx.chains.{chain.lower()}.datasets')[1])}."
-    for chain in ("Stellar", "EVM")
-)
+_DATASETS = f"On Stellar, some of {','.join(dataset.name for dataset in declared()[1])}. On EVM, Cryo's names."
 
 
 def ingest(
