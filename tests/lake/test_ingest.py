@@ -71,6 +71,19 @@ def test_any_chunking_gives_the_same_lake_under_one_commit(db, tmp_path, monkeyp
     assert [span for span, _ in lake_owners(db)] == [Span(100, 111)]
 
 
+def test_rows_stored_ahead_of_their_headers_are_committed_with_them(db, monkeypatch):
+    monkeypatch.setattr(scanning, "FLUSH_BYTES", 1)
+    source = MemorySource(busy_chain(5))
+    ingest(db, [source], datasets=["calls"])
+    source.failures[103] = [SourceError("damaged")]
+    with pytest.raises(SourceError, match="damaged"):
+        ingest(db, [source], datasets=["soroban", "storage"])
+    counts = db.rows("SELECT event_count, call_count, storage_count FROM ledgers ORDER BY sequence")
+    assert counts == [(1, 1, 1)] * 3 + [(0, 1, 0)] * 2
+    assert event_ledgers(db) == [100, 101, 102]
+    assert db.rows("SELECT ledger FROM contract_storage ORDER BY ledger") == [(100,), (101,), (102,)]
+
+
 def test_only_what_is_missing_is_read(db):
     ingest(db, [MemorySource(CHAIN)], 103, 105)
     source = MemorySource(CHAIN)

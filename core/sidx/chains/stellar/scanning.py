@@ -39,8 +39,10 @@ class LedgerReader(Reader):
                 origins |= dict.fromkeys(range(wanted.first, wanted.last + 1), item.name)
                 on_read(wanted.count)
                 if scanner.buffered_bytes >= FLUSH_BYTES:
-                    yield _take(scanner, origins)
-                    origins = {}
+                    # The small tables wait for the end, since each insert costs the same few milliseconds and a part.
+                    yield ArrowBatch(
+                        [], _by_storage(scanner.take(lent=True, only=scanner.largest_table)), is_ahead=True
+                    )
         except SourceError:
             yield _take(scanner, origins)
             raise
@@ -92,7 +94,7 @@ def _scan(scanner: "Scanner", item: LedgerObject, wanted: Span) -> None:
 def _take(scanner: "Scanner", origins: dict[int, str]) -> ArrowBatch:
     from sidx_decoders.stellar.ledger import ASSET_DATASETS
 
-    tables = {f"_{name}": rows for name, rows in scanner.take(lent=True).items()}
+    tables = _by_storage(scanner.take(lent=True))
     columns = tables[LEDGERS].select(["ledger", "hash_bytes", "previous_hash_bytes", *_FOR_THE_LOG]).to_pydict()
     absent = {True: ASSET_DATASETS, False: frozenset[str]()}
     headers = [
@@ -101,6 +103,10 @@ def _take(scanner: "Scanner", origins: dict[int, str]) -> ArrowBatch:
         if ledger in origins
     ]
     return ArrowBatch(headers, tables | {LEDGERS: tables[LEDGERS].drop_columns(_FOR_THE_LOG)})
+
+
+def _by_storage(tables: dict[str, "pyarrow.Table"]) -> dict[str, "pyarrow.Table"]:
+    return {f"_{name}": rows for name, rows in tables.items()}
 
 
 def _read_close_time(source: LedgerSource, passphrase: str, ledger: int) -> int:

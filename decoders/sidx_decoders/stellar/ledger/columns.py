@@ -34,12 +34,12 @@ def append_rows(
     count: int,
     numbers: NDArray[np.uint32],
     heaps: NDArray[np.uint8],
-) -> int:
-    """Writes `rows` after the first `count`, as far as the heaps allow. Returns the size that the largest heap needs.
+) -> tuple[int, int]:
+    """Writes `rows` after the first `count`, as far as the heaps allow. Returns the largest heap's size, and the total.
 
     `layout` gives each column's heap (or -1) and prefix. A span column's numbers are the ends of its values.
     """
-    needed = 0
+    needed, total = 0, (count + len(rows)) * len(layout) * 4
     for column in range(len(layout)):
         heap, prefix_start, prefix_size = layout[column, 0], layout[column, 1], layout[column, 2]
         values, written = rows[:, column], numbers[column, count + 1 :]
@@ -55,8 +55,8 @@ def append_rows(
                 copy_bytes(target, start, prefixes, prefix_start, skip)
                 copy_bytes(target, start + skip, data, (values[row] >> 32) * 4, size)
             written[row] = end
-        needed = max(needed, end)
-    return needed
+        needed, total = max(needed, end), total + end
+    return needed, total
 
 
 class ColumnBuffers:
@@ -66,7 +66,7 @@ class ColumnBuffers:
         self._columns = columns
         self._spans = [index for index, kind in enumerate(columns.values()) if kind not in _NUMBER_KINDS]
         self._layout, self._prefixes = self._lay_out()
-        self.count = 0
+        self.count = self.size = 0
         self._start_afresh()
 
     def _start_afresh(self) -> None:
@@ -81,16 +81,15 @@ class ColumnBuffers:
             prefixes += prefix
         return np.array(layout, np.int64), np.array(prefixes, np.uint8)
 
-    @property
-    def size(self) -> int:
-        ends = self._numbers[:, self.count].tolist()
-        return self.count * len(ends) * 4 + sum(ends[column] for column in self._spans)
-
-    def append(self, data: NDArray[np.uint8], rows: NDArray[np.void]) -> None:
+    def append(self, data: NDArray[np.uint8], rows: NDArray[np.void]) -> tuple[int, int]:
+        """Returns the `count` and the `size` to set, if the rows are to be kept."""
         if self.count + len(rows) >= self._numbers.shape[1]:
             self._grow_numbers(_capacity(self.count + len(rows) + 1, _USUAL_ROWS))
         arguments = data, rows.view(np.int64).reshape(-1, len(self._columns)), self._layout, self._prefixes, self.count
-        while (needed := append_rows(*arguments, self._numbers, self._heaps)) > self._heaps.shape[1]:
+        while True:
+            needed, size = append_rows(*arguments, self._numbers, self._heaps)
+            if needed <= self._heaps.shape[1]:
+                return self.count + len(rows), size
             if needed > MAX_COLUMN_SIZE:
                 raise WireError("the ledger data gives more than 2 GiB of rows at once")
             self._grow_heaps(min(_capacity(needed, _USUAL_HEAP_BYTES), MAX_COLUMN_SIZE))
@@ -114,7 +113,7 @@ class ColumnBuffers:
         for name in self._columns:
             if f"has_{name}" in arrays:
                 arrays[name] = _null_unless(arrays.pop(f"has_{name}"), arrays[name])
-        self.count = 0
+        self.count = self.size = 0
         return arrays
 
     def _array(self, column: int, kind: Kind) -> pa.Array:

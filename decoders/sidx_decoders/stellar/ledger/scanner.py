@@ -21,6 +21,7 @@ from sidx_decoders.stellar.ledger.walker import Root, walk
 
 LAST_LEDGER = 2**32 - 1
 
+_ROW_TABLES = [table for table in TABLES if table not in ("ledgers", "later_topics")]
 _first_use = threading.Lock()
 
 
@@ -50,6 +51,11 @@ class Scanner:
         """About the size of the tables that `take` would return."""
         return sum(buffers.size for buffers in self._buffers.values())
 
+    @property
+    def largest_table(self) -> str:
+        """The lake table, other than `ledgers`, that has the most bytes buffered."""
+        return max(_ROW_TABLES, key=lambda table: self._buffers[table].size)
+
     def add(self, data: bytes | memoryview, batch: bool, first: int = 0, last: int = LAST_LEDGER) -> range:
         """Scans a LedgerCloseMetaBatch, or one bare LedgerCloseMeta, and keeps the ledgers from `first` to `last`.
 
@@ -70,15 +76,15 @@ class Scanner:
         self._keep(work, {table: state[table] for table in TABLES if state[table]})
         return range(max(first, state["first_read"]), min(last, state["ledger"]) + 1)
 
-    def take(self, lent: bool = False) -> dict[str, pa.Table]:
-        """The rows added since the last call, by lake table.
+    def take(self, lent: bool = False, only: str | None = None) -> dict[str, pa.Table]:
+        """The rows added since they were last taken, by lake table: of all tables, or `only` one.
 
         `lent` tables hold only until the next `add`, which reuses their memory. That is much the faster way.
         """
-        tables = {table: buffers.take(lent) for table, buffers in self._buffers.items()}
-        events = tables["soroban_events"]
-        later_counts = np.maximum(np.from_dlpack(events["topic_count"]), OWN_TOPIC_COLUMNS) - OWN_TOPIC_COLUMNS
-        events["later_topic_sizes"] = lists_of(tables.pop("later_topics")["byte_count"], later_counts)
+        tables = {table: self._buffers[table].take(lent) for table in ([only] if only else ["ledgers", *_ROW_TABLES])}
+        if events := tables.get("soroban_events"):
+            later_counts = np.maximum(np.from_dlpack(events["topic_count"]), OWN_TOPIC_COLUMNS) - OWN_TOPIC_COLUMNS
+            events["later_topic_sizes"] = lists_of(self._buffers["later_topics"].take(lent)["byte_count"], later_counts)
         return {table: pa.Table.from_arrays([*arrays.values()], [*arrays]) for table, arrays in tables.items()}
 
     def _walk(self, words: Words, root: Root) -> tuple[Fault, int, list[int]]:
@@ -100,10 +106,9 @@ class Scanner:
 
     def _keep(self, work: workspace.Workspace, row_counts: dict[str, int]) -> None:
         data = work.words.view(np.uint8)
-        for table, count in row_counts.items():
-            self._buffers[table].append(data, getattr(work, table)[:count])
-        for table, count in row_counts.items():
-            self._buffers[table].count += count
+        grown = [self._buffers[table].append(data, getattr(work, table)[:count]) for table, count in row_counts.items()]
+        for table, (count, size) in zip(row_counts, grown, strict=True):
+            self._buffers[table].count, self._buffers[table].size = count, size
 
 
 def is_too_deep(value: bytes) -> bool:
