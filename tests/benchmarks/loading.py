@@ -85,6 +85,7 @@ def _distant_bucket(bench):
             run = bench.ingest_afresh("s3://lake", variables=variables)
         finally:
             server.terminate()
+            server.communicate()  # It prints its counts as it ends.
     require("count of ledgers", bench.count("ledgers"), count)
     job = f"Ingest of {count:,} real ledgers from a bucket 60 ms away"
     yield Line(job, count / run.seconds, "ledgers/s", 800, baseline=f"bare boto3 reads, 16 at a time: {bare}")

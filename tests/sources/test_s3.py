@@ -45,6 +45,7 @@ def short_pages(monkeypatch):
     """Makes a small lake too large for one listing."""
     monkeypatch.setattr("sidx.chains.stellar.sources.s3._FULL_PAGE", 2)
     monkeypatch.setattr("sidx.chains.stellar.sources.s3._SHORT_PAGE", 1)
+    monkeypatch.setattr("sidx.chains.stellar.sources.s3._SEARCH_PAGE", 1)
 
 
 @pytest.mark.parametrize("layout", [(1, 4), (4, 1), (2, 3, "zstd", None)], ids=str)

@@ -16,10 +16,12 @@ from sidx.sources.s3_downloads import Downloads, TooLargeToWaitError
 
 _FULL_PAGE = 1000
 _SHORT_PAGE = 8
+_SEARCH_PAGE = 128
 _WIDENING = 16
 _BEFORE_EVERY_LEDGER = "0"
 _ROOM_PER_WAITING_LEDGER = 2 * batches.MIB
 _FEWEST_BATCHES_AHEAD = 4
+_REFILLED_AT = 0.75
 
 
 class S3Lake(PolledSource):
@@ -99,7 +101,7 @@ class S3Lake(PolledSource):
         """
         held, probe, reach = min(held, self._oldest), floor, _FULL_PAGE
         while floor < held:
-            older, has_more = self._list(self._known_layout().key(probe)[:-1], _SHORT_PAGE)
+            older, has_more = self._list(self._known_layout().key(probe)[:-1], _SEARCH_PAGE)
             if older and not has_more:
                 floor = held = older[-1].first
             else:
@@ -111,7 +113,7 @@ class S3Lake(PolledSource):
 
 
 class _ReadAhead:
-    """Reading a batch starts the downloads of the next few."""
+    """Reading a batch starts the downloads of the next few, in groups: each start alone would wake three threads."""
 
     def __init__(
         self, start: Callable[[Span], Future[bytes | None]], naming: sep54.Naming, span: Span, window: int
@@ -125,6 +127,7 @@ class _ReadAhead:
         with self._lock:
             first = max(batch.first, self._first_unstarted)
             last = min(batch.last + (self._window - 1) * self._naming.batch_size, self._span.last)
-            for later in self._naming.batches(Span(first, last)) if first <= last else ():
+            is_due = batch not in self._waiting or len(self._waiting) <= self._window * _REFILLED_AT
+            for later in self._naming.batches(Span(first, last)) if is_due and first <= last else ():
                 self._waiting[later], self._first_unstarted = self._start(later), later.last + 1
             return self._waiting.pop(batch, None) or self._start(batch)
