@@ -30,6 +30,17 @@ class Column(NamedTuple):
     codec: str = "ZSTD(1)"
     alias: str = ""
     """The expression of a column that is computed when it is read."""
+    source: str = ""
+    """The expression that gives its value from a source's reply, on a chain that is read in SQL."""
+
+
+LEDGER = Column("ledger", "UInt32", codec="Delta, ZSTD(1)")
+CLOSE_TIME = Column("ledger_close_time", "DateTime('UTC')", codec="Delta, ZSTD(1)")
+
+
+def lookup_index(name: str, expression: str, granules: int = 1) -> str:
+    """An index for equality with a value that few granules hold. It lets one in a hundred of the others through."""
+    return f"{name} {expression} TYPE bloom_filter(0.01) GRANULARITY {granules}"
 
 
 class Kept(NamedTuple):

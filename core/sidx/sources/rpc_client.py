@@ -1,28 +1,47 @@
 """JSON-RPC over HTTP, at a limited rate, with each failure named and none showing the URL's secrets."""
 
+import re
+import socket
 import threading
 import time
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from http import HTTPStatus
 from http.client import BadStatusLine
+from ipaddress import ip_address
 from ssl import SSLEOFError, SSLError, SSLZeroReturnError
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
+import msgspec
 import requests
 from pydantic import BaseModel, ValidationError
 
 from sidx.errors import SourceError, SourceUnavailableError
-from sidx.sources.base import SourceOptions
+from sidx.sources.base import SourceOptions, is_outage
 from sidx.sources.retrying import BusyError, Requester
 from sidx.text.redaction import public_name, redact, secrets_in, silence_wire_logs
 
 Result = TypeVar("Result", bound=BaseModel)
+Call = tuple[str, Sequence[Any]]
+"""A method and its parameters."""
+IsAnswer = Callable[[str], object]
+"""Picks, by their message, the errors that are not tried again whatever their code."""
 
 _MIB = 1 << 20
+_PIECE_BYTES = 32 * _MIB
 _REPLY_LIMIT = 512 * _MIB
 # Requests that are wrong in themselves. Other codes are for overload, a failing database or a node that lags.
 _LASTING_CODES = (-32700, -32600, -32601, -32602)
+_NO_METHOD = re.compile(
+    r"(method|namespace|api|tracer|trace_|debug_).*(not (\w+ )?(exist|found|available|supported|allowed|enabled|"
+    r"implemented|whitelisted)|unsupported|disabled)|(unsupported|unknown) (rpc )?(method|tracer)",
+    re.IGNORECASE,
+)
+_TOO_MANY = re.compile(r"rate.?limit|too many requests|per second|request (rate|count)", re.IGNORECASE)
+_STATUSES_OF_REFUSALS = (400, 403, 404, 405, 413)
+_LARGEST_BATCH = 100
+_BATCHES_BEFORE_GROWTH = 50
 _CUT_OFF = (ConnectionError, SSLEOFError, SSLZeroReturnError)
 
 
@@ -30,19 +49,44 @@ class RefusedError(SourceError):
     """The node understood the request and will not serve it."""
 
 
-class _Fault(BaseModel):
+class NoMethodError(RefusedError):
+    """The node does not have the method, or keeps it from this user."""
+
+
+class _Fault(msgspec.Struct):
     code: int
     message: str = ""
 
 
-class _Reply(BaseModel, Generic[Result]):
-    result: Result | None = None
+class _Reply(msgspec.Struct):
+    id: int | str | None = None
+    result: msgspec.Raw = msgspec.Raw()
     error: _Fault | None = None
 
 
+_REPLIES = msgspec.json.Decoder(_Reply | list[_Reply])
+
+
+class _BatchSize:
+    """Halves when a batch fails, whatever the reason, and doubles again after many that did not."""
+
+    def __init__(self) -> None:
+        self.calls, self._successes = _LARGEST_BATCH, 0
+
+    def note(self, asked: int, answered: int) -> None:
+        self._successes += 1
+        if answered < asked:
+            self.calls, self._successes = max(asked // 2, 1), 0
+        elif self._successes % _BATCHES_BEFORE_GROWTH == 0:
+            self.calls = min(2 * self.calls, _LARGEST_BATCH)
+
+
 class RpcClient:
-    def __init__(self, url: str, kind: str, options: SourceOptions) -> None:
-        """`kind` says in messages what the URL should be, with its article."""
+    def __init__(self, url: str, kind: str, options: SourceOptions, spares_local: bool = False) -> None:
+        """`kind` says in messages what the URL should be, with its article.
+
+        With `spares_local`, a local node is held to no rate limit but one that the user has set.
+        """
         silence_wire_logs()
         self.name = public_name(url)
         self._url, self._kind, self._options = url, kind, options
@@ -50,35 +94,107 @@ class RpcClient:
         self._requester = Requester(self.name, options)
         self._next_turn, self._lock = 0.0, threading.Lock()
         self._has_answered = False
+        self._spares_local = spares_local and "rpc_rate_limit" not in options.model_fields_set
+        self._batch_sizes: dict[str, _BatchSize] = {}
+
+    @cached_property
+    def is_local(self) -> bool:
+        """Whether the node is on this machine or in a private network."""
+        try:
+            found = socket.getaddrinfo(urlsplit(self._url).hostname or "", None)
+        except (OSError, ValueError):
+            return False
+        return all(ip_address(address[0]).is_private for *_, address in found)
 
     def call(
         self,
         method: str,
         shape: type[Result],
-        params: dict[str, Any] | None = None,
-        is_answer: Callable[[str], object] = lambda message: False,
+        params: dict[str, Any] | list[Any] | None = None,
+        is_answer: IsAnswer = lambda message: False,
     ) -> Result:
-        """`is_answer` picks, by their message, the errors that are not tried again whatever their code."""
-        return self._requester.call(partial(self._call_once, method, shape, params, is_answer))
+        def once() -> Result:
+            try:
+                result = shape.model_validate_json(self._result(method, params, is_answer))
+            except ValidationError:
+                raise self._not_a_reply(method) from None
+            self._has_answered = True
+            return result
 
-    def _call_once(
-        self, method: str, shape: type[Result], params: dict[str, Any] | None, is_answer: Callable[[str], object]
-    ) -> Result:
-        self._wait_for_turn()
-        content = self._post({"jsonrpc": "2.0", "id": 1, "method": method} | ({"params": params} if params else {}))
+        return self._requester.call(once)
+
+    def results(self, calls: Sequence[Call], is_answer: IsAnswer) -> list[bytes | RefusedError]:
+        """Each call's result as JSON, or an error that is an answer. They go in batches that the node takes."""
+        results: list[bytes | RefusedError] = []
+        while rest := calls[len(results) :]:
+            results += self._requester.call(partial(self._some_results, rest, is_answer))
+        return results
+
+    def has(self, method: str) -> bool:
+        """Whether the node answers a method that takes no parameters."""
         try:
-            reply = _Reply[shape].model_validate_json(content)  # type: ignore[valid-type]
-        except ValidationError:
-            reply = _Reply()
-        if reply.error:
-            is_refusal = reply.error.code in _LASTING_CODES or is_answer(reply.error.message)
-            kind = RefusedError if is_refusal else SourceUnavailableError
-            cause = redact(reply.error.message, secrets_in(self._url))
-            raise kind(f"{self.name}: {method} failed: {cause:.300} (code {reply.error.code})")
-        if reply.result is None:
-            raise self._out_of_place(f"the reply to {method} is empty, or not {self._kind}'s")
-        self._has_answered = True
-        return reply.result
+            self._requester.call(partial(self._result, method, None, lambda message: True))
+        except RefusedError:
+            return False
+        return True
+
+    def pause(self, seconds: float) -> None:
+        self._requester.pause(seconds)
+
+    def _some_results(self, calls: Sequence[Call], is_answer: IsAnswer) -> list[bytes | RefusedError]:
+        """Those of the first calls. A call that fails in a batch ends up alone, and then its error is believed."""
+        size = self._batch_sizes.setdefault(calls[0][0], _BatchSize())
+        calls, results = calls[: size.calls], []
+        try:
+            results = self._batch(calls, is_answer) if len(calls) > 1 else [self._result(*calls[0], is_answer)]
+        except SourceError as error:
+            if type(error) is RefusedError and is_answer(str(error)):
+                results = [error]
+            elif len(calls) == 1 or is_outage(error):
+                raise
+        finally:
+            size.note(len(calls), len(results) if len(calls) > 1 else 1)
+        return results
+
+    def _batch(self, calls: Sequence[Call], is_answer: IsAnswer) -> list[bytes | RefusedError]:
+        replies = _decoded(self._post([_request(number, *call) for number, call in enumerate(calls)]))
+        if replies is None:
+            raise self._not_a_reply(calls[0][0])
+        by_id = {reply.id: reply for reply in (replies if isinstance(replies, list) else [replies])}
+        results: list[bytes | RefusedError] = []
+        for number, (method, _) in enumerate(calls):
+            reply = by_id.get(number) or _Reply(error=by_id.get(None, _Reply()).error)
+            error = reply.error and self._failure(method, reply.error, is_answer)
+            if isinstance(error, BusyError) and not results:
+                raise error
+            if type(error) is RefusedError and reply.id is not None and is_answer(str(error)):
+                results.append(error)
+            elif error or not reply.result:
+                break
+            else:
+                results.append(bytes(reply.result))
+        return results
+
+    def _result(self, method: str, params: object, is_answer: IsAnswer) -> bytes:
+        reply = _decoded(self._post(_request(1, method, params)))
+        if isinstance(reply, _Reply) and reply.error:
+            raise self._failure(method, reply.error, is_answer)
+        if not isinstance(reply, _Reply) or not reply.result:
+            raise self._not_a_reply(method)
+        return bytes(reply.result)
+
+    def _failure(self, method: str, fault: _Fault, is_answer: IsAnswer) -> SourceError:
+        cause = redact(fault.message, secrets_in(self._url))
+        message = f"{self.name}: {method} failed: {cause:.300} (code {fault.code})"
+        if fault.code == HTTPStatus.TOO_MANY_REQUESTS or _TOO_MANY.search(fault.message):
+            return BusyError(f"{message}; lower rpc_rate_limit", 0)
+        if fault.code == -32601 or _NO_METHOD.search(fault.message):
+            return NoMethodError(message)
+        is_refusal = fault.code in _LASTING_CODES or is_answer(fault.message)
+        return RefusedError(message) if is_refusal else SourceUnavailableError(message)
+
+    def _not_a_reply(self, method: str) -> SourceError:
+        return self._out_of_place(f"the reply to {method} is empty, cut off, or not {self._kind}'s")
 
     def _out_of_place(self, cause: str) -> SourceError:
         """At first that means a wrong URL. Once a node has answered, it means a proxy that stands in for it."""
@@ -87,16 +203,23 @@ class RpcClient:
         return SourceError(f"{self.name}: {cause}. Check that this is the URL of {self._kind}")
 
     def _wait_for_turn(self) -> None:
+        if self._spares_local and self.is_local:
+            return
         with self._lock:
             turn = max(self._next_turn, time.monotonic())
             self._next_turn = turn + 1 / self._options.rpc_rate_limit
         self._requester.pause(turn - time.monotonic())
 
-    def _post(self, body: dict[str, Any]) -> bytearray:
+    def _post(self, body: object) -> bytes:
         """The library's own messages quote the URL, so none is passed on."""
+        self._wait_for_turn()
         timeout = self._options.source_timeout
         try:
             with self._session.post(self._url, json=body, timeout=timeout, stream=True, allow_redirects=False) as reply:
+                if reply.status_code in _STATUSES_OF_REFUSALS and self._has_answered:
+                    refusal = _decoded(content := self._content(reply))
+                    if isinstance(refusal, _Reply) and refusal.error:
+                        return content
                 self._check_status(reply)
                 return self._content(reply)
         except requests.Timeout:
@@ -125,10 +248,23 @@ class RpcClient:
         if status != 200:
             raise self._out_of_place(f"HTTP {status}")
 
-    def _content(self, reply: requests.Response) -> bytearray:
-        content = bytearray()
-        for piece in reply.iter_content(_MIB):
-            content += piece
-            if len(content) > _REPLY_LIMIT:
+    def _content(self, reply: requests.Response) -> bytes:
+        pieces, size = [], 0
+        for piece in reply.iter_content(_PIECE_BYTES):
+            pieces.append(piece)
+            if (size := size + len(piece)) > _REPLY_LIMIT:
                 raise SourceError(f"{self.name}: a reply is over {_REPLY_LIMIT // _MIB} MiB; lower rpc_page_size")
-        return content
+        return b"".join(pieces)
+
+
+def _request(number: int, method: str, params: object) -> dict[str, object]:
+    return {"jsonrpc": "2.0", "id": number, "method": method} | ({} if params is None else {"params": params})
+
+
+def _decoded(content: bytes) -> _Reply | list[_Reply] | None:
+    """The results are checked to be JSON, and left as they came."""
+    try:
+        reply: _Reply | list[_Reply] = _REPLIES.decode(content)
+    except (ValueError, RecursionError):
+        return None
+    return reply

@@ -1,34 +1,17 @@
-"""Turns SOURCE arguments into sources. Each built-in one imports its libraries only when it is named."""
+"""Stellar's kinds of SOURCE argument. Each imports its libraries only when it is named."""
 
 import re
-from collections.abc import Iterable, Sequence
-from os import PathLike, fspath
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from sidx.chains.stellar.networks import PUBNET
 from sidx.errors import SourceError
-from sidx.registry.manager import plugin_manager
-from sidx.sources.base import Source, SourceOpener, SourceOptions, require_network
-from sidx.text.redaction import public_name
+from sidx.sources.base import Source, SourceOptions, require_network
+from sidx.sources.opening import is_http, is_path, open_with
 
 _PUBLIC_LAKE = ("aws-public-blockchain", "v1.1/stellar/ledgers/pubnet", "us-east-2")
 _S3_URL = re.compile(r"s3://(?P<bucket>[\w.-]+)(?P<prefix>(/[^?]*)?)", re.IGNORECASE)
-
-
-def open_sources(
-    texts: Iterable[str | PathLike[str]], passphrase: str, options: SourceOptions | None = None
-) -> list[Source]:
-    """Ask the plugins' openers, and then the built-in ones. A remote source makes no request until it is used."""
-    openers = [opener for openers in plugin_manager().hook.register_sources() for opener in openers]
-    openers += [open_pubnet, open_s3, open_rpc, open_path]
-    return [source for text in texts for source in _open(fspath(text), openers, passphrase, options or SourceOptions())]
-
-
-def _open(text: str, openers: list[SourceOpener], passphrase: str, options: SourceOptions) -> Sequence[Source]:
-    for opener in openers:
-        if sources := opener(text, passphrase, options):
-            return sources
-    raise SourceError(f"{public_name(text)}: not a path, `pubnet`, an s3:// or http(s):// URL, or a plugin's source")
 
 
 def open_pubnet(text: str, passphrase: str, options: SourceOptions) -> Sequence[Source]:
@@ -53,7 +36,7 @@ def open_s3(text: str, passphrase: str, options: SourceOptions) -> Sequence[Sour
 
 
 def open_rpc(text: str, passphrase: str, options: SourceOptions) -> Sequence[Source]:
-    if not text.lower().startswith(("http://", "https://")):
+    if not is_http(text):
         return []
     from sidx.chains.stellar.sources.rpc import RpcSource
 
@@ -61,8 +44,13 @@ def open_rpc(text: str, passphrase: str, options: SourceOptions) -> Sequence[Sou
 
 
 def open_path(text: str, passphrase: str, options: SourceOptions) -> Sequence[Source]:
-    if not text or "://" in text:
+    if not is_path(text):
         return []
     from sidx.chains.stellar.sources.directory import sources_at
 
     return sources_at(Path(text), passphrase)
+
+
+open_sources = partial(
+    open_with, (open_pubnet, open_s3, open_rpc, open_path), "a path, `pubnet`, an s3:// or http(s):// URL"
+)

@@ -10,11 +10,11 @@ from time import monotonic
 from pydantic import BaseModel, Field
 
 from sidx.chains.stellar.sources import batches
-from sidx.errors import SourceError, SourceUnavailableError
+from sidx.errors import OTHER_NETWORK, SourceError, SourceUnavailableError
 from sidx.ranges.spans import Span, Spans
 from sidx.sources.base import ALL_LEDGERS, LedgerGoneError, LedgerObject, SourceOptions, require_network
 from sidx.sources.rhythm import PolledSource
-from sidx.sources.rpc_client import RefusedError, RpcClient
+from sidx.sources.rpc_client import NoMethodError, RefusedError, RpcClient
 
 _BOUNDS = re.compile(r"oldest ledger: (\d+) and the latest ledger: (\d+)")
 _LARGEST_PAGE = re.compile(r"limit must not exceed ([1-9]\d*)")
@@ -113,9 +113,16 @@ class RpcSource(PolledSource):
         return f"{self.name}: ledger {ledger} {cause}; it holds {oldest}-{latest}"
 
     def _prove_network(self) -> None:
-        if not self._is_proven:
+        if self._is_proven:
+            return
+        try:
             require_network(self.name, self._client.call("getNetwork", _Network).passphrase, self._passphrase)
-            self._is_proven = True
+        except NoMethodError:
+            if self._client.has("eth_chainId"):
+                advice = "Give --network, such as ethereum or evm:31337, and a database of its own"
+                raise SourceError(f"{self.name} is an EVM node, not a Stellar RPC. {advice}", OTHER_NETWORK) from None
+            raise
+        self._is_proven = True
 
     def _health(self) -> _Window:
         """getLatestLedger would send the whole ledger each time."""

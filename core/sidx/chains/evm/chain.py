@@ -1,0 +1,33 @@
+"""An EVM chain, as the core sees it."""
+
+from sidx.chain import Chain, declared_in
+from sidx.chains.evm import datasets, reading
+from sidx.chains.evm.datasets import logs
+from sidx.chains.evm.naming import NAMING
+from sidx.chains.evm.networks import ETHEREUM
+from sidx.chains.evm.sources import open_sources
+
+_TOKEN_TOPICS = (
+    "ddf252ad1be2c89b69c2b068fc378daa952ba7f163c4a11628f55a4df523b3ef",
+    "8c5be1e5ebec7d5bd14f71427d1e84f3dd0314c0f7b2291e5b200ac8c7c3b925",
+)
+"""Those of `Transfer` and `Approval`."""
+
+_TABLES, _DATASETS = declared_in(datasets.__name__)
+
+EVM = Chain(
+    name="evm",
+    default_network=ETHEREUM,
+    first_ledger=0,
+    unit="block",
+    tables=_TABLES,
+    datasets=_DATASETS,
+    events=logs.TABLE,
+    open_sources=open_sources,
+    reader=reading.BlockReader,
+    timeline=reading.timeline,
+    can_search=True,
+    naming=NAMING,
+    is_contract=lambda address: address.startswith("0x"),
+    token_topics=frozenset(map(bytes.fromhex, _TOKEN_TOPICS)),
+)

@@ -1,0 +1,142 @@
+"""Rewrites what Geth's tracers give as what the `trace_` methods would. A reply that is not theirs is a ValueError."""
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+_DEEPEST_JSON = 2 * 1025
+_NO_WORD = "0x" + "00" * 32
+
+
+class _Transaction(msgspec.Struct):
+    hash: str
+
+
+class Outline(msgspec.Struct):
+    """Of a block with whole transactions."""
+
+    hash: str
+    transactions: list[_Transaction]
+
+    @property
+    def hashes(self) -> list[str]:
+        return [transaction.hash for transaction in self.transactions]
+
+
+class _Frame(msgspec.Struct, rename={"sender": "from", "gas_used": "gasUsed"}):
+    type: str
+    sender: str
+    to: str | None = None
+    value: str | None = None
+    gas: str = "0x0"
+    gas_used: str = "0x0"
+    input: str = "0x"
+    output: str | None = None
+    error: str | None = None
+    calls: "list[_Frame] | None" = None
+
+
+class _Account(msgspec.Struct):
+    balance: str | None = None
+    nonce: int | None = None
+    code: str | None = None
+    storage: dict[str, str] = {}
+
+
+class _States(msgspec.Struct):
+    pre: dict[str, _Account]
+    post: dict[str, _Account]
+
+
+class _Entry(msgspec.Struct, rename="camel"):
+    result: msgspec.Raw = msgspec.Raw(b"null")
+    tx_hash: str | None = None
+    error: str | None = None
+
+
+def outline(block: bytes) -> Outline:
+    return msgspec.json.decode(block, type=Outline)
+
+
+def allow_deepest_calls() -> None:
+    """Calls nest 1,024 deep, and Python would refuse to read their frames."""
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _DEEPEST_JSON + 1000))
+
+
+def traces_of_frames(reply: bytes, block: Outline) -> bytes:
+    return msgspec.json.encode(
+        [
+            trace | {"transactionHash": tx_hash, "blockHash": block.hash}
+            for tx_hash, result in _by_transaction(reply, block)
+            for trace in _flattened(msgspec.json.decode(result, type=_Frame))
+        ]
+    )
+
+
+def diffs_of_states(reply: bytes, block: Outline) -> bytes:
+    return msgspec.json.encode(
+        [
+            {"transactionHash": tx_hash, "stateDiff": _state_diff(msgspec.json.decode(result, type=_States))}
+            for tx_hash, result in _by_transaction(reply, block)
+        ]
+    )
+
+
+def _by_transaction(reply: bytes, block: Outline) -> Iterator[tuple[str, msgspec.Raw]]:
+    """Older nodes do not name the transactions, and are trusted to keep their order."""
+    entries = msgspec.json.decode(reply, type=list[_Entry])
+    if len(entries) != len(block.transactions):
+        raise ValueError(f"it has {len(entries)} entries for {len(block.transactions)} transactions")
+    for entry, tx_hash in zip(entries, block.hashes, strict=True):
+        if entry.error:
+            raise ValueError(f"the node failed to trace transaction {tx_hash}")
+        yield entry.tx_hash or tx_hash, entry.result
+
+
+def _flattened(root: _Frame) -> Iterator[dict[str, Any]]:
+    waiting: list[tuple[_Frame, list[int], str]] = [(root, [], "0x0")]
+    while waiting:
+        frame, path, callers_value = waiting.pop()
+        value = frame.value or (callers_value if frame.type.lower() == "delegatecall" else "0x0")
+        children = [(child, [*path, place], value) for place, child in enumerate(frame.calls or ())]
+        yield _trace(frame, value) | {"traceAddress": path, "subtraces": len(children), "error": frame.error}
+        waiting += reversed(children)
+
+
+def _trace(frame: _Frame, value: str) -> dict[str, Any]:
+    kind, output = frame.type.lower(), frame.output or "0x"
+    if kind == "selfdestruct":
+        return {"type": "suicide", "action": {"address": frame.sender, "refundAddress": frame.to, "balance": value}}
+    action: dict[str, str | None] = {"from": frame.sender, "gas": frame.gas, "value": value}
+    if kind.startswith("create"):
+        result = None if frame.error else {"gasUsed": frame.gas_used, "address": frame.to, "code": output}
+        return {"type": "create", "action": action | {"init": frame.input}, "result": result}
+    result = None if frame.error and not frame.output else {"gasUsed": frame.gas_used, "output": output}
+    return {
+        "type": "call",
+        "action": action | {"callType": kind, "to": frame.to, "input": frame.input},
+        "result": result,
+    }
+
+
+def _state_diff(states: _States) -> dict[str, Any]:
+    """`post` leaves out the fields that stayed, the slots that became zero, and the accounts that were deleted."""
+    diff = {}
+    for address in states.pre | states.post:
+        before, after = states.pre.get(address, _Account()), states.post.get(address, _Account("0x0", 0, "0x"))
+        diff[address] = {
+            "balance": _change(before.balance or "0x0", after.balance),
+            "nonce": _change(hex(before.nonce or 0), None if after.nonce is None else hex(after.nonce)),
+            "code": _change(before.code or "0x", after.code),
+            "storage": {
+                slot: _change(before.storage.get(slot, _NO_WORD), after.storage.get(slot, _NO_WORD))
+                for slot in before.storage | after.storage
+            },
+        }
+    return diff
+
+
+def _change(before: str, after: str | None) -> object:
+    return "=" if after in (None, before) else {"*": {"from": before, "to": after}}
