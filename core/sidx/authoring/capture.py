@@ -15,6 +15,7 @@ from sidx.language.rows import Ignored, table_of
 from sidx.language.steps import Parser
 from sidx.ranges.positions import TOID
 from sidx.store import Store
+from sidx.testing.fixtures import require_chain
 from sidx_decoders.patterns import Column
 from sidx_decoders.sql.expr import identifier
 from sidx_decoders.sql.render import expression
@@ -41,6 +42,7 @@ def fixtures_folder(module: ModuleType) -> Path:
 
 def capture(db: Store, protocol: Protocol, folder: Path, force: bool) -> Capture:
     """Keeps whole operations, so that sequences stay whole, and those that made their contracts members."""
+    require_chain(protocol, db.passphrase)
     toolkit = toolkit_of(db.chain.name)
     earlier = sorted(path for glob in toolkit.fixture_globs for path in folder.glob(glob))
     if earlier and not force:
@@ -102,15 +104,16 @@ def _naming_columns(matcher: Matcher) -> set[tuple[Column, str]]:
     protocol = matcher.protocol
     found = {(column, identifier(column.name)) for role in protocol.roles.values() for column in role.discovered_by}
     for lookup in (lookup for table in protocol.tables for lookup in table.lookups):
-        addresses = [each.name for each in table_of(lookup.source).stored if each.is_address]
-        found |= {(lookup.source, identifier(key)) for key in lookup.keys if key in (*addresses, "contract_id")}
+        stored = {each.name: each.name for each in table_of(lookup.source).stored if each.is_address}
+        stored[protocol.language.naming.name("contract_id")] = "contract_id"
+        found |= {(lookup.source, identifier(stored[key])) for key in lookup.keys if key in stored}
     return found
 
 
 def _write(files: dict[str, bytes], folder: Path, earlier: list[Path]) -> list[Path]:
-    folder.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
-    for path in (path for path in earlier if path.name not in files):
+    for path in set(earlier) - {folder / name for name in files}:
         path.unlink()
     return [folder / name for name in files]

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from sidx.language.steps import Input
 from sidx.ranges.positions import TOID, toid_of
@@ -13,10 +14,12 @@ from sidx_decoders.sql.render import expression
 PLACE = f"(bitShiftLeft(toUInt128({expression(TOID)}), 32) + _index)"
 """One number that orders all inputs."""
 
+LEADING_TOPICS = tuple(f"topic_{place}_xdr" for place in range(4))
+
 
 @dataclass(frozen=True, order=True)
 class Event:
-    """An event of the lake, or a call or a storage change read as one. Its parts are the chain's bytes."""
+    """An event of the lake, or another input read as one. Its parts are the chain's bytes."""
 
     ledger: int
     tx_index: int
@@ -27,11 +30,12 @@ class Event:
     contract_id: str
     topics: tuple[bytes, ...]
     body: bytes
-    input: Input = Input.EVENT
-    possible: int = 0
+    chain: str
+    input: Input
+    possible: int
     """The bits of the versions that its contract may be of, where it was read for a plugin."""
-    before: bytes = b""
-    """What a storage entry held, unless it is new. One that was removed has no `body`."""
+    before: bytes
+    """What a storage entry held, or what an invocation returned. An entry that was removed has no `body`."""
 
     @property
     def position(self) -> tuple[int, int, int, int]:
@@ -86,15 +90,19 @@ def events_at(db: Store, source: str, places: Iterable[int]) -> dict[int, Event]
 
 def read_events(db: Store, source: str, condition: str = "1") -> dict[int, Event]:
     """By place."""
+    # Of a call's topics, `topics_xdr` may show only the function.
+    leading = ", ".join(f"concat({column}, '')" for column in LEADING_TOPICS)
+    topics = f"arrayConcat(arraySlice([{leading}], 1, topic_count), arraySlice(topics_xdr, 5))"
     rows = db.rows(
-        f"SELECT {PLACE} AS _place, ledger, tx_index, op_index, event_index, ledger_close_time, tx_hash_bytes, "
-        f"contract_id, topics_xdr, body_xdr, _input, _possible, before_xdr "
-        f"FROM ({source}) WHERE {condition} ORDER BY _place",
+        f"SELECT {PLACE} AS _place, ledger, tx_index, op_index, event_index, ledger_close_time, "
+        f"{db.chain.naming.sql('tx_hash')}, contract_id, {topics}, body_xdr, "
+        f"_input, _possible, before_xdr FROM ({source}) WHERE {condition} ORDER BY _place",
         binary=True,
     )
-    return {
-        place: Event(
-            ledger, tx, op, index, time, tx_hash.hex(), contract.decode(), tuple(topics), body, Input(kind), *rest
-        )
-        for place, ledger, tx, op, index, time, tx_hash, contract, topics, body, kind, *rest in rows
-    }
+    return {place: _event(db.chain.name, row) for place, *row in rows}
+
+
+def _event(chain: str, row: list[Any]) -> Event:
+    ledger, tx, op, index, time, tx_hash, contract, topics, body, kind, *rest = row
+    place = ledger, tx, op, index, time, tx_hash.decode(), contract.decode()
+    return Event(*place, tuple(topics), body, chain, Input(kind), *rest)

@@ -7,7 +7,8 @@ from enum import StrEnum
 from sidx.authoring.differences import Closest, closest
 from sidx.authoring.events import Event, Shape, events_at
 from sidx.authoring.matching import Fits, Matcher
-from sidx.authoring.toolkits import Activity, toolkit_of
+from sidx.authoring.toolkits import Activity, chain_of_contract, toolkit_of
+from sidx.chains.choosing import network_name
 from sidx.errors import SidxError
 from sidx.language.protocol import Protocol
 from sidx.language.rows import Ignored
@@ -46,8 +47,11 @@ class Inspection(Activity):
 
 
 def inspect(db: Store, protocols: Iterable[Protocol], contract: str) -> Inspection:
-    toolkit = toolkit_of(db.chain.name)
-    source, activity = toolkit.events_of(db, contract), vars(toolkit.activity(db, contract))
+    if (chain := chain_of_contract(contract)) != db.chain.name:
+        title, network = toolkit_of(chain).title, network_name(db.passphrase)
+        raise SidxError(f"{contract} is an address of {title}, and the database {db.name} is of {network}")
+    toolkit, protocols = toolkit_of(chain), [protocol for protocol in protocols if protocol.language.chain == chain]
+    source, activity = toolkit.events_of(db, contract), vars(toolkit.activity(db, contract, protocols))
     [(events,)] = db.rows(f"SELECT count() FROM ({source})")
     if not (events or any(activity.values())):
         raise SidxError(f"the lake holds nothing of {contract}. Ingest {db.chain.unit}s in which it was active")

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from itertools import compress
 
-from sidx.authoring.events import Event, read_events
+from sidx.authoring.events import LEADING_TOPICS, Event, read_events
 from sidx.compiler.inputs import POSITION, Scope
 from sidx.language.protocol import Protocol
 from sidx.language.steps import Input, Parser, Step
@@ -125,8 +125,7 @@ def _literal_source(events: Sequence[Event]) -> str:
             f"({number}, toUInt32({len(event.topics)}), {', '.join(map(quote, [*topics, event.body, event.before]))})"
         )
 
-    leading = [f"topic_{place}_xdr" for place in range(4)]
-    names = ["_number", "topic_count", *leading, "later_topics_xdr", "body_xdr", "before_xdr"]
+    names = ["_number", "topic_count", *LEADING_TOPICS, "later_topics_xdr", "body_xdr", "before_xdr"]
     columns = ", ".join(f"_row.{place} AS {column}" for place, column in enumerate(names, 1))
     rows = ", ".join(row(number, event) for number, event in enumerate(events))
     return f"SELECT {columns} FROM (SELECT arrayJoin([{rows}]) AS _row)"

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 
 from sidx.authoring.events import Event, Layout, Shape
 from sidx.authoring.matching import Matcher
+from sidx.chains.evm.user_input import is_meant_as_address
 from sidx.lake.state import Lake
+from sidx.language import Language, Protocol
 from sidx.language.steps import Step
 from sidx.store import Store
 from sidx_decoders.sql.expr import FALSE, Expr
@@ -57,9 +59,13 @@ class Activity:
 
 @dataclass(frozen=True)
 class Toolkit:
+    title: str
+    unit: str
+    language: Language
     events_of: Callable[[Store, str], str]
     """A contract's events, as a subquery with the columns of `Scope.source`."""
-    activity: Callable[[Store, str], Activity]
+    activity: Callable[[Store, str, Sequence[Protocol]], Activity]
+    """The protocols may know the names of the functions."""
     layouts: Callable[[Store, str], list[Layout]]
     """The most frequent layouts among the rows of such a subquery."""
     shapes_of: Callable[[Iterable[Layout]], Sequence[Shape]]
@@ -83,6 +89,10 @@ class Toolkit:
 def toolkit_of(chain: str) -> Toolkit:
     toolkit: Toolkit = import_module(f"{__package__}.{chain}.toolkit").TOOLKIT
     return toolkit
+
+
+def chain_of_contract(contract: str) -> str:
+    return "evm" if is_meant_as_address(contract) else "stellar"
 
 
 def counts(db: Store, label: str, rows: str) -> dict[str, int]:

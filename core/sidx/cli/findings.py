@@ -9,7 +9,8 @@ from sidx.authoring.checking.overlaps import Overlap
 from sidx.authoring.differences import Closest
 from sidx.authoring.events import Event, Shape
 from sidx.authoring.inspection import Claim, Inspection
-from sidx.authoring.stellar.shapes.values import spell_event
+from sidx.authoring.toolkits import toolkit_of
+from sidx.chains.choosing import network_name
 from sidx.cli.words import aligned, counted, indented
 from sidx.language.steps import Parser
 
@@ -22,9 +23,10 @@ def inspection_lines(found: Inspection, examples: int) -> Iterator[str]:
     yield from (f"{found.contract}: {counted(found.events, 'event')} in {counted(len(found.shapes), 'shape')}", "")
     yield from _section("Roles", [f"{role} of {plugin}" for plugin, role in found.roles.items()])
     code = [(f"from ledger {ledger}", digest or "unknown, or no WASM") for ledger, digest in found.wasm or ()]
-    yield from _section("WASM", aligned(code) or ["none in the lake's complete ledgers"])
+    yield from _section("WASM", aligned(code) or ["none in the lake's complete ledgers"] * (found.wasm is not None))
     yield from _section("Calls", _by_count(found.calls))
     yield from _section("Failed calls", _by_count(found.failed_calls))
+    yield from _section("Calls by contracts", _by_count(found.inner_calls))
     yield from _section("System events", _by_count(found.system_events))
     yield from _section("Storage changes", _storage(found))
     for shape, claims in found.shapes.items():
@@ -37,7 +39,7 @@ def check_lines(found: Check) -> Iterator[str]:
     faults = [line for each in found.overlaps if each.is_fault for line in _overlap(each)]
     yield from _section("Parsers that overlap", faults)
     yield from _section("Parsers with no fixture", [_named(parser) for parser in found.coverage.uncovered])
-    yield from _lake(found.lake) if found.lake else ["There is no lake here, so no events were checked.", ""]
+    yield from _lake(found.lake) if found.lake else [f"{_without_lake(found)}, so no events were checked.", ""]
     meant = [f"{_named(each.first)} and {_named(each.second)}" for each in found.overlaps if not each.is_fault]
     yield from _section("Note: parsers that share their events", meant)
 
@@ -47,6 +49,12 @@ def capture_lines(done: Capture) -> Iterator[str]:
     yield from _section("Not in the lake", [_named(parser) for parser in done.absent])
     where = f"{counted(len(done.files), 'file')} in {done.files[0].parent}"
     yield f"Wrote {counted(done.operations, 'operation')} to {where}. Next: pytest --snapshot-update"
+
+
+def _without_lake(found: Check) -> str:
+    if found.other_network:
+        return f"The database is of {network_name(found.other_network)}, and {found.plugin} is for another chain"
+    return "There is no lake here"
 
 
 def _storage(found: Inspection) -> list[str]:
@@ -59,7 +67,8 @@ def _storage(found: Inspection) -> list[str]:
 
 def _shape(shape: Shape, claims: list[Claim], examples: int) -> list[str]:
     first, last = shape.examples[0].ledger, shape.examples[-1].ledger
-    ledgers = f"in ledger {first}" if first == last else f"from ledger {first} to {last}"
+    unit = toolkit_of(shape.examples[0].chain).unit
+    ledgers = f"in {unit} {first}" if first == last else f"from {unit} {first} to {last}"
     lines = [f"{counted(shape.count, 'event')}, {ledgers}"]
     lines += [line for claim in claims for line in _claim(claim)] or ["claimed by no plugin"]
     lines += [line for event in shape.examples[::-1][:examples] for line in _example(event)]
@@ -77,7 +86,8 @@ def _claim(claim: Claim) -> list[str]:
 
 
 def _example(event: Event) -> list[str]:
-    return [f"example: ledger {event.ledger}, transaction {event.tx_hash}", f"  {spell_event(event)}"]
+    toolkit = toolkit_of(event.chain)
+    return [f"example: {toolkit.unit} {event.ledger}, transaction {event.tx_hash}", f"  {toolkit.spell_event(event)}"]
 
 
 def _closest(closest: Closest | None) -> list[str]:

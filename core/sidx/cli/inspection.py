@@ -16,10 +16,10 @@ log = logging.getLogger(__name__)
 
 def inspect(
     ctx: typer.Context,
-    contract: Annotated[str, typer.Argument(metavar="CONTRACT", help="A contract's address: C…")],
+    contract: Annotated[str, typer.Argument(metavar="CONTRACT", help="A contract's address: C… or 0x…")],
     examples: Annotated[int, typer.Option(min=0, metavar="N", help="The most examples to show of each shape.")] = 1,
 ) -> None:
-    """Show a contract's event shapes, its code, and which plugin claims each shape."""
+    """Show a contract's event shapes, its calls and its code, and which plugin claims each shape."""
     from sidx.cli.findings import inspection_lines
 
     with open_indexer(ctx) as indexer:

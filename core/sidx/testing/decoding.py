@@ -9,10 +9,9 @@ from functools import partial
 from itertools import product
 from operator import itemgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 from sidx.chains.choosing import open_store
-from sidx.chains.stellar.sources import open_sources
 from sidx.lake import ingest
 from sidx.language import Protocol, View
 from sidx.language.contracts import ByVersion
@@ -21,16 +20,10 @@ from sidx.results.result import Result
 from sidx.results.statement import Statement
 from sidx.sources import SourceOptions
 from sidx.store import Store
-from sidx.testing.fixtures import Fixture, passphrase_of, write_fixtures
+from sidx.testing.fixtures import Fixture, network_for, write_fixtures
+from sidx.testing.kits import kit_of
 from sidx.testing.protocols import Plugin, chosen_protocols
-from sidx.testing.snapshots import POSITION, snapshot_text
-
-if TYPE_CHECKING:
-    from sidx.testing.builders import Effect
-
-Record: TypeAlias = dict[str, Any]
-
-FAILURES = "decode_failures"
+from sidx.testing.snapshots import FAILURES, Record, position_columns, snapshot_text
 
 observers: list[Callable[[Store, Protocol], None]] = []
 """Each is shown every database after its backfill. `sidx plugin check` learns from them what the fixtures reach."""
@@ -48,9 +41,9 @@ class Decoded(Mapping[str, list[Record]]):
         weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
         self.location = str(self.folder / "db")
         """For `sidx.Indexer` or `--db`, while this object lives."""
-        paths, passphrase = write_fixtures(fixtures, self.folder, network)
-        with open_store(self.location, passphrase) as db:
-            ingest(db, open_sources(paths, passphrase, SourceOptions()))
+        paths, network = write_fixtures(protocols, fixtures, self.folder, network)
+        with open_store(self.location, network) as db:
+            ingest(db, db.chain.open_sources(paths, network, SourceOptions()), datasets=_datasets(db, protocols))
             self._rows = _backfilled(db, protocols)
 
     def __getitem__(self, name: str) -> list[Record]:
@@ -69,7 +62,7 @@ class Decoded(Mapping[str, list[Record]]):
     @property
     def text(self) -> str:
         """What a snapshot holds."""
-        return snapshot_text(self)
+        return snapshot_text(self, self.protocols[0].language.naming)
 
     def pick(self, name: str, *columns: str) -> list[Any]:
         """A tuple of some columns for each row of a table, or the plain values of one column."""
@@ -92,27 +85,36 @@ def decode(
 
     A fixture is a path that `sidx ingest` reads, or anything from the builders. Events, operations and transactions
     that are in no ledger share ledger 1000. `contracts` and `wasm` add to roles, as `sidx.toml` does; where several
-    plugins have the role, write `plugin.role`. The network is that of the built ledgers, else pubnet.
+    plugins have the role, write `plugin.role`. The network is that of the built ledgers, else the first on which a
+    plugin has members.
     """
     return Decoded(chosen_protocols(plugins, {"contracts": contracts or {}, "wasm": wasm or {}}), fixtures, network)
 
 
-def decode_cases(plugin: Plugin, cases: Mapping[str, Iterable["Effect"]], **options: Any) -> Callable[..., list[Any]]:
+def decode_cases(plugin: Plugin, cases: Mapping[str, Iterable[Fixture]], **options: Any) -> Callable[..., list[Any]]:
     """Decode each case as one operation, in a ledger of its own. The options are those of `decode`.
 
     The result is called with a case's name, a table and columns, and picks among that case's rows.
     """
-    from sidx.testing import builders
-
-    chain = builders.Chain(passphrase=passphrase_of(options.get("network")))
-    ledgers = {case: chain.add(builders.transaction(*effects)).sequence for case, effects in cases.items()}
+    protocols = chosen_protocols(plugin, {kind: options.get(kind) or {} for kind in ("contracts", "wasm")})
+    language = protocols[0].language
+    kit, column = kit_of(language.chain), language.naming.name("ledger")
+    chain = kit.new_chain(network_for(protocols, options.get("network")))
+    ledgers = {case: kit.number_of(chain.add(kit.builders.transaction(*effects))) for case, effects in cases.items()}
     decoded = decode(plugin, chain, **options)
 
     def pick(case: str, table: str, *columns: str) -> list[Any]:
         ledger = ledgers[case]
-        return [itemgetter(*columns)(row) for row in decoded[table] if row["ledger"] == ledger]
+        return [itemgetter(*columns)(row) for row in decoded[table] if row[column] == ledger]
 
     return pick
+
+
+def _datasets(db: Store, protocols: list[Protocol]) -> set[str]:
+    """Those of a new database, and any other that a step reads."""
+    steps = [step for protocol in protocols for parser in protocol.parsers for step in parser.steps]
+    read = {step.emitters.language.datasets[step.input] for step in steps}
+    return read | {dataset.name for dataset in db.chain.datasets if dataset.is_default}
 
 
 def _backfilled(db: Store, protocols: list[Protocol]) -> dict[str, list[Record]]:
@@ -143,4 +145,5 @@ def _records(db: Store, name: str) -> list[Record]:
     result = Result(Statement.prepare(db, f"SELECT * FROM `{name}`", {}))
     columns = result.columns
     records = [dict(zip(columns, row, strict=True)) for row in result]
-    return sorted(records, key=lambda record: ([record.get(column) or 0 for column in POSITION], repr(record)))
+    position = position_columns(db.chain.naming)
+    return sorted(records, key=lambda record: ([record.get(column) or 0 for column in position], repr(record)))

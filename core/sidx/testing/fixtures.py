@@ -1,43 +1,62 @@
 """Turns what a test hands to `decode` into sources to ingest."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from sidx.chains.stellar.networks import PASSPHRASES, PUBNET
+from sidx.chains.choosing import network_name, parse_network
+from sidx.errors import PluginError
+from sidx.language import Protocol
+from sidx.testing.kits import Kit, kit_of
 
-# The builders import stellar-sdk, which a test that has only files need not wait for.
 if TYPE_CHECKING:
-    from sidx.testing.builders import Effect, Ledger, Operation, Transaction
+    from sidx.testing import builders, evm
 
-Fixture: TypeAlias = "str | os.PathLike[str] | Ledger | Transaction | Operation | Effect | Iterable[Fixture]"
+Built: TypeAlias = (
+    "builders.Ledger | builders.Transaction | builders.Operation | builders.Effect"
+    " | evm.Block | evm.Transaction | evm.Effect"
+)
+Fixture: TypeAlias = "str | os.PathLike[str] | Built | Iterable[Fixture]"
 
 
-def write_fixtures(fixtures: Iterable[Fixture], folder: Path, network: str | None) -> tuple[list[Path], str]:
-    """The sources, with built ledgers written under `folder`, and the passphrase of their network."""
+def write_fixtures(
+    protocols: Sequence[Protocol], fixtures: Iterable[Fixture], folder: Path, network: str | None
+) -> tuple[list[Path], str]:
+    """The sources, with built ledgers written under `folder`, and their network."""
     parts = list(_flattened(fixtures))
     paths = [Path(part) for part in parts if _is_path(part)]
     if not (built := [part for part in parts if not _is_path(part)]):
-        return paths, passphrase_of(network)
-    lake, passphrase = _write_built(built, folder / "ledgers", network)
-    return [*paths, lake], passphrase
+        return paths, network_for(protocols, network)
+    kit = kit_of(protocols[0].language.chain)
+    if others := [part for part in built if not isinstance(part, kit.ledger | kit.parts)]:
+        raise TypeError(f"expected paths, or parts from {kit.builders.__name__}, found {type(others[0]).__name__}")
+    ledgers = [part for part in built if isinstance(part, kit.ledger)]
+    network = network_for(protocols, network or next(map(kit.network_of, ledgers), None))
+    if loose := [part for part in built if not isinstance(part, kit.ledger)]:
+        ledgers.append(kit.new_chain(network).add(*loose))
+    return [*paths, _write(kit, ledgers, folder / "ledgers")], network
 
 
-def passphrase_of(network: str | None) -> str:
-    return PASSPHRASES.get(network, network) if network else PUBNET
+def network_for(protocols: Sequence[Protocol], named: str | None = None) -> str:
+    """The ID of the one that is named, or else of the first on which a protocol has members."""
+    usable = [network for protocol in protocols for network in protocol.networks]
+    network = parse_network(named) if named else [*usable, *protocols[0].language.networks][0]
+    for protocol in protocols:
+        require_chain(protocol, network)
+    return network
 
 
-def _write_built(parts: list[Any], folder: Path, network: str | None) -> tuple[Path, str]:
-    from sidx.testing.builders import Chain, Ledger, write_lake
+def require_chain(protocol: Protocol, network: str) -> None:
+    if not protocol.language.has_network(network):
+        chain = protocol.language.chain
+        raise PluginError(f"the plugin {protocol.name} is for {chain}, and {network_name(network)} is of another chain")
 
-    ledgers = [part for part in parts if isinstance(part, Ledger)]
-    passphrase = ledgers[0].passphrase if ledgers and not network else passphrase_of(network)
-    if loose := [part for part in parts if not isinstance(part, Ledger)]:
-        ledgers.append(Chain(passphrase=passphrase).add(*loose))
-    if len({ledger.sequence for ledger in ledgers}) < len(ledgers):
+
+def _write(kit: Kit, ledgers: list[Any], folder: Path) -> Path:
+    if len(set(map(kit.number_of, ledgers))) < len(ledgers):
         raise ValueError("two built ledgers have the same sequence: give each Chain its own `first`")
-    return write_lake(folder, sorted(ledgers, key=lambda ledger: ledger.sequence)), passphrase
+    return kit.write(folder, sorted(ledgers, key=kit.number_of))
 
 
 def _flattened(fixtures: Iterable[Any]) -> Iterator[Any]:

@@ -2,33 +2,48 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
-POSITION = ("ledger", "tx_index", "op_index", "event_index", "item_index")
-_IN_HEADING = (*POSITION, "contract_id", "version")
+from sidx.naming import CORE_NAMING, Naming
+
+FAILURES = "decode_failures"
+
+_POSITION = ("ledger", "tx_index", "op_index", "event_index")
 _NOISE = ("ledger_close_time", "tx_hash", "topics_xdr", "body_xdr")
 
+Record: TypeAlias = dict[str, Any]
 
-def snapshot_text(tables: Mapping[str, list[dict[str, Any]]]) -> str:
+
+def snapshot_text(tables: Mapping[str, list[Record]], naming: Naming = CORE_NAMING) -> str:
     """Empty tables and NULL columns are left out. So are seed rows, but for their number."""
-    return "\n\n".join("\n".join(_table_lines(name, rows)) for name, rows in tables.items() if rows) + "\n"
+    return "\n\n".join("\n".join(_table_lines(name, rows, naming)) for name, rows in tables.items() if rows) + "\n"
 
 
-def _table_lines(name: str, rows: list[dict[str, Any]]) -> Iterator[str]:
-    decoded = [row for row in rows if row.get("ledger") != 0]
+def position_columns(naming: Naming) -> list[str]:
+    """Those that order rows. The last is `item_index`, which only some tables have."""
+    return [name for name in map(naming.name, (*_POSITION, "item_index")) if name in naming.core]
+
+
+def is_seed(row: Record, naming: Naming) -> bool:
+    return row.get(naming.name("ledger")) == 0
+
+
+def _table_lines(name: str, rows: list[Record], naming: Naming) -> Iterator[str]:
+    decoded = [row for row in rows if not is_seed(row, naming)]
     yield name + (f" (and {len(rows) - len(decoded)} seeds)" if len(decoded) < len(rows) else "")
+    position, whose = position_columns(naming), [naming.name("contract_id"), "version"]
     for row in decoded:
-        has_position = all(column in row for column in POSITION[:4])
-        hidden = _IN_HEADING + _NOISE if has_position else ()
-        yield f"- {_heading(row) if has_position else 'row'}"
+        if all(column in row for column in position[:-1]):
+            place = ".".join(str(row[column]) for column in position if column in row)
+            yield " ".join(filter(None, ["-", place, *map(row.get, whose)]))
+            noise = [column for column in map(naming.name, _NOISE) if name == FAILURES or column in naming.core]
+            hidden = [*position, *whose, *noise]
+        else:
+            yield "- row"
+            hidden = []
         for column, value in row.items():
             if value is not None and column not in hidden:
                 yield f"    {column}: {_spell(value)}"
-
-
-def _heading(row: dict[str, Any]) -> str:
-    position = ".".join(str(row[column]) for column in POSITION if column in row)
-    return " ".join(filter(None, [position, row.get("contract_id"), row.get("version")]))
 
 
 def _spell(value: object) -> str:

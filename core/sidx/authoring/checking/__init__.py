@@ -17,7 +17,9 @@ class Check:
     overlaps: list[Overlap]
     coverage: Coverage
     lake: LakeFindings | None
-    """None where there is no lake."""
+    """None where there is no lake of the plugin's chain."""
+    other_network: str | None = None
+    """That of the database, if it is of another chain."""
 
     @property
     def problems(self) -> int:
@@ -30,5 +32,6 @@ class Check:
 def check(protocol: Protocol, db: Store | None) -> Check:
     with ThreadPoolExecutor(1) as pool:
         coverage = pool.submit(measure_coverage, protocol)
-        lake = check_lake(Matcher(db, protocol)) if db else None
-        return Check(protocol.name, find_overlaps(protocol), coverage.result(), lake)
+        other = db.passphrase if db and not protocol.language.has_network(db.passphrase) else None
+        lake = check_lake(Matcher(db, protocol)) if db and not other else None
+        return Check(protocol.name, find_overlaps(protocol), coverage.result(), lake, other)

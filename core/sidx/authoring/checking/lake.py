@@ -14,6 +14,8 @@ from sidx.language.steps import Input, Step
 from sidx_decoders.sql.expr import all_of, any_of, name
 from sidx_decoders.sql.render import select
 
+_CALLS = (Input.CALL, Input.INVOCATION)
+
 
 @dataclass(frozen=True)
 class Miss:
@@ -78,7 +80,7 @@ def _toolkit(matcher: Matcher) -> Toolkit:
 def _watched(matcher: Matcher) -> str:
     """Storage holds much that a plugin has no use for, and so may a stranger's events."""
     is_member = matcher.scope.watched(matcher.protocol.roles)
-    calls = matcher.scope.may_fit((step for step in matcher.steps if step.input is Input.CALL), leading=1)
+    calls = matcher.scope.may_fit((step for step in matcher.steps if step.input in _CALLS), leading=1)
     return matcher.inputs({Input.EVENT: is_member} | {kind: all_of(each, is_member) for kind, each in calls.items()})
 
 
@@ -104,7 +106,7 @@ def _near_misses(matcher: Matcher) -> list[Miss]:
     steps = [step for step in matcher.steps if matcher.plan.mask(step.emitters) & matcher.plan.strangers]
     is_stranger = all_of(name("contract_id").ne(""), ~matcher.scope.watched(matcher.protocol.roles))
     misses = []
-    for kind in (Input.EVENT, Input.CALL):
+    for kind in (Input.EVENT, *_CALLS):
         own = [step for step in steps if step.input is kind]
         if named := [step for step in own if step.heads(0) and step.into is not Ignored]:
             is_named = any_of(*(all_of(has_head([step], 0), has_head([step], 1)) for step in named))

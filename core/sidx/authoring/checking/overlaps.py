@@ -4,12 +4,10 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from sidx.authoring.matching import required_steps
-from sidx.chains.stellar.networks import PUBNET
 from sidx.compiler.plan import Plan
 from sidx.language.protocol import Protocol
 from sidx.language.rows import Ignored
 from sidx.language.steps import Parser, Step
-from sidx_decoders.stellar.scval.containers import Instance
 
 
 @dataclass(frozen=True)
@@ -21,7 +19,7 @@ class Overlap:
 
 
 def find_overlaps(protocol: Protocol) -> list[Overlap]:
-    plan = Plan(protocol, PUBNET)
+    plan = Plan(protocol, protocol.language.networks[0])
     return [
         Overlap(first, second, first.table is second.table or not _divide_the_work(plan, first, second))
         for first, second in combinations(protocol.parsers, 2)
@@ -42,7 +40,7 @@ def _overlap(plan: Plan, first: Parser, second: Parser) -> bool:
 
 def _divide_the_work(plan: Plan, first: Parser, second: Parser) -> bool:
     tables = first.table, second.table
-    reads_settings = isinstance(first.anchor.data, Instance) and isinstance(second.anchor.data, Instance)
+    reads_settings = all(each.anchor.heads(0) == plan.protocol.language.instance_keys for each in (first, second))
     return reads_settings or Ignored.__table__ in tables or any(plan.target(table).has_items for table in tables)
 
 

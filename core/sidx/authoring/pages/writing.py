@@ -11,13 +11,14 @@ from typing import Any
 from sidx.authoring.pages import markdown
 from sidx.authoring.pages.contents import Rows, contents
 from sidx.chains.choosing import open_store
-from sidx.chains.stellar.networks import PUBNET
 from sidx.database import quote
 from sidx.errors import PluginError, SidxError
 from sidx.language import Protocol
 from sidx.registry import Registry
 from sidx.results.statement import PLACEHOLDER, Statement
-from sidx.testing import Decoded, builders, decode
+from sidx.testing import Decoded, decode
+from sidx.testing.fixtures import network_for
+from sidx.testing.kits import kit_of
 from sidx_templates import render
 
 log = logging.getLogger(__name__)
@@ -48,17 +49,18 @@ def page(protocol: Protocol, examples: Rows) -> str:
     return render("pages/protocol.md.j2", **contents(protocol, examples), **escapes)
 
 
-def stand_in(role: str) -> str:
+def stand_in(chain: str, role: str) -> str:
     """The synthetic contract that counts as a role's member in the examples of a page."""
-    return builders.contract(f"stand-in for {role}")
+    return str(kit_of(chain).builders.contract(f"stand-in for {role}"))
 
 
 def decoded_examples(protocol: Protocol, module: object) -> Decoded | None:
     """The rows that the package's fixtures give, if it has any. Raises if an example query does not run."""
     decoded = None
     if fixtures := list(_shipped_fixtures(module)):
-        stand_ins = {name: [stand_in(name)] for name, role in protocol.roles.items() if not role.any_contract}
-        decoded = decode(protocol, fixtures, contracts=stand_ins, network=[*protocol.networks, PUBNET][0])
+        listed = [name for name, role in protocol.roles.items() if not role.any_contract]
+        stand_ins = {name: [stand_in(protocol.language.chain, name)] for name in listed}
+        decoded = decode(protocol, fixtures, contracts=stand_ins, network=network_for([protocol]))
     _check_queries(protocol, decoded)
     return decoded
 
@@ -76,9 +78,10 @@ def _check_queries(protocol: Protocol, decoded: Decoded | None) -> None:
     """Raises for the first one that does not run. `decoded` is a database that has the plugin's tables."""
     if not protocol.queries:
         return
-    fault = _first_fault(protocol, decode(protocol, builders.Chain().add()) if decoded is None else decoded)
+    empty = kit_of(protocol.language.chain).new_chain(network_for([protocol])).add()
+    fault = _first_fault(protocol, decode(protocol, empty) if decoded is None else decoded)
     if fault and (others := _others_named(protocol)):
-        fault = _first_fault(protocol, decode([protocol, *others], builders.Chain().add()))
+        fault = _first_fault(protocol, decode([protocol, *others], empty))
     if fault:
         raise PluginError(f"plugin {protocol.name}: {fault}")
 
@@ -100,5 +103,5 @@ def _default_value(found: re.Match[str]) -> str:
 
 def _others_named(protocol: Protocol) -> list[Protocol]:
     words = set(re.findall(r"\w+", " ".join(protocol.queries.values())))
-    installed = Registry.load().protocols.values()
+    installed = [each for each in Registry.load().protocols.values() if each.language is protocol.language]
     return [other for other in installed if other.name != protocol.name and words & (other.names - {other.name})]

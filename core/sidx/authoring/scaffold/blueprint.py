@@ -20,6 +20,8 @@ class Blueprint(ABC):
     """Where the chain's plugin language is imported from."""
     imported: ClassVar[Set[str]]
     """What generated code may need of it."""
+    why_unused: ClassVar[str]
+    """Words that follow "which"."""
 
     network: str | None
     """None for a network on which a plugin cannot list contracts."""
@@ -64,7 +66,7 @@ class Blueprint(ABC):
 
 def new_protocol(name: str, parsers: Sequence[Step]) -> Protocol:
     draft = Protocol(name, parsers=parsers)
-    latest = f"SELECT * FROM {draft.tables[0].name} ORDER BY ledger DESC LIMIT 10"
+    latest = f"SELECT * FROM {draft.tables[0].name} ORDER BY {draft.language.naming.name('ledger')} DESC LIMIT 10"
     return Protocol(name, f"The events of {name}.", parsers=parsers, queries={"The latest rows": latest})
 
 

@@ -8,8 +8,10 @@ from functools import partial
 
 from sidx.authoring.scaffold.blueprint import ROLE, Blueprint
 from sidx.authoring.scaffold.names import prose
+from sidx.chains.choosing import network_name
 from sidx.language import Column, Protocol
 from sidx.language.rows import Table
+from sidx.language.steps import Input
 from sidx_decoders.patterns.columns import Array
 from sidx_decoders.patterns.forms import INDENT, Call, Reference, to_source
 from sidx_templates import render
@@ -42,14 +44,18 @@ def _values(protocol: Protocol, blueprint: Blueprint) -> dict[str, object]:
     package, tables = package_of(protocol.name), [_table(table) for table in protocol.tables]
     declared = Call("Protocol", protocol.name, protocol.doc, parsers=list(protocol.parsers), queries=protocol.queries)
     declaration = _source(declared, before="protocol = ")
+    default_network = network_name(protocol.language.networks[0])
     return {
         "name": protocol.name,
         "package": package,
         "distribution": package.replace("_", "-"),
         "role": ROLE,
         "contracts": blueprint.contracts,
-        "network": blueprint.fixtures_network,
-        "unused": textwrap.wrap(prose(", ".join(blueprint.unused)), _WIDTH // 2),
+        "network": None if blueprint.fixtures_network == default_network else blueprint.fixtures_network,
+        "unused": [line for each in blueprint.unused for line in textwrap.wrap(prose(each), _WIDTH // 2)],
+        "why_unused": blueprint.why_unused,
+        "is_evm": protocol.language.chain == "evm",
+        "has_calls": any(parser.anchor.input is Input.CALL for parser in protocol.parsers),
         "advice": blueprint.advice,
         "table_imports": _import_line(blueprint.module, _names_in("\n".join(tables)) & blueprint.imported),
         "parser_imports": _import_line(

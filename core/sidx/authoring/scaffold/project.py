@@ -11,15 +11,15 @@ from pathlib import Path
 from sidx.authoring.scaffold.blueprint import Blueprint
 from sidx.authoring.scaffold.files import package_of, project_files
 from sidx.authoring.scaffold.names import snake_case
-from sidx.authoring.toolkits import toolkit_of
-from sidx.chains.stellar.networks import PUBNET
-from sidx.chains.stellar.user_input import parse_contract
+from sidx.authoring.toolkits import chain_of_contract, toolkit_of
+from sidx.chains.choosing import DEFAULT_NETWORK, chain_of, network_name, parse_contract
 from sidx.errors import PluginError
 from sidx.language.validation import is_plugin_name
 from sidx.store import Store
 from sidx.testing import Decoded, decode
 
 PathText = str | os.PathLike[str]
+Files = PathText | Iterable[PathText] | None
 
 _LONGEST_NAME = 24
 _OWN_PACKAGES = ("decoders", "templates")
@@ -33,25 +33,50 @@ class NewPlugin:
     failures: int
     """The fixtures that no parser decodes."""
     unused: list[str]
-    """The events that the spec declares and the code cannot emit, which get no table."""
+    """What is declared, and gets no table."""
+    why_unused: str
+    network: str
+    """That of its fixtures."""
 
 
 def new_plugin(
     name: str,
     directory: PathText | None,
-    wasm: PathText | Iterable[PathText] | None,
+    wasm: Files,
     contracts: Iterable[str],
     open_lake: Callable[[], Store],
     close_lake: Callable[[], None],
-    passphrase: str = PUBNET,
+    network: str = DEFAULT_NETWORK,
+    abi: Files = None,
 ) -> NewPlugin:
     folder = Path(directory or f"sidx-{name.replace('_', '-')}").expanduser()
     _check_destination(name, folder)
     chosen = list(dict.fromkeys(map(parse_contract, [contracts] if isinstance(contracts, str) else contracts)))
-    specs = [Path(spec).expanduser() for spec in ([wasm] if isinstance(wasm, str | os.PathLike) else wasm or ())]
-    blueprint = toolkit_of("stellar").blueprint(specs, chosen, passphrase, open_lake)
+    files = {"stellar": _paths(wasm), "evm": _paths(abi)}
+    chain, network = _chain_and_network(files, chosen, network)
+    blueprint = toolkit_of(chain).blueprint(files[chain], chosen, network, open_lake)
     close_lake()
     return _write_project(name, folder, blueprint)
+
+
+def _paths(files: Files) -> list[Path]:
+    return [Path(file).expanduser() for file in ([files] if isinstance(files, str | os.PathLike) else files or ())]
+
+
+def _chain_and_network(files: Mapping[str, list[Path]], contracts: list[str], network: str) -> tuple[str, str]:
+    """Where no network was chosen, an ABI or an address of an EVM chain stands for Ethereum."""
+    given = {chain: str(paths[0]) for chain, paths in files.items() if paths}
+    given |= {chain_of_contract(contract): contract for contract in contracts}
+    if len(given) > 1:
+        raise PluginError(f"a plugin is for one chain, and {given['stellar']} and {given['evm']} are of two")
+    [(chain, cause)] = given.items() or [(chain_of(network).name, "")]
+    language = toolkit_of(chain).language
+    if language.has_network(network):
+        return chain, network
+    if network != DEFAULT_NETWORK:
+        example = network_name(language.networks[0])
+        raise PluginError(f"{cause} is not of the chain of {network_name(network)}: give a --network such as {example}")
+    return chain, language.networks[0]
 
 
 def _check_destination(name: str, directory: Path) -> None:
@@ -79,7 +104,9 @@ def _write_project(name: str, directory: Path, blueprint: Blueprint) -> NewPlugi
     [protocol] = decoded.protocols
     _write(directory, project_files(protocol, blueprint) | {snapshot: decoded.text.encode()})
     rows = {table.name: len(decoded[table.name]) for table in protocol.tables}
-    return NewPlugin(directory, rows, len(decoded.failures), blueprint.unused)
+    return NewPlugin(
+        directory, rows, len(decoded.failures), blueprint.unused, blueprint.why_unused, blueprint.fixtures_network
+    )
 
 
 def _decoded(name: str, blueprint: Blueprint) -> Decoded:

@@ -6,13 +6,14 @@ from sidx.authoring.stellar.scaffold.blueprint import blueprint_of
 from sidx.authoring.stellar.shapes import inference, layouts, storage, values
 from sidx.authoring.toolkits import Activity, Toolkit, counts
 from sidx.chains.stellar.code import wasm_history
+from sidx.chains.stellar.language import SOROBAN
 from sidx.database import quote
 from sidx.lake.state import Lake
 from sidx.ranges.positions import ledger_of
 from sidx.store import Store
 
 
-def _activity(db: Store, contract: str) -> Activity:
+def _activity(db: Store, contract: str, _: object) -> Activity:
     own = f"contract_id = {quote(contract)}"
     history = wasm_history(db, Lake.read(db), [contract]).get(contract, [])
     shapes, changes = storage.storage_shapes(db, contract)
@@ -27,6 +28,9 @@ def _activity(db: Store, contract: str) -> Activity:
 
 
 TOOLKIT = Toolkit(
+    title="Stellar",
+    unit="ledger",
+    language=SOROBAN,
     events_of=inference.contract_events,
     activity=_activity,
     layouts=layouts.layouts,

@@ -13,6 +13,7 @@ from sidx.testing.evm.blocks import Block, Chain, write_recordings
 from sidx.testing.evm.effects import (
     Effect,
     Transaction,
+    Withdrawal,
     call,
     creation,
     log,
@@ -30,6 +31,7 @@ __all__ = [
     "Chain",
     "Effect",
     "Transaction",
+    "Withdrawal",
     "account",
     "call",
     "contract",

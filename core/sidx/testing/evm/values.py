@@ -69,7 +69,7 @@ def encode_as(parameters: Sequence[Parameter], values: Sequence[Any]) -> bytes:
 
 def topic_of(type_name: str, value: Any) -> bytes:
     """An indexed value as a log holds it: a word, or the hash of a string, bytes, an array or a tuple."""
-    abi_type = grammar.parse(type_name)
+    abi_type = grammar.parse(grammar.normalize(type_name))
     if abi_type.is_array or isinstance(abi_type, grammar.TupleType):
         return keccak(_in_place(abi_type, value))
     if abi_type.is_dynamic:
@@ -103,7 +103,8 @@ def _parameter(text: str) -> Parameter:
     if not (found := _PARAMETER.fullmatch(text)):
         raise ValueError(f"{text!r} is not a parameter such as 'address indexed from'")
     base = found["base"] or f"({','.join(member.type for member in _parameters(found['members']))})"
-    return Parameter(grammar.normalize(base + found["lengths"]), "indexed" in found["words"].split())
+    base += "256" * (base in ("uint", "int"))
+    return Parameter(base + found["lengths"], "indexed" in found["words"].split())
 
 
 def _split(text: str) -> Iterator[str]:

@@ -37,7 +37,7 @@ from sidx_decoders.errors import WireError
 from sidx_decoders.stellar.scval import columns
 from sidx_decoders.stellar.wasm_spec import Interface, read_interface
 
-STAND_IN = stand_in(ROLE)
+STAND_IN = stand_in("stellar", ROLE)
 
 _MOST_SHAPES = 100
 _FIXTURES_PER_SHAPE = 6
@@ -71,6 +71,7 @@ class Version:
 class SorobanBlueprint(Blueprint):
     module = "sidx"
     imported = IMPORTED
+    why_unused = "the code cannot emit"
 
     versions: dict[str, Version] = field(default_factory=lambda: {UNNAMED: Version()})
     examples: dict[str, list[EventKind]] = field(default_factory=dict)

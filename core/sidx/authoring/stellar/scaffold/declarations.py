@@ -28,7 +28,6 @@ from sidx.chains.stellar.language import Contracts
 from sidx.errors import PluginError
 from sidx.language import Protocol
 from sidx.language.contracts import UNNAMED
-from sidx.language.rows import RESERVED_COLUMNS
 from sidx.language.steps import Step
 from sidx_decoders.patterns import Column
 from sidx_decoders.patterns.combinators import Maybe, Shape
@@ -73,7 +72,7 @@ def _parsers(
     plugin: str, role: Contracts, versions: Mapping[str, Sequence[EventKind]]
 ) -> Iterator[tuple[Step, dict[str, EventKind]]]:
     """Each parser, with its event in the versions that it is for."""
-    tables = Tables(plugin, RESERVED_COLUMNS, IMPORTED)
+    tables = Tables(plugin, role.language.naming.reserved, IMPORTED)
     for events in _across_versions(versions):
         latest, forms = [*events.values()][-1], grouped(events, events.__getitem__)
         doc = latest.doc.strip() or f"One {latest.name or 'unnamed'} event."

@@ -1,0 +1,1 @@
+"""What the author's tools know of logs, ABI files and recordings."""
