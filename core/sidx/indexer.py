@@ -282,16 +282,18 @@ class Indexer:
         directory: PathText | None = None,
         *,
         wasm: PathText | Iterable[PathText] | None = None,
+        abi: PathText | Iterable[PathText] | None = None,
         contracts: Iterable[str] = (),
     ) -> "NewPlugin":
         """Write a plugin's project, from the event specs in `wasm`, the lake's events of `contracts`, or a starter.
 
-        `wasm` is a contract's code or its saved interface. Several files of code become as many versions.
+        `wasm` is a contract's code or its saved interface. Several files of code become as many versions. On an
+        EVM chain, `abi` takes its place: an ABI, or a Foundry or Hardhat artifact.
         The database is closed first, since the fixtures are decoded in one of their own. It reopens when next used.
         """
         from sidx.authoring.scaffold import new_plugin
 
-        return new_plugin(name, directory, wasm, contracts, self.reader, self.close, self.passphrase)
+        return new_plugin(name, directory, wasm, contracts, self.reader, self.close, self.passphrase, abi)
 
     def plugin_docs(self, out: PathText, plugins: Iterable[str] = ()) -> list[Path]:
         """Write `NAME.md` in `out` for the plugins, or for all. The database is closed first, as by `new_plugin`."""

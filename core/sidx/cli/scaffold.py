@@ -30,19 +30,29 @@ def new(
             help="Take the events from this WASM file, or from its interface as JSON or XDR. Repeat it for versions.",
         ),
     ] = None,
+    abi: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--abi", metavar="FILE", help="For an EVM chain: an ABI, or a Foundry or Hardhat artifact. Repeatable."
+        ),
+    ] = None,
     contracts: Annotated[
         list[str] | None,
-        typer.Option("--contract", metavar="ID", help="Take the events from this contract's in the lake. Repeatable."),
+        typer.Option(
+            "--contract",
+            metavar="ID",
+            help="A contract to decode. On Stellar, its events in the lake add to the tables. Repeatable.",
+        ),
     ] = None,
 ) -> None:
     """Write a plugin as an installable project, with fixtures and a passing snapshot test."""
     with open_indexer(ctx) as indexer:
-        plugin = indexer.new_plugin(name, directory, wasm=wasm, contracts=contracts or ())
+        plugin = indexer.new_plugin(name, directory, wasm=wasm, abi=abi, contracts=contracts or ())
     tables = aligned((table, counted(rows, "row")) for table, rows in plugin.rows.items())
-    say([f"Wrote the plugin {name} to {plugin.directory}. Its fixtures give:", *indented(tables)])
+    say([f"Wrote the plugin {name} to {plugin.directory}. Its fixtures, on {plugin.network}, give:", *indented(tables)])
     if plugin.unused:
-        unused = counted(len(plugin.unused), "declared event")
-        say(["", f"Left out {unused}, which the code cannot emit:", f"  {', '.join(plugin.unused)}"])
+        unused = counted(len(plugin.unused), "declaration")
+        say(["", f"Left out {unused}, which {plugin.why_unused}:", *indented(plugin.unused)])
     say(["", "Next:", *indented(map(shlex.join, _next_steps(plugin.directory)))])
     if plugin.failures:
         log.warning("no parser fits %s: see decode_failures in the snapshot", counted(plugin.failures, "fixture"))
