@@ -7,7 +7,6 @@ from typing import Any
 from sidx.compiler import schema
 from sidx.database import quote
 from sidx.language.views import Token
-from sidx.naming import CORE_NAMING
 from sidx.projector.releases import renew_shared_views
 from sidx.store import Store
 from sidx.store.schema import table_names
@@ -21,14 +20,14 @@ Additions = Mapping[str, Any]
 def set_operator_tokens(db: Store, tokens: Iterable[tuple[str, str | None, int | None]]) -> None:
     """Make these (contract, symbol, decimals) the operator's part of `tokens`."""
     part = schema.part_name(schema.TOKENS, schema.OPERATOR)
-    names = [CORE_NAMING.name(column.name) for column in Token.__table__.stored]
+    names = [db.chain.naming.name(column.name) for column in Token.__table__.stored]
     queries = [
         "SELECT "
         + ", ".join(f"{quote(value)} AS {name}" for name, value in zip(names, [*token, None, None], strict=True))
         for token in tokens
     ]
     if queries:
-        db.command(schema.part_ddl(schema.TOKENS, schema.OPERATOR, queries, CORE_NAMING))
+        db.command(schema.part_ddl(schema.TOKENS, schema.OPERATOR, queries, db.chain.naming))
         renew_shared_views(db, {part})
     elif part in table_names(db):
         renew_shared_views(db, {part}, leaving=[part])

@@ -16,7 +16,7 @@ from sidx.database import quote
 from sidx.database.engine import Settings
 from sidx.errors import DatabaseError, DatabaseUnavailableError, PluginError
 from sidx.language import Protocol
-from sidx.naming import CORE_NAMING, Naming
+from sidx.naming import Naming
 from sidx.ranges import LAST_LEDGER, CommitLog, Span, drop_table
 from sidx.store import Store
 from sidx.store.schema import table_names
@@ -142,7 +142,7 @@ def _show(db: Store, plugin: str, release: Release, before: Release | None) -> N
 def renew_shared_views(db: Store, changed: set[str], leaving: Iterable[str] = ()) -> None:
     """They unite all the parts in the database, also those of plugins that are not installed here."""
     with _RENEWING:
-        _run_all(db, _shared_views_ddl(table_names(db).difference(leaving), changed, CORE_NAMING))
+        _run_all(db, _shared_views_ddl(table_names(db).difference(leaving), changed, db.chain.naming))
 
 
 def _shared_views_ddl(existing: set[str], changed: set[str], naming: Naming) -> list[str]:

@@ -134,4 +134,7 @@ class Search:
 
 def _replies(number: int, log: _Log, time: int, found: Sequence[msgspec.Raw]) -> dict[str, bytes]:
     header = {"number": hex(number), "timestamp": hex(time), "hash": log.block_hash, "parentHash": log.block_hash}
-    return {BLOCK: msgspec.json.encode(header | {"gasUsed": "0x0"}), RECEIPTS: msgspec.json.encode([{"logs": found, "gasUsed": "0x0"}])}
+    return {
+        BLOCK: msgspec.json.encode(header | {"gasUsed": "0x0"}),
+        RECEIPTS: msgspec.json.encode([{"logs": found, "gasUsed": "0x0"}]),
+    }
