@@ -3,6 +3,7 @@
 import struct
 import threading
 from contextlib import suppress
+from functools import cache
 
 import zstandard
 
@@ -65,6 +66,8 @@ def _decompress(name: str, stored: bytes, span: Span) -> bytes:
         declared = zstandard.frame_content_size(stored)
         if declared > size_limit(span):
             raise too_large(name, span)
+        if declared < 0:
+            _have_room_reused()
         # Of frames that omit their size, this call would read the first and ignore the rest.
         if declared > 0 or stored.count(zstandard.FRAME_HEADER) == 1:
             return _decompressors.mine.decompress(stored, _ONE_SHOT_LIMIT, allow_extra_data=False)
@@ -72,6 +75,15 @@ def _decompress(name: str, stored: bytes, span: Span) -> bytes:
         return _decompress_in_slices(name, stored, span)
     except zstandard.ZstdError as error:
         raise SourceError(f"{name}: damaged zstd data ({error})") from None
+
+
+@cache
+def _have_room_reused() -> None:
+    """A frame that omits its size, as some in the public archive do, is given room for the limit.
+
+    glibc maps fresh pages for each such block, which takes as long as decompressing, until it has freed a larger one.
+    """
+    bytes(_ONE_SHOT_LIMIT + MIB)
 
 
 def _decompress_in_slices(name: str, stored: bytes, span: Span) -> bytes:
