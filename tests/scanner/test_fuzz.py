@@ -43,7 +43,8 @@ def test_damaged_ledgers_are_refused_or_equal_the_sdk(pytestconfig):
     run = subprocess.run(
         [sys.executable, "-m", "tests.scanner.damage_fuzz", str(100 * FUZZ_SCALE)],
         cwd=pytestconfig.rootpath,
-        env=os.environ | {"NUMBA_BOUNDSCHECK": "1"},
+        # The other tests use this processor's instructions, so this one is to use those that all have.
+        env=os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CPU_NAME": "generic"},
         capture_output=True,
         text=True,
     )

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from sidx_decoders.errors import OtherNetworkError, WireError
 from sidx_decoders.stellar import strkey
@@ -35,6 +36,7 @@ class Scanner:
         with _first_use, announcing_compilation():
             self._buffers = {table: ColumnBuffers(columns) for table, columns in TABLES.items()}
             self._marks = np.empty(2**14, np.int64)
+            self._most_marks = np.full(len(Mark) + 1, -1)
             self._settings = np.zeros(1, workspace.STATE)
             for dataset in datasets:
                 self._settings[dataset] = True
@@ -66,9 +68,9 @@ class Scanner:
         if len(data) % WORD and not fault:
             fault = Fault.TRAILING
         if fault:
-            raise WireError(MESSAGES[fault].format(offset=position * WORD, size=len(data)))
+            raise WireError(MESSAGES[Fault(fault)].format(offset=position * WORD, size=len(data)))
         work = self._prepare(words, counts, first, last)
-        fault = collect(work, self._marks[: sum(counts)])
+        fault = collect(work, self._marks[: counts.sum()])
         state = dict(zip(workspace.STATE.names or (), work.state.item(), strict=True))
         if fault:
             error = OtherNetworkError if fault == Fault.NETWORK else WireError
@@ -87,18 +89,20 @@ class Scanner:
             events["later_topic_sizes"] = lists_of(self._buffers["later_topics"].take(lent)["byte_count"], later_counts)
         return {table: pa.Table.from_arrays([*arrays.values()], [*arrays]) for table, arrays in tables.items()}
 
-    def _walk(self, words: Words, root: Root) -> tuple[Fault, int, list[int]]:
+    def _walk(self, words: Words, root: Root) -> tuple[int, int, NDArray[np.int64]]:
         while True:
             counts = np.zeros(len(Mark) + 1, np.int64)
             fault, at = walk(words, root.value, self._marks, counts)
             if fault != Fault.MORE_MARKS:
-                return Fault(fault), at, counts.tolist()
+                return fault, at, counts
             self._marks = np.empty(4 * len(self._marks), np.int64)
 
-    def _prepare(self, words: Words, counts: list[int], first: int, last: int) -> workspace.Workspace:
-        for name, size in workspace.rows_needed(counts).items():
-            if len(array := getattr(self._work, name)) < size:
-                self._work = self._work._replace(**{name: np.empty_like(array, shape=(size, *array.shape[1:]))})
+    def _prepare(self, words: Words, counts: NDArray[np.int64], first: int, last: int) -> workspace.Workspace:
+        if (counts > self._most_marks).any():
+            self._most_marks = np.maximum(self._most_marks, counts)
+            for name, size in workspace.rows_needed(self._most_marks.tolist()).items():
+                if len(array := getattr(self._work, name)) < size:
+                    self._work = self._work._replace(**{name: np.empty_like(array, shape=(size, *array.shape[1:]))})
         state = self._settings.copy()
         state["first"], state["last"] = first, last
         self._work.at.fill(-1)

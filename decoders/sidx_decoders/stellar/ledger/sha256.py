@@ -3,7 +3,12 @@
 import math
 from typing import Any
 
+import numba
 import numpy as np
+from llvmlite import ir  # type: ignore[import-untyped]
+from numba.core import cgutils
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic
 
 from sidx_decoders.stellar.ledger.kernel import Words, inlined, read, routine, swapped
 
@@ -13,6 +18,8 @@ _ROUNDS = np.array([int(math.cbrt(prime) % 1 * 2**32) for prime in _PRIMES], np.
 
 DIGEST_WORDS = 8
 SCRATCH_WORDS = 64
+
+_HAS_SHA_INSTRUCTIONS = "+sha" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
 
 @routine
@@ -48,7 +55,7 @@ def _rotate(word: Any, by: int) -> Any:
 
 
 @inlined
-def _compress(state: Words, block: Words) -> None:
+def _compress_anywhere(state: Words, block: Words) -> None:
     for index in range(16, 64):
         early, late = block[index - 15], block[index - 2]
         early = _rotate(early, 7) ^ _rotate(early, 18) ^ np.uint32(early >> 3)
@@ -63,3 +70,37 @@ def _compress(state: Words, block: Words) -> None:
         a, b, c, d, e, f, g, h = np.uint32(first + second), a, b, c, np.uint32(d + first), e, f, g
     for index, word in enumerate((a, b, c, d, e, f, g, h)):
         state[index] += word
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _compress_on_x86(_context: Any, state: Any, block: Any) -> Any:
+    """The same with the processor's own instructions, which take four words at a time and are four times as fast."""
+    word = ir.IntType(32)
+    four, eight = ir.VectorType(word, 4), ir.VectorType(word, 8)
+
+    def generate(context: Any, code: Any, signature: Any, arguments: Any) -> None:
+        def run(name: str, *operands: Any) -> Any:
+            kind = ir.FunctionType(four, [four] * len(operands))
+            return code.call(cgutils.get_or_insert_function(code.module, kind, f"llvm.x86.sha256{name}"), operands)
+
+        def pick(first: Any, second: Any, *places: int) -> Any:
+            return code.shuffle_vector(first, second, ir.VectorType(word, len(places))(list(places)))
+
+        state, block = (context.make_array(signature.args[0])(context, code, array).data for array in arguments)
+        state, block = code.bitcast(state, eight.as_pointer()), code.bitcast(block, four.as_pointer())
+        before = code.load(state, align=4)
+        abef, cdgh = pick(before, before, 5, 4, 1, 0), pick(before, before, 7, 6, 3, 2)
+        words = [code.load(code.gep(block, [word(index)]), align=4) for index in range(4)]
+        while len(words) < 16:
+            mixed = code.add(run("msg1", words[-4], words[-3]), pick(words[-2], words[-1], 1, 2, 3, 4))
+            words.append(run("msg2", mixed, words[-1]))
+        for own, constants in zip(words, _ROUNDS.reshape(16, 4).tolist(), strict=True):
+            total = code.add(own, four(constants))
+            cdgh = run("rnds2", cdgh, abef, total)
+            abef = run("rnds2", abef, cdgh, pick(total, total, 2, 3, 0, 0))
+        code.store(code.add(before, pick(abef, cdgh, 3, 2, 7, 6, 1, 0, 5, 4)), state, align=4)
+
+    return numba.void(state, block), generate
+
+
+_compress = _compress_on_x86 if _HAS_SHA_INSTRUCTIONS else _compress_anywhere
