@@ -4,7 +4,7 @@ from typing import ClassVar, TypeVar
 
 from sidx_decoders.errors import WireError
 from sidx_decoders.evm.signatures import parse_address
-from sidx_decoders.patterns import Column, Cursor, Integer, Match
+from sidx_decoders.patterns import Column, Cursor, Integer, Match, Pattern
 from sidx_decoders.patterns.columns import Text
 from sidx_decoders.patterns.cursor import Expect
 from sidx_decoders.sql.expr import TRUE, Expr, call, cast, lift
@@ -44,9 +44,19 @@ class Elementary(Column):
         """A Python value as a word."""
         raise self.refusal(value, "a type of one word")
 
+    def meets(self, other: Pattern) -> bool:
+        """An anonymous event's first topic may have a type that no signature fits."""
+        return not other.literals or any(map(self.holds, other.literals))
+
+    def holds(self, word: bytes) -> bool:
+        return True
+
 
 class Bool(Elementary):
     abi_type, base_type = "bool", "Bool"
+
+    def holds(self, word: bytes) -> bool:
+        return int.from_bytes(word) <= 1
 
     def read(self, at: Cursor) -> tuple[Match, Expr]:
         last = (at + (WORD - 1)).integer("UInt8", 1)
@@ -71,6 +81,9 @@ class Number(Elementary, Integer):
         lowest = -(1 << self.bits - 1) if self.is_signed else 0
         return range(lowest, lowest + (1 << self.bits))
 
+    def holds(self, word: bytes) -> bool:
+        return int.from_bytes(word, signed=self.is_signed) in self.bounds
+
     def read(self, at: Cursor) -> tuple[Match, Expr]:
         value = (at + (WORD - self.size)).integer(self.base_type, self.size)
         if not self.is_signed or self.bits == 8 * WORD:
@@ -78,6 +91,11 @@ class Number(Elementary, Integer):
         word = at.integer("Int256", WORD)
         lowest, highest = (cast(str(bound), "Int256") for bound in (self.bounds[0], self.bounds[-1]))
         return Match(at + WORD, [word >= lowest, word <= highest]), value
+
+    def _checked(self, value: object) -> int:
+        if type(value) is not int or value not in self.bounds:
+            raise self.refusal(value, f"an integer that fits {self.abi_type}")
+        return value
 
     def encode(self, value: object) -> bytes:
         return self._checked(value).to_bytes(WORD, signed=self.is_signed)
@@ -89,6 +107,9 @@ class Address(Elementary):
     abi_type, base_type = "address", "String"
     is_address = True
     _SIZE = 20
+
+    def holds(self, word: bytes) -> bool:
+        return not any(word[: -self._SIZE])
 
     def read(self, at: Cursor) -> tuple[Match, Expr]:
         return _after_zeros(at, self._SIZE), (at + (WORD - self._SIZE)).take(self._SIZE)
@@ -111,6 +132,9 @@ class FixedBytes(Elementary):
 
     base_type = "String"
     size: ClassVar[int]
+
+    def holds(self, word: bytes) -> bool:
+        return not any(word[self.size :])
 
     def read(self, at: Cursor) -> tuple[Match, Expr]:
         padding = bytes(WORD - self.size)

@@ -70,6 +70,11 @@ class Tuple(Pattern):
     def form(self) -> object:
         return tuple(self.fields)
 
+    def meets(self, other: Pattern) -> bool:
+        """A log's data has no bytes to spare, so one of a fixed size is too short for any longer head."""
+        is_fixed = type(self) is type(other) is Tuple and self.layout.size is not None
+        return not (is_fixed and isinstance(other, Tuple) and self._head < other._head)
+
     def prefixes(self) -> frozenset[bytes]:
         return frozenset([b""])
 
