@@ -3,7 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from sidx.language.contracts import UNNAMED
@@ -25,9 +25,23 @@ class Member(NamedTuple):
     timeline: tuple[tuple[tuple[int, int], str], ...]
     """(the TOID and the place in that operation from which it holds, version), ascending from `START`."""
 
-    @classmethod
-    def always(cls, role: str, version: str) -> "Member":
-        return cls(role, ((START, version),))
+    @staticmethod
+    @cache
+    def always(role: str, version: str) -> "Member":
+        """One object for all that are alike, since a factory may have made a million."""
+        return Member(role, ((START, version),))
+
+    @staticmethod
+    def from_json(text: bytes) -> "Member":
+        role, steps = json.loads(text)
+        return Member(role, tuple(((toid, sum(place)), version) for toid, version, *place in steps))
+
+    def as_json(self) -> str:
+        steps = [[toid, version, place] if place else [toid, version] for (toid, place), version in self.timeline]
+        return _to_json([self.role, steps])
+
+
+_to_json = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
 
 @dataclass(frozen=True)
@@ -48,20 +62,19 @@ class Context:
 
     @classmethod
     def from_json(cls, text: str) -> "Context":
-        members, lookups = json.loads(text)
-        timelines = {
-            key: Member(role, tuple(((toid, sum(place)), version) for toid, version, *place in steps))
-            for key, (role, steps) in members.items()
-        }
-        return cls(timelines, lookups)
+        from msgspec import Raw
+        from msgspec.json import decode
+
+        members, lookups = decode(text, type=tuple[dict[str, Raw], dict[str, dict[str, str]]])
+        read = cache(Member.from_json)
+        return cls({key: read(bytes(member)) for key, member in members.items()}, lookups)
 
     @cached_property
     def as_json(self) -> str:
-        members = {
-            key: [role, [[toid, version, place] if place else [toid, version] for (toid, place), version in timeline]]
-            for key, (role, timeline) in self.members.items()
-        }
-        return json.dumps([members, self.lookups], sort_keys=True, separators=(",", ":"))
+        """What members have in common is written once. An address needs no escaping."""
+        spelt = cache(Member.as_json)
+        members = ",".join(f'"{key}":{spelt(self.members[key])}' for key in sorted(self.members))
+        return f"[{{{members}}},{_to_json(self.lookups)}]"
 
     @cached_property
     def digest(self) -> str:

@@ -4,6 +4,7 @@ import hashlib
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
+from itertools import filterfalse
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from sidx.chain import CodeHistory
@@ -31,10 +32,10 @@ Ground = Enum("Ground", "LISTED DISCOVERED CODE")
 
 
 class Discovery(NamedTuple):
-    """A contract that a decoded row names."""
+    """Contracts that the decoded rows of one contract name."""
 
     role: str
-    child: str
+    children: tuple[str, ...]
     parent: str
     parent_version: str | None
 
@@ -138,7 +139,8 @@ class Resolver:
         if list(map(id, sources)) != list(map(id, self._sources)):
             discoveries = [discovery for each in found for discovery in each]
             members = reachable(self._plan.protocol, self._running | self._declared, discoveries)
-            context = Context(dict(sorted(self._versioned(members, discoveries, lake).items())), answers)
+            members |= self._versioned(members, discoveries, lake)
+            context = Context({contract: members[contract] for contract in sorted(members)}, answers)
             # The same object keeps its digest, which is costly to compute.
             self._latest, self._sources = self._latest if context == self._latest else context, sources
         return self._latest
@@ -182,15 +184,18 @@ class Resolver:
                 news.add(contract)
         return news
 
-    def _versioned(self, members: dict[str, Member], discoveries: list[Discovery], lake: Lake) -> dict[str, Member]:
-        roles = self._roles
-        if unread := [key for key, member in members.items() if roles[member.role].wasm and key not in self._histories]:
+    def _versioned(self, everyone: dict[str, Member], discoveries: list[Discovery], lake: Lake) -> dict[str, Member]:
+        """Those whose role lists code."""
+        roles = {name: role for name, role in self._roles.items() if role.wasm}
+        members = {key: member for key, member in everyone.items() if member.role in roles} if roles else {}
+        if unread := [key for key in members if key not in self._histories]:
             self._histories |= {contract: [] for contract in unread}
             self._histories |= self._db.chain.code.histories(self._db, lake, unread)
         named = {
-            (found.child, found.role)
+            (child, found.role)
             for found in discoveries
-            if found.child in self._running and found.parent in members
+            if self._running and found.parent in everyone
+            for child in self._running.keys() & found.children
         }
 
         def versioned(contract: str, member: Member) -> Member:
@@ -200,7 +205,7 @@ class Resolver:
             ground = Ground.LISTED if contract in self._declared else Ground.CODE if is_by_code else Ground.DISCOVERED
             return with_history(member, roles[member.role], self._histories[contract], ground)
 
-        return {key: versioned(key, member) if roles[member.role].wasm else member for key, member in members.items()}
+        return {key: versioned(key, member) for key, member in members.items()}
 
     def _discoveries(self, role: str, column: Column, owners: Mapping[Output, Ownership]) -> dict[Discovery, None]:
         target = self._plan.target(table_of(column))
@@ -211,8 +216,12 @@ class Resolver:
             if not read.rows:
                 return {}
             parent = target.naming.name("contract_id")
-            rows = self._db.rows(f"SELECT DISTINCT {child}, {parent}, version FROM ({_visible(target, read)})")
-            return {Discovery(role, *row): None for row in rows if self._db.chain.is_contract(row[0] or "")}
+            rows = self._db.rows(
+                f"SELECT arraySort(groupUniqArray({child})), {parent}, version FROM ({_visible(target, read)}) "
+                f"GROUP BY {parent}, version"
+            )
+            is_contract = self._db.chain.is_contract
+            return {Discovery(role, tuple(filter(is_contract, children)), *rest): None for children, *rest in rows}
 
         return self._discovered.setdefault((role, column), _Tailed()).read(owners[target], query)
 
@@ -244,19 +253,21 @@ def reachable(protocol: Protocol, roots: Mapping[str, Member], discoveries: Iter
     members, order = dict(roots), list(protocol.roles)
     pending = sorted(discoveries, key=lambda found: order.index(found.role))
     is_open = any(role.any_contract for role in protocol.roles.values())
-    while ready := [found for found in pending if found.child not in members and (found.parent in members or is_open)]:
-        versions: dict[str, tuple[str, set[str | None]]] = {}
+    while ready := [found for found in pending if found.parent in members or is_open]:
+        pending = [found for found in pending if found.parent not in members and not is_open]
+        new: dict[str, Member] = {}
         for found in ready:
-            role, seen = versions.setdefault(found.child, (found.role, set()))
-            if role == found.role:
-                seen.add(found.parent_version)
-        members |= {child: _inheriting(protocol.roles[role], seen) for child, (role, seen) in versions.items()}
+            own = _inheriting(protocol.roles[found.role], found.parent_version)
+            for child in filterfalse(members.__contains__, found.children):
+                # Factories of different versions leave it open which one their common child has.
+                if (earlier := new.setdefault(child, own)) != own and earlier.role == own.role:
+                    new[child] = Member.always(own.role, UNKNOWN)
+        members |= new
     return members
 
 
-def _inheriting(role: Contracts, parent_versions: set[str | None]) -> Member:
-    version = parent_versions.pop() if role.immutable and len(parent_versions) == 1 else None
-    return Member.always(role.name, version if version and version in role.versions else UNKNOWN)
+def _inheriting(role: Contracts, version: str | None) -> Member:
+    return Member.always(role.name, version if role.immutable and version and version in role.versions else UNKNOWN)
 
 
 def with_history(member: Member, role: Contracts, history: CodeHistory, ground: Ground) -> Member:

@@ -5,8 +5,9 @@ discover, so they are named. What a backfill finds is stored, because `status` m
 """
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from sidx.compiler.context import Context
 from sidx.compiler.inputs import Scope, has_head
 from sidx.compiler.plan import Plan
 from sidx.database import quote
@@ -108,7 +109,8 @@ def _by_events(db: Store, scope: Scope) -> set[_Finding]:
     topic, contract = name("topic_0_xdr"), name("contract_id")
     is_named = all_of(has_head(steps, 0), ~topic.is_in(sorted(db.chain.token_topics)))
     is_candidate = all_of(is_named, contract.ne(""), ~scope.watched(scope.plan.protocol.roles))
-    named = scope.source({Input.EVENT: is_candidate})
+    anyone = replace(scope, context=Context())  # Versions play no part here, and would be one more long list.
+    named = anyone.source({Input.EVENT: is_candidate})
     candidates = db.rows(
         f"SELECT contract_id, topic_0_xdr, groupUniqArray({_LEDGERS_SAMPLED})(ledger) FROM ({named}) "
         f"GROUP BY contract_id, topic_0_xdr ORDER BY count() DESC LIMIT {MOST_CANDIDATES}",
@@ -120,7 +122,7 @@ def _by_events(db: Store, scope: Scope) -> set[_Finding]:
     ledgers = sorted({ledger for *_, sampled in candidates for ledger in sampled})
     sample = all_of(contract.is_in({each for each, *_ in candidates}), name("ledger").is_in(ledgers), is_named)
     fitting = call("array", *(when(step.fits, number, 0) for number, step in enumerate(steps, 1)))
-    judged = select({"_contract": contract, "_topic": topic, "_fitting": fitting}, scope.source({Input.EVENT: sample}))
+    judged = select({"_contract": contract, "_topic": topic, "_fitting": fitting}, anyone.source({Input.EVENT: sample}))
     rows = db.rows(f"SELECT DISTINCT _contract, _topic, arrayJoin(_fitting) FROM ({judged})", binary=True)
     return {(each.decode(), _role(steps[number - 1]), head) for each, head, number in rows if number and head}
 
