@@ -2,6 +2,8 @@
 
 OTHER_NETWORK = "other_network"
 """The code of a ledger or a source that is of another network than the database."""
+FOREIGN_DATABASE = "foreign_database"
+"""The code of a database that holds another program's tables."""
 
 
 class SidxError(Exception):

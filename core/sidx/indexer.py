@@ -88,13 +88,17 @@ class Indexer:
         force: bool = False,
         datasets: Iterable[str] | None = None,
         progress: Progress | None = None,
+        threads: int | None = None,
     ) -> "IngestReport":
-        """Load what the sources hold and the lake does not. `progress` is given the ledgers done and their total."""
+        """Load what the sources hold and the lake does not.
+
+        `progress` is given the ledgers done and their total. `threads` chunks are read at a time, or one for each core.
+        """
         from sidx.lake import ingest
 
         db, opened = self.writer(), self.sources(sources)
         bounds = bounds_in_sources(db, opened, first, last)
-        report = ingest(db, opened, bounds.first, bounds.last, force, datasets, progress)
+        report = ingest(db, opened, bounds.first, bounds.last, force, datasets, progress, threads=threads)
         self._search(db, opened)
         return report
 

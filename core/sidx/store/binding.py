@@ -8,7 +8,7 @@ from sidx.database import FORMAT_VERSION, quote
 from sidx.database.embedded import Embedded
 from sidx.database.engine import Engine
 from sidx.database.format import known_format
-from sidx.errors import DatabaseError, DatabaseMissingError
+from sidx.errors import FOREIGN_DATABASE, DatabaseError, DatabaseMissingError
 from sidx.ranges import CommitLog, drop_table
 from sidx.store.migrations import STEPS
 from sidx.store.schema import LAST_TABLE, LAST_VIEW, create_lake_tables, create_schema, table_names
@@ -37,7 +37,8 @@ def _bind(db: Store, chain_of: ChainOf, network: str | None) -> None:
     """Check the database, migrate it, create what it lacks, and set its `chain`, `passphrase` and `format`."""
     tables = table_names(db)
     if tables and BINDING not in tables:
-        raise DatabaseError(f"{db.name} is not a sidx database: it holds other tables. Name a new or empty one")
+        message = f"{db.name} is not a sidx database: it holds other tables. Name a new or empty one"
+        raise DatabaseError(message, FOREIGN_DATABASE)
     if db.read_only and not tables & {LAST_TABLE, LAST_VIEW}:
         raise DatabaseMissingError(f"{db.name} holds no lake yet. Load one with `sidx ingest`")
     if not tables:
