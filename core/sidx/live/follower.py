@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import replace
 from functools import partial
 
 from sidx.database.engine import CORES
@@ -133,7 +134,8 @@ class Follower:
         """Say that the window's skipped ledgers are to come, so that `complete_through` and an audit wait for them."""
         commits, keep = CommitLog(self._run.db), self._run.keep
         window = Spans.between(skipped.last + 2 - keep if keep else None)
-        commits.record(Commit(LAKE, commits.new_attempt(), span, Status.PROCESSING) for span in window.clip(skipped))
+        begun = Commit(LAKE, commits.new_attempt(), skipped, Status.PROCESSING, parts=self._run.datasets or frozenset())
+        commits.record(replace(begun, span=span) for span in window.clip(skipped))
 
     def _load_or_leave(self, span: Span) -> bool:
         """Tells whether to move on, as after anything but a reorg.
@@ -154,7 +156,7 @@ class Follower:
         wanted = Spans([span]) - lake.complete - run.passed_over(lake)
         try:
             # The newest ledger is known to be there, and asking for more costs a listing or a request.
-            self._worker.load(wanted & run.source.available(span) if span.count > 1 else wanted)
+            self._worker.load(wanted & (offered := run.source.available(span) if span.count > 1 else Spans([span])))
         except SourceError as error:
             if not run.stop.is_set() and self._has_gone_back():
                 return False
@@ -162,7 +164,8 @@ class Follower:
                 # The fork changed during the read, or the nodes behind one URL do not agree yet.
                 raise SourceUnavailableError(str(error)) from None
             raise
-        return True
+        # A fork may be shorter than the one that was polled.
+        return span.last in offered or not run.source.reorg_depth
 
 
 class _Decoding:

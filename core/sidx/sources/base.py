@@ -33,7 +33,7 @@ class SourceOptions(SourceSettings, arbitrary_types_allowed=True):
 
     @classmethod
     def of(cls, settings: SourceSettings, stop: threading.Event) -> Self:
-        return cls(**settings.model_dump(include=set(SourceSettings.model_fields)), stop=stop)
+        return cls(**settings.model_dump(include=set(SourceSettings.model_fields), exclude_unset=True), stop=stop)
 
 
 class SourceStoppedError(SourceUnavailableError):
