@@ -163,3 +163,7 @@ def test_queries_are_read_only(indexer, workdir, sql):
         list(indexer.query(sql))
     assert list(indexer.query("SELECT count() FROM _ledgers")) == [(0,)]
     assert not list(workdir.iterdir())
+
+
+def test_a_count_of_bytes_is_a_number(indexer):
+    assert indexer.query("SELECT toUInt32(32) AS n_data_bytes").pandas()["n_data_bytes"].dtype == "uint32"

@@ -44,7 +44,8 @@ class Column:
     @property
     def holds_bytes(self) -> bool:
         """ClickHouse has one type for text and bytes, and XDR often happens to be valid UTF-8. So the name decides."""
-        return self.name.endswith(("_xdr", "_bytes")) or self.type.base_type == "AggregateFunction"
+        is_named_so = self.name.endswith(("_xdr", "_bytes")) and not is_number(self.type)
+        return is_named_so or self.type.base_type == "AggregateFunction"
 
     @property
     def is_container(self) -> bool:
