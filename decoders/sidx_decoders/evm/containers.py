@@ -63,7 +63,8 @@ class Tuple(Pattern):
 
     def __init__(self, shapes: Sequence[object]) -> None:
         self.fields = [as_pattern(shape, f"[{number}]") for number, shape in enumerate(shapes)]
-        types, self._sizes = ([layout_of(field)[part] for field in self.fields] for part in (0, 1))
+        layouts = list(map(layout_of, self.fields))
+        types, self._sizes = [each.abi_type for each in layouts], [each.size for each in layouts]
         self._head = sum(size or WORD for size in self._sizes)
         self.layout = Layout(f"({','.join(types)})", None if None in self._sizes else self._head)
 
