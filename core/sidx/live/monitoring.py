@@ -75,6 +75,15 @@ class Monitor:
             problems["follow"] = f"no round has ended for {silence:.0f} s"
         return problems
 
+    def metrics(self) -> bytes:
+        """The body of /metrics."""
+        return generate_latest(self.registry)
+
+    def health(self) -> dict[str, object]:
+        """The body of /health."""
+        problems = self.problems()
+        return {"healthy": not problems, "problems": problems}
+
     @contextmanager
     def serve(self, port: int, host: str = "127.0.0.1") -> Iterator[int]:
         """Answer HTTP requests during the block. Gives the port, which the system picks if `port` is 0."""
@@ -104,12 +113,11 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         match urlsplit(self.path).path:
             case "/metrics":
-                self._reply(HTTPStatus.OK, CONTENT_TYPE_LATEST, generate_latest(self.server.monitor.registry))
+                self._reply(HTTPStatus.OK, CONTENT_TYPE_LATEST, self.server.monitor.metrics())
             case "/health":
-                problems = self.server.monitor.problems()
-                status = HTTPStatus.SERVICE_UNAVAILABLE if problems else HTTPStatus.OK
-                body = json.dumps({"healthy": not problems, "problems": problems})
-                self._reply(status, "application/json", body.encode())
+                health = self.server.monitor.health()
+                status = HTTPStatus.OK if health["healthy"] else HTTPStatus.SERVICE_UNAVAILABLE
+                self._reply(status, "application/json", json.dumps(health).encode())
             case _:
                 self.send_error(HTTPStatus.NOT_FOUND)
 
