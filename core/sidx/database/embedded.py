@@ -25,7 +25,10 @@ DATABASE = "sidx"
 
 # Unless it is given a file to look for, the engine obeys any config.xml in the working directory, and may then log.
 _NO_CONFIGURATION = "config-file=/dev/null/none"
-_FAILED_WRITES = "SELECT sum(value) FROM system.events WHERE event = 'WriteBufferFromFileDescriptorWriteFailed'"
+_FAILED_WRITES = (
+    "SELECT value FROM system.events WHERE event = 'WriteBufferFromFileDescriptorWriteFailed' "
+    "SETTINGS output_format_parallel_formatting = 0"
+)
 _NOT_STREAMABLE = re.compile("Streaming query is not supported", re.IGNORECASE)
 
 
@@ -162,4 +165,4 @@ def _streamed(connection: Any, sql: str, fmt: str, parameters: Mapping[str, str]
 
 
 def _failed_writes(connection: Any) -> int:
-    return int(connection.query(_FAILED_WRITES).bytes())
+    return int(connection.query(_FAILED_WRITES).bytes() or 0)
