@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from sidx.compiler.exact import exact, may_be_infinite
-from sidx.compiler.helpers import helpers_in
+from sidx.compiler.helpers import as_shown, helpers_in, row_helpers_in
 from sidx.compiler.inputs import POSITION, POSSIBLE, Scope
 from sidx.compiler.items import unroll
 from sidx.compiler.lookups import looked_up
@@ -141,7 +141,7 @@ class Decoder:
             columns[_raw(column)] = _checked_cast(name(column.name), column, may_be_infinite(sql))
         columns |= {"item_index": _ITEM_INDEX, "_outcome": lift(Outcome.ROW.value)}
         helpers = helpers_in(compact(Select(columns, ordered)), self.plan)
-        return Select(columns, ordered, definitions=helpers | {"events": events})
+        return Select(columns, ordered, definitions=helpers | {"events": as_shown(events, self.plan)})
 
     def _version(self, bits: Expr) -> Expr:
         names = self.plan.version_names
@@ -182,7 +182,7 @@ class Decoder:
             sql = exact(column.sql or "", self.target.table)
             values[column] = _checked_cast(self._of_rows(column, _bracketed(sql)), column, may_be_infinite(sql))
         rows = _adding(values)
-        return replace(rows, definitions=helpers_in(compact(rows), self.plan))
+        return replace(rows, definitions=row_helpers_in(compact(rows), self.plan))
 
     def _looked_up(self, column: Lookup, scope: Scope) -> Select:
         value = self._of_rows(column, looked_up(column, scope))
@@ -208,7 +208,7 @@ class Decoder:
         cases += [(_has_null(column), Outcome.NULL_IN_REQUIRED_COLUMN.value) for column in required]
         judged = choose([(OUTCOME.ne(Outcome.ROW.value), OUTCOME), *cases], Outcome.ROW.value)
         columns["_outcome"] = judged if where or required else OUTCOME
-        return Select(columns, definitions=helpers_in(where, self.plan), is_positional=True)
+        return Select(columns, definitions=row_helpers_in(where, self.plan), is_positional=True)
 
 
 def _bracketed(sql: str) -> Raw:

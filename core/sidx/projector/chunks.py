@@ -109,6 +109,7 @@ class _HeadNumbers:
         ]
         self.sql = ", ".join(
             expression(mapped(name(f"topic_{at}_xdr"), {head: number for number, head in enumerate(listed) if head}))
+            + f" AS _head_{at}"  # Otherwise the topics' bytes would be in the column's name, which must be UTF-8.
             for at, listed in enumerate(self._listed)
         )
 
@@ -137,7 +138,8 @@ def _short_chunk(state: State, spans: Spans, steps: list[Step], with_watched: bo
 def _abridged(state: State, present: list[str]) -> Context:
     """Without the other members, and without what they would find by their own ID."""
     lookups = [lookup for table in state.plan.protocol.tables for lookup in table.lookups]
-    by_other_keys = {lookup_name(lookup) for lookup in lookups if list(lookup.keys.values()) != ["contract_id"]}
+    own_id = [state.plan.naming.name("contract_id")]
+    by_other_keys = {lookup_name(lookup) for lookup in lookups if list(lookup.keys.values()) != own_id}
 
     def among(entries: dict[str, Value]) -> dict[str, Value]:
         return {contract: entries[contract] for contract in present if contract in entries}
