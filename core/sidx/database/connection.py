@@ -1,12 +1,12 @@
 """One open database, for any number of threads."""
 
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from sidx.database.embedded import Embedded
-from sidx.database.engine import READ_ONLY, Engine, Settings
+from sidx.database.engine import READ_ONLY, Engine, Lines, Settings
 from sidx.database.failures import explained
 from sidx.database.format import FORMAT_VERSION
 from sidx.database.server import Server
@@ -66,8 +66,8 @@ class Database:
         with self._usable():
             yield from self.engine.stream(sql, fmt, parameters or {}, {**(settings or {}), **READ_ONLY})
 
-    def transform(self, sql: str, structure: str, lines: Sequence[bytes], settings: Settings) -> bytes:
-        """An Arrow stream of a query of `_given`: JSON lines, in pieces of any length, read with this structure."""
+    def transform(self, sql: str, structure: str, lines: Lines, settings: Settings) -> list[bytes]:
+        """Arrow streams of a query of `_given`: JSON lines, in pieces of any length, read with this structure."""
         with self._usable():
             return self.engine.transform(sql, structure, lines, settings)
 

@@ -2,16 +2,16 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from importlib import import_module
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from sidx.database.clients import Clients, Pool, configured
 from sidx.database.directory import LOCK, directory_at, require_room
-from sidx.database.engine import CORES, READING, WHOLE_RESULT, Engine, Rows, Settings, session_settings
+from sidx.database.engine import READING, WHOLE_RESULT, Engine, Lines, Rows, Settings, session_settings
 from sidx.database.failures import explained
 from sidx.database.memory import SoleWritersMemory
 from sidx.errors import DatabaseError
@@ -26,12 +26,7 @@ DATABASE = "sidx"
 
 # Unless it is given a file to look for, the engine obeys any config.xml in the working directory, and may then log.
 _NO_CONFIGURATION = "config-file=/dev/null/none"
-# The allocator reads this as it loads. Pages that one arena has freed are of no use to another, and new ones are slow.
-_ALLOCATOR = f"percpu_arena:disabled,narenas:{-(-CORES // 4)},lg_extent_max_active_fit:20"
-_FAILED_WRITES = (
-    "SELECT value FROM system.events WHERE event = 'WriteBufferFromFileDescriptorWriteFailed' "
-    "SETTINGS output_format_parallel_formatting = 0"
-)
+_FAILED_WRITES = "SELECT sum(value) FROM system.events WHERE event = 'WriteBufferFromFileDescriptorWriteFailed'"
 _NOT_STREAMABLE = re.compile("Streaming query is not supported", re.IGNORECASE)
 
 
@@ -88,16 +83,29 @@ class Embedded(Engine):
             with result:
                 yield from (chunk.bytes() for chunk in result)
 
-    def transform(self, sql: str, structure: str, lines: Sequence[bytes], settings: Settings) -> bytes:
-        with self._writers.borrowed(*{**self._settings, **settings}.items()) as connection:
-            connection.query(f"CREATE TEMPORARY TABLE _given ({structure}) ENGINE = Memory")
-            with connection.send_insert("INSERT INTO _given", "JSONEachRow") as inserter:
-                for piece in lines:
-                    inserter.append(bytes(piece))
-                inserter.finish()
-            result: bytes = connection.query(sql, "ArrowStream").bytes()
-            connection.query("DROP TEMPORARY TABLE _given")
-        return result
+    def transform(self, sql: str, structure: str, lines: Lines, settings: Settings) -> list[bytes]:
+        """The lines go through a pipe, so that neither side ever holds them all."""
+        outlet, inlet = _wide_pipe()
+        given = f"WITH _given AS (SELECT * FROM file('/dev/fd/{outlet.fileno()}', JSONEachRow, {quote(structure)}))"
+
+        def run() -> list[bytes]:
+            with (
+                outlet,
+                self._writers.borrowed(*{**self._settings, **settings}.items()) as connection,
+                connection.send_query(f"{given} {sql}", "ArrowStream") as result,
+            ):
+                return [chunk.bytes() for chunk in result]
+
+        with ThreadPoolExecutor(1) as engine:
+            streams = engine.submit(run)
+            try:
+                with inlet:
+                    inlet.writelines(lines)
+            except BrokenPipeError:
+                # A query that fails stops reading.
+                if not streams.exception():
+                    raise
+        return streams.result()
 
     def cancel(self, tag: str | None = None) -> None:
         condition = f"Settings['log_comment'] = {quote(tag)}" if tag else "1"
@@ -147,7 +155,6 @@ class Embedded(Engine):
 
 def _start_engine(directory: str) -> Any:
     """The engine starts without the GIL, so the driver is imported meanwhile."""
-    os.environ.setdefault("JE_MALLOC_CONF", _ALLOCATOR)
     import chdb.state
 
     with ThreadPoolExecutor(1) as meanwhile:
@@ -156,6 +163,16 @@ def _start_engine(directory: str) -> Any:
             return chdb.connect(f"{directory}?{_NO_CONFIGURATION}")
         except ValueError as error:
             raise RuntimeError(error) from None
+
+
+def _wide_pipe() -> tuple[BinaryIO, BinaryIO]:
+    """Its two ends. Only Linux lets it hold more than the usual 64 KiB, which saves switches between threads."""
+    import fcntl
+
+    outlet, inlet = os.pipe()
+    with suppress(AttributeError, OSError):
+        fcntl.fcntl(inlet, fcntl.F_SETPIPE_SZ, 1 << 20)
+    return os.fdopen(outlet, "rb"), os.fdopen(inlet, "wb")
 
 
 def _streamed(connection: Any, sql: str, fmt: str, parameters: Mapping[str, str]) -> Any:
@@ -169,4 +186,4 @@ def _streamed(connection: Any, sql: str, fmt: str, parameters: Mapping[str, str]
 
 
 def _failed_writes(connection: Any) -> int:
-    return int(connection.query(_FAILED_WRITES).bytes() or 0)
+    return int(connection.query(_FAILED_WRITES).bytes())

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from sidx.database.memory import Memory
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 Settings = Mapping[str, str | int]
 Rows = list[tuple[Any, ...]]
+Lines = Iterable[bytes | memoryview]
 
 WHOLE_RESULT = "JSONCompactStringsEachRowWithProgress"
 """The format for a result with its names, types, totals and extremes. The embedded engine holds it in memory."""
@@ -68,8 +69,8 @@ class Engine(ABC):
     def stream(self, sql: str, fmt: str, parameters: Mapping[str, str], settings: Settings) -> Iterator[bytes]:
         """A result in a ClickHouse output format, piece by piece."""
 
-    def transform(self, sql: str, structure: str, lines: Sequence[bytes], settings: Settings) -> bytes:
-        """An Arrow stream of a query of `_given`, a table of JSON lines that lasts for this statement alone."""
+    def transform(self, sql: str, structure: str, lines: Lines, settings: Settings) -> list[bytes]:
+        """Arrow streams of a query of `_given`, a table of JSON lines that lasts for this statement alone."""
         raise NotImplementedError
 
     def cancel(self, tag: str | None = None) -> None:  # noqa: B027 (an engine in another process is left alone)

@@ -2,12 +2,12 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sidx.database.clients import Clients, configured
-from sidx.database.engine import Engine, Rows, Settings, session_settings
+from sidx.database.engine import Engine, Lines, Rows, Settings, session_settings
 from sidx.database.failures import code_in
 from sidx.database.profile import STOCK_BEHAVIOUR, Profile, Setting
 from sidx.database.replication import QUORUM, Turns, once_caught_up
@@ -76,13 +76,13 @@ class Server(Engine):
         with reply:
             yield from _pieces(reply)
 
-    def transform(self, sql: str, structure: str, lines: Sequence[bytes], settings: Settings) -> bytes:
+    def transform(self, sql: str, structure: str, lines: Lines, settings: Settings) -> list[bytes]:
         from clickhouse_connect.driver.external import ExternalData
 
         given = ExternalData(file_name="_given", data=b"".join(lines), fmt="JSONEachRow", structure=structure)
         sent = {**self._terms.profile.permitted(settings), "wait_end_of_query": 1}
         with self._clients.borrowed() as client:
-            return client.raw_query(sql, settings=sent, fmt="ArrowStream", external_data=given)
+            return [client.raw_query(sql, settings=sent, fmt="ArrowStream", external_data=given)]
 
     def close(self) -> None:
         self._clients.close()

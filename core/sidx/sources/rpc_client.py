@@ -29,7 +29,6 @@ IsAnswer = Callable[[str], object]
 """Picks, by their message, the errors that are not tried again whatever their code."""
 
 _MIB = 1 << 20
-_PIECE_BYTES = 32 * _MIB
 _REPLY_LIMIT = 512 * _MIB
 # Requests that are wrong in themselves. Other codes are for overload, a failing database or a node that lags.
 _LASTING_CODES = (-32700, -32600, -32601, -32602)
@@ -115,7 +114,7 @@ class RpcClient:
     ) -> Result:
         def once() -> Result:
             try:
-                result = shape.model_validate_json(self._result(method, params, is_answer))
+                result = shape.model_validate_json(bytes(self._result(method, params, is_answer)))
             except ValidationError:
                 raise self._not_a_reply(method) from None
             self._has_answered = True
@@ -123,9 +122,9 @@ class RpcClient:
 
         return self._requester.call(once)
 
-    def results(self, calls: Sequence[Call], is_answer: IsAnswer) -> list[bytes | RefusedError]:
+    def results(self, calls: Sequence[Call], is_answer: IsAnswer) -> list[memoryview | RefusedError]:
         """Each call's result as JSON, or an error that is an answer. They go in batches that the node takes."""
-        results: list[bytes | RefusedError] = []
+        results: list[memoryview | RefusedError] = []
         while rest := calls[len(results) :]:
             results += self._requester.call(partial(self._some_results, rest, is_answer))
         return results
@@ -141,7 +140,7 @@ class RpcClient:
     def pause(self, seconds: float) -> None:
         self._requester.pause(seconds)
 
-    def _some_results(self, calls: Sequence[Call], is_answer: IsAnswer) -> list[bytes | RefusedError]:
+    def _some_results(self, calls: Sequence[Call], is_answer: IsAnswer) -> list[memoryview | RefusedError]:
         """Those of the first calls. A call that fails in a batch ends up alone, and then its error is believed."""
         size = self._batch_sizes.setdefault(calls[0][0], _BatchSize())
         calls, results = calls[: size.calls], []
@@ -156,12 +155,12 @@ class RpcClient:
             size.note(len(calls), len(results) if len(calls) > 1 else 1)
         return results
 
-    def _batch(self, calls: Sequence[Call], is_answer: IsAnswer) -> list[bytes | RefusedError]:
+    def _batch(self, calls: Sequence[Call], is_answer: IsAnswer) -> list[memoryview | RefusedError]:
         replies = _decoded(self._post([_request(number, *call) for number, call in enumerate(calls)]))
         if replies is None:
             raise self._not_a_reply(calls[0][0])
         by_id = {reply.id: reply for reply in (replies if isinstance(replies, list) else [replies])}
-        results: list[bytes | RefusedError] = []
+        results: list[memoryview | RefusedError] = []
         for number, (method, _) in enumerate(calls):
             reply = by_id.get(number) or _Reply(error=by_id.get(None, _Reply()).error)
             error = reply.error and self._failure(method, reply.error, is_answer)
@@ -172,16 +171,16 @@ class RpcClient:
             elif error or not reply.result:
                 break
             else:
-                results.append(bytes(reply.result))
+                results.append(memoryview(reply.result))
         return results
 
-    def _result(self, method: str, params: object, is_answer: IsAnswer) -> bytes:
+    def _result(self, method: str, params: object, is_answer: IsAnswer) -> memoryview:
         reply = _decoded(self._post(_request(1, method, params)))
         if isinstance(reply, _Reply) and reply.error:
             raise self._failure(method, reply.error, is_answer)
         if not isinstance(reply, _Reply) or not reply.result:
             raise self._not_a_reply(method)
-        return bytes(reply.result)
+        return memoryview(reply.result)
 
     def _failure(self, method: str, fault: _Fault, is_answer: IsAnswer) -> SourceError:
         cause = redact(fault.message, secrets_in(self._url))
@@ -249,8 +248,10 @@ class RpcClient:
             raise self._out_of_place(f"HTTP {status}")
 
     def _content(self, reply: requests.Response) -> bytes:
-        pieces, size = [], 0
-        for piece in reply.iter_content(_PIECE_BYTES):
+        """A body that is asked for in one piece of its own length is not copied."""
+        pieces, size, length = [], 0, reply.headers.get("Content-Length", "")
+        is_plain = length.isdecimal() and "Content-Encoding" not in reply.headers
+        for piece in reply.iter_content(min(int(length), _REPLY_LIMIT) if is_plain else _MIB):
             pieces.append(piece)
             if (size := size + len(piece)) > _REPLY_LIMIT:
                 raise SourceError(f"{self.name}: a reply is over {_REPLY_LIMIT // _MIB} MiB; lower rpc_page_size")

@@ -4,9 +4,11 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from more_itertools import peekable
+
 from sidx.chain import LEDGERS
 from sidx.chains.evm.datasets import _reading, ledgers
-from sidx.chains.evm.datasets._reading import BlockTable
+from sidx.chains.evm.datasets._reading import BlockTable, Json
 from sidx.chains.evm.proofs import Proof
 from sidx.database import Database
 from sidx.database.engine import Settings
@@ -18,7 +20,11 @@ if TYPE_CHECKING:
 
 _SETTINGS: Settings = {
     "max_threads": 1,
+    # Planning and compiling would cost more than they save.
+    "compile_expressions": 0,
+    "query_plan_enable_optimizations": 0,
     "input_format_parallel_parsing": 0,
+    "input_format_max_block_size_bytes": 32 << 20,
     "input_format_skip_unknown_fields": 1,
     "input_format_null_as_default": 1,
     "input_format_json_ignore_unknown_keys_in_named_tuple": 1,
@@ -51,33 +57,36 @@ class Parser:
         self._structure = " ".join(render("evm/structure.sql.j2", **given).split())
         self._sql = self._statement(render("evm/replies.sql.j2", **given, number=_reading.number, data=_reading.data))
 
-    def parse(self, blocks: Mapping[int, Mapping[str, bytes]]) -> Parsed:
-        """Takes each block's replies, which must be valid JSON, by its number."""
+    def parse(self, blocks: Iterable[tuple[int, Mapping[str, Json]]]) -> Parsed:
+        """Takes ascending numbers, each with its block's replies, which must be valid JSON."""
         import pyarrow
 
-        pieces = [piece for number, replies in blocks.items() for piece in _line(number, replies)]
+        if not (pieces := peekable(piece for block in blocks for piece in _line(*block))):
+            return Parsed({}, [])
         try:
-            stream = self._db.transform(self._sql, self._structure, pieces, _SETTINGS)
+            streams = self._db.transform(self._sql, self._structure, pieces, _SETTINGS)
         except DatabaseError as error:
             if error.code == "FUNCTION_THROW_IF_VALUE_IS_NON_ZERO" and (field := _BAD_FIELD.search(str(error))):
                 raise MalformedError(f"`{field[1]}` is absent or malformed") from None
             if _BAD_SHAPE.fullmatch(error.code or ""):
                 raise MalformedError("a reply has not the shape that its method gives") from None
             raise
-        found = pyarrow.ipc.open_stream(stream).read_all()
-        tables = {name: _flattened(found[name], table) for name, table in self._tables.items()}
+        found = pyarrow.concat_tables(pyarrow.ipc.open_stream(stream).read_all() for stream in streams)
+        # One thread keeps the order, but a server's profile may insist on more.
+        if (numbers := found["block_number"].to_pylist()) != sorted(numbers):
+            found = found.sort_by("block_number")
         verdicts = (zip(self._proofs, holds[1:], strict=True) for holds in found["holds"].to_pylist())
-        return Parsed(tables, [[proof for proof, holds in each if not holds] for each in verdicts])
+        failed = [[proof for proof, holds in each if not holds] for each in verdicts]
+        return Parsed({name: _flattened(found[name], table) for name, table in self._tables.items()}, failed)
 
     def _statement(self, replies: str) -> str:
-        """Its result has a row for each block, with an array of rows for each table."""
         others = {name: _rows(table) for name, table in self._tables.items() if name != LEDGERS}
         counted = re.findall(r"_evm_\w+", _rows(ledgers.TABLE))
         arrays = [f"{others.get(name, '[]')} AS {name}" for name in counted]
         holds = ", ".join(["1", *(f"toUInt8({proof.sql})" for proof in self._proofs)])
         inner = f"SELECT block_number, block_time, block_digest, parent_digest, {', '.join(arrays)}, [{holds}] AS holds"
-        outer = ", ".join(["holds", *others, f"{_rows(ledgers.TABLE)} AS {LEDGERS}"])
-        return " ".join(f"SELECT {outer} FROM ({inner} FROM ({replies})) ORDER BY block_number".split())
+        outer = ", ".join(["block_number", "holds", *others, f"{_rows(ledgers.TABLE)} AS {LEDGERS}"])
+        return " ".join(f"SELECT {outer} FROM ({inner} FROM ({replies}))".split())
 
 
 def _rows(table: BlockTable) -> str:
@@ -96,7 +105,7 @@ def _rows(table: BlockTable) -> str:
     return f"arrayMap({variables} -> {row}, {', '.join(chosen)})"
 
 
-def _line(number: int, replies: Mapping[str, bytes]) -> Sequence[bytes]:
+def _line(number: int, replies: Mapping[str, Json]) -> Sequence[Json]:
     named = (piece for name, reply in replies.items() for piece in (b',"%s":' % name.encode(), reply))
     return [b'{"number":%d' % number, *named, b"}\n"]
 

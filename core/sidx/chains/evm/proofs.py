@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from sidx.chains.evm.datasets._reading import BLOCK, DIFFS, RECEIPTS, TRACES, number
+from sidx.chains.evm.datasets._reading import BLOCK, DIFFS, RECEIPTS, TRACES, Json, number
 from sidx.chains.evm.networks import ETHEREUM, GNOSIS
 from sidx_decoders.evm.signatures import keccak
 
@@ -98,13 +98,13 @@ def skipped_on(network: str) -> frozenset[str]:
     return frozenset(() if network in (ETHEREUM, GNOSIS) else [HASH.name])
 
 
-def has_true_hash(block: bytes) -> bool:
+def has_true_hash(block: Json) -> bool:
     """A header with a field that is not known here passes, as those of a later fork, and Gnosis's before its merge."""
-    fields = _FIELDS.decode(block)
-    if fields.keys() - _IS_INTEGER.keys() - _BESIDE_THE_HEADER:
-        return True
-    values = {name: msgspec.json.decode(fields.get(name, b"null")) for name in (*_IS_INTEGER, "hash")}
     try:
+        fields = _FIELDS.decode(block)
+        if fields.keys() - _IS_INTEGER.keys() - _BESIDE_THE_HEADER:
+            return True
+        values = {name: msgspec.json.decode(fields.get(name, b"null")) for name in (*_IS_INTEGER, "hash")}
         return bool(values["hash"] == "0x" + keccak(_encoded(values)).hex())
     except (ValueError, TypeError):
         return False

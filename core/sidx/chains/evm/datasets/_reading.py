@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from sidx.chain import LakeTable
 
 BLOCK, RECEIPTS, TRACES, DIFFS = REPLIES = ("block", "receipts", "traces", "diffs")
+Json = bytes | memoryview
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -25,17 +26,17 @@ class BlockTable(LakeTable):
 
 def data(text: str, size: int | None = None, is_optional: bool = False) -> str:
     """Bytes. An optional field that is absent gives none."""
-    fits = f"length({text}) = {2 + 2 * size}" if size else "1"
-    return f"unhex(substring({text}, 3 + {_check(text, fits, is_optional)}))"
+    is_wrong = _is_not(2 + 2 * size, is_optional) if size else "% 2"
+    return f"substring(unhex({text}), 2 + {_check(text, is_wrong, is_optional)})"
 
 
 def address(text: str, is_optional: bool = False) -> str:
-    return f"lower(substring({text}, 1 + {_check(text, f'length({text}) = 42', is_optional)}))"
+    return f"lower(substring({text}, 1 + {_check(text, _is_not(42, is_optional), is_optional)}))"
 
 
 def number(text: str, bits: int = 64, is_optional: bool = False) -> str:
     """A quantity. An optional field that is absent gives zero."""
-    check = _check(text, f"length({text}) BETWEEN 3 AND {2 + bits // 4}", is_optional, has_whole_bytes=False)
+    check = _check(text, f"> {2 + bits // 4}", is_optional)
     return f"reinterpretAsUInt{bits}(reverse(unhex(substring({text}, 3 + {check}))))"
 
 
@@ -43,11 +44,11 @@ def number_or_null(text: str, bits: int = 64) -> str:
     return f"if({text} = '', NULL, {number(text, bits, is_optional=True)})"
 
 
-def _check(text: str, fits: str, is_optional: bool, has_whole_bytes: bool = True) -> str:
-    """It gives 0."""
-    digits = f"substring({text}, 3)"
-    compare = "equals" if has_whole_bytes else "endsWith"
-    is_sound = f"{fits} AND startsWith({text}, '0x') AND {compare}(hex(unhex({digits})), upper({digits}))"
-    is_given = f"{text} != '' AND " if is_optional else ""
-    name = text.replace("'", "")
-    return f"throwIf({is_given}NOT ({is_sound}), '<{name}>')"
+def _is_not(length: int, is_optional: bool) -> str:
+    return f"NOT IN (0, {length})" if is_optional else f"!= {length}"
+
+
+def _check(text: str, length_is_wrong: str, is_optional: bool) -> str:
+    """It gives 0. A pattern that also counted the digits would take five times as long."""
+    pattern = "^(0x[0-9a-fA-F]*)?$" if is_optional else "^0x[0-9a-fA-F]*$"
+    return f"throwIf(NOT match({text}, '{pattern}') OR length({text}) {length_is_wrong}, '<{text}>')"

@@ -42,7 +42,7 @@ TABLE = BlockTable(
         "kind": "traces.type",
         "call_type": "traces.action.callType",
         "sender": "trace_senders",
-        "payee": "arrayMap((a, b, c) -> concat(a, b, c), trace_recipients, traces.result.address, traces.action.author)",
+        "payee": "arrayMap((a, b, c) -> a || b || c, trace_recipients, traces.result.address, traces.action.author)",
         "value": "trace_values",
         "undone": "traces_undone",
     },

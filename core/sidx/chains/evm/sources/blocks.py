@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from sidx.chains.evm.datasets._reading import BLOCK, DIFFS, RECEIPTS, REPLIES, TRACES
+from sidx.chains.evm.datasets._reading import BLOCK, DIFFS, RECEIPTS, REPLIES, TRACES, Json
 from sidx.chains.evm.proofs import skipped_on
 from sidx.chains.evm.sources import tracers
 from sidx.errors import SourceError
@@ -38,7 +38,7 @@ METHODS = {
     DIFFS: (Method("trace_replayBlockTransactions", (["stateDiff"],)), STATES),
 }
 """For each reply, the best first."""
-_TRANSLATORS: dict[str, Callable[[bytes, tracers.Outline], bytes]] = {
+_TRANSLATORS: dict[str, Callable[[Json, tracers.Outline], bytes]] = {
     CALL_FRAMES.tracer: tracers.traces_of_frames,
     STATES.tracer: tracers.diffs_of_states,
 }
@@ -46,7 +46,7 @@ _TRANSLATORS: dict[str, Callable[[bytes, tracers.Outline], bytes]] = {
 
 class Block(NamedTuple):
     number: int
-    replies: dict[str, bytes]
+    replies: dict[str, Json]
     """Each is valid JSON, in the shape that the best method gives."""
     fault: str = ""
     """Why it has not all that was asked for."""
@@ -70,7 +70,7 @@ class _Header(msgspec.Struct):
     timestamp: str
 
 
-def stamp_of(block: bytes | str) -> Stamp | str:
+def stamp_of(block: Json | str) -> Stamp | str:
     """Or else why there is none."""
     if isinstance(block, str):
         return block
@@ -91,7 +91,7 @@ class BlockSource(LedgerSource):
         tracers.allow_deepest_calls()
 
     @abstractmethod
-    def ask(self, method: Method, keys: Sequence[int] | Sequence[str]) -> list[bytes | str]:
+    def ask(self, method: Method, keys: Sequence[int] | Sequence[str]) -> list[Json | str]:
         """The result for each block or transaction, as valid JSON. Where the source has none, text that says so."""
 
     @abstractmethod
@@ -103,7 +103,7 @@ class BlockSource(LedgerSource):
         for number in range(span.first, span.last + 1):
             yield from self.page([number], replies)
 
-    def second_chances(self) -> Iterator[None]:
+    def second_chances(self) -> Iterator[bool]:
         """Gives a turn whenever it is worth asking again for a block that had a fault."""
         return iter(())
 
@@ -124,7 +124,7 @@ class BlockSource(LedgerSource):
                     block.replies[reply] = result
         return list(blocks.values())
 
-    def _results(self, reply: str, blocks: Sequence[Block]) -> list[bytes | str]:
+    def _results(self, reply: str, blocks: Sequence[Block]) -> list[Json | str]:
         """For each block its reply, or else its fault."""
         lacks = []
         for method in METHODS[reply]:
@@ -140,18 +140,18 @@ class BlockSource(LedgerSource):
             f"{self.name} cannot give the {reply} of block {blocks[0].number}: {'; '.join(filter(None, lacks))}"
         )
 
-    def _receipts_one_by_one(self, block: Block) -> bytes | str:
+    def _receipts_one_by_one(self, block: Block) -> Json | str:
         try:
             hashes = tracers.outline(block.replies[BLOCK]).hashes
         except msgspec.ValidationError as error:
             return f"its reply is malformed: {error}"
         results = self.ask(RECEIPT, hashes)
-        receipts = b",".join(result for result in results if isinstance(result, bytes))
+        receipts = b",".join(result for result in results if not isinstance(result, str))
         return next((result for result in results if isinstance(result, str)), b"[%s]" % receipts)
 
 
-def _in_shape(method: Method, block: Block, result: bytes | str) -> bytes | str:
-    if isinstance(result, bytes) and (translate := _TRANSLATORS.get(method.tracer)):
+def _in_shape(method: Method, block: Block, result: Json | str) -> Json | str:
+    if not isinstance(result, str) and (translate := _TRANSLATORS.get(method.tracer)):
         try:
             return translate(result, tracers.outline(block.replies[BLOCK]))
         except ValueError as error:

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, RootModel
 
-from sidx.chains.evm.datasets._reading import BLOCK, DIFFS, TRACES
+from sidx.chains.evm.datasets._reading import BLOCK, DIFFS, TRACES, Json
 from sidx.chains.evm.networks import NETWORKS, PREFIX
 from sidx.chains.evm.sources.blocks import HEADER, Block, BlockSource, Method, MethodMissingError, Stamp, stamp_of
 from sidx.errors import OTHER_NETWORK, SourceError
@@ -21,7 +21,7 @@ from sidx.sources.rhythm import PolledSource
 from sidx.sources.rpc_client import NoMethodError, RpcClient
 
 LOCAL_POLL_SECONDS = 0.05
-PAGE_BYTES = 16 << 20
+PAGE_BYTES = 32 << 20
 
 # How nodes say that they do not have a block, or its state, yet or any more.
 ABSENT = re.compile(
@@ -111,15 +111,15 @@ class Node(BlockSource, PolledSource):
         self._prove_network()
         return Search(self, self._client, contracts, topics).downwards(span)
 
-    def second_chances(self) -> Iterator[None]:
+    def second_chances(self) -> Iterator[bool]:
         for turn in range(self._options.source_retries):
             self._client.pause(min(0.05 * 4**turn, _LONGEST_PAUSE))
-            yield
+            yield True
 
     def lasting_fault(self, message: str) -> SourceError:
         return RetriesSpentError(message)
 
-    def ask(self, method: Method, keys: Sequence[int] | Sequence[str]) -> list[bytes | str]:
+    def ask(self, method: Method, keys: Sequence[int] | Sequence[str]) -> list[Json | str]:
         results = self._ask(method, keys)
         absent = [(key, result) for key, result in zip(keys, results, strict=True) if isinstance(result, str)]
         for number, cause in absent[:1]:
@@ -128,7 +128,7 @@ class Node(BlockSource, PolledSource):
                 raise LedgerGoneError(message, oldest)
         return results
 
-    def _ask(self, method: Method, keys: Sequence[int | str]) -> list[bytes | str]:
+    def _ask(self, method: Method, keys: Sequence[int | str]) -> list[Json | str]:
         self._prove_network()
         calls = [(method.name, [hex(key) if isinstance(key, int) else key, *method.params]) for key in keys]
         if str(method) not in self._missing:
@@ -139,7 +139,7 @@ class Node(BlockSource, PolledSource):
                 self._missing[str(method)] = f"it does not have {method}"
         raise MethodMissingError(self._missing[str(method)])
 
-    def _or_cause(self, method: Method, result: bytes | SourceError) -> bytes | str:
+    def _or_cause(self, method: Method, result: Json | SourceError) -> Json | str:
         if isinstance(result, SourceError):
             return str(result).removeprefix(f"{self.name}: ")
         return f"{method} gives null" if result == b"null" else result
@@ -156,7 +156,7 @@ class Node(BlockSource, PolledSource):
         return stamp_of(*self._ask(HEADER, [key]))
 
     def _surely_stamp(self, key: int | str) -> Stamp:
-        for _ in chain([None], self.second_chances()):
+        for _ in chain([True], self.second_chances()):
             if isinstance(stamp := self._stamp(key), Stamp):
                 return stamp
         raise self.lasting_fault(f"{self.name}: block {key}: {stamp}")
@@ -172,7 +172,7 @@ class Node(BlockSource, PolledSource):
         return None if has(number) else oldest
 
     def _has(self, method: Method, number: int) -> bool:
-        return isinstance(self._ask(method, [number])[0], bytes)
+        return not isinstance(self._ask(method, [number])[0], str)
 
     def _prove_network(self) -> None:
         if self._is_proven:

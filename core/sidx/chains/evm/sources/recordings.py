@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 import zstandard
 
-from sidx.chains.evm.datasets._reading import BLOCK
+from sidx.chains.evm.datasets._reading import BLOCK, Json
 from sidx.chains.evm.sources.blocks import METHODS, BlockSource, Method, MethodMissingError, stamp_of
 from sidx.errors import SourceError
 from sidx.ranges.spans import LAST_LEDGER, Span, Spans
@@ -46,7 +46,7 @@ class Recordings(BlockSource):
         numbers = (int(number) for number, method in self._files if method == _WHOLE_BLOCK.name)
         return Spans.of(number for number in numbers if number <= LAST_LEDGER) & Spans([within])
 
-    def ask(self, method: Method, keys: Sequence[int] | Sequence[str]) -> list[bytes | str]:
+    def ask(self, method: Method, keys: Sequence[int] | Sequence[str]) -> list[Json | str]:
         if not self._files:
             self.available()
         for key in keys:

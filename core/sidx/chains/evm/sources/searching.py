@@ -47,7 +47,7 @@ class FoundLogs(Batch):
         if not self.blocks:
             return {}
         try:
-            rows = Parser(db, [logs.TABLE], ()).parse(self.blocks).tables[logs.TABLE.storage]
+            rows = Parser(db, [logs.TABLE], ()).parse(self.blocks.items()).tables[logs.TABLE.storage]
         except MalformedError as error:
             raise SourceUnavailableError(f"{self.name}: in a reply to eth_getLogs, {error}") from None
         insert_stamped(db, storage, rows, attempt)
@@ -82,7 +82,7 @@ class Search:
                 length = min(2 * length, _LONGEST_RANGE)
 
     def _surely(self, span: Span) -> dict[int, dict[str, bytes]]:
-        for _ in chain([None], self._node.second_chances()):
+        for _ in chain([True], self._node.second_chances()):
             try:
                 return self._blocks(span)
             except ValueError as error:

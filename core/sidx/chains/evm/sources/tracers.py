@@ -6,6 +6,8 @@ from typing import Any
 
 import msgspec
 
+from sidx.chains.evm.datasets._reading import Json
+
 _DEEPEST_JSON = 2 * 1025
 _NO_WORD = "0x" + "00" * 32
 
@@ -56,7 +58,7 @@ class _Entry(msgspec.Struct, rename="camel"):
     error: str | None = None
 
 
-def outline(block: bytes) -> Outline:
+def outline(block: Json) -> Outline:
     return msgspec.json.decode(block, type=Outline)
 
 
@@ -65,7 +67,7 @@ def allow_deepest_calls() -> None:
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _DEEPEST_JSON + 1000))
 
 
-def traces_of_frames(reply: bytes, block: Outline) -> bytes:
+def traces_of_frames(reply: Json, block: Outline) -> bytes:
     return msgspec.json.encode(
         [
             trace | {"transactionHash": tx_hash, "blockHash": block.hash}
@@ -75,7 +77,7 @@ def traces_of_frames(reply: bytes, block: Outline) -> bytes:
     )
 
 
-def diffs_of_states(reply: bytes, block: Outline) -> bytes:
+def diffs_of_states(reply: Json, block: Outline) -> bytes:
     return msgspec.json.encode(
         [
             {"transactionHash": tx_hash, "stateDiff": _state_diff(msgspec.json.decode(result, type=_States))}
@@ -84,7 +86,7 @@ def diffs_of_states(reply: bytes, block: Outline) -> bytes:
     )
 
 
-def _by_transaction(reply: bytes, block: Outline) -> Iterator[tuple[str, msgspec.Raw]]:
+def _by_transaction(reply: Json, block: Outline) -> Iterator[tuple[str, msgspec.Raw]]:
     """Older nodes do not name the transactions, and are trusted to keep their order."""
     entries = msgspec.json.decode(reply, type=list[_Entry])
     if len(entries) != len(block.transactions):
