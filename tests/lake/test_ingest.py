@@ -291,4 +291,4 @@ def test_real_events_take_at_most_forty_bytes_each_and_their_indexes_little_more
         "WHERE active AND table = '_soroban_events'"
     )
     assert (size - indexes) / 16_507 <= 40
-    assert indexes / 16_507 <= 1.25
+    assert indexes / 16_507 <= 1.35

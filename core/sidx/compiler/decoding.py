@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from sidx.compiler.exact import exact, may_be_infinite
-from sidx.compiler.helpers import helpers_in
+from sidx.compiler.helpers import as_shown, helpers_in, row_helpers_in
 from sidx.compiler.inputs import POSITION, POSSIBLE, Scope
 from sidx.compiler.items import unroll
 from sidx.compiler.lookups import looked_up
@@ -28,6 +28,7 @@ from sidx_decoders.sql.expr import (
     call,
     cast,
     choose,
+    for_many_rows,
     lift,
     name,
     when,
@@ -50,24 +51,25 @@ class Decoder:
     def __init__(self, plan: Plan, target: Target) -> None:
         self.plan, self.target = plan, target
         self._branches: dict[Group, Select] = {}
-        self._last: dict[int, Select] = {}
+        self._last: dict[tuple[int, bool], Select] = {}
 
-    def insert(self, scope: Scope, attempt: int, groups: Iterable[Group]) -> str:
-        return compact(self.statement(scope, attempt, groups))
+    def insert(self, scope: Scope, attempt: int, groups: Iterable[Group], is_bulk: bool = False) -> str:
+        """`is_bulk` is for so many inputs that the time to plan the statement counts for little."""
+        return compact(self.statement(scope, attempt, groups, is_bulk))
 
     def parsed(self, scope: Scope, groups: Iterable[Group]) -> str:
         """The rows, with raw values. `groups` are the table's own, or those narrowed to what the ledgers hold."""
         return compact(self._united(scope, groups))
 
-    def statement(self, scope: Scope, attempt: int, groups: Iterable[Group]) -> Insert:
-        rows = self._united(scope, groups)
-        for layer in self._layers[:-1]:
+    def statement(self, scope: Scope, attempt: int, groups: Iterable[Group], is_bulk: bool = False) -> Insert:
+        rows, layers = self._united(scope, groups), self._bulk_layers if is_bulk else self._layers
+        for layer in layers[:-1]:
             rows = (self._looked_up(layer, scope) if isinstance(layer, Lookup) else layer).reading(rows)
-        if not (last := self._last.get(attempt)):
-            final = self._layers[-1]
+        if not (last := self._last.get((attempt, is_bulk))):
+            final = layers[-1]
             assert isinstance(final, Select)
             last = replace(final, columns={**final.columns, "_attempt": lift(attempt)}, rendered={})
-            self._last = {attempt: last}
+            self._last = {(attempt, is_bulk): last}
         return Insert(self.target.storage, last.reading(rows))
 
     @cached_property
@@ -76,6 +78,10 @@ class Decoder:
         if not self._computed and self._stored.columns == passed_on(*self._finish.columns):
             return [self._finish]
         return [self._finish, *self._computed, self._stored]
+
+    @cached_property
+    def _bulk_layers(self) -> list[Select | Lookup]:
+        return [layer if isinstance(layer, Lookup) else layer.rewritten(for_many_rows) for layer in self._layers]
 
     def _united(self, scope: Scope, groups: Iterable[Group]) -> Query:
         return union_all([self._branch(scope, group) for group in self._joined(groups)], "parsed_rows")
@@ -135,7 +141,7 @@ class Decoder:
             columns[_raw(column)] = _checked_cast(name(column.name), column, may_be_infinite(sql))
         columns |= {"item_index": _ITEM_INDEX, "_outcome": lift(Outcome.ROW.value)}
         helpers = helpers_in(compact(Select(columns, ordered)), self.plan)
-        return Select(columns, ordered, definitions=helpers | {"events": events})
+        return Select(columns, ordered, definitions=helpers | {"events": as_shown(events, self.plan)})
 
     def _version(self, bits: Expr) -> Expr:
         names = self.plan.version_names
@@ -176,7 +182,7 @@ class Decoder:
             sql = exact(column.sql or "", self.target.table)
             values[column] = _checked_cast(self._of_rows(column, _bracketed(sql)), column, may_be_infinite(sql))
         rows = _adding(values)
-        return replace(rows, definitions=helpers_in(compact(rows), self.plan))
+        return replace(rows, definitions=row_helpers_in(compact(rows), self.plan))
 
     def _looked_up(self, column: Lookup, scope: Scope) -> Select:
         value = self._of_rows(column, looked_up(column, scope))
@@ -202,7 +208,7 @@ class Decoder:
         cases += [(_has_null(column), Outcome.NULL_IN_REQUIRED_COLUMN.value) for column in required]
         judged = choose([(OUTCOME.ne(Outcome.ROW.value), OUTCOME), *cases], Outcome.ROW.value)
         columns["_outcome"] = judged if where or required else OUTCOME
-        return Select(columns, definitions=helpers_in(where, self.plan), is_positional=True)
+        return Select(columns, definitions=row_helpers_in(where, self.plan), is_positional=True)
 
 
 def _bracketed(sql: str) -> Raw:

@@ -10,7 +10,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sidx.language.rows import CORE_COLUMNS, Table
+from sidx.language.rows import Table
+from sidx.naming import CORE_COLUMNS
 from sidx_decoders.patterns import Integer
 from sidx_decoders.sql.expr import quote
 from sidx_decoders.sql.layout import Token, nested_tokens

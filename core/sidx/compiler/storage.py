@@ -1,7 +1,8 @@
 """The tables in which a plugin's rows are stored, and their indexes."""
 
 from sidx.compiler.plan import Output, Target
-from sidx.compiler.schema import POSITION_COLUMNS, TX_HASH, columns_of
+from sidx.compiler.schema import columns_of
+from sidx.naming import POSITION_COLUMNS
 from sidx.ranges import storage_sql
 from sidx_decoders.sql.expr import identifier
 from sidx_templates import render
@@ -33,5 +34,5 @@ def _indexes(output: Output) -> list[str]:
     """One transaction's rows, or one account's, are then found without reading the others."""
     stored = output.table.stored if isinstance(output, Target) else []
     addresses = [each.name for each in stored if each.item.is_address and each.depth < 2]
-    indexed = {"tx_hash": TX_HASH} | {column: identifier(column) for column in addresses}
+    indexed = {"tx_hash": output.naming.sql("tx_hash")} | {column: identifier(column) for column in addresses}
     return [f"_bloom_{label} {value} TYPE bloom_filter(0.01)" for label, value in indexed.items()]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 from sidx.database.clients import Clients, Pool, configured
 from sidx.database.directory import LOCK, directory_at, require_room
-from sidx.database.engine import READING, WHOLE_RESULT, Engine, Lines, Rows, Settings, session_settings
+from sidx.database.engine import CORES, READING, WHOLE_RESULT, Engine, Lines, Rows, Settings, session_settings
 from sidx.database.failures import explained
 from sidx.database.memory import SoleWritersMemory
 from sidx.errors import DatabaseError
@@ -26,7 +26,12 @@ DATABASE = "sidx"
 
 # Unless it is given a file to look for, the engine obeys any config.xml in the working directory, and may then log.
 _NO_CONFIGURATION = "config-file=/dev/null/none"
-_FAILED_WRITES = "SELECT sum(value) FROM system.events WHERE event = 'WriteBufferFromFileDescriptorWriteFailed'"
+# The allocator reads this as it loads. Pages that one arena has freed are of no use to another, and new ones are slow.
+_ALLOCATOR = f"percpu_arena:disabled,narenas:{-(-CORES // 4)},lg_extent_max_active_fit:20"
+_FAILED_WRITES = (
+    "SELECT value FROM system.events WHERE event = 'WriteBufferFromFileDescriptorWriteFailed' "
+    "SETTINGS output_format_parallel_formatting = 0"
+)
 _NOT_STREAMABLE = re.compile("Streaming query is not supported", re.IGNORECASE)
 
 
@@ -155,6 +160,7 @@ class Embedded(Engine):
 
 def _start_engine(directory: str) -> Any:
     """The engine starts without the GIL, so the driver is imported meanwhile."""
+    os.environ.setdefault("JE_MALLOC_CONF", _ALLOCATOR)
     import chdb.state
 
     with ThreadPoolExecutor(1) as meanwhile:
@@ -186,4 +192,4 @@ def _streamed(connection: Any, sql: str, fmt: str, parameters: Mapping[str, str]
 
 
 def _failed_writes(connection: Any) -> int:
-    return int(connection.query(_FAILED_WRITES).bytes())
+    return int(connection.query(_FAILED_WRITES).bytes() or 0)

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Container, Iterable
 from functools import lru_cache
+from math import ceil
 from typing import NamedTuple, TypeVar
 
 from sidx.compiler.context import Context, lookup_name
 from sidx.compiler.inputs import Scope
 from sidx.compiler.lists import mapped
 from sidx.compiler.plan import Group, Output, Plan, Target
-from sidx.language.steps import Input, Step
+from sidx.language.steps import Input, Select, Step
 from sidx.projector.state import Snapshot, State
 from sidx.ranges import Spans
 from sidx_decoders.patterns import SMALL
@@ -18,6 +19,12 @@ from sidx_decoders.sql.render import expression
 
 CHUNK_INPUTS = 2_000_000
 """A commit for about so many inputs. Finding the failures among them takes memory for each."""
+
+_PASSING_INPUTS = 4
+"""So many count as one if no statement holds them in memory: a stranger's, in a plugin without sequences or SQL."""
+
+BULK_INPUTS = 1_000_000
+"""From so many on, the time that a faster statement saves is more than it takes to plan."""
 
 FEW_LEDGERS = 100
 """On no more, a statement's time goes into planning it, so one count serves all plugins and narrows what they plan."""
@@ -64,6 +71,11 @@ class Chunk(NamedTuple):
 
         return {target: groups for target in plan.targets if (groups := narrowed(target))}
 
+    def is_bulk(self, plan: Plan, group: Group) -> bool:
+        """Whether the group may find so many rows that a statement which is slower to plan ends sooner."""
+        fitting = (kind for kind in self.counts if any(_may_fit(plan, step, kind) for step in group.anchors))
+        return self.counts.total() >= BULK_INPUTS and sum(self.counts[kind] for kind in fitting) >= BULK_INPUTS
+
     def watched(self, plan: Plan) -> int:
         """How many inputs are failures unless a table accounts for them, at most."""
         inputs = {Input.EVENT} | {step.input for step in plan.anchors}
@@ -97,6 +109,7 @@ class _HeadNumbers:
         ]
         self.sql = ", ".join(
             expression(mapped(name(f"topic_{at}_xdr"), {head: number for number, head in enumerate(listed) if head}))
+            + f" AS _head_{at}"  # Otherwise the topics' bytes would be in the column's name, which must be UTF-8.
             for at, listed in enumerate(self._listed)
         )
 
@@ -125,7 +138,8 @@ def _short_chunk(state: State, spans: Spans, steps: list[Step], with_watched: bo
 def _abridged(state: State, present: list[str]) -> Context:
     """Without the other members, and without what they would find by their own ID."""
     lookups = [lookup for table in state.plan.protocol.tables for lookup in table.lookups]
-    by_other_keys = {lookup_name(lookup) for lookup in lookups if list(lookup.keys.values()) != ["contract_id"]}
+    own_id = [state.plan.naming.name("contract_id")]
+    by_other_keys = {lookup_name(lookup) for lookup in lookups if list(lookup.keys.values()) != own_id}
 
     def among(entries: dict[str, Value]) -> dict[str, Value]:
         return {contract: entries[contract] for contract in present if contract in entries}
@@ -168,7 +182,13 @@ def _long_chunks(state: State, spans: Spans, steps: list[Step], with_watched: bo
     ):
         found = InputClass(kind, bool(is_watched), possible, numbers.heads(first, second), may_be_large=True)
         buckets.setdefault(bucket * size, Counter())[found] += count
-    batches = spans.batches({first: counts.total() for first, counts in buckets.items()}, CHUNK_INPUTS)
+    gathers = any(len(parser.slots) > 1 or isinstance(parser, Select) for parser in plan.protocol.parsers)
+
+    def weight(counts: Counter[InputClass]) -> int:
+        held = sum(count for kind, count in counts.items() if kind.is_watched or gathers)
+        return held + ceil((counts.total() - held) / _PASSING_INPUTS)
+
+    batches = spans.batches({first: weight(counts) for first, counts in buckets.items()}, CHUNK_INPUTS)
     return [
         Chunk(piece, sum(map(buckets.__getitem__, firsts), Counter[InputClass]()), state.context)
         for piece, firsts in batches

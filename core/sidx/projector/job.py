@@ -1,10 +1,11 @@
 """One chunk's statements: runs them under an attempt, and counts what they wrote."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import combinations
+from operator import call
 from typing import NamedTuple
 
 from sidx.compiler.decoding import Decoder
@@ -26,11 +27,14 @@ from sidx.store import Store
 
 SETTINGS = {
     "max_insert_threads": min(CORES, 8),
+    # A block's columns then stay in the processor's cache.
+    "max_block_size": 16384,
     # Blocks this small keep memory flat, and are still large enough to make few parts.
     "min_insert_block_size_bytes": 48 << 20,
     # Compiling an expression takes longer than a whole live statement does.
     "compile_expressions": 0,
 }
+_COMPILING = {"compile_expressions": 1}
 
 
 class Count(NamedTuple):
@@ -93,10 +97,8 @@ class Job:
 
     def _run(self, decoders: Mapping[Target, Decoder]) -> Counts:
         if due := [target for target in self._fed if target in self.work]:
-            subjects = [f"fill the table {target.name}" for target in due]
-            statements = (decoders[each].insert(self._scope(each), self.attempt, self._fed[each]) for each in due)
             with ThreadPoolExecutor(min(CORES, 4)) as pool:
-                list(pool.map(partial(run_for, self.db, settings=SETTINGS), subjects, statements))
+                list(pool.map(call, (self._filling(decoders[target]) for target in due)))
         counts, failures = self._count(due), self.plan.failures
         if failures in self.work and not self._is_accounted_for(counts):
             decoded = {target: self._decoded(target) for target in self._fed}
@@ -108,6 +110,13 @@ class Job:
         if {key: count for key, count in later.items() if key[0] != failures.dataset} != counts:
             raise DatabaseUnavailableError(f"{self.db.name} does not show all the rows that were just written")
         return later
+
+    def _filling(self, decoder: Decoder) -> Callable[[], None]:
+        target, groups = decoder.target, self._fed[decoder.target]
+        is_bulk = any(self.chunk.is_bulk(self.plan, group) for group in groups)
+        statement = decoder.insert(self._scope(target), self.attempt, groups, is_bulk)
+        settings = SETTINGS | _COMPILING if is_bulk else SETTINGS
+        return partial(run_for, self.db, f"fill the table {target.name}", statement, settings)
 
     def _is_accounted_for(self, counts: Counts) -> bool:
         """Whether a count proves that nothing failed, which is far cheaper than looking for what did.

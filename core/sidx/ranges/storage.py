@@ -9,11 +9,14 @@ from sidx_templates import render
 
 PARTS_MERGED_AT_ONCE = 80
 """Twice the lake's, since a backfill writes smaller parts than an ingest."""
+GRANULE_ROWS = 4096
+"""An account's rows are scattered, and each costs a whole granule to read."""
 
 
 def storage_sql(storage_name: str, columns_ddl: str, order_by: str, engine_prefix: str = "") -> str:
     """The DDL of a storage table. The columns include `ledger`, and `_attempt` is added to them."""
     values = {"columns": columns_ddl, "order_by": order_by, "engine_prefix": engine_prefix}
+    values["tuning"] = f"index_granularity = {GRANULE_ROWS}, "
     return render("ddl/storage.sql.j2", name=storage_name, merged_at_once=PARTS_MERGED_AT_ONCE, **values)
 
 

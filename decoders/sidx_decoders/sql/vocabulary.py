@@ -1,6 +1,6 @@
 """What the statements of one chain are written with."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from sidx_decoders.sql.expr import Expr, Function, Literal
@@ -21,8 +21,8 @@ class InputTable(NamedTuple):
 
 
 class Vocabulary(NamedTuple):
-    inputs: Sequence[InputTable]
-    """For events, calls and storage changes."""
+    inputs: Mapping[int, InputTable]
+    """By the number of each kind of input that the chain has."""
     helpers: Mapping[str, Callable[[], Expr]]
     """The functions and constants that a plugin's own SQL may name. Each is built when it is first wanted."""
     shorthands: Callable[[], Mapping[str, Function]]

@@ -49,7 +49,7 @@ def vocabulary(passphrase: str) -> Vocabulary:
     helpers: dict[str, Callable[[], Expr]] = {label: partial(_helper, each) for label, each in functions.items()}
     helpers["scval_items"] = partial(_helper, _items, keeps_null=False)
     helpers["network_id"] = lambda: lift(strkey.network_id(passphrase))
-    return Vocabulary(_inputs(), helpers, _shorthands, _as_symbol)
+    return Vocabulary(dict(enumerate(_inputs())), helpers, _shorthands, _as_symbol)
 
 
 def _inputs() -> list[InputTable]:

@@ -1,6 +1,6 @@
 """What several tables have in common."""
 
-from sidx.chain import Column
+from sidx.chain import Column, lookup_index
 
 LEDGER = Column("ledger", "UInt32", "The ledger's number", "Delta, ZSTD(1)")
 CLOSE_TIME = Column("ledger_close_time", "DateTime('UTC')", "When it closed", "Delta, ZSTD(1)")
@@ -17,11 +17,6 @@ CONTRACT = Column("contract_id", "LowCardinality(String)", "A `C…` address, or
 
 OPERATION = ("tx_index", "op_index")
 BY_CONTRACT = ("contract_id", "ledger", *OPERATION)
-
-
-def lookup_index(name: str, expression: str, granules: int = 1) -> str:
-    """An index for equality with a value that few granules hold. It lets one in a hundred of the others through."""
-    return f"{name} {expression} TYPE bloom_filter(0.01) GRANULARITY {granules}"
 
 
 def by_transaction(granules: int = 1) -> str:

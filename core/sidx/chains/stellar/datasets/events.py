@@ -1,14 +1,7 @@
 """Contract, system and fee events."""
 
-from sidx.chain import Column, Dataset, Kept, LakeTable
-from sidx.chains.stellar.datasets._columns import (
-    BY_CONTRACT,
-    CONTRACT,
-    OPERATION,
-    POSITION,
-    by_transaction,
-    lookup_index,
-)
+from sidx.chain import Column, Dataset, Kept, LakeTable, lookup_index
+from sidx.chains.stellar.datasets._columns import BY_CONTRACT, CONTRACT, OPERATION, POSITION, by_transaction
 
 IS_UPGRADE = r"is_system AND topic_0_xdr = '\0\0\0\x0f\0\0\0\x11executable_update\0\0\0'"
 
