@@ -141,6 +141,7 @@ def _reason(scope: Scope, is_removal: Expr) -> Expr:
             is_step = is_fragile or slot is not parser.anchor_slot
             (in_sequences if is_step else alone).extend(step for step in slot.steps if step.input is not Input.STORAGE)
     cases = [
+        *((is_so, reason) for reason, is_so in scope.plan.protocol.language.reasons.items()),
         (POSSIBLE.eq(0), "unknown_wasm"),
         (is_removal, "unread_removal"),
         (any_of(_IS_STORAGE, is_named(alone)), "wrong_shape"),

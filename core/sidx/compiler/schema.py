@@ -7,8 +7,7 @@ from sidx.compiler.lookups import seed_queries, shown_columns
 from sidx.compiler.plan import Output, Plan, Target
 from sidx.compiler.reading import Outcome
 from sidx.language.views import SHARED_ROWS, Token, View
-from sidx.naming import CORE_NAMING, Columns, Naming
-from sidx.naming import POSITION_COLUMNS as POSITION_COLUMNS
+from sidx.naming import POSITION_COLUMNS, Columns, Naming
 from sidx.ranges import owner_view_sql
 from sidx_decoders.sql.expr import FALSE, call, cast, identifier, name, quote, quote_prose
 from sidx_decoders.sql.layout import folded
@@ -20,8 +19,6 @@ FAILURES = "decode_failures"
 TOKENS = Token.__table__.name
 OPERATOR = "_operator"
 """In the place of a plugin's name, for the rows that `sidx.toml` adds to a shared view."""
-
-TX_HASH = CORE_NAMING.sql("tx_hash")
 
 _PLUGIN = ("LowCardinality(String)", "The plugin's name.")
 _FAILURE_COLUMNS = POSITION_COLUMNS | {

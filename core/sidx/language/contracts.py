@@ -202,10 +202,6 @@ class Contracts(BaseModel, _Emitting):
         return Members(Emitters(((self, names),)))
 
     @property
-    def first_ledger(self) -> int | None:
-        return self.first_ledgers.get(self.language.networks[0])
-
-    @property
     def unlisted_members(self) -> list[str]:
         """Who else is a member, in words."""
         members = [f"those in `{table_of(column).name}.{column.name}`" for column in self.discovered_by]

@@ -5,8 +5,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from sidx.errors import PluginError
-from sidx.naming import CORE_COLUMNS as CORE_COLUMNS
-from sidx.naming import RESERVED_COLUMNS as RESERVED_COLUMNS
 from sidx_decoders.patterns import Column, PatternError
 from sidx_decoders.patterns.forms import Call, Declared
 from sidx_decoders.sql.expr import quote

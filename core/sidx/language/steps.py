@@ -50,6 +50,8 @@ class Language:
     """What statements are written with, on a network."""
     needs: tuple[str, ...] = ()
     """The other datasets that a protocol may ask for by name."""
+    reasons: Mapping[str, Expr] = field(default_factory=dict)
+    """The chain's own reasons in `decode_failures`, each with the inputs that it is for."""
     has_wasm: bool = False
     is_costly: Callable[[Expr], bool] = lambda _: False
     """Whether an expression takes long to plan."""

@@ -48,9 +48,12 @@ def _calls(table: str, condition: Expr, place: Expr, caller: Expr, value: Expr, 
 
 
 def _transactions() -> InputTable:
-    """Where an old receipt does not tell the outcome, the call is not taken for a success."""
-    succeeded = call("ifNull", name("success"), False)
-    return _calls("_evm_transactions", succeeded, call("toUInt32", 0), name("from_address"), name("value"), lift(""))
+    """One whose old receipt does not tell the outcome has no topics, so that no parser fits it."""
+    success, place = name("success"), call("toUInt32", 0)
+    parts = name("from_address"), name("value"), lift("")
+    table = _calls("_evm_transactions", call("ifNull", success, True), place, *parts)
+    count = when(call("isNull", success), 0, table.columns["topic_count"])
+    return table._replace(columns={**table.columns, "topic_count": count})
 
 
 def _traces() -> InputTable:

@@ -16,6 +16,7 @@ from sidx_decoders.evm.signatures import parse_address
 from sidx_decoders.evm.vocabulary import vocabulary
 from sidx_decoders.patterns import Column
 from sidx_decoders.patterns.forms import Call
+from sidx_decoders.sql.expr import all_of, name
 
 Value = TypeVar("Value")
 Rows = Iterable[Sequence[object]]
@@ -36,6 +37,7 @@ ABI = Language(
     },
     match_topics=inputs.match_topics,
     vocabulary=lambda _: vocabulary(Input.EVENT, Input.CALL, Input.INVOCATION),
+    reasons={"unknown_outcome": all_of(name("_input").eq(Input.CALL.value), name("topic_count").eq(0))},
 )
 
 
@@ -122,7 +124,7 @@ class PerNetwork(networks.PerNetwork):
 
     def spelling(self) -> object:
         others = {chain_id_of(key): value for key, value in self.values.items() if key not in NETWORKS.values()}
-        return Call("PerNetwork", **{name: self.values[key] for name, key in NETWORKS.items()}, chains=others or None)
+        return Call("PerNetwork", **{label: self.values[key] for label, key in NETWORKS.items()}, chains=others or None)
 
 
 class Seeds(networks.Seeds):
