@@ -7,12 +7,14 @@ from pathlib import Path
 import pytest
 
 import sidx
+import sidx.evm
 from sidx.authoring.checking.overlaps import find_overlaps
 from sidx.registry import Registry
 
 PACKAGES = sorted((Path(__file__).parents[2] / "plugins").glob("sidx_*"))
 NAMES = [package.name.removeprefix("sidx_") for package in PACKAGES]
 HARMLESS = {"collections.abc", "csv", "datetime", "functools", "itertools", "pathlib", "typing"}
+DOORS = {"sidx": sidx, "sidx.evm": sidx.evm}
 
 installed = cache(Registry.load)
 
@@ -28,8 +30,8 @@ def imports(path):
 
 
 def is_public(module, name, package):
-    if module == "sidx":
-        return name in sidx.__all__
+    if module in DOORS:
+        return name in DOORS[module].__all__
     return module in HARMLESS or module.partition(".")[0] == package
 
 
@@ -37,7 +39,7 @@ def is_public(module, name, package):
 def test_a_declaration_imports_only_public_names(package):
     declarations = [path for path in package.glob("*.py") if not path.name.startswith(("test_", "demo", "fixtures"))]
     found = [each for path in declarations for each in imports(path)]
-    assert ("sidx", "Protocol") in found
+    assert any((door, "Protocol") in found for door in DOORS)
     assert [each for each in found if not is_public(*each, package.name)] == []
 
 
