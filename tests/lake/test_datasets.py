@@ -1,11 +1,13 @@
 """Each table has its own line in the commit log, and a ledger gains a dataset without losing or redoing another."""
 
+import threading
 from dataclasses import replace
 
 import pyarrow as pa
 import pytest
 
 from sidx import I128, Contracts, Maybe, Protocol, Row, Sequence
+from sidx.audit.status import status
 from sidx.audit.validation import validate
 from sidx.chains.choosing import open_store
 from sidx.chains.stellar import datasets
@@ -13,7 +15,10 @@ from sidx.chains.stellar.chain import STELLAR
 from sidx.errors import SourceError
 from sidx.lake import LakeWriter, ingest, keeping, lake_owners, tidy
 from sidx.lake.state import Lake
-from sidx.lake.tables import not_in_source
+from sidx.lake.tables import holding, not_in_source
+from sidx.live import Monitor
+from sidx.live.follower import follow
+from sidx.live.run import Run
 from sidx.projector import Projector
 from sidx.ranges import Commit, CommitLog, Span, Spans, Status
 from sidx.registry import Registry
@@ -192,3 +197,32 @@ def test_a_transaction_or_an_account_is_looked_up_in_the_parts_that_hold_it(db):
     ):
         assert db.rows(f"SELECT ledger FROM {rows}") == [(102,)]
         assert [parts for _, table, parts, *_ in db.rows(f"EXPLAIN ESTIMATE SELECT * FROM {rows}") if parts] == [1]
+
+
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_two_workers_with_different_datasets_leave_the_ledgers_with_both(server_database, is_stored):
+    source = MemorySource(busy_chain(2))
+    with open_store(server_database, None) as db:
+        if is_stored:
+            ingest(db, [source], datasets=["soroban"])
+        rivals = iter([LakeWriter(db, ["storage"])])
+
+        def race(_):
+            for rival in rivals:
+                rival.write(source, Span(100, 101))
+
+        LakeWriter(db, ["calls"]).write(source, Span(100, 101), on_read=race)
+        assert db.rows("SELECT DISTINCT call_count, storage_count, event_count FROM ledgers") == [(1, 1, is_stored)]
+        assert holding(lake_owners(db), frozenset(["calls", "storage"])).count == 2
+        assert validate(db, Registry()).problems == []
+
+
+def test_a_dataset_that_some_ledgers_lack_is_shown_and_a_hole_in_it_is_mended(db):
+    source = MemorySource(busy_chain(5))
+    ingest(db, [source], datasets=["soroban"])
+    for ledger_number in (101, 103):
+        ingest(db, [source], ledger_number, ledger_number, datasets=["calls"])
+    assert status(db, Registry(), "").lake.without == {"calls": Spans.of([100, 102, 104])}
+    assert [str(each) for each in validate(db, Registry()).problems] == ["lake: missing 102-102: in calls"]
+    follow(lambda: Run(db, source, last=104, datasets=frozenset(["calls"])), Monitor(), threading.Event())
+    assert db.rows("SELECT ledger FROM contract_calls ORDER BY 1") == [(101,), (102,), (103,), (104,)]

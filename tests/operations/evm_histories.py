@@ -5,8 +5,8 @@ from sidx.testing import evm
 
 NETWORK = "evm:31337"
 FACTORY, TRADER = evm.contract("factory"), evm.account("trader")
-PAIRS = [evm.contract(f"pair {number}") for number in range(8)]
-TOKENS = [evm.contract(f"token {number}") for number in range(4)]
+PAIRS = [evm.contract(f"pair {number}") for number in range(16)]
+TOKENS = [evm.contract(f"token {number}") for number in range(2)]
 PLUGINS = ["erc20", "uniswap_v2"]
 
 
@@ -15,9 +15,9 @@ def settings(*factories):
     return f'network = "{NETWORK}"\n[plugins.uniswap_v2.factory]\ncontracts = [{listed}]\n'
 
 
-def creation(pair, tokens=TOKENS[:2], factory=FACTORY):
+def creation(pair, factory=FACTORY):
     signature = "PairCreated(address indexed token0, address indexed token1, address pair, uint256 count)"
-    return evm.log(factory, signature, *tokens, pair, 1)
+    return evm.log(factory, signature, *TOKENS, pair, 1)
 
 
 def swap(pair, amount):
@@ -26,11 +26,11 @@ def swap(pair, amount):
 
 
 def grow(chain, dice, count):
-    """Pairs swap whether or not this fork has made them, and each fork gives them tokens of its own."""
+    """Pairs swap whether or not this fork has made them."""
     for _ in range(count):
         pair, amount = dice.choice(PAIRS), dice.randrange(1, 10**20)
         transfer = evm.log(TOKENS[0], "Transfer(address indexed, address indexed, uint256)", TRADER, pair, amount)
-        made = [creation(dice.choice(PAIRS), dice.sample(TOKENS, 2))] * (dice.random() < 0.1)
+        made = [creation(dice.choice(PAIRS))] * (dice.random() < 0.1)
         chain.add(*made, *dice.sample([swap(pair, amount), transfer, evm.raw_log(pair, 7)], dice.randrange(4)))
     return chain
 
@@ -46,9 +46,9 @@ def all_rows(db):
     return {view: sorted(db.rows(f"SELECT * FROM {view}"), key=repr) for (view,) in views if view != "indexing_state"}
 
 
-def fresh_rows(url, location="fresh", datasets=None):
-    with Indexer(db=location) as indexer:
-        indexer.ingest(url, datasets=datasets)
+def fresh_rows(url):
+    with Indexer(db="fresh") as indexer:
+        indexer.ingest(url)
         indexer.backfill_all(PLUGINS)
         return all_rows(indexer.reader())
 

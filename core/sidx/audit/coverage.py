@@ -12,7 +12,7 @@ from sidx.compiler.plan import Plan
 from sidx.errors import OTHER_NETWORK, PluginError
 from sidx.lake import LAKE, lake_owners, partial_ledgers
 from sidx.lake.bounds import window
-from sidx.lake.tables import not_in_source
+from sidx.lake.tables import by_dataset, holding, not_in_source
 from sidx.projector import keeping, lookalikes
 from sidx.projector.lookalikes import Lookalike
 from sidx.projector.pending import TableState, table_states
@@ -37,6 +37,8 @@ class LakeCoverage:
     """The ledgers that ought to be complete."""
     partial: Spans
     failures: Ownership
+    without: dict[str, Spans]
+    """By dataset, the complete ledgers that lack it, where others have it."""
 
     @classmethod
     def read(cls, db: Store, first: int | None = None, last: int | None = None) -> Self:
@@ -48,7 +50,11 @@ class LakeCoverage:
         begun = owners.spans | ours.spans | log.unfinished(LAKE, Status.PROCESSING).spans
         # What `--keep` has dropped is no gap, unless the bounds ask for it.
         wanted = window(first, last, begun, db.chain.first_ledger) - (owners.dropped if first is None else Spans())
-        return cls(owners, wanted, partial_ledgers(db, owners.within(wanted)), failures.within(wanted))
+        without = {name: (owners.complete & wanted) - held for name, held in by_dataset(db, owners).items()}
+        excerpts = partial_ledgers(db, owners.within(wanted))
+        return cls(
+            owners, wanted, excerpts, failures.within(wanted), {name: each for name, each in without.items() if each}
+        )
 
     @property
     def complete(self) -> Spans:
@@ -74,8 +80,18 @@ class LakeCoverage:
             *problems_in(self.missing - self.owners.dropped, Kind.MISSING, LAKE),
             *problems_in(self.missing & self.owners.dropped, Kind.MISSING, LAKE, "older than what --keep has kept"),
             *problems_in(self.partial, Kind.PARTIAL, LAKE, "only events from an event file are stored"),
+            *(
+                each
+                for name in self.without
+                for each in problems_in(self._holes(name), Kind.MISSING, LAKE, f"in {name}")
+            ),
             *failure_problems(self.failures, LAKE),
         ]
+
+    def _holes(self, dataset: str) -> Spans:
+        """A dataset may begin late or end early, since each job chooses its own."""
+        held = holding(self.owners, frozenset([dataset]))
+        return self.without[dataset] & Spans.between(held.first, held.last)
 
 
 @dataclass(frozen=True)

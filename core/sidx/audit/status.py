@@ -62,6 +62,7 @@ class Status:
             "events": self.events,
             "complete": _ranges(self.lake.complete),
             **_ranges_by_kind(self.lake.lacking),
+            "without": {name: _ranges(spans) for name, spans in self.lake.without.items()},
             "last_close_time": self.last_close_time and self.last_close_time.isoformat(),
             "lag_seconds": self.lag_seconds,
         }

@@ -71,6 +71,7 @@ def _bar(done: Spans, partial: Spans, window: Span) -> str:
 
 def _notes(status: Status, unit: str) -> Iterator[str]:
     yield from _ranges("lake", status.lake.lacking, unit)
+    yield from (f"lake: without {name}: {ledger_ranges(spans, unit)}" for name, spans in status.lake.without.items())
     for name, plugin in status.plugins.items():
         yield from _plugin_notes(name, plugin, unit)
     failures = status.failures

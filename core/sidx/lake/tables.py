@@ -12,8 +12,7 @@ def datasets_to_load(db: Store, names: Iterable[str] | None) -> frozenset[str]:
     """The datasets that are named, or else those that the lake has, or else the chain's defaults."""
     known = [dataset.name for dataset in db.chain.datasets]
     if names is None:
-        owners = lake_owners(db)
-        stored = frozenset(name for name in known if holding(owners, frozenset([name])))
+        stored = frozenset(by_dataset(db, lake_owners(db)))
         return stored or frozenset(dataset.name for dataset in db.chain.datasets if dataset.is_default)
     if unknown := sorted((chosen := frozenset(names)).difference(known)):
         raise SettingsError(f"unknown dataset {unknown[0]!r}: choose among {', '.join(known)}")
@@ -28,6 +27,12 @@ def lake_owners(db: Store) -> Ownership:
 def holding(lake: Ownership, datasets: frozenset[str]) -> Spans:
     """The complete ledgers that have all these datasets."""
     return lake.where(lambda commit: datasets <= commit.parts).complete
+
+
+def by_dataset(db: Store, lake: Ownership) -> dict[str, Spans]:
+    """The complete ledgers that have each dataset, of those that any has."""
+    held = {dataset.name: holding(lake, frozenset([dataset.name])) for dataset in db.chain.datasets}
+    return {name: spans for name, spans in held.items() if spans}
 
 
 def not_in_source(commit: Commit) -> frozenset[str]:

@@ -13,7 +13,7 @@ from sidx.chain import LAKE, LEDGERS, LakeTable
 from sidx.errors import DatabaseError, DatabaseUnavailableError, SidxError, SourceError
 from sidx.lake.batches import Batch, Header
 from sidx.lake.chain import BrokenChainError, Link, sound_prefix, with_neighbours
-from sidx.lake.tables import datasets_to_load, not_in_source
+from sidx.lake.tables import datasets_to_load, holding, not_in_source
 from sidx.ranges import Attempt, Commit, CommitLog, Ownership, Span, Spans, Status, discard, owners_among
 from sidx.sources.base import LedgerSource, SourceStoppedError
 from sidx.store import Store
@@ -82,7 +82,7 @@ class LakeWriter:
         `announce` records them as `processing` first, which tells other workers to do something else.
         """
         spans = Spans([ledgers]) if isinstance(ledgers, Span) else ledgers
-        attempt, owners = self._claim(spans)
+        attempt, entries, owners = self._claim(spans)
         entry = Commit(LAKE, attempt.id, Span(spans.first, spans.last), parts=self._datasets, tries=tries)
         try:
             if announce:
@@ -97,14 +97,32 @@ class LakeWriter:
             with suppress(DatabaseError):
                 self._log.record(replace(failure, span=span) for span in spans - self.committed)
             raise
+        if self._db.engine.is_shared:
+            self._unite_with_rivals(source, spans, entries)
 
-    def _claim(self, spans: Spans) -> tuple[Attempt, Ownership]:
+    def _unite_with_rivals(self, source: LedgerSource, spans: Spans, before: list[Commit]) -> None:
+        """Of two workers that load a ledger at once with different datasets, one's header hides the other's datasets.
+
+        Whoever commits last sees both, and adds what is hidden.
+        """
+        entries = self._entries_near(spans)
+        owners = owners_among(entries).within(spans)
+        for entry in entries:
+            if entry.status == Status.COMMITTED and (hidden := owners.complete - holding(owners, entry.parts)):
+                old = Spans(
+                    each.span for each in before if (each.attempt, each.status) == (entry.attempt, entry.status)
+                )
+                if hidden := (hidden & Spans([entry.span])) - old:
+                    LakeWriter(self._db, entry.parts, self._stop).write(source, hidden)
+
+    def _claim(self, spans: Spans) -> tuple[Attempt, list[Commit], Ownership]:
         """Every read commits its headers, so an attempt that outranks those outranks every line."""
         with self._guard:
             while True:
                 attempt = self._attempt = self._attempt or Attempt(self._log)
-                if attempt.claim(spans, owners := self._owners_near(spans)):
-                    return attempt, owners
+                owners = owners_among(entries := self._entries_near(spans)).within(with_neighbours(spans))
+                if attempt.claim(spans, owners):
+                    return attempt, entries, owners
                 self._attempt = None
 
     def _by_stored(self, spans: Spans, owners: Ownership) -> Iterator[tuple[_Stored | None, Spans]]:
@@ -199,7 +217,7 @@ class LakeWriter:
         links = [Link(*row) for row in rows]
         # Only where some row disagrees, committed or not, does it matter which ones count.
         if sound_prefix(load.headers, links)[1]:
-            owners = self._owners_near(spans)
+            owners = owners_among(self._entries_near(spans)).within(with_neighbours(spans))
             trusted = owners.within(self._staying(owners))
             owned = {(ledger, each.attempt) for span, each in trusted for ledger in range(span.first, span.last + 1)}
             return sound_prefix(load.headers, [link for link in links if (link.ledger, link.attempt) in owned])
@@ -232,9 +250,9 @@ class LakeWriter:
             groups[self._not_in_source & datasets].append(header.ledger)
         return [(absent, span) for absent, ledgers in groups.items() for span in Spans.of(ledgers)]
 
-    def _owners_near(self, spans: Spans) -> Ownership:
+    def _entries_near(self, spans: Spans) -> list[Commit]:
         near = with_neighbours(spans)
-        return owners_among(self._log.entries([LAKE], Span(near.first, near.last))).within(near)
+        return self._log.entries([LAKE], Span(near.first, near.last))
 
     def _staying(self, owners: Ownership) -> Spans:
         return owners.complete - (self._replacing - self.committed)

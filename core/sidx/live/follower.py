@@ -14,6 +14,7 @@ from sidx.errors import BoundsError, SidxError, SourceError, SourceUnavailableEr
 from sidx.lake import LAKE, lake_owners
 from sidx.lake.chain import BrokenChainError
 from sidx.lake.state import Lake
+from sidx.lake.tables import holding
 from sidx.live.monitoring import Monitor
 from sidx.live.outages import retry_outages
 from sidx.live.retention import require_consent
@@ -134,7 +135,7 @@ class Follower:
         """Say that the window's skipped ledgers are to come, so that `complete_through` and an audit wait for them."""
         commits, keep = CommitLog(self._run.db), self._run.keep
         window = Spans.between(skipped.last + 2 - keep if keep else None)
-        begun = Commit(LAKE, commits.new_attempt(), skipped, Status.PROCESSING, parts=self._run.datasets or frozenset())
+        begun = Commit(LAKE, commits.new_attempt(), skipped, Status.PROCESSING, parts=self._run.datasets)
         commits.record(replace(begun, span=span) for span in window.clip(skipped))
 
     def _load_or_leave(self, span: Span) -> bool:
@@ -153,7 +154,7 @@ class Follower:
 
     def _load(self, span: Span) -> bool:
         run, lake = self._run, lake_owners(self._run.db)
-        wanted = Spans([span]) - lake.complete - run.passed_over(lake)
+        wanted = Spans([span]) - holding(lake, run.datasets) - run.passed_over(lake)
         try:
             # The newest ledger is known to be there, and asking for more costs a listing or a request.
             self._worker.load(wanted & (offered := run.source.available(span) if span.count > 1 else Spans([span])))

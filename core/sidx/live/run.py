@@ -40,7 +40,8 @@ class Run:
     unfollowed: Sequence[Protocol] = ()
     """The other active plugins. `keep` must not forget what they rest on."""
     uninstalled: frozenset[str] = frozenset()
-    datasets: frozenset[str] | None = None
+    datasets: frozenset[str] = frozenset()
+    """If empty, those that the lake has."""
     listeners: Sequence[AfterCommit] = ()
     monitor: Monitor = field(default_factory=Monitor)
     stop: threading.Event = field(default_factory=threading.Event)
@@ -70,7 +71,7 @@ class Worker:
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._writer = LakeWriter(run.db, run.datasets, run.stop)
+        self._writer = LakeWriter(run.db, run.datasets or None, run.stop)
         self._rewinder = Rewinder(run.db, run.source)
         self.projectors = {protocol.name: Projector(run.db, protocol) for protocol in run.protocols}
         self.plans = [projector.plan for projector in self.projectors.values()]

@@ -11,6 +11,7 @@ from sidx.errors import SidxError, SourceError
 from sidx.lake import tidy
 from sidx.lake.chain import BrokenChainError
 from sidx.lake.state import Lake
+from sidx.lake.tables import holding
 from sidx.live.outages import retry_outages
 from sidx.live.retention import Retention
 from sidx.live.run import ROUND_LEDGERS, Run, Worker
@@ -160,7 +161,12 @@ class Upkeep:
     def _gaps(self) -> Spans:
         reached, lake = self._reached, Lake.read(self._run.db)
         spared = self._retention.spared(lake, reached) if self._retention else self._run.passed_over(lake.headers)
-        return Spans.between(self._first, reached) - lake.headers.complete - spared
+        gaps = ~lake.headers.complete
+        for held in (holding(lake.headers, frozenset([name])) for name in self._run.datasets):
+            # A dataset is wanted from where it was begun, unless the bounds ask for more.
+            if held or self._run.first is not None:
+                gaps |= Spans.between(held.first if self._run.first is None else None) - held
+        return (gaps & Spans.between(self._first, reached)) - spared
 
     def _fill_oldest_gap(self, is_final: bool) -> bool:
         """The oldest, because that is the first that an RPC node forgets."""
