@@ -167,3 +167,24 @@ def test_a_follower_mends_each_reorg_without_a_restart(workdir, following):
             assert live.monitor.registry.get_sample_value("sidx_retracted_ledgers_total") > 0
             rows = h.all_rows(indexer.reader())
         assert rows == h.fresh_rows(node.url)
+
+
+@pytest.mark.slow
+def test_two_followers_with_different_datasets_share_a_server(node, following, server_database):
+    dice = random.Random(3)
+    whole = "SELECT `table`, ledger FROM complete_through WHERE `table` IN ('evm_logs', 'evm_traces') ORDER BY 1"
+    with (
+        Indexer(db=server_database) as one,
+        following(one, node.url, 0, plugins=[], datasets=["blocks", "logs"]) as live,
+        Indexer(db=server_database) as other,
+        following(other, node.url, 0, plugins=[], datasets=["traces"]),
+    ):
+        for _ in range(12):
+            node.chain = h.grow(node.chain.fork(depth := dice.choice([0, 0, 2])), dice, depth + 1)
+            time.sleep(dice.uniform(0, 0.3))
+        head = node.chain[-1].number
+        live.until(lambda: hashes(one) == [block.hash for block in node.chain] and one.validate().ok)
+        live.until(lambda: one.reader().rows(whole) == [("evm_logs", head), ("evm_traces", head)])
+        live.until(lambda: not one.status().lake.without and one.validate().ok)
+        traced = one.reader().rows("SELECT DISTINCT block_hash FROM evm_traces")
+    assert {each for (each,) in traced} == {block.hash for block in node.chain if block.tx_hashes}

@@ -83,15 +83,15 @@ class LakeCoverage:
             *(
                 each
                 for name in self.without
-                for each in problems_in(self._holes(name), Kind.MISSING, LAKE, f"in {name}")
+                for each in problems_in(self.holes(name), Kind.MISSING, LAKE, f"in {name}")
             ),
             *failure_problems(self.failures, LAKE),
         ]
 
-    def _holes(self, dataset: str) -> Spans:
-        """A dataset may begin late or end early, since each job chooses its own."""
+    def holes(self, dataset: str) -> Spans:
+        """What a dataset lacks between its first and last ledger. It may begin late or end early, as jobs choose."""
         held = holding(self.owners, frozenset([dataset]))
-        return self.without[dataset] & Spans.between(held.first, held.last)
+        return self.without[dataset] & Spans.between(held.first, held.last) if dataset in self.without else Spans()
 
 
 @dataclass(frozen=True)

@@ -64,14 +64,9 @@ class Operations:
     def continuous(self, monitor: Monitor, keep: int | None = None) -> None:
         """Without a START_BLOCK it looks after all that was begun, or in a new database after the whole chain."""
         variables, lake = self.variables, LakeCoverage.read(self.indexer.writer())
-        newest = lake.owners.within(Spans.between(lake.complete.last)) if lake.complete else ()
-        if others := sorted({name for _, commit in newest for name in commit.parts} - variables.chosen):
-            log.warning(
-                "the newest block also has %s, which MODE leaves out. Run one continuous process for all datasets: "
-                "of two, each skips the blocks that the other has loaded",
-                ", ".join(others),
-            )
-        first = variables.start_block or (lake.window.first if lake.window else 0)
+        begun = lake.window.first if lake.window else 0
+        # With no first block, a dataset that began later than the others is not loaded for the blocks before it.
+        first = variables.start_block or (None if begun in lake.complete else begun)
         self.indexer.follow(variables.eth_rpc_url, first, keep=keep, datasets=variables.chosen, monitor=monitor)
 
     def historical(self) -> IngestReport:
@@ -109,12 +104,12 @@ class Operations:
         )
 
     def _with_datasets(self, found: Validation, first: int | None) -> Validation:
-        """To sidx itself, a block that lacks a dataset is no problem."""
+        """To sidx itself, a dataset lacks only the blocks between its own first and last."""
         lake = LakeCoverage.read(self.indexer.reader(), first)
         lacking = [
             problem
             for name, gaps in self._gaps(lake, first).items()
-            for problem in problems_in(gaps & lake.complete & found.ledgers, Kind.MISSING, name)
+            for problem in problems_in((gaps & lake.complete & found.ledgers) - lake.holes(name), Kind.MISSING, name)
         ]
         return replace(found, problems=found.problems + lacking)
 
