@@ -24,10 +24,13 @@ nav:
   - Writing a plugin:
       - Tutorial: tutorial.md
       - Language: language.md
+      - On EVM chains: evm-plugins.md
       - Testing: testing.md
       - Generated projects and pages: generating.md
   - Running sidx:
       - Sources: sources.md
+      - EVM chains: evm.md
+      - Moving from cryo-indexer: cryo.md
       - Querying: querying.md
       - Operations: operations.md
       - On a server: server.md
@@ -41,6 +44,7 @@ nav:
       - protocols/cctp.md
       - protocols/comet.md
       - protocols/defindex.md
+      - protocols/erc20.md
       - protocols/phoenix.md
       - protocols/redstone.md
       - protocols/reflector.md
@@ -48,6 +52,8 @@ nav:
       - protocols/sep41.md
       - protocols/sorocredit.md
       - protocols/soroswap.md
+      - protocols/uniswap_v2.md
+      - protocols/uniswap_v3.md
   - Inside:
       - Architecture: architecture.md
       - The lake: lake.md

@@ -3,7 +3,7 @@
 import logging
 from bisect import bisect_left
 
-from sidx.chain import LEDGERS
+from sidx.chain import LAKE, LEDGERS
 from sidx.errors import SourceUnavailableError
 from sidx.lake.chain import BrokenChainError
 from sidx.lake.tables import lake_owners
@@ -33,13 +33,18 @@ class Rewinder:
             return Spans()
         lake = lake_owners(self._db)
         orphans = Spans.union(self._orphans(lake, run) for run in self._newest(lake.complete, top))
-        for span in orphans:
+        for span in orphans and orphans | self._begun_in_vain():
             CommitLog(self._db).retract(span)
         if retracted := orphans & (lake.complete | lake.dropped):
             log.info("%s has changed to another fork: taking back %ss %s", source.name, self._db.chain.unit, retracted)
         # Only of a stored ledger: until one is loaded at this height, it may still come from another fork.
         self._agreed = seen if top in lake.complete - orphans else None
         return retracted
+
+    def _begun_in_vain(self) -> Spans:
+        """The heights that a job has begun, and that a shorter fork does not have."""
+        unfinished = CommitLog(self._db).lines([LAKE])[LAKE].unfinished
+        return unfinished.spans & Spans.between((self._source.latest() or 0) + 1)
 
     def _newest(self, stored: Spans, top: int) -> list[Span]:
         """The last two runs of linked ledgers. One that is older was checked when the next was begun."""
