@@ -4,8 +4,6 @@ import hashlib
 import os
 import random
 import re
-import subprocess
-import sys
 import tomllib
 
 import markdown
@@ -18,7 +16,7 @@ from sidx.testing import builders as b
 from sidx.testing import decode
 from tests.support import specs
 from tests.support.maps import map_in_order
-from tests.support.projects import imported
+from tests.support.projects import imported, run
 from tests.support.random_xdr import FUZZ_SCALE
 from tests.support.wasm import event_spec, struct_spec, wasm_with_spec
 
@@ -27,19 +25,6 @@ WASM = wasm_with_spec(*specs.EVERY_TYPE, *specs.AWKWARD_NAMES)
 KEYED = map_in_order((b.u32(2), True), (b.string("name"), "x"), (["Cap", b.u32(1)], ALICE), (["Fee"], 1))
 OLD_CODE = b.wasm_hash("old")
 LATE = xdr.SCVal(xdr.SCValType.SCV_ERROR, error=xdr.SCError(xdr.SCErrorType.SCE_CONTRACT, xdr.Uint32(7)))
-
-
-def run(*arguments, cwd, **variables):
-    done = subprocess.run(
-        [sys.executable, "-m", *map(str, arguments)],
-        cwd=cwd,
-        # Told that it is an xdist worker, syrupy would leave its summary to a controller.
-        env={name: value for name, value in os.environ.items() if name != "PYTEST_XDIST_WORKER"} | variables,
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 def own_values(row):

@@ -9,7 +9,6 @@ import pytest
 
 from sidx import Indexer
 from sidx.authoring.checking.overlaps import find_overlaps
-from sidx.authoring.stellar.scaffold.declarations import protocol_from_spec
 from sidx.errors import PluginError
 from sidx.testing import builders as b
 from sidx.testing import decode
@@ -146,13 +145,3 @@ def test_earlier_code_in_the_lake_is_not_taken_to_have_the_same_sdk(workdir):
         "x_limit_changed", "version", "old_limit", "old_limit_or_new_limit"
     )
     assert (rows, plugin.failures) == ([("other", None, 200), ("v1", 100, None)], 0)
-
-
-def test_a_spec_alone_gives_a_protocol_for_any_contract():
-    paid = event_spec("Paid", ["paid"], {"to": "address"}, {"amount": "i128"})
-    protocol = protocol_from_spec([paid, LIMIT])
-    decoded = decode(protocol, b.event(NEW, "paid", ALICE, data={"amount": 5}), b.event(OLD, "limit", data=[1, 2]))
-    assert decoded.pick("spec_paid", "contract_id", "to", "amount") == [(NEW, ALICE, 5)]
-    assert decoded.pick("spec_limit_changed", "old_limit_or_new_limit") == [1]
-    with pytest.raises(PluginError, match="declares no event"):
-        protocol_from_spec([struct_spec("A", {})])

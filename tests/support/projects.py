@@ -1,6 +1,8 @@
 """Projects that `sidx plugin new` wrote."""
 
+import os
 import runpy
+import subprocess
 import sys
 
 import pytest
@@ -13,3 +15,16 @@ def imported(plugin, name):
     for module in (f"sidx_{name}", f"sidx_{name}.tables"):
         del sys.modules[module]
     return protocol
+
+
+def run(*arguments, cwd, **variables):
+    done = subprocess.run(
+        [sys.executable, "-m", *map(str, arguments)],
+        cwd=cwd,
+        # Told that it is an xdist worker, syrupy would leave its summary to a controller.
+        env={name: value for name, value in os.environ.items() if name != "PYTEST_XDIST_WORKER"} | variables,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout

@@ -10,6 +10,7 @@ from sidx.authoring.matching import Fits, Matcher
 from sidx.authoring.toolkits import Activity, chain_of_contract, toolkit_of
 from sidx.chains.choosing import network_name
 from sidx.errors import SidxError
+from sidx.lake.tables import holding, lake_owners
 from sidx.language.protocol import Protocol
 from sidx.language.rows import Ignored
 from sidx.language.steps import Input
@@ -40,6 +41,8 @@ class Inspection(Activity):
     events: int
     """Those of the rarest layouts may be in no shape."""
     shapes: dict[Shape, list[Claim]]
+    lacking: list[str]
+    """The datasets that would show more of it, and that no complete ledger has."""
     roles: dict[str, str] = field(default_factory=dict)
     """By plugin."""
     behind: list[str] = field(default_factory=list)
@@ -56,7 +59,12 @@ def inspect(db: Store, protocols: Iterable[Protocol], contract: str) -> Inspecti
     if not (events or any(activity.values())):
         raise SidxError(f"the lake holds nothing of {contract}. Ingest {db.chain.unit}s in which it was active")
     shapes = toolkit.shapes_of(toolkit.layouts(db, source))
-    found = Inspection(**activity, contract=contract, events=events, shapes={shape: [] for shape in shapes})
+    wanted = [dataset for kind, dataset in toolkit.language.datasets.items() if kind is not Input.EVENT or not events]
+    owners = lake_owners(db)
+    lacking = [dataset for dataset in wanted if not holding(owners, frozenset([dataset]))]
+    found = Inspection(
+        **activity, contract=contract, events=events, shapes={each: [] for each in shapes}, lacking=lacking
+    )
     for protocol in protocols:
         _add_claims(found, Matcher(db, protocol))
     return found

@@ -25,7 +25,7 @@ class Matcher:
         self.db, self.protocol, self.plan = db, protocol, plan_for(db, protocol)
         [state] = read_state(db, [self.plan])
         self.lake, self.owners = state.lake, state.owners
-        self.scope = Scope(self.plan, state.context, self.lake)
+        self.scope = Scope(self.plan, state.context, self.lake.with_kept())
         self.members = self.scope.context.members
         self._shaped: Fits = {}
 

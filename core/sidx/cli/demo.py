@@ -62,10 +62,10 @@ def _is_for(indexer: "Indexer", plugin: str, chain: str) -> bool:
 def _run(indexer: "Indexer", lake: Path, plugins: list[str], queries: list[str]) -> None:
     network = () if indexer.passphrase == DEFAULT_NETWORK else ("--network", network_name(indexer.passphrase))
     _announce("ingest", str(lake), *network)
-    say(ingest_summary(indexer.ingest(lake)))
+    say(ingest_summary(indexer.ingest(lake), indexer.chain.unit))
     _announce("plugin", "backfill", *plugins)
     for plugin in plugins:
-        say(backfill_summary(plugin, indexer.backfill(plugin)))
+        say(backfill_summary(plugin, indexer.backfill(plugin), indexer.chain.unit))
     for sql in queries:
         _announce("query", sql)
         indexer.query(sql).write(sys.stdout.buffer)

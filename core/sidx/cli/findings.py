@@ -33,6 +33,8 @@ def inspection_lines(found: Inspection, examples: int) -> Iterator[str]:
         yield from _shape(shape, claims, examples)
     if rest := found.events - sum(shape.count for shape in found.shapes):
         yield f"{counted(rest, 'event')} of rarer shapes are not shown."
+    if found.lacking:
+        yield f"Not in the lake, and so not shown: {', '.join(found.lacking)}."
 
 
 def check_lines(found: Check) -> Iterator[str]:

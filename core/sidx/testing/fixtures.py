@@ -24,15 +24,15 @@ def write_fixtures(
     protocols: Sequence[Protocol], fixtures: Iterable[Fixture], folder: Path, network: str | None
 ) -> tuple[list[Path], str]:
     """The sources, with built ledgers written under `folder`, and their network."""
-    parts = list(_flattened(fixtures))
+    parts, likely = list(_flattened(fixtures)), network_for(protocols, network)
     paths = [Path(part) for part in parts if _is_path(part)]
     if not (built := [part for part in parts if not _is_path(part)]):
-        return paths, network_for(protocols, network)
+        return paths, likely
     kit = kit_of(protocols[0].language.chain)
     if others := [part for part in built if not isinstance(part, kit.ledger | kit.parts)]:
         raise TypeError(f"expected paths, or parts from {kit.builders.__name__}, found {type(others[0]).__name__}")
     ledgers = [part for part in built if isinstance(part, kit.ledger)]
-    network = network_for(protocols, network or next(map(kit.network_of, ledgers), None))
+    network = kit.network_of(ledgers[0]) if ledgers and not network else likely
     if loose := [part for part in built if not isinstance(part, kit.ledger)]:
         ledgers.append(kit.new_chain(network).add(*loose))
     return [*paths, _write(kit, ledgers, folder / "ledgers")], network

@@ -36,7 +36,7 @@ class Entry(BaseModel):
     name: str = ""
     inputs: tuple[Parameter, ...] = ()
     anonymous: bool | None = None
-    mutability: str | None = Field(None, alias="stateMutability")
+    mutability: str | None = Field(default=None, alias="stateMutability")
     constant: bool | None = None
     """What compilers before Solidity 0.4.16 write for `view`."""
 

@@ -28,7 +28,8 @@ STAND_IN = stand_in("evm", ROLE)
 
 _MOST_VALUES = 4096
 """In an example, whose arrays of no fixed size have two items. No real transaction holds many more."""
-_SYNTHETIC_BLOCK = 1
+_SYNTHETIC_BLOCK = 2_000_000_000
+"""Beyond any real block, so that a captured one never has its number, or stands next to it."""
 _HASH = Scalar(TYPES["bytes32"], doc="The Keccak of the value, which is all that a log holds.", ending="_hash")
 _CALLER = Field("caller", Scalar(Address), "Who sent the transaction.")
 _PAID = Field("call_value", Scalar(TYPES["uint256"]), "What the transaction paid, in wei.")
@@ -175,11 +176,11 @@ def _parser(role: Contracts, tables: Tables, declared: _Declared) -> Step:
         else:
             shape = _shape(own.kind, columns)
             arguments.append(Indexed(shape) if parameter.indexed else shape)
+    options: dict[str, Any] = {option: next(columns) for option in extras}
     if not entry.is_event:
-        return role.call(entry.name, *arguments, **{option: next(columns) for option in extras})
-    return role.event(
-        entry.name, *arguments, into=None if used else row, **({"anonymous": True} if entry.anonymous else {})
-    )
+        return role.call(entry.name, *arguments, **options)
+    options |= {"anonymous": True} if entry.anonymous else {}
+    return role.event(entry.name, *arguments, into=None if used else row, **options)
 
 
 def _is_hashed(kind: Kind) -> bool:

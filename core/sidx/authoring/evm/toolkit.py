@@ -17,7 +17,7 @@ from sidx_decoders.sql.render import expression
 
 def _logs_of(db: Store, contract: str) -> str:
     logs = ABI.vocabulary(db.passphrase).inputs[Input.EVENT]
-    read = [f"{expression(value)} AS {name}" for name, value in (logs.columns | {"topics_xdr": logs.topics}).items()]
+    read = [f"{expression(value)} AS {name}" for name, value in {**logs.columns, "topics_xdr": logs.topics}.items()]
     columns = ", ".join([*POSITION, *read, "event_index AS _index, 0 AS _input, 0 AS _possible"])
     return Lake.read(db).select(logs.table, columns, f"contract_id = {quote(contract)}")
 

@@ -152,7 +152,8 @@ def _header(
 
 
 def _replies(header: Json, sent: list[Transaction], signed: list[Json]) -> dict[str, Any]:
-    whole, receipts, traces, trees, replays = [], [], [], [], []
+    whole, receipts, traces, trees = [], [], [], []
+    replays: list[Json] = []
     log_indexes, gas_so_far = count(), 0
     for index, (tx, fields) in enumerate(zip(sent, signed, strict=True)):
         root, named = tx.root, {"transactionHash": fields["hash"]}

@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-import eth_abi
 from Crypto.Hash import keccak as _keccak
-from eth_abi import grammar
+from eth_abi import abi, grammar
 
 ZERO_ADDRESS = "0x" + "00" * 20
 
@@ -64,17 +63,17 @@ def encode(types: str, *values: Any) -> bytes:
 
 
 def encode_as(parameters: Sequence[Parameter], values: Sequence[Any]) -> bytes:
-    return eth_abi.encode([parameter.type for parameter in parameters], values)
+    return abi.encode([parameter.type for parameter in parameters], values)
 
 
 def topic_of(type_name: str, value: Any) -> bytes:
     """An indexed value as a log holds it: a word, or the hash of a string, bytes, an array or a tuple."""
-    abi_type = grammar.parse(grammar.normalize(type_name))
+    abi_type = grammar.parse(type_name)
     if abi_type.is_array or isinstance(abi_type, grammar.TupleType):
         return keccak(_in_place(abi_type, value))
     if abi_type.is_dynamic:
         return keccak(value.encode() if isinstance(value, str) else value)
-    return eth_abi.encode([type_name], [value])
+    return abi.encode([type_name], [value])
 
 
 def _in_place(abi_type: Any, value: Any) -> bytes:
@@ -83,7 +82,7 @@ def _in_place(abi_type: Any, value: Any) -> bytes:
     if isinstance(abi_type, grammar.TupleType):
         return b"".join(_in_place(*pair) for pair in zip(abi_type.components, value, strict=True))
     offset_and_length = 64 if abi_type.is_dynamic else 0
-    return eth_abi.encode([abi_type.to_type_str()], [value])[offset_and_length:]
+    return abi.encode([abi_type.to_type_str()], [value])[offset_and_length:]
 
 
 def parse_signature(text: str) -> Signature:

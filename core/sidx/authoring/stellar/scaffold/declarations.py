@@ -3,10 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
 
-from stellar_sdk import xdr
-
 from sidx.authoring.checking.overlaps import find_overlaps
-from sidx.authoring.scaffold.blueprint import ROLE, new_protocol
+from sidx.authoring.scaffold.blueprint import new_protocol
 from sidx.authoring.scaffold.kinds import (
     Choice,
     Collection,
@@ -21,13 +19,10 @@ from sidx.authoring.scaffold.kinds import (
 )
 from sidx.authoring.scaffold.tables import Tables
 from sidx.authoring.stellar.scaffold.events import EventKind
-from sidx.authoring.stellar.scaffold.from_spec import declared_events
-from sidx.authoring.stellar.scaffold.merging import merged_events, without_guesses
+from sidx.authoring.stellar.scaffold.merging import merged_events
 from sidx.authoring.stellar.shapes.tree import key_of, parse
 from sidx.chains.stellar.language import Contracts
-from sidx.errors import PluginError
 from sidx.language import Protocol
-from sidx.language.contracts import UNNAMED
 from sidx.language.steps import Step
 from sidx_decoders.patterns import Column
 from sidx_decoders.patterns.combinators import Maybe, Shape
@@ -35,21 +30,10 @@ from sidx_decoders.stellar.scval import containers
 from sidx_decoders.stellar.scval.columns import TYPES, is_symbol
 from sidx_decoders.stellar.scval.containers import Each, Entries, Str
 from sidx_decoders.stellar.scval.patterns import Either, OneOf, OrVoid
-from sidx_decoders.stellar.wasm_spec import Interface
 
 IMPORTED = {column.__name__ for column in TYPES.values()} | {"Xdr", "Array", "Row", "Contracts", "Protocol", "fields"}
 IMPORTED |= {"Const", "Each", "Either", "Entries", "Maybe", "OneOf", "OrVoid", "Str"}
 """What generated code may need of `sidx`."""
-
-
-def protocol_from_spec(
-    entries: Iterable[xdr.SCSpecEntry], name: str = "spec", role: Contracts | None = None
-) -> Protocol:
-    """The protocol of the events that a SEP-48 spec declares, as emitted by `role`, or else by any contract."""
-    events = [without_guesses(event) for event in declared_events(Interface(list(entries)), None)]
-    if not events:
-        raise PluginError("the spec declares no event")
-    return protocol_from_events(name, role or Contracts(ROLE, any_contract=True), {UNNAMED: events})
 
 
 def protocol_from_events(name: str, role: Contracts, versions: Mapping[str, Sequence[EventKind]]) -> Protocol:
