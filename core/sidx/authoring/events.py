@@ -1,14 +1,16 @@
 """Single events, read from a subquery that has the columns of `Scope.source`, and groups of alike ones."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import groupby
 from typing import Any
 
 from sidx.language.steps import Input
 from sidx.ranges.positions import TOID, toid_of
 from sidx.store import Store
+from sidx.testing.kits import Kit
 from sidx_decoders.sql.render import expression
 
 PLACE = f"(bitShiftLeft(toUInt128({expression(TOID)}), 32) + _index)"
@@ -106,3 +108,16 @@ def _event(chain: str, row: list[Any]) -> Event:
     ledger, tx, op, index, time, tx_hash, contract, topics, body, kind, *rest = row
     place = ledger, tx, op, index, time, tx_hash.decode(), contract.decode()
     return Event(*place, tuple(topics), body, chain, Input(kind), *rest)
+
+
+def rebuilt(
+    inputs: Iterable[Event], kit: Kit, network: str, transaction: Callable[[list[Event]], Any]
+) -> Iterator[Any]:
+    """Synthetic ledgers around ordered inputs, with real numbers and times, and a transaction for each operation."""
+    chain = kit.builders.Chain(0, network)
+    for number, group in groupby(inputs, lambda event: event.ledger):
+        events = list(group)
+        if number != chain.first + len(chain):
+            chain = kit.builders.Chain(number, network)
+        chain.start_time = events[0].close_time - chain.interval * len(chain)
+        yield chain.add(*(transaction(list(each)) for _, each in groupby(events, lambda event: event.operation)))

@@ -63,10 +63,8 @@ class LakeFindings:
 
 def check_lake(matcher: Matcher) -> LakeFindings:
     source = _watched(matcher)
-    found, [(total,)] = (
-        _toolkit(matcher).layouts(matcher.db, source),
-        matcher.db.rows(f"SELECT count() FROM ({source})"),
-    )
+    found = _toolkit(matcher).layouts(matcher.db, source)
+    [(total,)] = matcher.db.rows(f"SELECT count() FROM ({source})")
     misses, unchecked = _misses(matcher, found), total - sum(layout.count for layout in found)
     hashes, failures, lookalikes = _hashes(matcher), _failures(matcher, misses), _lookalikes(matcher)
     idle, near_misses = list(_idle_parsers(matcher)), _near_misses(matcher)
@@ -90,9 +88,8 @@ def _misses(matcher: Matcher, found: list[Layout]) -> list[Miss]:
     missed: dict[tuple[Input, int], list[Layout]] = defaultdict(list)
     for layout in (layout for layout in found if not admitted[layout.first] and not admitted[layout.last]):
         missed[layout.first.input, layout.first.possible].append(layout)
-    misses = [
-        _miss(matcher, shape, shaped) for alike in missed.values() for shape in _toolkit(matcher).shapes_of(alike)
-    ]
+    shapes = [shape for alike in missed.values() for shape in _toolkit(matcher).shapes_of(alike)]
+    misses = [_miss(matcher, shape, shaped) for shape in shapes]
     return sorted(misses, key=lambda miss: -miss.shape.count)
 
 
@@ -105,16 +102,15 @@ def _near_misses(matcher: Matcher) -> list[Miss]:
     """These are no failures, so nothing else counts them."""
     steps = [step for step in matcher.steps if matcher.plan.mask(step.emitters) & matcher.plan.strangers]
     is_stranger = all_of(name("contract_id").ne(""), ~matcher.scope.watched(matcher.protocol.roles))
-    misses = []
+    toolkit, misses = _toolkit(matcher), []
     for kind in (Input.EVENT, *_CALLS):
         own = [step for step in steps if step.input is kind]
         if named := [step for step in own if step.heads(0) and step.into is not Ignored]:
             is_named = any_of(*(all_of(has_head([step], 0), has_head([step], 1)) for step in named))
             source = matcher.inputs({kind: all_of(is_stranger, is_named)})
-            found = _toolkit(matcher).layouts(
-                matcher.db, select(matcher.columns, source, ~any_of(*(step.fits for step in own)))
-            )
-            misses += [_miss(matcher, shape, {shape.examples[0]: []}) for shape in _toolkit(matcher).shapes_of(found)]
+            unfit = select(matcher.columns, source, ~any_of(*(step.fits for step in own)))
+            shapes = toolkit.shapes_of(toolkit.layouts(matcher.db, unfit))
+            misses += [_miss(matcher, shape, {shape.examples[0]: []}) for shape in shapes]
     return sorted(misses, key=lambda miss: -miss.shape.count)
 
 

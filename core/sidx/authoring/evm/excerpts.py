@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from itertools import groupby
 
-from sidx.authoring.events import Event
+from sidx.authoring.events import Event, rebuilt
 from sidx.authoring.matching import Matcher
 from sidx.language.steps import Input
 from sidx.testing import evm
 from sidx.testing.evm.effects import Frame
+from sidx.testing.kits import kit_of
 
 FOLDER = "captured"
 _METHODS = ("eth_getBlockByNumber", "eth_getBlockReceipts", "trace_block")
@@ -26,33 +26,22 @@ def fixture_files(matcher: Matcher, inputs: list[Event]) -> Iterator[tuple[str, 
     """A part of a real block would fail its proofs, so blocks are built around the inputs."""
     fits = matcher.fits(inputs)
     kept = [event for event in inputs if event.input is Input.EVENT or fits[event]]
-    for name, content in recordings(_rebuild(kept, matcher.db.passphrase)):
+    for name, content in recordings(rebuilt(kept, kit_of("evm"), matcher.db.passphrase, _transaction)):
         yield f"{FOLDER}/{name}", content
-
-
-def _rebuild(inputs: list[Event], network: str) -> Iterator[evm.Block]:
-    """Number and time are the real ones. Hashes and indexes are not."""
-    chain = evm.Chain(0, network)
-    for number, group in groupby(inputs, lambda event: event.ledger):
-        events = list(group)
-        if number != chain.first + len(chain):
-            chain = evm.Chain(number, network)
-        chain.start_time = events[0].close_time - chain.interval * len(chain)
-        yield chain.add(*(_transaction(list(each)) for _, each in groupby(events, lambda event: event.operation)))
 
 
 def _transaction(inputs: list[Event]) -> evm.Transaction:
     """The transaction's own call is also its first invocation, and only that has what it returned."""
     logs = [evm.raw_log(each.contract_id, *each.topics, data=each.body) for each in inputs if each.input is Input.EVENT]
     calls = [event for event in inputs if event.input is not Input.EVENT]
-    inner = [evm.call(caller_of(event), inside=[_call(event)]) for event in calls if event.event_index]
+    inner = [evm.call(_caller(event), inside=[_call(event)]) for event in calls if event.event_index]
     if own := [event for event in calls if not event.event_index]:
         first = max(own, key=lambda event: event.input)
-        return evm.transaction(_call(first), *logs, *inner, sender=caller_of(first))
+        return evm.transaction(_call(first), *logs, *inner, sender=_caller(first))
     return evm.transaction(evm.call(evm.contract("router")), *logs, *inner)
 
 
-def caller_of(call: Event) -> str:
+def _caller(call: Event) -> str:
     return f"0x{call.topics[1][-20:].hex()}"
 
 

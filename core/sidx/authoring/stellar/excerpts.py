@@ -1,16 +1,16 @@
 """Inputs from the lake, written as files that `sidx ingest` reads."""
 
 from collections.abc import Iterator
-from itertools import groupby
 from typing import Any
 
 from stellar_sdk import xdr
 
-from sidx.authoring.events import Event
+from sidx.authoring.events import Event, rebuilt
 from sidx.authoring.matching import Matcher
 from sidx.chains.stellar.code import wasm_history
 from sidx.language.steps import Input
 from sidx.testing import builders
+from sidx.testing.kits import kit_of
 from sidx_decoders.stellar.scval.containers import INSTANCE_KEY
 
 PREFIX = "captured"
@@ -42,10 +42,15 @@ def fixture_files(matcher: Matcher, inputs: list[Event]) -> Iterator[tuple[str, 
     fits = matcher.fits(inputs)
     kept = [event for event in inputs if event.input is Input.EVENT or fits[event]]
     code = _deciding_code(matcher, kept)
-    rebuilt = {event.ledger for event in kept if event.input is not Input.EVENT or event in code}
-    if lines := "".join(line_of(event) for event in kept if event.ledger not in rebuilt):
+    whole = {event.ledger for event in kept if event.input is not Input.EVENT or event in code}
+    if lines := "".join(line_of(event) for event in kept if event.ledger not in whole):
         yield f"{PREFIX}.jsonl", lines.encode()
-    for ledger in _rebuild([event for event in kept if event.ledger in rebuilt], code, matcher.db.passphrase):
+
+    def transaction(operation: list[Event]) -> builders.Transaction:
+        return builders.transaction(*_effects(operation, code))
+
+    in_ledgers = [event for event in kept if event.ledger in whole]
+    for ledger in rebuilt(in_ledgers, kit_of("stellar"), matcher.db.passphrase, transaction):
         yield f"{PREFIX}-{ledger.sequence}.xdr", builders.batch_bytes([ledger])
 
 
@@ -64,18 +69,6 @@ def _deciding_code(matcher: Matcher, inputs: list[Event]) -> dict[Event, str]:
         if earlier and earlier[-1]:
             code[event] = earlier[-1]
     return code
-
-
-def _rebuild(inputs: list[Event], code: dict[Event, str], passphrase: str) -> Iterator[builders.Ledger]:
-    """Sequence and close time are the real ones. Each operation gets a synthetic transaction."""
-    chain = builders.Chain(0)
-    for sequence, group in groupby(inputs, lambda event: event.ledger):
-        events = list(group)
-        if sequence != chain.first + len(chain):
-            chain = builders.Chain(sequence, passphrase)
-        chain.start_time = events[0].close_time - chain.interval * len(chain)
-        operations = groupby(events, lambda event: event.operation)
-        yield chain.add(*(builders.transaction(*_effects(list(each), code)) for _, each in operations))
 
 
 def _effects(inputs: list[Event], code: dict[Event, str]) -> Iterator[builders.Effect]:

@@ -10,8 +10,9 @@ import zstandard
 from stellar_sdk import StrKey, xdr
 
 from sidx.ranges.positions import event_id
-from sidx.testing.builders.ledgers import START_TIME, Ledger
+from sidx.testing.builders.ledgers import Ledger
 from sidx.testing.builders.values import seeded_bytes
+from sidx.testing.chains import START_TIME, write_whole
 
 
 def batch_bytes(ledgers: Sequence[Ledger]) -> bytes:
@@ -35,9 +36,9 @@ def write_lake(
             "batchesPerPartition": batches_per_partition,
         }
         if not (folder / ".config.json").exists():
-            _write(folder / ".config.json", json.dumps(manifest).encode())
+            write_whole(folder / ".config.json", json.dumps(manifest).encode())
         partition = _name(start, ledgers_per_batch * batches_per_partition) if batches_per_partition > 1 else ""
-        _write(
+        write_whole(
             folder / partition / f"{_name(start, ledgers_per_batch)}.xdr.zst", zstandard.compress(batch_bytes(batch))
         )
     return folder
@@ -50,13 +51,6 @@ def _round_down(sequence: int, size: int) -> int:
 def _name(sequence: int, size: int) -> str:
     start = _round_down(sequence, size)
     return f"{0xFFFFFFFF - start:08X}--{start}" + (f"-{start + size - 1}" if size > 1 else "")
-
-
-def _write(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(".draft")
-    draft.write_bytes(content)
-    draft.replace(path)
 
 
 def event_line(

@@ -1,10 +1,9 @@
 """Synthetic ledgers, with valid header and transaction hashes, in the form that their protocol gives them."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
-from typing import overload
+from datetime import datetime, timedelta
 
 from stellar_sdk import Keypair, xdr
 
@@ -12,8 +11,7 @@ from sidx.chains.stellar.networks import PUBNET
 from sidx.testing.builders.effects import Effect
 from sidx.testing.builders.transactions import NO_CHANGES, ZERO, Applied, Operation, Transaction, apply, transaction
 from sidx.testing.builders.values import account, seeded_bytes
-
-START_TIME = datetime(2026, 1, 1, tzinfo=UTC)
+from sidx.testing.chains import START_TIME, Consecutive
 
 _NO_HASH = xdr.Hash(bytes(32))
 _SIGNATURE = xdr.LedgerCloseValueSignature(
@@ -35,19 +33,17 @@ class Ledger:
 
 
 @dataclass
-class Chain(Sequence[Ledger]):
+class Chain(Consecutive[Ledger]):
     """Consecutive ledgers from `first` on, each naming the hash of the one before.
 
     `protocol` may be raised between ledgers. Chains that differ in `seed` share no hash, as after a network reset.
     """
 
-    first: int = 1000
     passphrase: str = PUBNET
     protocol: int = 23
     start_time: datetime = START_TIME
     interval: timedelta = timedelta(seconds=5)
     seed: int = 0
-    _ledgers: list[Ledger] = field(default_factory=list, init=False, repr=False)
 
     def add(self, *parts: Transaction | Operation | Effect) -> Ledger:
         """Closes the next ledger. A part that is not a transaction gets a transaction of its own."""
@@ -59,24 +55,8 @@ class Chain(Sequence[Ledger]):
         hashes = [each.result.transaction_hash.hash.hex() for each in applied]
         meta = _meta(header, applied, [tx.is_soroban for tx in transactions])
         ledger = Ledger(sequence, header.hash.hash.hex(), close_time, self.passphrase, transactions, hashes, meta)
-        self._ledgers.append(ledger)
+        self._built.append(ledger)
         return ledger
-
-    def add_empty(self, count: int) -> list[Ledger]:
-        return [self.add() for _ in range(count)]
-
-    def __len__(self) -> int:
-        return len(self._ledgers)
-
-    def __iter__(self) -> Iterator[Ledger]:
-        return iter(self._ledgers)
-
-    @overload
-    def __getitem__(self, index: int) -> Ledger: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Ledger]: ...
-    def __getitem__(self, index: int | slice) -> Ledger | list[Ledger]:
-        return self._ledgers[index]
 
 
 def _header(sequence: int, previous: xdr.Hash, close_time: int, protocol: int) -> xdr.LedgerHeaderHistoryEntry:

@@ -4,21 +4,20 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from itertools import count
 from pathlib import Path
-from typing import Any, overload
+from typing import Any
 
 import rlp
 
 from sidx.chains.choosing import parse_network
 from sidx.chains.evm.networks import ETHEREUM, chain_id_of
+from sidx.testing.chains import START_TIME, Consecutive, write_whole
 from sidx.testing.evm import replies
 from sidx.testing.evm.effects import Effect, Transaction, Withdrawal, transaction
 from sidx.testing.evm.replies import Json
 from sidx.testing.evm.values import account, keccak, to_bytes, to_hex
-
-START_TIME = datetime(2026, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -36,18 +35,16 @@ class Block:
 
 
 @dataclass
-class Chain(Sequence[Block]):
+class Chain(Consecutive[Block]):
     """Consecutive blocks from `first` on, each naming the hash of the one before.
 
     `network` is spelt as for `--network`. Chains that differ in `seed` share no block.
     """
 
-    first: int = 1000
     network: str = ETHEREUM
     start_time: datetime = START_TIME
     interval: timedelta = timedelta(seconds=12)
     seed: int = 0
-    _blocks: list[Block] = field(default_factory=list, init=False, repr=False)
     _nonces: Counter[str] = field(default_factory=Counter, init=False, repr=False)
     _withdrawals: int = field(default=0, init=False, repr=False)
     _branch: str = field(default="", init=False, repr=False)
@@ -70,20 +67,17 @@ class Chain(Sequence[Block]):
         parent = to_bytes(self[-1].hash) if self else branch if number else bytes(32)
         header = _header(number, parent, time, sent, branch, [*fields, *withdrawals])
         answers = _replies(header | {"withdrawals": withdrawals}, sent, fields)
-        self._blocks.append(
+        self._built.append(
             Block(number, header["hash"], time, self.network, sent, [f["hash"] for f in fields], answers)
         )
         return self[-1]
-
-    def add_empty(self, count: int) -> list[Block]:
-        return [self.add() for _ in range(count)]
 
     def fork(self, depth: int) -> "Chain":
         """A chain without the last `depth` blocks of this one. Its new blocks are in no other chain, even if empty."""
         if not 0 <= depth <= len(self):
             raise ValueError(f"a chain of {len(self)} blocks has no fork {depth} deep")
         forked = replace(self)
-        forked._blocks = self._blocks[: len(self) - depth]
+        forked._built = self._built[: len(self) - depth]
         forked._nonces = Counter(tx.sender for block in forked for tx in block.transactions)
         forked._withdrawals = sum(len(block.replies["eth_getBlockByNumber"]["withdrawals"]) for block in forked)
         forked._branch = f"{self._branch} {next(self._forks)}"
@@ -98,16 +92,6 @@ class Chain(Sequence[Block]):
         numbers = {"index": self._withdrawals - 1, "validatorIndex": paid.validator, "amount": paid.gwei}
         return {name: hex(number) for name, number in numbers.items()} | {"address": paid.address}
 
-    def __len__(self) -> int:
-        return len(self._blocks)
-
-    @overload
-    def __getitem__(self, index: int) -> Block: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Block]: ...
-    def __getitem__(self, index: int | slice) -> Block | list[Block]:
-        return self._blocks[index]
-
 
 def write_recordings(folder: Path | str, blocks: Iterable[Block]) -> Path:
     """Writes the blocks' replies to a directory, new or not, and returns it. Each file appears whole."""
@@ -115,9 +99,7 @@ def write_recordings(folder: Path | str, blocks: Iterable[Block]) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     for block in blocks:
         for method, result in block.replies.items():
-            draft = folder / ".draft"
-            draft.write_text(json.dumps(result))
-            draft.replace(folder / f"{block.number}.{method}.json")
+            write_whole(folder / f"{block.number}.{method}.json", json.dumps(result).encode())
     return folder
 
 
