@@ -20,14 +20,15 @@ V3_SWAP = "Swap(address indexed, address indexed, int256, int256, uint160, uint1
 PLUGINS = ["erc20", "uniswap_v2", "uniswap_v3"]
 SHOWN = [
     "SELECT block_number, address, reason FROM decode_failures",
-    "SELECT protocol, token_sold, count() AS trades, sum(amount_sold) AS sold FROM dex_trades "
-    "GROUP BY ALL ORDER BY ALL",
+    "SELECT protocol, token_sold, count() AS trades, sum(amount_sold) AS sold "
+    "FROM dex_trades GROUP BY ALL ORDER BY ALL",
 ]
 NEXT = "SELECT block_number, protocol, trader, amount_sold, amount_bought FROM dex_trades ORDER BY block_number LIMIT 5"
 
 
 def ledgers() -> evm.Chain:
-    chain, dice = evm.Chain(first=24_000_000), random.Random(0)
+    # From the first block, so that no pool can be older than the lake.
+    chain, dice = evm.Chain(first=1), random.Random(0)
     chain.add(
         evm.log(V2_FACTORY, PAIR_CREATED, USDC, WETH, PAIR, 1),
         evm.log(V3_FACTORY, POOL_CREATED, USDC, WETH, 500, 10, POOL),
