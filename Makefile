@@ -35,9 +35,9 @@ oldest-engine: $(INSTALLED) .tools/chdb-core-$(OLDEST_ENGINE)/chdb
 .tools/chdb-core-%/chdb: | $(INSTALLED)
 	$(BIN)/pip install --quiet --no-deps --target $(@D) chdb-core==$*
 
-# The kill -9, many-worker, any-road and hostile-content tests, with many more rounds than `make test` gives them.
+# The kill -9, many-worker, any-road, reorg and hostile-content tests, with many more rounds than `make test` gives them.
 soak: $(INSTALLED)
-	SIDX_SOAK=1 $(BIN)/pytest -n 2 tests/operations/test_kills.py tests/operations/test_any_road.py tests/protocols/test_hostile.py
+	SIDX_SOAK=1 $(BIN)/pytest -n 2 $(addprefix tests/operations/test_,kills.py any_road.py reorgs.py) tests/protocols/test_hostile.py
 
 # For some of them, on smaller inputs: make bench BENCH="ingest blend --scale 0.1"
 bench: $(INSTALLED)

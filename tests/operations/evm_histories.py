@@ -46,9 +46,9 @@ def all_rows(db):
     return {view: sorted(db.rows(f"SELECT * FROM {view}"), key=repr) for (view,) in views if view != "indexing_state"}
 
 
-def fresh_rows(url):
+def fresh_rows(url, datasets=None):
     with Indexer(db="fresh") as indexer:
-        indexer.ingest(url)
+        indexer.ingest(url, datasets=datasets)
         indexer.backfill_all(PLUGINS)
         return all_rows(indexer.reader())
 

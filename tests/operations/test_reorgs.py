@@ -3,6 +3,7 @@
 import os
 import random
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,9 @@ from sidx.ranges import Spans
 from sidx.testing import evm
 from tests.operations import evm_histories as h
 from tests.operations.histories import eventually
+from tests.support.anvil import Anvil
 from tests.support.evm_node import BLOCK, FakeNode
+from tests.support.uniswap import Uniswap
 
 IS_SOAK = bool(os.environ.get("SIDX_SOAK"))
 OLD, NEW = h.PAIRS[:2]
@@ -188,3 +191,36 @@ def test_two_followers_with_different_datasets_share_a_server(node, following, s
         live.until(lambda: not one.status().lake.without and one.validate().ok)
         traced = one.reader().rows("SELECT DISTINCT block_hash FROM evm_traces")
     assert {each for (each,) in traced} == {block.hash for block in node.chain if block.tx_hashes}
+
+
+@pytest.mark.slow
+def test_reorgs_of_a_real_node_that_replace_real_pairs(spawn):
+    dice = random.Random(5)
+    with Anvil() as node:
+        uniswap = Uniswap(node, tokens=4)
+        Path("sidx.toml").write_text(f'network = "{node.network}"\n{uniswap.settings}')
+        node.rpc("anvil_mine", 64)
+        datasets = "blocks,transactions,logs,traces,balance_diffs"
+        follow = partial(
+            spawn, "follow", node.url, "--from", 0, "--plugins", ",".join(h.PLUGINS), "--datasets", datasets
+        )
+        live = follow()
+        for turn in range(24 if IS_SOAK else 4):
+            time.sleep(dice.uniform(0, 1.5))
+            if turn % 3 == 2:
+                assert live.poll() is None, live.communicate()[1]
+                live.kill()
+                live.wait()
+            tokens, depth = dice.sample(uniswap.tokens, 2), dice.choice([2, dice.randint(2, 64), 64])
+            calls = uniswap.v2_pair_call(*tokens), uniswap.v2_swap_call(dice.randrange(10**9, 10**18), *tokens)
+            node.rpc("anvil_reorg", depth, [[node.transaction(*call), place] for place, call in enumerate(calls)])
+            node.send(*uniswap.v2_swap_call(10**12, *tokens))
+            live = live if live.poll() is None else follow()
+        live.kill()
+        live.wait()
+        with Indexer() as indexer:
+            indexer.follow(node.url, 0, node.head, plugins=h.PLUGINS, datasets=datasets.split(","))
+            assert indexer.validate().problems == []
+            rows = h.all_rows(indexer.reader())
+        assert len(rows["dex_trades"]) >= 2
+        assert rows == h.fresh_rows(node.url, datasets.split(","))
