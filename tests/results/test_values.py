@@ -5,6 +5,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
+from sidx.database import Database
 from sidx.errors import DatabaseError, QueryError
 
 WIDE = [
@@ -86,6 +87,14 @@ def test_bytes_late_in_a_column_make_all_of_it_binary_or_stop_a_stream(indexer):
     assert sum(map(len, result.batches(binary=["note"]))) == 70001
     with pytest.raises(QueryError, match="column 'note' holds bytes"):
         list(result.batches())
+
+
+def test_a_whole_table_runs_its_query_once_whichever_columns_hold_bytes(indexer, monkeypatch):
+    formats, stream = [], Database.stream
+    monkeypatch.setattr(Database, "stream", lambda *arguments: formats.append(arguments[2]) or stream(*arguments))
+    table = indexer.query("SELECT x'ff' AS one, x'fe' AS other, toInt128(1) AS amount").arrow()
+    assert table.schema.types == [pa.binary(), pa.binary(), pa.decimal128(38, 0)]
+    assert formats.count("ArrowStream") == 1
 
 
 def test_an_empty_result_has_its_schema(indexer):

@@ -43,7 +43,7 @@ class Column:
 
     @property
     def holds_bytes(self) -> bool:
-        """ClickHouse has one type for text and bytes, and XDR often happens to be valid UTF-8. So the name decides."""
+        """Whether the name says so. ClickHouse has one type for text and bytes, and XDR is often valid UTF-8."""
         is_named_so = self.name.endswith(("_xdr", "_bytes")) and not is_number(self.type)
         return is_named_so or self.type.base_type == "AggregateFunction"
 
@@ -57,7 +57,7 @@ class Column:
 
     @property
     def time_zone(self) -> str | None:
-        """As SQL, if the type of a time names one."""
+        """The zone that the type of a time names, if any, as SQL."""
         return next((value for value in unwrapped(self.type).type_def.values if str(value).startswith("'")), None)
 
     def converted(self, convert: ConvertValue) -> Expression:
@@ -86,10 +86,6 @@ def is_number(value_type: ClickHouseType) -> bool:
 
 def may_be_null(value_type: ClickHouseType) -> bool:
     return value_type.nullable or value_type.base_type in UNIONS
-
-
-def quote_name(name: str) -> str:
-    return f"`{escape_str(name)}`"
 
 
 def cast(sql: str, type_name: str) -> Expression:
@@ -127,6 +123,6 @@ def _convert(sql: str, value_type: ClickHouseType, convert: ConvertValue) -> Exp
 def _convert_tuple(sql: str, tuple_type: Tuple, convert: ConvertValue) -> Expression:
     types = enumerate(tuple_type.element_types, 1)
     fields = [_convert(f"tupleElement({sql}, {place})", field_type, convert) for place, field_type in types]
-    names = [f"{quote_name(name)} " for name in tuple_type.element_names] or [""] * len(fields)
+    names = [f"`{escape_str(name)}` " for name in tuple_type.element_names] or [""] * len(fields)
     declared = ", ".join(name + field.type for name, field in zip(names, fields, strict=True))
     return Expression(f"tuple({', '.join(field.sql for field in fields)})", f"Tuple({declared})")

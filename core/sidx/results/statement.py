@@ -51,7 +51,7 @@ class Statement:
 
     @property
     def time_zone(self) -> str:
-        """As SQL, for times whose type names none."""
+        """The zone of times whose type names none, as SQL."""
         named = TIME_ZONE.search(self._settings_clause)
         return named[1] if named else "'UTC'"
 
@@ -76,7 +76,7 @@ class Statement:
 
     @property
     def _subquery(self) -> str:
-        """Some settings count only at the top of a statement, so the clause moves out."""
+        """The SQL with its columns named by place. Its SETTINGS move out, since some count only at the top."""
         places = ", ".join(column.reference for column in self.columns)
         return f"({self.sql.removesuffix(self._settings_clause)}) AS _result({places}){self._settings_clause}"
 
@@ -113,7 +113,7 @@ class WholeStatement(Statement):
 
 
 def _select(expressions: Sequence[str], source: str) -> str:
-    """The engine's limits would count a constant once, however many rows repeat it."""
+    """A SELECT with no constant column, which the engine's limits would count once however many rows repeat it."""
     return f"SELECT {', '.join(f'materialize({sql}) AS _out{n}' for n, sql in enumerate(expressions))} FROM {source}"
 
 
@@ -131,7 +131,7 @@ def _parsed(text: str, column: Column) -> str:
 
 
 def _in_utc(found: re.Match[str]) -> str:
-    """Times are bound in UTC, and a read-only user's session may be in another zone."""
+    """Gives a placeholder's times the zone UTC, in which they are bound. A read-only session may have another."""
     if not found[1]:
         return found[0]
     zoned = re.sub(r"\bDateTime\b(?!\()", "DateTime('UTC')", found[2])

@@ -67,7 +67,7 @@ def _lines(columns: Sequence[Column], cells: Sequence[pa.Array], widths: Sequenc
 
 
 def _strings(texts: Iterable[str]) -> pa.Array:
-    """`pa.array` would import pandas, which takes longer than a small query."""
+    """An array of the texts. `pa.array` would import pandas, which takes longer than a small query."""
     encoded = [text.encode() for text in texts]
     offsets = struct.pack(f"{len(encoded) + 1}i", 0, *accumulate(map(len, encoded)))
     return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))

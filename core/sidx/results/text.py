@@ -45,7 +45,7 @@ def table_cell(column: Column, time_zone: str) -> str:
     if column.is_container:
         return _concat(_json(sql, value_type, column.holds_bytes))
     if value_type.base_type in TIMES:
-        pieces = [_clock_time(_present(sql, value_type), column.time_zone or time_zone)]
+        pieces = [f"toString({_present(sql, value_type)}, {column.time_zone or time_zone})"]
     else:
         pieces = [_text(sql, value_type, column.holds_bytes)]
     return _concat(_or_else(sql, value_type, pieces, "'NULL'"))
@@ -148,17 +148,13 @@ def _text(sql: str, value_type: ClickHouseType, holds_bytes: bool, bytes_prefix:
     if base == "Bool":
         return f"if({sql}, 'true', 'false')"
     if base in TIMES:
-        return f"concat(replaceOne({_clock_time(sql, format_str('UTC'))}, ' ', 'T'), 'Z')"
+        return f"concat(replaceOne(toString({sql}, 'UTC'), ' ', 'T'), 'Z')"
     if base not in FREE_TEXT + ALWAYS_BYTES:
         return f"toString({sql})"
     as_hex = f"concat({bytes_prefix}, lower(hex({sql})))"
     if holds_bytes or base in ALWAYS_BYTES:
         return as_hex
     return f"if(isValidUTF8({sql}) AND NOT startsWith({sql}, {BYTES_PREFIX}), {sql}, {as_hex})"
-
-
-def _clock_time(sql: str, time_zone: str) -> str:
-    return f"toString({sql}, {time_zone})"
 
 
 def _present(sql: str, value_type: ClickHouseType) -> str:

@@ -1,6 +1,6 @@
-"""Arrow columns as Python values and pandas series."""
+"""Results as Python values and pandas data frames."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -8,8 +8,9 @@ import pyarrow as pa
 from clickhouse_connect.datatypes.base import ClickHouseType
 from clickhouse_connect.datatypes.container import Array, Map, Tuple
 
-from sidx.results.arrow import as_bytes, is_text
+from sidx.results.arrow import as_bytes, is_text, unchecked_batches, unchecked_columns
 from sidx.results.columns import WIDE_INTEGERS, Column, unwrapped
+from sidx.results.statement import Statement
 
 if TYPE_CHECKING:
     import pandas
@@ -17,7 +18,18 @@ if TYPE_CHECKING:
 Restore = Callable[[Any], Any]
 
 
-def python_values(column: Column, array: pa.Array) -> list[Any]:
+def tuples(statement: Statement) -> Iterator[tuple[Any, ...]]:
+    for batch in unchecked_batches(statement):
+        yield from zip(*map(_python_values, statement.columns, batch.columns), strict=True)
+
+
+def data_frame(statement: Statement) -> "pandas.DataFrame":
+    import pandas
+
+    return pandas.DataFrame({column.key: _series(column, array) for column, array in unchecked_columns(statement)})
+
+
+def _python_values(column: Column, array: pa.Array) -> list[Any]:
     """Wide integers become `int`. A String becomes `str` if it is text, and `bytes` if it is not."""
     if unwrapped(column.type).base_type in WIDE_INTEGERS:
         return _integers(array)
@@ -30,19 +42,20 @@ def python_values(column: Column, array: pa.Array) -> list[Any]:
     return list(map(_restorer(column.type, _text_or_bytes if is_mixed else _unchanged), values))
 
 
-def series(column: Column, array: pa.Array) -> "pandas.Series":
-    """pandas would turn integers beside a NULL into floats, and do arithmetic on Decimals with 28 digits."""
+def _series(column: Column, array: pa.Array) -> "pandas.Series":
+    """An exact column: pandas would turn integers beside a NULL into floats, and round Decimals to 28 digits."""
     import pandas
 
-    if _needs_objects(column) or column.holds_bytes or not is_text(array):
-        return pandas.Series(python_values(column, array), dtype=object)
+    is_wide = unwrapped(column.type).base_type in WIDE_INTEGERS
+    if is_wide or column.is_container or column.holds_bytes or not is_text(array):
+        return pandas.Series(_python_values(column, array), dtype=object)
     if column.type.nullable and pa.types.is_integer(array.type):
         return array.to_pandas(types_mapper=lambda _: pandas.api.types.pandas_dtype(column.type.base_type))
     return array.to_pandas()
 
 
 def _integers(array: pa.Array) -> list[int | None]:
-    """Most amounts fit 64 bits, and then need no Decimal or text on their way."""
+    """Wide integers as `int`. Most fit 64 bits, and then need no Decimal or text on their way."""
     try:
         return list(array.cast(pa.int64()).to_pylist())
     except pa.ArrowInvalid:
@@ -50,13 +63,9 @@ def _integers(array: pa.Array) -> list[int | None]:
 
 
 def _times(array: pa.Array) -> list[datetime | None]:
-    """Arrow's own conversion takes ten times as long."""
+    """Times as `datetime`. Arrow's own conversion takes ten times as long."""
     zone, seconds = pa.scalar(0, array.type).as_py().tzinfo, array.cast(pa.int64()).to_pylist()
     return [None if each is None else datetime.fromtimestamp(each, zone) for each in seconds]
-
-
-def _needs_objects(column: Column) -> bool:
-    return column.is_container or unwrapped(column.type).base_type in WIDE_INTEGERS
 
 
 def _restorer(value_type: ClickHouseType, string: Restore) -> Restore:
