@@ -134,7 +134,7 @@ def test_a_writer_waits_for_a_reader_to_end(tmp_path, monkeypatch):
         indexer.writer()
     with subprocess.Popen([SIDX, "query", ENDLESS, "--db", tmp_path, "-f", "csv"], stdout=subprocess.PIPE) as reader:
         assert reader.stdout.readline() == b"number\n"
-        monkeypatch.setattr("sidx.database.relay.writers.time.sleep", lambda _: (reader.kill(), reader.wait()))
+        monkeypatch.setattr("sidx.database.relay.time.sleep", lambda _: (reader.kill(), reader.wait()))
         with Indexer(tmp_path) as indexer:
             assert not indexer.writer().read_only
             assert reader.returncode is not None

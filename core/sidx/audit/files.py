@@ -109,14 +109,14 @@ def _failed_checks(db: Store, table: str, bounds: Spans) -> Iterator[tuple[str, 
 
 
 def _partitions(db: Store, table: str, bounds: Spans) -> list[str]:
-    """From the parts' indexes of their lowest and highest ledger, since a damaged column cannot be read."""
+    """A clause for each partition within the bounds. It reads only indexes, since a column may be damaged."""
     [(lowest, highest)] = db.rows(f"SELECT min(ledger), max(ledger) FROM {table}")
     first, last = max(lowest, bounds.first) // PARTITION_LEDGERS, min(highest, bounds.last) // PARTITION_LEDGERS
     return [f"PARTITION {number}" for number in range(first, last + 1)]
 
 
 def _failed_read(db: Store, table: str, within: str) -> Iterator[tuple[str, str]]:
-    """For a user who may only read: every block has a checksum of its own, which reading it verifies."""
+    """Checks a table by reading it, which verifies each block's checksum. A read-only user can do no more."""
     try:
         db.rows(f"SELECT count() FROM {table} WHERE {within} AND NOT ignore(*)")
     except DatabaseUnavailableError:
@@ -126,7 +126,7 @@ def _failed_read(db: Store, table: str, within: str) -> Iterator[tuple[str, str]
 
 
 def _ledgers_in(db: Store, table: str, part: str) -> Span | None:
-    """Where even the part's index cannot be read, it may hold any ledger of its partition."""
+    """The ledgers that a part may hold: all of its partition's, where even its index cannot be read."""
     if not part or table in _BOOKKEEPING:
         return None
     try:

@@ -65,7 +65,7 @@ def table_damage(db: Store, table: StoredTable, owners: Ownership) -> list[Probl
 
 
 def broken_links(db: Store, lake: Ownership, window: Spans) -> list[Problem]:
-    """Names both ledgers of a link, since either may be the stranger."""
+    """The ledgers whose hashes do not link up. Both of a link are named, since either may be the wrong one."""
     later: list[int] = []
     for chunk in _chunks(db, LEDGERS, lake.within(lake.complete & window)):
         later += _contradicting(db, lake.within(lake.complete & with_neighbours(chunk.spans)))
@@ -82,7 +82,7 @@ def kept_damage(db: Store, kept: Ownership) -> list[Problem]:
 
 
 def _chunks(db: Store, storage: str, owners: Ownership, weight: str = "1") -> list[Ownership]:
-    """By rows, not by ledgers: each chunk costs a query, and each of its rows memory."""
+    """Cuts the owners into chunks of about equal rows: each chunk costs a query, and each of its rows memory."""
     buckets = db.rows(
         f"SELECT ledger - ledger % {BUCKET_LEDGERS} AS first, sum({weight}) FROM {storage} "
         f"WHERE {owners.sql_filter()} GROUP BY first ORDER BY first"
@@ -110,7 +110,7 @@ def _by_commit(tally: Tally, owners: Ownership) -> Counter[Commit]:
 
 
 def _lake_faults(db: Store, lake: Lake, tallies: Mapping[LakeTable, Tally]) -> Iterator[tuple[tuple[Kind, str], Spans]]:
-    """Each ledger's header says how many rows it has in the tables that have a column there."""
+    """The ledgers that have no header, repeated rows, or another number of rows than their header says."""
     counted = {table: table.count_column for table in tallies if table.count_column}
     headers = db.rows(lake.select(LEDGERS, ", ".join(["ledger", *counted.values()])))
     stored = Spans.of(header[0] for header in headers)
@@ -124,7 +124,7 @@ def _lake_faults(db: Store, lake: Lake, tallies: Mapping[LakeTable, Tally]) -> I
 
 
 def _wrong_totals(subject: str, place: str, owners: Ownership, totals: Counter[Commit]) -> list[Problem]:
-    """Of a commit that is seen only in part, all that is known is that it cannot have more rows than it wrote."""
+    """The commits that have other rows than they wrote. One that is seen only in part may have fewer."""
     return [
         Problem(Kind.WRONG_COUNT, subject, span, f"{commit.rows} rows were committed, and {place} has {totals[commit]}")
         for span, commit in owners

@@ -1,6 +1,5 @@
 """Numbered ranges, and the commit log that decides which rows of them are visible."""
 
-from sidx.ranges.attempts import Attempt, grown
 from sidx.ranges.cleanup import (
     GRACE_SECONDS,
     collect_garbage,
@@ -12,7 +11,7 @@ from sidx.ranges.cleanup import (
     remove_rows,
 )
 from sidx.ranges.commits import Commit, Status
-from sidx.ranges.log import CommitLog, owners_among
+from sidx.ranges.log import Attempt, CommitLog, grown, owners_among
 from sidx.ranges.ownership import Ownership
 from sidx.ranges.spans import LAST_LEDGER, Span, Spans, changes_in
 from sidx.ranges.storage import count_by_span, count_rows, owner_view_sql, require_rows, storage_sql

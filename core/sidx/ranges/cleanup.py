@@ -10,8 +10,7 @@ from itertools import islice
 from sidx.database import Database, quote, quote_all
 from sidx.errors import DatabaseError
 from sidx.ranges.commits import Commit
-from sidx.ranges.lines import Line
-from sidx.ranges.log import LOG, CommitLog
+from sidx.ranges.log import LOG, CommitLog, Line
 from sidx.ranges.spans import Spans
 from sidx.ranges.storage import count_rows
 from sidx_decoders.sql.expr import identifier
@@ -44,7 +43,7 @@ logger = logging.getLogger(__name__)
 
 @contextmanager
 def leaving_for_later(work: str) -> Iterator[None]:
-    """Clean-up that fails must not fail the job that it follows."""
+    """Turns a database error into a warning: clean-up that fails must not fail the job that it follows."""
     try:
         yield
     except DatabaseError as error:
@@ -53,18 +52,20 @@ def leaving_for_later(work: str) -> Iterator[None]:
 
 def finish_merges(db: Database, patience: float = MERGE_PATIENCE_SECONDS) -> None:
     """Wait for the merges under way. The embedded engine drops them on exit, so short jobs would never end one."""
+    if db.engine.is_shared:
+        return
     deadline = time.monotonic() + patience
-    while not db.engine.is_shared and db.rows("SELECT 1 FROM system.merges LIMIT 1"):
+    while db.rows("SELECT 1 FROM system.merges LIMIT 1"):
         if time.monotonic() > deadline:
             logger.info("a merge of stored parts is left to a later run")
             return
         time.sleep(_POLL_SECONDS)
-    for (table,) in [] if db.engine.is_shared else db.rows(_HOLDING_SUPERSEDED_PARTS):
+    for (table,) in db.rows(_HOLDING_SUPERSEDED_PARTS):
         _delete_superseded_parts(db, table)
 
 
 def _delete_superseded_parts(db: Database, table: str) -> None:
-    """A short run ends before the embedded engine's cleaner has its turn. Dropping no partition gives it one."""
+    """Runs the embedded engine's cleaner, by dropping no partition. A short run would end before its turn."""
     if not db.engine.is_shared:
         with db.engine.memory.updating(table, lambda unchanged: unchanged):
             db.command(f"ALTER TABLE {identifier(table)} DROP PARTITION ID 'none'")
@@ -166,7 +167,7 @@ def _rewrite(db: Database, table: str, clause: str, largest_part_rows: int) -> b
 
 
 def _delete(db: Database, table: str, clause: str) -> bool:
-    """Waits only while the engine is at work on the table, and takes back a deletion that it does not begin."""
+    """Deletes rows, and tells whether they went. Waits while the engine works, and cancels what it does not begin."""
     db.command(f"ALTER TABLE {table} DELETE {clause}", {"mutations_sync": 0})
     of_table = f"database = currentDatabase() AND table = {quote(table)}"
     progress = (

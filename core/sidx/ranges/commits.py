@@ -9,9 +9,8 @@ from sidx.ranges.spans import Span
 COMPLETE = 1 << 63
 """Set in every attempt but an excerpt's, so that an excerpt never outranks a complete ledger."""
 
-
 UNIQUE_BITS = 20
-"""An attempt's lowest. That leaves the clock's milliseconds 43 bits: enough until the year 2248."""
+"""An attempt's random low bits. They leave the clock's milliseconds 43 bits: enough until the year 2248."""
 
 
 class Status(StrEnum):

@@ -10,16 +10,15 @@ from array import array
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
 from sidx.database import FORMAT_VERSION, Database, quote, quote_all
 from sidx.errors import DatabaseError
-from sidx.ranges.commits import COMPLETE, UNIQUE_BITS, Commit, Status
-from sidx.ranges.lines import Line
+from sidx.ranges.commits import COMPLETE, OWNING, UNIQUE_BITS, Commit, Status, latest
 from sidx.ranges.ownership import Ownership
 from sidx.ranges.packs import Pack, packed
-from sidx.ranges.spans import LAST_LEDGER, Span
+from sidx.ranges.spans import LAST_LEDGER, Span, Spans
 from sidx_templates import render
 
 EVERY_LEDGER = Span(0, LAST_LEDGER)
@@ -31,6 +30,46 @@ _COLUMNS = (
 )
 _PACKED = "packed_edges, packed_attempts, packed_source_attempts, packed_rows"
 _SMALL_BLOCKS = {"max_block_size": 1024, "max_threads": 1}
+
+
+class Line:
+    """What the log says of one table: the latest entry under each attempt and first ledger. It is immutable."""
+
+    def __init__(self, entries: Iterable[Commit | Pack] = ()) -> None:
+        self._entries = list(entries)
+        self._singles = [entry for entry in self._entries if isinstance(entry, Commit)]
+        self.packs = [entry for entry in self._entries if isinstance(entry, Pack)]
+
+    @cached_property
+    def owners(self) -> Ownership:
+        return Ownership.of(entry for entry in self._entries if entry.status in OWNING)
+
+    @property
+    def unfinished(self) -> Ownership:
+        """The latest `processing` or `failed` entry of each ledger that is neither complete nor dropped."""
+        news = Ownership.of(entry for entry in self._singles if entry.status not in OWNING)
+        return news.within(~(self.owners.complete | self.owners.dropped))
+
+    @property
+    def spent(self) -> list[Commit]:
+        """The entries that no longer say anything of any ledger. A tombstone is one only under a higher attempt."""
+        current = {entry for _, entry in self.unfinished}
+        stored = [pack.entry for pack in self.packs if pack.entry and not self.owners.owns_any(pack)]
+        loose = [pack for pack in self.packs if not (pack.entry or self.owners.is_intact(pack))]
+        doubted = [commit for pack in loose for commit in pack.commits(pack.extent)]
+        return stored + [
+            entry for entry in [*self._singles, *doubted] if entry not in current and not self.owners.owns_any(entry)
+        ]
+
+    def entries(self, near: Span) -> list[Commit]:
+        """Those that reach into `near`."""
+        singles = (each for each in self._singles if each.span.overlaps(near))
+        return latest([*(commit for pack in self.packs for commit in pack.commits(near)), *singles])
+
+    def after(self, commits: Iterable[Commit]) -> "Line":
+        """The line as it would be read once these are recorded."""
+        news = (replace(commit, worker="") if commit.status in OWNING else commit for commit in commits)
+        return Line([*self.packs, *latest([*self._singles, *news])])
 
 
 class _Clock:
@@ -59,7 +98,7 @@ class _Owners(dict[str, Ownership]):
 
 
 class CommitLog:
-    """An embedded database has no other writer, so its log is read once and then kept up to date in memory."""
+    """Reads and writes the log. That of an embedded database, which has no other writer, is kept in memory."""
 
     def __init__(self, db: Database) -> None:
         if db.format < FORMAT_VERSION:
@@ -149,7 +188,7 @@ class CommitLog:
     def lines(
         self, datasets: Iterable[str], near: Span = EVERY_LEDGER, older_than: float | None = None
     ) -> dict[str, Line]:
-        """Entries that lie outside `near` may be left out. Age is in seconds."""
+        """The line of each dataset. Entries that lie outside `near` may be left out. Age is in seconds."""
         names = list(datasets)
         if self.db.engine.is_shared or older_than is not None:
             reaches = f"first_ledger <= {near.last} AND last_ledger >= {near.first}"
@@ -219,3 +258,61 @@ def _kind(top_bit: int, source_bit: int, tries: int, parts: list[bytes], *texts:
     dataset, status, context, worker, error, error_code = (text.decode(errors="replace") for text in texts)
     names = frozenset(part.decode() for part in parts)
     return Commit(dataset, top_bit, Span(0, 0), status, 0, source_bit, context, names, worker, tries, error, error_code)
+
+
+class Attempt:
+    """One id for as long as a job can keep it, with commits that grow. Callers on several threads hold a lock."""
+
+    def __init__(self, log: CommitLog) -> None:
+        self._log = log
+        self.id = log.new_attempt()
+        self._claimed: dict[str, Spans] = {}
+        self._commits: list[Commit] = []
+
+    def claim(self, spans: Spans, owners: Ownership, dataset: str = "") -> bool:
+        """Takes the spans, unless this attempt has had any of them, or would not outrank their owners."""
+        claimed = self._claimed.get(dataset, Spans())
+        if claimed & spans or any(commit.attempt > self.id for _, commit in owners.within(spans).with_tombstones):
+            return False
+        self._claimed[dataset] = claimed | spans
+        return True
+
+    def commit(self, commits: list[Commit]) -> None:
+        """Record the commits in one insert, each joined to those that it touches."""
+        self._log.record(self.stage(commits))
+
+    def stage(self, commits: list[Commit]) -> set[Commit]:
+        """What to record for these commits. The caller records it, or else gives this attempt up."""
+        before, self._commits = self._commits, _joined_up([*self._commits, *commits])
+        return set(self._commits) - set(before)
+
+    def restamped(self, commits: Iterable[Commit], context: str) -> None:
+        """Follow the log, so that the next commit under this context still joins them."""
+        keys = {(commit.dataset, commit.attempt, commit.span) for commit in commits}
+        self._commits = [
+            replace(own, context=context) if (own.dataset, own.attempt, own.span) in keys else own
+            for own in self._commits
+        ]
+
+
+def grown(recorded: list[Commit], commits: Iterable[Commit]) -> set[Commit]:
+    """What to record so that the commits join those that they touch, whichever process recorded them."""
+    recorded = [replace(commit, worker="") for commit in recorded]
+    return set(_joined_up([*recorded, *commits])) - set(recorded)
+
+
+def _joined_up(commits: list[Commit]) -> list[Commit]:
+    kept: list[Commit] = []
+    for commit in sorted(commits, key=lambda commit: (commit.dataset, commit.attempt, commit.span)):
+        kept.append(_joined(kept.pop(), commit) if kept and _continues(kept[-1], commit) else commit)
+    return kept
+
+
+def _continues(before: Commit, commit: Commit) -> bool:
+    is_alike = replace(before, span=commit.span, rows=commit.rows, tries=commit.tries) == commit
+    return is_alike and before.span.last + 1 == commit.span.first
+
+
+def _joined(before: Commit, commit: Commit) -> Commit:
+    span = Span(before.span.first, commit.span.last)
+    return replace(commit, span=span, rows=before.rows + commit.rows, tries=max(before.tries, commit.tries))

@@ -27,6 +27,9 @@ class Span:
     def count(self) -> int:
         return self.last - self.first + 1
 
+    def overlaps(self, other: "Span") -> bool:
+        return self.first <= other.last and other.first <= self.last
+
     def __contains__(self, ledger: int) -> bool:
         return self.first <= ledger <= self.last
 
@@ -116,7 +119,7 @@ class Spans:
         return zip(self._edges[::2], self._edges[1::2], strict=True)
 
     def _edges_within(self, first: int, beyond: int) -> list[int]:
-        """A ledger is in the set if an odd number of edges lie at or before it."""
+        """The edges of the part from `first` on. A ledger is in a set if an odd number lie at or before it."""
         low, high = bisect_right(self._edges, first), bisect_left(self._edges, beyond)
         return [first] * (low % 2) + self._edges[low:high] + [beyond] * (high % 2)
 

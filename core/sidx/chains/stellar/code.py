@@ -106,7 +106,7 @@ def contracts_running(db: Store, lake: Lake, hashes: Iterable[str]) -> set[str]:
 
 
 def news_sql(lake: Lake) -> str:
-    """An upgrade that its own operation undoes shows only in the events."""
+    """A query for what the lake shows of code. It reads events too: only they show an upgrade undone at once."""
     sighted = lake.select(VERSIONS, "contract_id, wasm_hash, isNotNull(tag), previous_executable != executable")
     upgraded = lake.select(EVENTS, "contract_id, NULL, 0, 1", events.IS_UPGRADE)
     return f"SELECT DISTINCT * FROM ({sighted} UNION ALL {upgraded})"
@@ -165,7 +165,7 @@ class _Code:
         return UNSEEN if is_rewritten else self._tags.hash_of(executable, toid) or UNSEEN
 
     def history(self, called: set[int]) -> CodeHistory:
-        """A contract cannot be re-entered, so where it took the top-level call, that one call was all that it ran."""
+        """Its code by position. Where it took the top-level call, that was all it ran: it cannot be re-entered."""
         steps = {(toid, 0): hashes for toid, hashes in self._starts.items()}
         starts = sorted(self._starts)
         for toid, (place, hashes) in self.doubts.items():
@@ -204,7 +204,7 @@ def _sightings(db: Store, lake: Lake, contracts: Iterable[str], tagged: bool) ->
 
 
 def _sighting(toid: int, rows: list[tuple[int, bytes, bytes]]) -> _Sighting:
-    """The instance's own rows have index -1. They show how the operation left it, and the events each step."""
+    """Joins an operation's rows. The instance's own (index -1) show how it was left, and the events each step."""
     upgrades = tuple((index, _executable(old), _executable(new)) for index, old, new in rows if index >= 0)
     index, before, after = rows[0]
     if upgrades:

@@ -160,7 +160,7 @@ class _Import:
         )
 
     def _count_written(self, spans: Spans, attempt: int) -> dict[str, int]:
-        """Every staged ledger must have its row, and that row says how many events it must have."""
+        """The rows written, once checked: one for each staged ledger, and as many events as those say."""
         own = f"{spans.sql_filter()} AND _attempt = {attempt}"
         [(ledgers,)] = self._db.rows(f"SELECT uniqExact(ledger) FROM {self._staged(spans)}")
         [(events,)] = self._db.rows(f"SELECT sum(event_count) FROM {LEDGERS} WHERE {own}")
