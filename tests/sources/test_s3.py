@@ -16,8 +16,7 @@ from sidx.chains.stellar.sources import open_sources
 from sidx.errors import SourceError, SourceUnavailableError
 from sidx.ranges.spans import Span, Spans
 from sidx.sources import SourceOptions
-from sidx.sources.s3_bucket import Bucket
-from sidx.sources.s3_downloads import Downloads
+from sidx.sources.s3_bucket import Bucket, Downloads
 from tests.support.minio import free_port
 from tests.support.sep54 import batch, lake_objects, ledgers_read
 

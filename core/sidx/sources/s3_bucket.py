@@ -1,9 +1,14 @@
-"""Objects under one prefix of a bucket, through boto3, with each failure named and none showing a credential."""
+"""Lists and downloads the objects under one prefix of a bucket. Each failure is named, and none shows a credential."""
 
+import asyncio
+import logging
 import re
+import threading
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import closing, contextmanager
-from functools import cached_property
+from datetime import UTC, datetime, timedelta
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -11,10 +16,12 @@ import boto3
 import botocore.session
 from botocore import UNSIGNED, exceptions
 from botocore.config import Config
+from obstore.store import HTTPStore, S3Store
 from urllib3.exceptions import SSLError
 
 from sidx.errors import SourceError, SourceUnavailableError
 from sidx.sources.base import SourceOptions
+from sidx.sources.retrying import Requester
 from sidx.text.redaction import public_name, silence_wire_logs
 
 BOTO3_CONNECTIONS = 16
@@ -43,9 +50,14 @@ _PUBLIC_SETTINGS = {
     "s3": {"addressing_style": "virtual"},
 }
 
+# boto3 renews credentials 10 minutes before they expire at the latest, and obstore asks 5 minutes before this.
+_CREDENTIALS_LIFE = timedelta(minutes=9)
+
+_log = logging.getLogger(__name__)
+
 
 class DeniedError(SourceError):
-    """S3 also answers so for a missing key, if listing is not allowed."""
+    """Access is denied. S3 also answers so for a missing key, if listing is not allowed."""
 
 
 class Address(NamedTuple):
@@ -141,7 +153,7 @@ class Bucket:
             raise SourceError(f"{name}: {_first_clause(error)}") from None
 
     def _refusal(self, name: str, reply: dict[str, Any]) -> SourceError:
-        """S3's own message is left out, since it may quote the access key or the token."""
+        """The error for a refusal, without S3's own message, which may quote the access key or the token."""
         code, status = reply.get("Error", {}).get("Code", ""), reply["ResponseMetadata"]["HTTPStatusCode"]
         if status >= 500 or status in (408, 429) or code == "RequestTimeout":
             return SourceUnavailableError(f"{name}: the server is busy or down ({code})")
@@ -165,5 +177,81 @@ class PublicBucket(Bucket):
 
 
 def _first_clause(error: Exception) -> str:
-    """After a colon or in quotes, boto3 repeats the value at fault, which may be a secret."""
+    """The message up to a colon or a quote, after which boto3 repeats the value at fault, maybe a secret."""
     return re.split(r":|\sb?['\"]", str(error))[0]
+
+
+class TooLargeToWaitError(Exception):
+    """The object would take too much memory while it waits for its reader."""
+
+
+class Downloads:
+    """Downloads many objects at once.
+
+    A GET costs boto3 about ten times the CPU that it costs obstore. So obstore tries each object once, at the address
+    and with the credentials that boto3 has found. If that fails, boto3 takes over, with its retries and named failures.
+    """
+
+    def __init__(self, bucket: Bucket, requester: Requester, options: SourceOptions) -> None:
+        self._bucket, self._requester, self._options = bucket, requester, options
+        self._loop = _event_loop()
+        self._slots = asyncio.Semaphore(options.s3_concurrency)
+        self._boto3_slots = threading.Semaphore(min(options.s3_concurrency, BOTO3_CONNECTIONS))
+
+    def start(self, key: str, room: int, limit: int) -> Future[bytes | None]:
+        """Gives None if there is no such object. One of over `room` bytes is left for `start_with_boto3`."""
+        self._requester.pause(0)
+        return asyncio.run_coroutine_threadsafe(self._download(key, room, limit), self._loop)
+
+    def start_with_boto3(self, key: str, limit: int) -> Future[bytes | None]:
+        def download() -> bytes | None:
+            with self._boto3_slots:
+                return self._bucket.get(key, limit)
+
+        return self._requester.start(download)
+
+    async def _download(self, key: str, room: int, limit: int) -> bytes | None:
+        async with self._slots:
+            try:
+                reply = await self._store.get_async(key)
+                if reply.meta["size"] <= room:
+                    return (await reply.bytes_async()).to_bytes()
+            except Exception as error:
+                # The message may quote the access key.
+                _log.debug("%s/%s is left to boto3 after %s", self._bucket.name, key, type(error).__name__)
+                return await asyncio.wrap_future(self.start_with_boto3(key, limit))
+        raise TooLargeToWaitError
+
+    @cached_property
+    def _store(self) -> HTTPStore | S3Store:
+        """obstore's client. Unsigned, it is plain HTTP, which no AWS variable sends elsewhere or after credentials."""
+        address, timeout = self._bucket.address, timedelta(seconds=self._options.source_timeout)
+        settings: dict[str, Any] = {
+            "client_options": {"allow_http": True, "timeout": timeout, "connect_timeout": timeout},
+            "retry_config": {"max_retries": 0},
+        }
+        if address.region is None:
+            return HTTPStore(address.url, **settings)
+        # With this style the endpoint is taken as it is, whether the bucket is in its host or in its path.
+        return S3Store(
+            "unused",
+            endpoint=address.url,
+            aws_endpoint_url_s3=address.url,
+            virtual_hosted_style_request=True,
+            region=address.region,
+            credential_provider=partial(_credentials, self._bucket),
+            **settings,
+        )
+
+
+def _credentials(bucket: Bucket) -> Any:
+    access_key, secret_key, token = bucket.credentials()
+    expiry = datetime.now(UTC) + _CREDENTIALS_LIFE
+    return {"access_key_id": access_key, "secret_access_key": secret_key, "token": token, "expires_at": expiry}
+
+
+@cache
+def _event_loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="sidx-downloads", daemon=True).start()
+    return loop

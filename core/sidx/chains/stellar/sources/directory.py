@@ -56,9 +56,9 @@ def _sources_in_folder(folder: Path, passphrase: str) -> Sequence[Source]:
     ledgers = LedgerDirectory(folder, passphrase)
     is_lake = ledgers.latest() is not None or (folder / sep54.MANIFEST).exists()
     others = ledgers.other_entries()
-    finished = [path for path in others if path.is_file() and not is_unfinished(path.name)]
+    finished = [path for path in others if path.is_file() and not _is_unfinished(path.name)]
     with_events = [path for path in finished if (has_json_name(path) and not is_lake) or _shows_events(path)]
-    report_passed_over(folder, sorted(path.name for path in {*others} - {*with_events}))
+    _report_passed_over(folder, sorted(path.name for path in {*others} - {*with_events}))
     events = [EventFile(path, passphrase) for path in with_events]
     return [ledgers, *events] if is_lake or not events else events
 
@@ -142,16 +142,16 @@ class _Folder:
             self._next_listing = time.monotonic() + (time.thread_time() - started) * _PAUSE_PER_LISTING_TIME
 
     def _loose_runs(self, names: list[str]) -> list[_Run]:
-        """A folder's time stamp misses a file that grows, so the one that was written last is watched too."""
+        """The runs in files of other names. The newest is watched too, as a folder's time stamp misses its growth."""
         known = {name: file for name, file in self._loose.items() if not file.has_changed()}
-        files = (name for name in names if not is_unfinished(name) and (self.path / name).is_file())
+        files = (name for name in names if not _is_unfinished(name) and (self.path / name).is_file())
         self._loose = {name: known.get(name) or _LooseFile(self.path / name) for name in files}
         self._last_written = max(self._loose.values(), key=lambda file: file.version, default=None)
         held = {name: file.ledgers for name, file in self._loose.items() if file.ledgers}
         new = set(names) - held.keys() - self.others
         self.others = set(names) - held.keys()
         if self.reports_others:
-            report_passed_over(self.path, sorted(name for name in new if not is_unfinished(name)))
+            _report_passed_over(self.path, sorted(name for name in new if not _is_unfinished(name)))
         return [_Run(self.path, span, file) for file in held.values() for span in file.available()]
 
 
@@ -170,12 +170,12 @@ def _named_runs(folder: Path, names: list[str]) -> tuple[list[_Run], list[str]]:
     return runs, others
 
 
-def is_unfinished(name: str) -> bool:
-    """Programs write under a hidden or temporary name, and rename the file when it is whole."""
+def _is_unfinished(name: str) -> bool:
+    """Whether it is a hidden or temporary name, which programs use until a file is whole."""
     return name.startswith(".") or name.endswith(_UNFINISHED_SUFFIXES)
 
 
-def report_passed_over(folder: Path, names: list[str]) -> None:
+def _report_passed_over(folder: Path, names: list[str]) -> None:
     if names:
         shown = ", ".join(names[:_NAMES_SHOWN]) + (", …" if len(names) > _NAMES_SHOWN else "")
         count = "1 file or folder" if len(names) == 1 else f"{len(names):,} files or folders"
@@ -215,7 +215,7 @@ class LedgerDirectory(LedgerSource):
 
     def objects(self, span: Span) -> Iterator[LedgerObject]:
         with self._lock:
-            runs = [run for folder in self._folders(span) for run in folder.runs if _overlap(run.span, span)]
+            runs = [run for folder in self._folders(span) for run in folder.runs if run.span.overlaps(span)]
         next_ledger = span.first
         for run in sorted(runs, key=lambda run: run.span.first):
             if next_ledger <= (last := min(run.span.last, span.last)):
@@ -226,7 +226,7 @@ class LedgerDirectory(LedgerSource):
         """The root, then its partitions, newest first."""
         yield self._refreshed(self._root)
         for span, folder in self._root.partitions.values():
-            if _overlap(span, within):
+            if span.overlaps(within):
                 yield self._refreshed(folder)
 
     def _refreshed(self, folder: _Folder) -> _Folder:
@@ -236,7 +236,3 @@ class LedgerDirectory(LedgerSource):
             except FileNotFoundError:
                 raise SourceUnavailableError(f"{folder.path}: the directory is gone") from None
         return folder
-
-
-def _overlap(one: Span, other: Span) -> bool:
-    return one.first <= other.last and other.first <= one.last

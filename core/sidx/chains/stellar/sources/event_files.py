@@ -7,12 +7,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import lru_cache
+from operator import attrgetter
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from more_itertools import constrained_batches
 
 from sidx.chains.stellar.networks import PUBNET, TESTNET
 from sidx.chains.stellar.sources.event_forms import EventForms
@@ -23,9 +25,10 @@ from sidx.ranges.positions import LAST_OPERATION, LAST_TRANSACTION, split_toids
 from sidx.sources.base import EventSource, require_network
 from sidx_decoders.stellar import strkey
 
-_BYTES_PER_BATCH = 12 << 20
 Converted = TypeVar("Converted")
 
+_BYTES_PER_BATCH = 12 << 20
+"""ClickHouse wants few large inserts."""
 _REQUIRED = ("id", "ledgerClosedAt", "txHash", "value")
 _TYPES = ["contract", "system", "diagnostic"]
 _NAMED_TOPICS = 4
@@ -45,9 +48,9 @@ class EventFile(EventSource):
         try:
             with open_saved(self._path) as stream, as_text(stream) as file, ThreadPoolExecutor(1) as parser:
                 refuse_known_form(self.name, start_of(stream))
-                yield from _gathered(self._real_events(_one_ahead(read_blocks(file, forms), parser)))
-        except BadLineError as error:
-            raise error.in_file(self.name) from None
+                tables = filter(len, self._real_events(_one_ahead(read_blocks(file, forms), parser)))
+                for group in constrained_batches(tables, _BYTES_PER_BATCH, get_len=attrgetter("nbytes"), strict=False):
+                    yield pa.concat_tables(group).combine_chunks()
         except UnicodeDecodeError:
             hint = "" if self._path.is_file() else ". A pipe cannot carry ledgers: save them in a file"
             raise SourceError(f"{self.name}: neither a ledger file nor JSON in UTF-8{hint}") from None
@@ -65,14 +68,14 @@ class EventFile(EventSource):
             yield _only_real(self._renumbered(pa.concat_tables(from_rpc22)))
 
     def _prove_network(self, rows: pa.Table) -> None:
-        """Events do not name their network, but the address of the lumen's contract gives it away."""
+        """Refuses events of another network. They name none, but the address of the lumen's contract gives it away."""
         emitters = rows["contract_id"].unique().to_pylist()
         for passphrase in (PUBNET, TESTNET):
             if _lumen_contract(passphrase) in emitters:
                 require_network(self.name, passphrase, self._passphrase)
 
     def _renumbered(self, rows: pa.Table) -> pa.Table:
-        """RPC 22 counted diagnostics too. An event's later number is known only if all before it are there."""
+        """Numbers events as RPC 23 does. RPC 22 counted diagnostics too, so all earlier events must be there."""
         names = ("ledger", "tx_index", "event_index", "is_real")
         events = list(zip(*(rows[name].to_pylist() for name in names), strict=True))
         real_before: defaultdict[tuple[int, int], list[int]] = defaultdict(lambda: [0])
@@ -91,7 +94,7 @@ class EventFile(EventSource):
 
 
 def _one_ahead(blocks: Iterator[Block], parser: Executor) -> Iterator[Block]:
-    """The next block is parsed while this one is checked and stored."""
+    """Parses the next block while this one is checked and stored."""
     coming = parser.submit(next, blocks, None)
     while block := coming.result():
         coming = parser.submit(next, blocks, None)
@@ -110,19 +113,6 @@ def _checked_rows(block: Block) -> pa.Table:
 def _only_real(rows: pa.Table) -> pa.Table:
     stored = rows.drop_columns(["is_real", "is_rpc22"])
     return stored if pc.all(rows["is_real"]).as_py() else stored.filter(rows["is_real"])
-
-
-def _gathered(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
-    """ClickHouse wants few large inserts."""
-    waiting: list[pa.Table] = []
-    size = 0
-    for table in filter(len, tables):
-        waiting.append(table)
-        if (size := size + table.nbytes) >= _BYTES_PER_BATCH:
-            yield pa.concat_tables(waiting).combine_chunks()
-            waiting, size = [], 0
-    if waiting:
-        yield pa.concat_tables(waiting).combine_chunks()
 
 
 def _lumen_contract(passphrase: str) -> str:
@@ -165,7 +155,7 @@ def _require(is_right: pa.Array, cause: str) -> None:
 def _convert(
     fields: dict[str, pa.Array], name: str, convert: Callable[[pa.Array], Converted], expected: str
 ) -> Converted:
-    """`convert` raises ValueError for a whole column. Halving finds the first row at fault."""
+    """Converts a field. `convert` raises ValueError for a whole column, so halving finds the first row at fault."""
     column = fields[name]
     try:
         return convert(column)
@@ -200,7 +190,7 @@ def _split_ids(ids: pa.Array) -> dict[str, pa.Array]:
 
 
 def _is_fee(position: dict[str, pa.Array]) -> pa.Array:
-    """Fee events have positions outside every operation, and are real even when their transaction failed."""
+    """Which events stand outside every operation. Those are fees, which are real even if their transaction failed."""
     transaction, operation = position["tx_index"].to_numpy(), position["op_index"].to_numpy()
     return pa.array((transaction == 0) | (transaction == LAST_TRANSACTION) | (operation == LAST_OPERATION))
 

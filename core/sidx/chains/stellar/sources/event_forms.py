@@ -10,8 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from sidx.chains.stellar.sources.saved_files import WHAT_TO_SAVE
-from sidx.chains.stellar.sources.saved_xdr import is_bare_case, js_bytes, parsed, plain_key
+from sidx.chains.stellar.sources.saved_files import WHAT_TO_SAVE, is_bare_case, js_bytes, parsed, plain_key
 from sidx.ranges.positions import LAST_OPERATION, LAST_TRANSACTION, event_id
 from sidx_decoders.stellar import strkey
 
@@ -123,7 +122,7 @@ class EventForms:
             yield common | _event_fields(event, event_id(tx.ledger, *position))
 
     def _numbered_fees(self, tx: _Transaction, fees: list[Any]) -> Iterator[tuple[tuple[int, int, int], Any]]:
-        """Fees before and after all transactions are counted through the ledger, so none may have been skipped."""
+        """The fee events whose position is known. Some are counted through the ledger, and need all before them."""
         if tx.ledger != self._ledger or tx.order == 1:
             self._ledger, self._next_order, self._fees_so_far = tx.ledger, 1, Counter()
         is_next = tx.order == self._next_order
@@ -138,7 +137,7 @@ class EventForms:
                 self._fees_left_out += 1
 
     def _listed_hash(self, given: str, envelope: Any) -> str:
-        """getTransaction repeats the hash that it was asked for. Of a fee bump, a ledger lists only the outer one."""
+        """The hash in the ledger: of a fee bump, the outer one. getTransaction repeats the one it was asked for."""
         with suppress(ValueError):
             if bump := parsed("TransactionEnvelope", envelope).fee_bump:
                 network = strkey.network_id(self._passphrase)

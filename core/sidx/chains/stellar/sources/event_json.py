@@ -68,26 +68,18 @@ class _Finder:
         self._refused_window = ""
 
     def in_file(self) -> Iterator[Any]:
-        try:
-            while self._text.skip_space():
-                yield from self._take_run(len(self._text.window), _parse_lines) or self._in_value()
-        except RecursionError:
-            raise BadLineError(self._text.line, "the JSON is nested too deeply") from None
+        return self._text.walk(lambda: self._take_run(len(self._text.window), _parse_lines) or self._in_value())
 
     def _in_value(self) -> Iterator[Block | _Event]:
         text = self._text
-        character, line = text.skip_space(), text.line
-        if character == "[":
-            for _ in text.items("[", "]"):
-                yield from self._take_items() or self._in_value()
-        elif character == "{":
-            yield from self._take_event() or self._in_members()
-        else:
-            found = json.dumps(text.take_value())
-            raise BadLineError(line, f"expected an event or a getEvents reply, found {found:.40}{_hint(found)}")
+        for is_item in text.values():
+            if text.skip_space() != "{":
+                line, found = text.line, json.dumps(text.take_value())
+                raise BadLineError(line, f"expected an event or a getEvents reply, found {found:.40}{_hint(found)}")
+            yield from (is_item and self._take_items()) or self._take_event() or self._in_members()
 
     def _take_items(self) -> list[Block]:
-        """Guesses where the array's last whole item within reach ends. Only a right guess parses."""
+        """Takes many items at once, by guessing where the last one within reach ends. Only a right guess parses."""
         text = self._text
         if not self._may_start_run():
             return []
@@ -127,8 +119,8 @@ class _Finder:
         """A key at a time: a reply, which can be of any length, or an event that is cut or faulty."""
         event = _Event(self._text.line, {})
         try:
-            for _ in self._text.items("{", "}"):
-                yield from self._in_member(event)
+            for key in self._text.members():
+                yield from self._in_member(event, key)
         except BadLineError as error:
             line, cause = error.args
             if line > event.line and _WRAPPERS.isdisjoint(event.fields):
@@ -138,10 +130,8 @@ class _Finder:
         if not has_wrapped or any(map(_NOT_OF_A_PAGE.match, event.fields)):
             yield event
 
-    def _in_member(self, event: _Event) -> Iterator[Block | _Event]:
+    def _in_member(self, event: _Event, key: str) -> Iterator[Block | _Event]:
         text = self._text
-        key = str(text.take_value())
-        text.take(":")
         # The `events` of a transaction are an object, and only repeat what its meta holds.
         if key in _WRAPPERS and text.skip_space() in ("{[" if key == "result" else "["):
             event.fields[key] = None
@@ -158,7 +148,7 @@ def _hint(found: str) -> str:
 
 
 def _are_plain(events: pa.Table) -> bool:
-    """An SDK's events have other keys, or values in JSON, of which `void` is a text."""
+    """Whether the RPC wrote them. An SDK's events have other keys, or values in JSON, of which `void` is a text."""
     has_keys = not any(events[name].null_count for name in ("value", "txHash", "ledgerClosedAt"))
     return has_keys and not pc.any(pc.equal(events["value"], "void")).as_py()
 
@@ -210,7 +200,7 @@ def _column(name: str, events: Sequence[_Event]) -> pa.Array:
 
 
 def _converted(name: str, values: list[Any]) -> pa.Array | None:
-    """Arrow alone would take a text for a list of its characters, cut off a fraction, and refuse "7"."""
+    """The column, or None. Arrow alone would split a text into a list, cut off a fraction, and refuse "7"."""
     kind = _FIELDS[name][0]
     with suppress(pa.ArrowException, ValueError, OverflowError):
         if not (pa.types.is_list(kind) and str in map(type, values)):

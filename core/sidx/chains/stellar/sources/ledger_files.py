@@ -19,7 +19,7 @@ from typing import Any, TextIO
 
 import zstandard
 
-from sidx.chains.stellar.sources import batches, saved_xdr
+from sidx.chains.stellar.sources import batches
 from sidx.chains.stellar.sources.saved_files import (
     START_BYTES,
     BadLineError,
@@ -28,6 +28,8 @@ from sidx.chains.stellar.sources.saved_files import (
     decompressed,
     named_failures,
     open_saved,
+    parsed,
+    plain_key,
     refuse_known_form,
     start_of,
 )
@@ -76,7 +78,7 @@ class LedgerFile(LedgerSource):
         return takewhile(lambda each: each.span.first <= span.last, held[first:])
 
     def _current_objects(self) -> list[LedgerObject]:
-        """In order, and without those that only repeat others."""
+        """What the file holds now, in order, and without objects that only repeat others."""
         with self._lock, named_failures(self._path), _maybe_unfinished(self._path):
             if (version := file_version(self._path)) != self._version:
                 objects: list[LedgerObject] = []
@@ -101,7 +103,7 @@ def _content_suffix(path: Path) -> str:
 
 
 def is_ledger_file(path: Path) -> bool:
-    """One that is named like a ledger file counts even if it is damaged, so that the damage is reported."""
+    """Whether it holds ledgers, or is named so. A damaged one then counts, and the damage is reported."""
     if _content_suffix(path) == ".xdr":
         return True
     is_named_so = path.suffix in (".zst", ".zstd") and not has_json_name(path)
@@ -110,7 +112,7 @@ def is_ledger_file(path: Path) -> bool:
             start = start_of(stream)
     except SourceError:
         return is_named_so
-    return form_of(start) is not None or (is_named_so and not start.lstrip().startswith((b"{", b"[")))
+    return _form_of(start) is not None or (is_named_so and not start.lstrip().startswith((b"{", b"[")))
 
 
 def file_object(path: Path, span: Span) -> LedgerObject:
@@ -120,13 +122,13 @@ def file_object(path: Path, span: Span) -> LedgerObject:
 
 def _objects_in(path: Path) -> Iterator[LedgerObject]:
     with open_saved(path) as stream:
-        form = form_of(start := start_of(stream))
+        form = _form_of(start := start_of(stream))
         if form is Form.FRAMED:
             yield from _in_frames(str(path), stream, path, is_plain=stream.seekable())
         elif form in (Form.BASE64, Form.JSON):
             with as_text(stream) as file:
                 yield from _in_text(path, file, form)
-        elif span := batches.header_span(start) or bare_span(start):
+        elif span := batches.header_span(start) or _bare_span(start):
             yield LedgerObject(str(path), span, partial(_read_whole, path, span), is_batch=form is Form.BATCH)
         else:
             refuse_known_form(str(path), start)
@@ -134,7 +136,7 @@ def _objects_in(path: Path) -> Iterator[LedgerObject]:
 
 
 def _no_ledger(name: str, start: bytes) -> SourceError:
-    if is_framed(start) and len(start) >= 4 + min(int.from_bytes(start[:4]) - LAST_FRAGMENT, START_BYTES - 8):
+    if _is_framed(start) and len(start) >= 4 + min(int.from_bytes(start[:4]) - LAST_FRAGMENT, START_BYTES - 8):
         return SourceError(
             f"{name}: a framed stream, but not of LedgerCloseMeta. The files of a history archive hold no events. "
             "Use a SEP-54 lake, or what stellar-core writes to its METADATA_OUTPUT_STREAM"
@@ -144,23 +146,21 @@ def _no_ledger(name: str, start: bytes) -> SourceError:
 
 def _in_text(path: Path, file: TextIO, form: Form) -> Iterator[LedgerObject]:
     try:
-        for line, content in xdr_in_text(file, form):
+        for line, content in _xdr_in_text(file, form):
             name, inner = f"{path}, line {line}", decompressed(io.BufferedReader(io.BytesIO(content), START_BYTES))
-            if is_framed(start := start_of(inner)):
+            if _is_framed(start := start_of(inner)):
                 yield from _in_frames(name, inner, path, is_plain=False)
-            elif span := batches.header_span(start) or bare_span(start):
+            elif span := batches.header_span(start) or _bare_span(start):
                 is_batch = batches.header_span(start) is not None
                 yield LedgerObject(name, span, _Spool.keep(_within_limit(name, inner, span)), is_batch)
             else:
                 raise _no_ledger(name, start)
-    except BadLineError as error:
-        raise error.in_file(str(path)) from None
     except UnicodeDecodeError:
         raise SourceError(f"{path}: damaged: not all of it is text in UTF-8") from None
 
 
 def _in_frames(name: str, stream: io.BufferedReader, path: Path, is_plain: bool) -> Iterator[LedgerObject]:
-    """A stream that breaks off gives its whole ledgers, and then one that fails with the cause."""
+    """The ledgers of a framed stream. If it breaks off, one more follows, which fails with the cause."""
     span = None
     try:
         with named_failures(path):
@@ -185,7 +185,7 @@ def _frame(name: str, size: int, stream: io.BufferedReader, plain_file: Path | N
         is_whole = len(content := stream.read(size)) == size
     if not is_whole:
         raise SourceError(f"{name}: truncated: it ends inside a frame")
-    if (span := bare_span(content[:START_BYTES])) is None:
+    if (span := _bare_span(content[:START_BYTES])) is None:
         raise SourceError(f"{name}: damaged: a frame holds no LedgerCloseMeta")
     read = partial(_read_part, plain_file, offset, size) if plain_file else _Spool.keep(content)
     return LedgerObject(f"{name}, ledger {span}", span, read, is_batch=False)
@@ -250,7 +250,7 @@ def _fail(path: Path, cause: str) -> bytes:
 
 @contextmanager
 def _maybe_unfinished(path: Path) -> Iterator[None]:
-    """A file that looks damaged and is brand new may still be being written, so it is worth another try."""
+    """Makes damage to a brand new file an outage: it may still be being written, so it is worth another try."""
     try:
         yield
     except SourceError as error:
@@ -259,23 +259,23 @@ def _maybe_unfinished(path: Path) -> Iterator[None]:
         raise
 
 
-def form_of(start: bytes) -> Form | None:
+def _form_of(start: bytes) -> Form | None:
     if batches.header_span(start):
         return Form.BATCH
-    if bare_span(start):
+    if _bare_span(start):
         return Form.BARE
-    if is_framed(start) and bare_span(start[4:]):
+    if _is_framed(start) and _bare_span(start[4:]):
         return Form.FRAMED
     if (match := _BASE64_START.match(start)) and _encodes_ledgers(b"".join(match[1].split())):
         return Form.JSON if start.lstrip()[:1] in b'["' else Form.BASE64
     return Form.JSON if start.lstrip()[:1] in b"[{" and _LEDGER_KEY.search(start) else None
 
 
-def is_framed(start: bytes) -> bool:
+def _is_framed(start: bytes) -> bool:
     return start[:1] == b"\x80"
 
 
-def bare_span(start: bytes) -> Span | None:
+def _bare_span(start: bytes) -> Span | None:
     """The ledger whose LedgerCloseMeta starts so, if one does."""
     if start[:3] != bytes(3):
         return None
@@ -293,24 +293,19 @@ def bare_span(start: bytes) -> Span | None:
 
 def _encodes_ledgers(characters: bytes) -> bool:
     start = binascii.a2b_base64(characters[: len(characters) // 4 * 4])
-    return batches.is_zstd(start) or form_of(start) in (Form.BATCH, Form.BARE, Form.FRAMED)
+    return batches.is_zstd(start) or _form_of(start) in (Form.BATCH, Form.BARE, Form.FRAMED)
 
 
-def xdr_in_text(file: TextIO, form: Form) -> Iterator[tuple[int, bytes]]:
+def _xdr_in_text(file: TextIO, form: Form) -> Iterator[tuple[int, bytes]]:
     """Each piece of XDR, with the line on which it starts."""
     if form is Form.BASE64:
-        yield from ((line, _xdr(line, "the line", text)) for line, text in _unwrapped_lines(file))
-        return
+        return ((line, _xdr(line, "the line", text)) for line, text in _unwrapped_lines(file))
     text = JsonText(file, _TEXT_LIMIT)
-    try:
-        while text.skip_space():
-            yield from _in_value(text)
-    except RecursionError:
-        raise BadLineError(text.line, "the JSON is nested too deeply") from None
+    return text.walk(partial(_in_value, text))
 
 
 def _unwrapped_lines(file: TextIO) -> Iterator[tuple[int, str]]:
-    """`base64` and `openssl` break their output into lines that are shorter than any ledger."""
+    """Each base64 text and its first line. `base64` and `openssl` wrap theirs in lines shorter than any ledger."""
     held, first = io.StringIO(), 1
     for number, line in enumerate(iter(lambda: file.readline(_TEXT_LIMIT), ""), 1):
         held.write(part := line.strip().removeprefix("\ufeff"))
@@ -323,21 +318,17 @@ def _unwrapped_lines(file: TextIO) -> Iterator[tuple[int, str]]:
 
 
 def _in_value(text: JsonText) -> Iterator[tuple[int, bytes]]:
-    character, line = text.skip_space(), text.line
-    if character == "[":
-        for _ in text.items("[", "]"):
-            yield from _in_value(text)
-    elif character == "{":
-        yield from _in_members(text, line)
-    elif (value := text.take_value()) is not None:
-        yield line, _xdr(line, "the value", value)
+    for _ in text.values():
+        line = text.line
+        if text.skip_space() == "{":
+            yield from _in_members(text, line)
+        elif (value := text.take_value()) is not None:
+            yield line, _xdr(line, "the value", value)
 
 
 def _in_members(text: JsonText, line: int) -> Iterator[tuple[int, bytes]]:
     fields, is_wrapper = {}, False
-    for _ in text.items("{", "}"):
-        key = saved_xdr.plain_key(str(text.take_value()))
-        text.take(":")
+    for key in map(plain_key, text.members()):
         if key in _WRAPPERS:
             is_wrapper = True
             yield from _in_value(text)
@@ -357,7 +348,7 @@ def _xdr(line: int, what: str, saved: Any) -> bytes:
     try:
         if isinstance(saved, str):
             return binascii.a2b_base64(saved, strict_mode=True)
-        return bytes(saved_xdr.parsed("LedgerCloseMeta", saved).to_xdr_bytes())
+        return bytes(parsed("LedgerCloseMeta", saved).to_xdr_bytes())
     except ValueError as error:
         cause = "is cut short, or is not base64" if isinstance(saved, str) else error
         raise BadLineError(line, f"{what} {cause}") from None

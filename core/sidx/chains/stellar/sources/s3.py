@@ -11,8 +11,7 @@ from sidx.ranges.spans import Span, Spans
 from sidx.sources.base import ALL_LEDGERS, LedgerObject, SourceOptions
 from sidx.sources.retrying import Requester
 from sidx.sources.rhythm import PolledSource
-from sidx.sources.s3_bucket import Bucket, DeniedError
-from sidx.sources.s3_downloads import Downloads, TooLargeToWaitError
+from sidx.sources.s3_bucket import Bucket, DeniedError, Downloads, TooLargeToWaitError
 
 _FULL_PAGE = 1000
 _SHORT_PAGE = 8

@@ -1,17 +1,25 @@
-"""Opens a saved file, compressed or not, walks its JSON, and names the forms that cannot be loaded."""
+"""Reads what tools save: opens a file, compressed or not, walks its JSON, and parses the XDR values in that.
 
+Such a value is in base64, in the JSON form of SEP-51, or an object of the JavaScript SDK.
+"""
+
+import binascii
 import io
 import json
 import re
-from collections.abc import Iterator
+import struct
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, Self, TextIO
+from typing import Any, Self, TextIO, TypeVar
 
 import pyarrow as pa
 
 from sidx.chains.stellar.sources.batches import is_zstd
 from sidx.errors import SourceError
+
+Found = TypeVar("Found")
 
 START_BYTES = 8192
 """Enough to tell a file's form, and for any ledger's header."""
@@ -36,11 +44,19 @@ DECODER = json.JSONDecoder()
 _WINDOW = 2 << 20
 _SPACE = re.compile(r"[ \t\n\ufeff]*")
 
+_VARIABLE_ARMS = ("bytes", "str", "sym")
+_WORD = struct.Struct(">I")
+# stellar-sdk checks little by itself, so a wrong value fails in whatever way its code happens to.
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, AssertionError, OverflowError, EOFError, struct.error)
+
 
 @contextmanager
 def named_failures(path: Path) -> Iterator[None]:
+    """Turns the faults of reading a file into a SourceError that names it."""
     try:
         yield
+    except BadLineError as error:
+        raise SourceError("{}, line {}: {}".format(path, *error.args)) from None
     except OSError as error:
         # Only the decompressor's errors have no number.
         cause = error.strerror or f"truncated or damaged compressed data ({error})"
@@ -82,11 +98,10 @@ class BadLineError(Exception):
     def of_rpc_error(cls, line: int, error: Any) -> Self:
         return cls(line, f"the saved reply is an RPC error: {json.dumps(error):.200}")
 
-    def in_file(self, name: str) -> SourceError:
-        return SourceError("{}, line {}: {}".format(name, *self.args))
-
 
 class JsonText:
+    """A cursor in JSON of any length, of which it holds a window of whole lines."""
+
     def __init__(self, file: TextIO, limit: int = LINE_LIMIT) -> None:
         self._file, self._limit = file, limit
         self.window, self.position = "", 0
@@ -105,20 +120,42 @@ class JsonText:
             if self.position < len(self.window) or not self._read_more():
                 return self.window[self.position : self.position + 1]
 
-    def take(self, *choices: str) -> str:
+    def _take(self, *choices: str) -> str:
         if (found := self.skip_space()) not in choices:
             cause = f"expected {' or '.join(map(repr, choices))}" if found else "the file ends early"
             raise BadLineError(self.line, f"not valid JSON: {cause}")
         self.position += 1
         return found
 
-    def items(self, opening: str, closing: str) -> Iterator[None]:
-        """Stops at each item of an array or an object, for the caller to take it."""
-        self.take(opening)
-        separator = self.take(closing) if self.skip_space() == closing else ","
+    def walk(self, take: Callable[[], Iterable[Found]]) -> Iterator[Found]:
+        """Calls `take` until it has taken all of the file."""
+        try:
+            while self.skip_space():
+                yield from take()
+        except RecursionError:
+            raise BadLineError(self.line, "the JSON is nested too deeply") from None
+
+    def values(self, is_item: bool = False) -> Iterator[bool]:
+        """Stops at the next value, or at each within an array, for the caller to take it. Tells which it is."""
+        if self.skip_space() == "[":
+            for _ in self._items("[", "]"):
+                yield from self.values(is_item=True)
+        else:
+            yield is_item
+
+    def members(self) -> Iterator[str]:
+        """Stops after each key of an object, for the caller to take its value."""
+        for _ in self._items("{", "}"):
+            key = str(self.take_value())
+            self._take(":")
+            yield key
+
+    def _items(self, opening: str, closing: str) -> Iterator[None]:
+        self._take(opening)
+        separator = self._take(closing) if self.skip_space() == closing else ","
         while separator == ",":
             yield
-            separator = self.take(",", closing)
+            separator = self._take(",", closing)
 
     def take_value(self) -> Any:
         self.skip_space()
@@ -133,7 +170,7 @@ class JsonText:
                 return value
 
     def _read_on_or_refuse(self, error: json.JSONDecodeError) -> None:
-        """No JSON token spans lines, so only a fault at the window's end can be mended by more text."""
+        """Reads on if the fault is at the window's end. No token spans lines, so more text mends no other."""
         if error.pos < len(self.window):
             self.position = error.pos
             raise BadLineError(self.line, f"not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}")
@@ -151,3 +188,64 @@ class JsonText:
         self._line = self.line
         self.window, self.position, self._counted_to = self.window[self.position :] + more, 0, 0
         return bool(more)
+
+
+@lru_cache(1024)
+def plain_key(key: str) -> str:
+    """One spelling for the RPC's `txHash` and an SDK's `tx_hash`."""
+    return key.replace("_", "").lower()
+
+
+def parsed(type_name: str, saved: Any) -> Any:
+    """The stellar-sdk object of a saved value. Raises ValueError if it is not of that XDR type."""
+    from stellar_sdk import xdr
+    from xdrlib3 import Error
+
+    kind = getattr(xdr, type_name)
+    try:
+        if isinstance(saved, dict) and "_switch" in saved and type_name == "SCVal":
+            return kind.from_xdr_bytes(_packed_js(saved))
+        if isinstance(saved, dict) or is_bare_case(saved):
+            value = kind.from_json_dict(saved)
+            value.to_xdr_bytes()
+            return value
+        return kind.from_xdr_bytes(binascii.a2b_base64(saved, strict_mode=True))
+    except (*_MALFORMED, Error):
+        if isinstance(saved, dict) and "_switch" in saved:
+            raise ValueError(
+                "holds the inner objects of the JavaScript SDK. Save the reply of its method with a leading `_`, "
+                "such as `_getLedgers`, which keeps the base64"
+            ) from None
+        raise ValueError(f"must be a {type_name} in base64 or XDR's JSON form, found {json.dumps(saved):.80}") from None
+
+
+def is_bare_case(saved: Any) -> bool:
+    """Whether it is an SCVal without a payload, which in JSON is its name. `void` could pass for base64."""
+    return saved in ("void", "ledger_key_contract_instance")
+
+
+def js_bytes(saved: dict[str, Any]) -> bytes:
+    """What `JSON.stringify` makes of a Buffer or a Uint8Array."""
+    return bytes(list(saved["data"]) if "data" in saved else [saved[str(index)] for index in range(len(saved))])
+
+
+def _packed_js(node: Any, arm: str = "") -> bytes:
+    """An SCVal of the js-xdr library, whose objects list their members in wire order. Every list in one is optional."""
+    match node:
+        case None:
+            return _WORD.pack(0)
+        case int():
+            return node.to_bytes(4, "big", signed=node < 0)
+        case list():
+            return b"".join([_WORD.pack(1), _WORD.pack(len(node)), *map(_packed_js, node)])
+        case {"_switch": case}:
+            has_payload = isinstance(node.get("_arm"), str)
+            return _packed_js(case) + (_packed_js(node.get("_value"), node["_arm"]) if has_payload else b"")
+        case {"_attributes": members}:
+            return b"".join(map(_packed_js, members.values()))
+        case {"_value": str(digits)}:
+            return int(digits).to_bytes(8, "big", signed=digits.startswith("-"))
+        case {"name": _, "value": number}:
+            return _packed_js(number)
+    content = js_bytes(node)
+    return _WORD.pack(len(content)) + content + bytes(-len(content) % 4) if arm in _VARIABLE_ARMS else content

@@ -32,7 +32,7 @@ class Naming(NamedTuple):
         return f"{_sort_prefix(start)}--{start}{end}{self.extension}"
 
     def batch(self, ledger: int) -> Span:
-        """A network starts at ledger 2, so its first batch is short."""
+        """The batch that holds the ledger. A network starts at ledger 2, so its first is short."""
         start = ledger - ledger % self.batch_size
         return Span(max(start, ALL_LEDGERS.first), start + self.batch_size - 1)
 
@@ -42,7 +42,7 @@ class Naming(NamedTuple):
 
 
 def parse_object(name: str) -> tuple[Naming, Span] | None:
-    """Only a name that would be computed the same again counts."""
+    """The naming and the ledgers of an object, if its name is just what they would give."""
     match = _OBJECT.fullmatch(name)
     if match is None:
         return None
