@@ -5,21 +5,32 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sidx_decoders.stellar.ledger.changes import end_operation, note_entry
-from sidx_decoders.stellar.ledger.events import end_event
-from sidx_decoders.stellar.ledger.faults import Fault
-from sidx_decoders.stellar.ledger.kernel import inlined, kernel, read
+from sidx_decoders.stellar.ledger.kernel import PREFIXED, SIZE_MASK, Words, inlined, kernel, read, same, span
 from sidx_decoders.stellar.ledger.marks import Mark
-from sidx_decoders.stellar.ledger.sha256 import sha256
-from sidx_decoders.stellar.ledger.transactions import (
-    begin_transaction,
-    end_envelope,
-    end_transaction,
-    is_digest_at,
-    note_invocation,
+from sidx_decoders.stellar.ledger.sha256 import DIGEST_WORDS, sha256
+from sidx_decoders.stellar.ledger.tables import OWN_TOPIC_COLUMNS
+from sidx_decoders.stellar.ledger.walker import MARK_BITS, MARK_MASK, Fault
+from sidx_decoders.stellar.ledger.workspace import (
+    BUCKETS,
+    Workspace,
+    add_to_index,
+    between,
+    clear_index,
+    contract_of_part,
+    hash_at,
+    in_part,
+    opaque_at,
+    set_position,
 )
-from sidx_decoders.stellar.ledger.walker import MARK_BITS, MARK_MASK
-from sidx_decoders.stellar.ledger.workspace import Workspace, clear_index, hash_at
+
+# Hashed whatever they hold, to prove the network. With two, one damaged envelope is not taken for another network.
+_PROOF_ENVELOPES = 2
+
+AFTER_LAST_OPERATION = 2**12 - 1
+AFTER_LAST_TRANSACTION = 2**20 - 1
+
+# Far more than an operation may touch. It keeps the search for an entry's earlier state short on any input.
+_LOOK_BACK = 4096
 
 
 @kernel
@@ -30,24 +41,24 @@ def collect(work: Workspace, marks: NDArray[np.int64]) -> Fault:
         work.at[mark] = marks[index] >> MARK_BITS
         if mark < Mark.TOPIC or mark > Mark.BODY:
             if Mark.SOROBAN_EVENT_END <= mark <= Mark.FEE_EVENT_END:
-                end_event(work, state, mark, marks[first_value : index + 1])
+                _end_event(work, state, mark, marks[first_value : index + 1])
             first_value = index + 1
         if mark == Mark.OPERATION_END:
-            end_operation(work, state)
+            _end_operation(work, state)
         elif Mark.STATE_END <= mark <= Mark.REMOVED_END:
-            note_entry(work, state, mark)
+            _note_entry(work, state, mark)
         elif mark == Mark.ENVELOPE:
             state.op_index = -1
         elif mark == Mark.ENVELOPE_OPERATION:
             state.op_index += 1
         elif mark == Mark.CALL_END:
-            note_invocation(work, state)
+            _note_invocation(work, state)
         elif mark == Mark.ENVELOPE_END:
-            end_envelope(work, state)
+            _end_envelope(work, state)
         elif mark == Mark.META:
-            begin_transaction(work, state, _has_soroban_meta(marks, index))
+            _begin_transaction(work, state, _has_soroban_meta(marks, index))
         elif mark == Mark.META_END:
-            end_transaction(work, state)
+            _end_transaction(work, state)
         elif mark == Mark.HEADER_END:
             fault = _begin_ledger(work, state)
         elif mark == Mark.LEDGER_END:
@@ -59,7 +70,7 @@ def collect(work: Workspace, marks: NDArray[np.int64]) -> Fault:
 
 @inlined
 def _has_soroban_meta(marks: NDArray[np.int64], index: int) -> bool:
-    """It follows the events that it tells from classic ones, so this looks ahead."""
+    """Looks ahead for it, since it follows the events that it tells from classic ones."""
     while marks[index] & MARK_MASK != Mark.META_END:
         if marks[index] & MARK_MASK == Mark.SOROBAN_META:
             return True
@@ -78,7 +89,7 @@ def _begin_ledger(work: Workspace, state: Any) -> Fault:
     clear_index(work.sighting_index)
     digest = work.digests[0]
     sha256(words[:0], words[at[Mark.HEADER.value] : at[Mark.HEADER_END.value]], digest, work.scratch)
-    if not is_digest_at(words, at[Mark.LEDGER_HASH.value], digest):
+    if not _is_digest_at(words, at[Mark.LEDGER_HASH.value], digest):
         return Fault.HEADER_HASH
     return Fault.CLOSE_TIME if read(words, at[Mark.CLOSE_TIME.value]) else Fault.NONE
 
@@ -131,3 +142,260 @@ def _check_batch(work: Workspace, state: Any) -> Fault:
     first, last = read(work.words, work.at[Mark.BATCH_FIRST.value]), read(work.words, work.at[Mark.BATCH_LAST.value])
     is_as_named = state.ledgers_read > 0 and first == state.first_read and last == state.ledger
     return Fault.NONE if is_as_named else Fault.BATCH
+
+
+@inlined
+def _note_invocation(work: Workspace, state: Any) -> None:
+    invocation = work.invocations[state.invocations]
+    invocation.op_index = state.op_index
+    invocation.contract = contract_of_part(work.at)
+    invocation.function = opaque_at(work.words, work.at[Mark.FUNCTION.value])
+    invocation.arguments = between(work.at, Mark.ARGUMENTS, Mark.CALL_END) | PREFIXED
+    state.invocations += 1
+
+
+@inlined
+def _end_envelope(work: Workspace, state: Any) -> None:
+    """Hashes an envelope, to pair it with its result later: a ledger lists the two in different orders."""
+    state.envelopes_read += 1
+    if state.invocations == state.first_invocation and state.envelopes_read > _PROOF_ENVELOPES:
+        return
+    # The envelope's own tag is the tag that is signed. That of the oldest kind, zero, is signed as its source's type.
+    start = work.at[Mark.ENVELOPE.value]
+    prefix = work.signed_prefix[: DIGEST_WORDS + (work.at[Mark.OLD_ENVELOPE.value] > start)]
+    digest = work.digests[state.envelopes]
+    sha256(prefix, work.words[start : work.at[Mark.SIGNED_END.value]], digest, work.scratch)
+    envelope = work.envelopes[state.envelopes]
+    envelope.first_invocation = state.first_invocation
+    envelope.invocations_end = state.first_invocation = state.invocations
+    envelope.paired = False
+    add_to_index(work.envelope_index, read(digest, 0), state.envelopes)
+    state.envelopes += 1
+
+
+@inlined
+def _is_digest_at(words: Words, position: int, digest: Words) -> bool:
+    difference = 0
+    for offset in range(DIGEST_WORDS):
+        difference |= read(words, position + offset) ^ read(digest, offset)
+    return difference == 0
+
+
+@inlined
+def _begin_transaction(work: Workspace, state: Any, is_soroban: bool) -> None:
+    position = work.at[Mark.TRANSACTION.value]
+    state.tx_hash = hash_at(position)
+    state.tx_index += 1
+    state.successful = work.at[Mark.SUCCESS.value] > position
+    fee = work.at[Mark.FEE_CHARGED.value]
+    state.awaits_fee_event = (read(work.words, fee) | read(work.words, fee + 1)) != 0
+    _pair(work, state, position)
+    is_soroban |= state.invocations_end > state.own_invocation
+    state.keeps_operation_events = state.successful and (state.soroban if is_soroban else state.classic)
+    if state.calls:
+        _write_calls(work, state)
+    state.op_index = state.event_index = state.after_transaction_index = 0
+
+
+@inlined
+def _end_transaction(work: Workspace, state: Any) -> None:
+    """Notes meta without classic and fee events: it is older than V4, or its exporter had them turned off."""
+    state.lacks_asset_events |= state.awaits_fee_event or work.at[Mark.UNIFIED_META.value] < work.at[Mark.META.value]
+
+
+@inlined
+def _pair(work: Workspace, state: Any, position: int) -> None:
+    state.own_invocation = state.invocations_end = 0
+    candidate = work.envelope_index[read(work.words, position) % BUCKETS]
+    while candidate >= 0:
+        envelope = work.envelopes[candidate]
+        if not envelope.paired and _is_digest_at(work.words, position, work.digests[candidate]):
+            envelope.paired = True
+            state.paired += 1
+            state.own_invocation, state.invocations_end = envelope.first_invocation, envelope.invocations_end
+            return
+        candidate = work.envelope_index[BUCKETS + candidate]
+
+
+@inlined
+def _write_calls(work: Workspace, state: Any) -> None:
+    for index in range(state.own_invocation, state.invocations_end):
+        invocation, row = work.invocations[index], work.contract_calls[state.contract_calls]
+        set_position(row, state, invocation.contract)
+        row.op_index = invocation.op_index
+        row.function = invocation.function
+        row.args_xdr = invocation.arguments
+        row.successful = state.successful
+        state.contract_calls += 1
+
+
+@inlined
+def _arguments_of(invocations: Any, state: Any, op_index: int) -> Any:
+    for index in range(state.own_invocation, state.invocations_end):
+        if invocations[index].op_index == op_index:
+            return invocations[index].arguments
+    return 0
+
+
+@inlined
+def _end_event(work: Workspace, state: Any, end_mark: int, bounds: NDArray[np.int64]) -> None:
+    """Writes an event, numbered as by RPC 23. `bounds` are the marks of each topic, of the body, and of its end."""
+    is_fee = end_mark == Mark.FEE_EVENT_END
+    tx_index, op_index, event_index = _number_fee(work.at, state) if is_fee else _number(state, end_mark)
+    state.awaits_fee_event &= not is_fee
+    # System events tell which code ran, so like the versions they are kept whatever the datasets.
+    is_kept = state.keeps_operation_events or (state.successful and in_part(work.at, Mark.SYSTEM))
+    if in_part(work.at, Mark.DIAGNOSTIC) or not (state.fees if is_fee else is_kept):
+        return
+    row = work.soroban_events[state.soroban_events]
+    state.soroban_events += 1
+    set_position(row, state, contract_of_part(work.at))
+    row.tx_index, row.op_index, row.event_index = tx_index, op_index, event_index
+    row.is_system = in_part(work.at, Mark.SYSTEM)
+    row.op_args_xdr = 0 if is_fee else _arguments_of(work.invocations, state, op_index)
+    row.has_op_args_xdr = row.op_args_xdr != 0
+    _write_values(row, work.later_topics, state, bounds)
+
+
+@inlined
+def _number(state: Any, end_mark: int) -> tuple[int, int, int]:
+    # Meta V3 lists the events of its only operation after that operation has ended.
+    op_index = 0 if end_mark == Mark.SOROBAN_EVENT_END else state.op_index
+    state.event_index += 1
+    return state.tx_index, op_index, state.event_index - 1
+
+
+@inlined
+def _number_fee(at: NDArray[np.int64], state: Any) -> tuple[int, int, int]:
+    if in_part(at, Mark.BEFORE_ALL):
+        state.before_all_index += 1
+        return 0, 0, state.before_all_index - 1
+    if in_part(at, Mark.AFTER_TRANSACTION):
+        state.after_transaction_index += 1
+        return state.tx_index, AFTER_LAST_OPERATION, state.after_transaction_index - 1
+    state.after_all_index += 1
+    return AFTER_LAST_TRANSACTION, 0, state.after_all_index - 1
+
+
+@inlined
+def _write_values(row: Any, later_topics: Any, state: Any, bounds: NDArray[np.int64]) -> None:
+    count = row.topic_count = len(bounds) - 2
+    row.topic_0_xdr = _values(bounds, 0, min(1, count))
+    row.topic_1_xdr = _values(bounds, 1, min(2, count))
+    row.topic_2_xdr = _values(bounds, 2, min(3, count))
+    row.topic_3_xdr = _values(bounds, 3, min(4, count))
+    row.later_topics_xdr = _values(bounds, OWN_TOPIC_COLUMNS, count)
+    row.body_xdr = _values(bounds, count, count + 1)
+    for topic in range(OWN_TOPIC_COLUMNS, count):
+        later_topics[state.later_topics].byte_count = _values(bounds, topic, topic + 1) & SIZE_MASK
+        state.later_topics += 1
+
+
+@inlined
+def _values(bounds: NDArray[np.int64], first: int, end: int) -> int:
+    return span(bounds[first] >> MARK_BITS, bounds[end] >> MARK_BITS) if first < end else 0
+
+
+@inlined
+def _note_entry(work: Workspace, state: Any, end_mark: int) -> None:
+    at, entry = work.at, work.entries[state.entries]
+    entry.end_mark = end_mark
+    entry.contract = contract_of_part(at)
+    entry.key = between(at, Mark.KEY, Mark.KEY_END)
+    entry.persistent = in_part(at, Mark.PERSISTENT)
+    entry.value = between(at, Mark.VALUE, Mark.VALUE_END) if in_part(at, Mark.VALUE) else 0
+    _note_executable(work, entry)
+    entry.replaced = False
+    entry.before = -1
+    if end_mark == Mark.STATE_END:
+        entry.before = state.entries
+    elif end_mark != Mark.CREATED_END:
+        _link_to_earlier(work, entry, state.entries)
+    state.entries += 1
+
+
+@inlined
+def _note_executable(work: Workspace, entry: Any) -> None:
+    """An executable lies in a contract's instance, or, as a bare hash, under its owner's tag (CAP-85)."""
+    at = work.at
+    entry.tag = entry.executable = 0
+    entry.is_version = entry.persistent and (in_part(at, Mark.INSTANCE_KEY) or in_part(at, Mark.TAG_KEY))
+    if in_part(at, Mark.TAG_KEY):
+        entry.tag = opaque_at(work.words, at[Mark.TAG_KEY.value])
+        if in_part(at, Mark.VALUE_BYTES) and read(work.words, at[Mark.VALUE_BYTES.value]) == DIGEST_WORDS * 4:
+            entry.executable = hash_at(at[Mark.VALUE_BYTES.value] + 1) | PREFIXED
+    elif in_part(at, Mark.EXECUTABLE):
+        entry.executable = between(at, Mark.EXECUTABLE, Mark.EXECUTABLE_END)
+
+
+@inlined
+def _link_to_earlier(work: Workspace, entry: Any, own_index: int) -> None:
+    for index in range(own_index - 1, max(own_index - _LOOK_BACK, 0) - 1, -1):
+        earlier = work.entries[index]
+        if _same_key(work.words, entry, earlier):
+            entry.before = index
+            earlier.replaced = earlier.end_mark == Mark.STATE_END
+            return
+
+
+@inlined
+def _same_key(words: Words, left: Any, right: Any) -> bool:
+    return (
+        left.persistent == right.persistent
+        and same(words, left.key, right.key)
+        and same(words, left.contract, right.contract)
+    )
+
+
+@inlined
+def _end_operation(work: Workspace, state: Any) -> None:
+    """Writes an operation's changes to contract data, and what they show of each contract's executable."""
+    for index in range(state.entries if state.successful else 0):
+        entry = work.entries[index]
+        if entry.replaced:
+            continue
+        value = executable = 0
+        if entry.before >= 0:
+            value, executable = work.entries[entry.before].value, work.entries[entry.before].executable
+        if state.storage and not same(work.words, value, entry.value):
+            _write_change(work.contract_storage[state.contract_storage], state, entry, value)
+        if entry.is_version and _is_news(work, state, entry, executable):
+            _write_version(work.contract_versions[state.contract_versions], state, entry, executable)
+    state.op_index += 1
+    state.entries = state.event_index = state.change_index = 0
+
+
+@inlined
+def _write_change(row: Any, state: Any, entry: Any, before: int) -> None:
+    set_position(row, state, entry.contract)
+    row.change_index = state.change_index
+    row.durability = entry.persistent
+    row.key_xdr, row.before_xdr, row.after_xdr = entry.key, before, entry.value
+    state.change_index += 1
+    state.contract_storage += 1
+
+
+@inlined
+def _write_version(row: Any, state: Any, entry: Any, previous: int) -> None:
+    set_position(row, state, entry.contract)
+    row.tag, row.previous_executable, row.executable = entry.tag, previous, entry.executable
+    row.has_tag = entry.tag != 0
+    state.contract_versions += 1
+
+
+@inlined
+def _is_news(work: Workspace, state: Any, entry: Any, previous: int) -> bool:
+    """True of a change, and of a contract's first sighting in the ledger, which is then remembered.
+
+    Also of every write to a tag, which may have named other code in the middle of the operation.
+    """
+    if entry.tag != 0 or not same(work.words, previous, entry.executable):
+        return True
+    key = read(work.words, entry.contract >> 32)
+    seen = work.sighting_index[key % BUCKETS]
+    while seen >= 0:
+        if same(work.words, work.contract_versions[seen].contract_id, entry.contract):
+            return False
+        seen = work.sighting_index[BUCKETS + seen]
+    add_to_index(work.sighting_index, key, state.contract_versions)
+    return True

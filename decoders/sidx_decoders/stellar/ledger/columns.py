@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from sidx_decoders.errors import WireError
 from sidx_decoders.stellar import strkey
-from sidx_decoders.stellar.ledger.faults import MAX_COLUMN_SIZE
 from sidx_decoders.stellar.ledger.kernel import PREFIXED, SIZE_MASK, copy_bytes, kernel, widened
 from sidx_decoders.stellar.ledger.schema import stellar_schema
 from sidx_decoders.stellar.ledger.tables import Columns, Kind
+
+MAX_COLUMN_SIZE = 2**31 - 1
 
 _NUMBER_KINDS = (Kind.NUMBER, Kind.TIME, Kind.FLAG, Kind.DURABILITY)
 
@@ -124,7 +125,7 @@ class ColumnBuffers:
 
 
 def _capacity(needed: int, usual: int) -> int:
-    """Each growth copies the rows to fresh pages, while room that is never written costs nothing. So it leaps."""
+    """The size to grow to. It leaps: each growth copies the rows, while room that is never written costs nothing."""
     return max(2 * needed, min(32 * needed, usual))
 
 

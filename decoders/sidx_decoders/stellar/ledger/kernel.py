@@ -111,7 +111,7 @@ def copy_bytes(target: NDArray[np.uint8], to: int, source: NDArray[np.uint8], st
 
 @inlined
 def widened(value: Any) -> Any:
-    """numba would make a float of a variable that is now signed and now unsigned."""
+    """The value as an int64. numba would make a float of a variable that is now signed and now unsigned."""
     return np.int64(value)
 
 

@@ -75,7 +75,7 @@ class Program:
         return self._named(name, _Place(rules))
 
     def require_use_of(self, rules: Rules) -> None:
-        """A rule that names nothing would lose its rows in silence."""
+        """Raises if a rule names nothing, since its rows would be lost in silence."""
         if unused := set(_labels(rules)) - self._used_labels:
             raise LookupError(f"the XDR definitions of stellar-sdk have no {', '.join(sorted(unused))}")
 

@@ -12,15 +12,29 @@ from sidx_decoders.stellar import strkey
 from sidx_decoders.stellar.ledger import workspace
 from sidx_decoders.stellar.ledger.collector import collect
 from sidx_decoders.stellar.ledger.columns import ColumnBuffers, lists_of
-from sidx_decoders.stellar.ledger.faults import MAX_INPUT_SIZE, MESSAGES, Fault
 from sidx_decoders.stellar.ledger.kernel import Words, announcing_compilation
 from sidx_decoders.stellar.ledger.marks import Mark
 from sidx_decoders.stellar.ledger.schema import WORD, stellar_schema
-from sidx_decoders.stellar.ledger.sha256 import DIGEST_WORDS, SCRATCH_WORDS
-from sidx_decoders.stellar.ledger.tables import DATASETS, OWN_TOPIC_COLUMNS, TABLES, record
-from sidx_decoders.stellar.ledger.walker import Root, walk
+from sidx_decoders.stellar.ledger.sha256 import SCRATCH_WORDS
+from sidx_decoders.stellar.ledger.tables import DATASETS, OWN_TOPIC_COLUMNS, TABLES
+from sidx_decoders.stellar.ledger.walker import MAX_DEPTH, Fault, Root, walk
 
 LAST_LEDGER = 2**32 - 1
+MAX_INPUT_SIZE = 2**31 - 1
+
+MESSAGES = {
+    Fault.TRUNCATED: "the ledger data is cut short: it ends inside a value, after {size} bytes",
+    Fault.TRAILING: "the ledger data is damaged: it goes on after its end at byte {offset}",
+    Fault.UNKNOWN_CASE: "the ledger data is damaged, or of a newer protocol: unknown variant at byte {offset}",
+    Fault.TOO_LONG: "the ledger data is damaged: the length at byte {offset} is over its limit",
+    Fault.PADDING: "the ledger data is damaged: the padding at byte {offset} is not zero",
+    Fault.TOO_DEEP: f"the ledger data is nested more than {MAX_DEPTH} deep at byte {{offset}}",
+    Fault.HEADER_HASH: "ledger {ledger} is damaged: its header does not match its hash",
+    Fault.CLOSE_TIME: "ledger {ledger} is damaged: it closes after the year 2106",
+    Fault.NETWORK: "ledger {ledger} is of another network: its transactions were not made for {passphrase!r}",
+    Fault.UNPAIRED: "ledger {ledger} is damaged: its transactions do not match their results",
+    Fault.BATCH: "the batch is damaged: its ledgers are not those that it names",
+}
 
 _ROW_TABLES = [table for table in TABLES if table not in ("ledgers", "later_topics")]
 _first_use = threading.Lock()
@@ -100,9 +114,9 @@ class Scanner:
     def _prepare(self, words: Words, counts: NDArray[np.int64], first: int, last: int) -> workspace.Workspace:
         if (counts > self._most_marks).any():
             self._most_marks = np.maximum(self._most_marks, counts)
-            for name, size in workspace.rows_needed(self._most_marks.tolist()).items():
-                if len(array := getattr(self._work, name)) < size:
-                    self._work = self._work._replace(**{name: np.empty_like(array, shape=(size, *array.shape[1:]))})
+            for name, (kind, mark, besides) in workspace.GROWING.items():
+                if len(getattr(self._work, name)) < (size := self._most_marks[mark] + besides):
+                    self._work = self._work._replace(**{name: np.empty(size, kind)})
         state = self._settings.copy()
         state["first"], state["last"] = first, last
         self._work.at.fill(-1)
@@ -140,11 +154,5 @@ def _empty_workspace(passphrase: str) -> workspace.Workspace:
         at=np.zeros(len(Mark) + 1, np.int64),
         signed_prefix=_as_words(strkey.network_id(passphrase) + transaction_tag),
         scratch=np.empty(SCRATCH_WORDS, np.uint32),
-        digests=np.empty((0, DIGEST_WORDS), np.uint32),
-        envelopes=np.empty(0, workspace.ENVELOPE),
-        envelope_index=np.empty(0, np.int64),
-        invocations=np.empty(0, workspace.INVOCATION),
-        entries=np.empty(0, workspace.ENTRY),
-        sighting_index=np.empty(0, np.int64),
-        **{table: np.empty(0, record(*columns)) for table, columns in TABLES.items()},
+        **{name: np.empty(0, kind) for name, (kind, *_) in workspace.GROWING.items()},
     )

@@ -15,16 +15,22 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from sidx_decoders.stellar.ledger.faults import MAX_DEPTH, Fault
 from sidx_decoders.stellar.ledger.kernel import LITTLE_ENDIAN, Words, kernel
 from sidx_decoders.stellar.ledger.marks import LEDGER_RULES
 from sidx_decoders.stellar.ledger.program import Nested, Opaque, Program, Repeat, Report, Skip, Step, Steps, Switch
 from sidx_decoders.stellar.ledger.schema import stellar_schema
 
+MAX_DEPTH = 512
 MARK_BITS = 8
 MARK_MASK = (1 << MARK_BITS) - 1
 
 Root = IntEnum("Root", "LedgerCloseMetaBatch LedgerCloseMeta SCVal")
+Fault = IntEnum(
+    "Fault",
+    "NONE MORE_MARKS TRUNCATED TRAILING UNKNOWN_CASE TOO_LONG PADDING TOO_DEEP "
+    "HEADER_HASH CLOSE_TIME NETWORK UNPAIRED BATCH",
+    start=0,
+)
 
 _WORD, _NUMBER = ir.IntType(32), ir.IntType(64)
 # The words, their count, the marks, their room, the count of those found, the depth and the position.

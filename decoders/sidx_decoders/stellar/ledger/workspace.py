@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from sidx_decoders.stellar.ledger.kernel import Words, inlined, read, span
 from sidx_decoders.stellar.ledger.marks import Mark
@@ -62,23 +62,21 @@ class Workspace(NamedTuple):
     later_topics: Any
 
 
-def rows_needed(counts: list[int]) -> dict[str, int]:
-    """The most that each growing array of a workspace can be asked to hold, given how often each mark occurs."""
-    envelopes, calls, entries = counts[Mark.ENVELOPE], counts[Mark.CALL_END], counts[Mark.KEY]
-    return {
-        "digests": envelopes + 1,
-        "envelopes": envelopes,
-        "envelope_index": BUCKETS + envelopes,
-        "invocations": calls,
-        "entries": entries,
-        "sighting_index": BUCKETS + entries,
-        "ledgers": counts[Mark.LEDGER_END],
-        "soroban_events": counts[Mark.BODY],
-        "contract_calls": calls,
-        "contract_versions": entries,
-        "contract_storage": entries,
-        "later_topics": counts[Mark.TOPIC],
-    }
+# The arrays that grow: an item's type, the mark for each of which an input may need one, and how many it needs besides.
+GROWING: dict[str, tuple[DTypeLike, Mark, int]] = {
+    "digests": ((np.uint32, (DIGEST_WORDS,)), Mark.ENVELOPE, 1),
+    "envelopes": (ENVELOPE, Mark.ENVELOPE, 0),
+    "envelope_index": (np.int64, Mark.ENVELOPE, BUCKETS),
+    "invocations": (INVOCATION, Mark.CALL_END, 0),
+    "entries": (ENTRY, Mark.KEY, 0),
+    "sighting_index": (np.int64, Mark.KEY, BUCKETS),
+    "ledgers": (record(*TABLES["ledgers"]), Mark.LEDGER_END, 0),
+    "soroban_events": (record(*TABLES["soroban_events"]), Mark.BODY, 0),
+    "contract_calls": (record(*TABLES["contract_calls"]), Mark.CALL_END, 0),
+    "contract_versions": (record(*TABLES["contract_versions"]), Mark.KEY, 0),
+    "contract_storage": (record(*TABLES["contract_storage"]), Mark.KEY, 0),
+    "later_topics": (record(*TABLES["later_topics"]), Mark.TOPIC, 0),
+}
 
 
 @inlined
