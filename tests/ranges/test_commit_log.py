@@ -175,6 +175,15 @@ def test_a_failure_stands_until_its_ledgers_are_complete(numbers):
     assert not numbers.log.unfinished("numbers", Status.PROCESSING)
 
 
+def test_a_retraction_voids_the_failures_before_it_and_not_those_after(numbers):
+    log = numbers.log
+    log.record([Commit("numbers", log.new_attempt(), Span(1, 9), Status.FAILED)])
+    log.retract(Span(5, 9))
+    assert log.unfinished("numbers", Status.FAILED).spans == Spans.between(1, 4)
+    log.record([Commit("numbers", log.new_attempt(), Span(9, 9), Status.FAILED)])
+    assert log.unfinished("numbers", Status.FAILED).spans == Spans.of([1, 2, 3, 4, 9])
+
+
 def test_ownership_can_be_narrowed():
     commit = Commit("numbers", 5, Span(1, 9))
     owners = Ownership.of([commit]).within(Spans.of([0, 1, 2, 9, 10]))

@@ -46,8 +46,11 @@ class Line:
 
     @property
     def unfinished(self) -> Ownership:
-        """The latest `processing` or `failed` entry of each ledger that is neither complete nor dropped."""
-        news = Ownership.of(entry for entry in self._singles if entry.status not in OWNING)
+        """The latest `processing` or `failed` entry of each ledger that is neither complete nor dropped.
+
+        A later retraction voids it: the fork that it was about is gone.
+        """
+        news = Ownership.of(entry for entry in self._singles if entry.status not in (Status.COMMITTED, Status.DROPPED))
         return news.within(~(self.owners.complete | self.owners.dropped))
 
     @property
