@@ -1,4 +1,5 @@
 import random
+import re
 import threading
 import time
 
@@ -107,7 +108,7 @@ def test_a_repeated_query_sees_a_commit_made_in_between(numbers, db):
 def test_the_view_keeps_primary_key_pruning(numbers, db):
     numbers.load(0, 99_999, 7)
     plan = [line.strip() for (line,) in db.rows("EXPLAIN indexes = 1 SELECT value FROM numbers WHERE ledger = 5")]
-    assert any(line.endswith(("Granules: 1/12", "Granules: 1/13")) for line in plan), plan
+    assert any(re.search(r"Granules: 1/\d\d$", line) for line in plan), plan
 
 
 def test_the_view_works_over_a_hundred_thousand_changes_of_owner(numbers, db):
