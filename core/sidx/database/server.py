@@ -81,7 +81,7 @@ class Server(Engine):
 
         given = ExternalData(file_name="_given", data=b"".join(lines), fmt="JSONEachRow", structure=structure)
         sent = {**self._terms.profile.permitted(settings), "wait_end_of_query": 1}
-        with self._clients.borrowed() as client:
+        with self._clients.borrowed() as client, _in_form(client):
             return [client.raw_query(sql, settings=sent, fmt="ArrowStream", external_data=given)]
 
     def close(self) -> None:
@@ -188,6 +188,16 @@ def _with_parameters(client: Any, parameters: Mapping[str, str]) -> Iterator[Non
     finally:
         for name in named:
             del client.params[name]
+
+
+@contextmanager
+def _in_form(client: Any) -> Iterator[None]:
+    """Beside data, the driver would put the statement in the URL, of which proxies take only a few kilobytes."""
+    client.form_encode_query_params = True
+    try:
+        yield
+    finally:
+        client.form_encode_query_params = False
 
 
 def _pieces(reply: Any) -> Iterator[bytes]:

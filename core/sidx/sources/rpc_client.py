@@ -93,7 +93,7 @@ class RpcClient:
         self._requester = Requester(self.name, options)
         self._next_turn, self._lock = 0.0, threading.Lock()
         self._has_answered = False
-        self._spares_local = spares_local and "rpc_rate_limit" not in options.model_fields_set
+        self._spares_local = spares_local
         self._batch_sizes: dict[str, _BatchSize] = {}
 
     @cached_property
@@ -142,8 +142,9 @@ class RpcClient:
 
     def _some_results(self, calls: Sequence[Call], is_answer: IsAnswer) -> list[memoryview | RefusedError]:
         """Those of the first calls. A call that fails in a batch ends up alone, and then its error is believed."""
-        size = self._batch_sizes.setdefault(calls[0][0], _BatchSize())
-        calls, results = calls[: size.calls], []
+        size = self._batch_sizes.setdefault(calls[-1][0], _BatchSize())
+        calls = calls[: size.calls]
+        results: list[memoryview | RefusedError] = []
         try:
             results = self._batch(calls, is_answer) if len(calls) > 1 else [self._result(*calls[0], is_answer)]
         except SourceError as error:
@@ -187,7 +188,7 @@ class RpcClient:
         message = f"{self.name}: {method} failed: {cause:.300} (code {fault.code})"
         if fault.code == HTTPStatus.TOO_MANY_REQUESTS or _TOO_MANY.search(fault.message):
             return BusyError(f"{message}; lower rpc_rate_limit", 0)
-        if fault.code == -32601 or _NO_METHOD.search(fault.message):
+        if fault.code == -32601 or (_NO_METHOD.search(fault.message) and not is_answer(fault.message)):
             return NoMethodError(message)
         is_refusal = fault.code in _LASTING_CODES or is_answer(fault.message)
         return RefusedError(message) if is_refusal else SourceUnavailableError(message)
@@ -202,19 +203,23 @@ class RpcClient:
         return SourceError(f"{self.name}: {cause}. Check that this is the URL of {self._kind}")
 
     def _wait_for_turn(self) -> None:
-        if self._spares_local and self.is_local:
+        if self._spares_local and self.is_local and "rpc_rate_limit" not in self._options.model_fields_set:
             return
         with self._lock:
             turn = max(self._next_turn, time.monotonic())
             self._next_turn = turn + 1 / self._options.rpc_rate_limit
         self._requester.pause(turn - time.monotonic())
 
-    def _post(self, body: object) -> bytes:
+    def _post(self, body: Any) -> bytes:
         """The library's own messages quote the URL, so none is passed on."""
         self._wait_for_turn()
         timeout = self._options.source_timeout
+        # Nearby, compressing takes longer than sending.
+        headers = {"Accept-Encoding": "identity"} if self._spares_local and self.is_local else {}
         try:
-            with self._session.post(self._url, json=body, timeout=timeout, stream=True, allow_redirects=False) as reply:
+            with self._session.post(
+                self._url, json=body, headers=headers, timeout=timeout, stream=True, allow_redirects=False
+            ) as reply:
                 if reply.status_code in _STATUSES_OF_REFUSALS and self._has_answered:
                     refusal = _decoded(content := self._content(reply))
                     if isinstance(refusal, _Reply) and refusal.error:

@@ -10,7 +10,8 @@ def hex_of(column: str) -> str:
 
 
 def hex_or_empty(column: str) -> str:
-    return f"if({column} = '', '', {hex_of(column)})"
+    """The engine would rewrite `= ''` as `empty`, and then not recognise an index of the expression."""
+    return f"if(empty({column}), '', {hex_of(column)})"
 
 
 def binary(name: str, doc: str, source: str, stored_as: str = "", is_optional: bool = False) -> tuple[Column, Column]:
@@ -23,7 +24,7 @@ def binary(name: str, doc: str, source: str, stored_as: str = "", is_optional: b
 def position(hash_text: str, index: str, is_optional: bool = False) -> tuple[Column, ...]:
     """An operation is a transaction. A row of no transaction, if there may be such, has a hash of zeros."""
     shown = hex_or_empty if is_optional else hex_of
-    shown_index = "if(tx_hash_bytes = '', NULL, tx_index)" if is_optional else "tx_index"
+    shown_index = "if(empty(tx_hash_bytes), NULL, tx_index)" if is_optional else "tx_index"
     return (
         Column("tx_hash_bytes", "FixedString(32)", source=data(hash_text, 32, is_optional)),
         Column("tx_index", "UInt32", source=index),
@@ -65,6 +66,7 @@ BLOCK_HASH = (
 TIMESTAMP = Column("timestamp", "UInt32", "The block's time in seconds since 1970", alias="toUInt32(ledger_close_time)")
 
 BY_CONTRACT = ("contract_id", "ledger", "tx_index", "op_index")
+BY_TIME = "by_time ledger_close_time TYPE minmax GRANULARITY 1"
 # Of the text, since that is what the views show and queries compare.
 BY_TRANSACTION = lookup_index("by_transaction", hex_of("tx_hash_bytes"))
 BY_OPTIONAL_TRANSACTION = lookup_index("by_transaction", hex_or_empty("tx_hash_bytes"))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from sidx.chain import Column
-from sidx.chains.evm.datasets._columns import BY_CONTRACT, BY_TRANSACTION, OF_BLOCK, contract, position
+from sidx.chains.evm.datasets._columns import BY_CONTRACT, BY_TIME, BY_TRANSACTION, OF_BLOCK, contract, position
 from sidx.chains.evm.datasets._reading import DIFFS, BlockTable
 
 _SHAPE = "Tuple(`*` Tuple(from String, to String), `+` String, `-` String)"
@@ -31,7 +31,10 @@ def diffs_table(field: str, doc: str, zero: str, values: Iterable[Column], key: 
         ),
         order_by=BY_CONTRACT,
         key=("tx_index", "contract_id", *key),
-        indexes=(BY_TRANSACTION,),
+        indexes=(
+            BY_TIME,
+            BY_TRANSACTION,
+        ),
         count_column=f"{field}_diff_count",
         reply=DIFFS,
         each={

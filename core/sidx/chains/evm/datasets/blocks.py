@@ -1,7 +1,7 @@
 """Whole headers."""
 
 from sidx.chain import Column, lookup_index
-from sidx.chains.evm.datasets._columns import BLOCK_HASH, OF_BLOCK, TIMESTAMP, binary, dataset, hex_of
+from sidx.chains.evm.datasets._columns import BLOCK_HASH, BY_TIME, OF_BLOCK, TIMESTAMP, binary, dataset, hex_of
 from sidx.chains.evm.datasets._reading import BlockTable, address, data, number_or_null
 
 
@@ -34,7 +34,10 @@ TABLE = BlockTable(
     ),
     order_by=("ledger",),
     key=("ledger",),
-    indexes=(lookup_index("by_hash", hex_of("block_hash_bytes")),),
+    indexes=(
+        BY_TIME,
+        lookup_index("by_hash", hex_of("block_hash_bytes")),
+    ),
     count_column="block_count",
 )
 

@@ -4,6 +4,7 @@ from sidx.chain import Column, lookup_index
 from sidx.chains.evm.datasets._columns import (
     BLOCK_HASH,
     BY_CONTRACT,
+    BY_TIME,
     BY_TRANSACTION,
     OF_BLOCK,
     binary,
@@ -39,6 +40,7 @@ TABLE = BlockTable(
     order_by=BY_CONTRACT,
     key=("create_index",),
     indexes=(
+        BY_TIME,
         BY_TRANSACTION,
         lookup_index("by_deployer", "deployer"),
         lookup_index("by_factory", "factory"),

@@ -4,6 +4,7 @@ from sidx.chain import Column, Kept, lookup_index
 from sidx.chains.evm.datasets._columns import (
     BLOCK_HASH,
     BY_CONTRACT,
+    BY_TIME,
     BY_TRANSACTION,
     OF_BLOCK,
     binary,
@@ -42,6 +43,7 @@ TABLE = BlockTable(
     order_by=(*BY_CONTRACT, "event_index"),
     key=("tx_index", "event_index"),
     indexes=(
+        BY_TIME,
         # A set index also serves functions of its column, and so `topic0`.
         "by_topic topic_0_bytes TYPE set(1024) GRANULARITY 1",
         BY_TRANSACTION,

@@ -1,7 +1,7 @@
 """Movements of the chain's own coin."""
 
 from sidx.chain import Column, lookup_index
-from sidx.chains.evm.datasets._columns import BLOCK_HASH, BY_OPTIONAL_TRANSACTION, OF_BLOCK, dataset, position
+from sidx.chains.evm.datasets._columns import BLOCK_HASH, BY_OPTIONAL_TRANSACTION, BY_TIME, OF_BLOCK, dataset, position
 from sidx.chains.evm.datasets._reading import TRACES, BlockTable, address, number
 
 TABLE = BlockTable(
@@ -29,6 +29,7 @@ TABLE = BlockTable(
     order_by=("ledger", "transfer_index"),
     key=("transfer_index",),
     indexes=(
+        BY_TIME,
         BY_OPTIONAL_TRANSACTION,
         lookup_index("by_sender", "from_address"),
         lookup_index("by_payee", "to_address"),

@@ -4,6 +4,7 @@ from sidx.chain import Column, Kept, lookup_index
 from sidx.chains.evm.datasets._columns import (
     BLOCK_HASH,
     BY_CONTRACT,
+    BY_TIME,
     BY_TRANSACTION,
     OF_BLOCK,
     TIMESTAMP,
@@ -68,7 +69,7 @@ TABLE = BlockTable(
     ),
     order_by=BY_CONTRACT,
     key=("tx_index",),
-    indexes=(BY_TRANSACTION, lookup_index("by_sender", "from_address")),
+    indexes=(BY_TIME, BY_TRANSACTION, lookup_index("by_sender", "from_address")),
     count_column="transaction_count",
     kept=Kept(),
     reply=RECEIPTS,

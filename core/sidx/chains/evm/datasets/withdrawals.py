@@ -1,7 +1,7 @@
 """Withdrawals from the beacon chain."""
 
 from sidx.chain import Column, lookup_index
-from sidx.chains.evm.datasets._columns import BLOCK_HASH, OF_BLOCK, binary, dataset
+from sidx.chains.evm.datasets._columns import BLOCK_HASH, BY_TIME, OF_BLOCK, binary, dataset
 from sidx.chains.evm.datasets._reading import BlockTable, address, data, number
 
 TABLE = BlockTable(
@@ -18,7 +18,10 @@ TABLE = BlockTable(
     ),
     order_by=("ledger", "withdrawal_index"),
     key=("withdrawal_index",),
-    indexes=(lookup_index("by_address", "address"),),
+    indexes=(
+        BY_TIME,
+        lookup_index("by_address", "address"),
+    ),
     count_column="withdrawal_count",
     each={"withdrawal": "block.withdrawals"},
 )

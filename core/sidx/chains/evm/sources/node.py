@@ -25,7 +25,7 @@ PAGE_BYTES = 32 << 20
 
 # How nodes say that they do not have a block, or its state, yet or any more.
 ABSENT = re.compile(
-    r"(block|header|receipts?|transaction|resource).* not (\w+ )?found|(unknown|could not find|cannot find) block|"
+    r"\b(block|header|receipts?|transaction|resource).* not (\w+ )?found|(unknown|could not find|cannot find) block|"
     r"BlockOutOfRange|future block|prun|missing trie node|(state|history).* (not |un)available|no state available",
     re.IGNORECASE,
 )

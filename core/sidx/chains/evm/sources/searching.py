@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from time import monotonic
 
 import msgspec
 
@@ -16,12 +17,12 @@ from sidx.errors import SourceUnavailableError
 from sidx.lake.batches import Batch, insert_stamped
 from sidx.ranges.spans import Span
 from sidx.sources.base import LedgerGoneError
-from sidx.sources.rpc_client import NoMethodError, RefusedError, RpcClient
+from sidx.sources.rpc_client import Call, NoMethodError, RefusedError, RpcClient
 from sidx.store import Store
 
 FIRST_RANGE = 2000
 _LONGEST_RANGE = 1_000_000
-_ENOUGH_BYTES = 4 << 20
+_ENOUGH_BYTES, _ENOUGH_SECONDS = 4 << 20, 5
 _ROUND_COUNTS = (1000, 10_000, 20_000, 50_000, 100_000)
 """A provider may cut its reply at one of these, and say nothing."""
 _RANGES_BEFORE_GROWTH = 20
@@ -65,7 +66,7 @@ class Search:
     def downwards(self, span: Span) -> Iterator[tuple[Span, FoundLogs]]:
         last, length, since_refusal = span.last, FIRST_RANGE, _RANGES_BEFORE_GROWTH
         while last >= span.first:
-            part = Span(max(span.first, last - length + 1), last)
+            part, started = Span(max(span.first, last - length + 1), last), monotonic()
             try:
                 found = self._surely(part)
             except (RefusedError, LedgerGoneError) as error:
@@ -73,12 +74,13 @@ class Search:
                     raise
                 length, since_refusal = part.count // 2, 0
                 continue
+            size = sum(len(replies[RECEIPTS]) for replies in found.values())
+            effort = max(size / _ENOUGH_BYTES, (monotonic() - started) / _ENOUGH_SECONDS)
             yield part, FoundLogs(self._node.name, found)
             last, since_refusal = part.first - 1, since_refusal + 1
-            size = sum(len(replies[RECEIPTS]) for replies in found.values())
-            if size > 2 * _ENOUGH_BYTES:
+            if effort > 2:
                 length = max(length // 2, 1)
-            elif size < _ENOUGH_BYTES and since_refusal >= _RANGES_BEFORE_GROWTH:
+            elif effort < 1 and since_refusal >= _RANGES_BEFORE_GROWTH:
                 length = min(2 * length, _LONGEST_RANGE)
 
     def _surely(self, span: Span) -> dict[int, dict[str, bytes]]:
@@ -107,10 +109,10 @@ class Search:
         """A node says nothing of the blocks that it lacks. One batch reaches one node, so it asks for those too."""
         ends = sorted({min(max(span.first, 1), span.last), span.last})
         query = {"fromBlock": hex(span.first), "toBlock": hex(span.last), **self._filter}
-        calls = [*((HEADER.name, [hex(end), *HEADER.params]) for end in ends), ("eth_getLogs", [query])]
+        calls: list[Call] = [*((HEADER.name, [hex(end), *HEADER.params]) for end in ends), ("eth_getLogs", [query])]
         *headers, result = self._client.results(calls, _TOO_MUCH.search)
         for end, header in zip(ends, headers, strict=True):
-            if isinstance(header, RefusedError) or header == b"null":
+            if isinstance(header, RefusedError) or bytes(header) == b"null":
                 self._node.ask(HEADER, [end])  # It tells a pruned block.
                 raise ValueError(f"the node does not have block {end}")
         if isinstance(result, RefusedError):
