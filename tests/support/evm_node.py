@@ -56,7 +56,7 @@ class FakeNode(ThreadingHTTPServer):
         return [self._reply(each) for each in request][::-1]
 
     def _reply(self, request):
-        method, params = request["method"], request.get("params", [])
+        method, params = request["method"], request.get("params") or []
         self.calls[method] += 1
         try:
             self.before_answer(method, params)
@@ -70,6 +70,8 @@ class FakeNode(ThreadingHTTPServer):
         match method not in self.without and method, params:
             case "eth_chainId", []:
                 return hex(chain_id_of(self.network))
+            case "eth_blockNumber", []:
+                return hex(blocks[-1].number)
             case "eth_getBlockByNumber", [number, False]:
                 block = self._result(blocks, BLOCK, number, is_whole=False)
                 return block and block | {"transactions": [tx["hash"] for tx in block["transactions"]]}
@@ -108,7 +110,7 @@ class FakeNode(ThreadingHTTPServer):
         first, last = int(query["fromBlock"], 16), int(query["toBlock"], 16)
         if last - first >= self.longest_range:
             raise RpcError(-32602, f"block range is too wide: the most is {self.longest_range}")
-        addresses, [topics] = query.get("address"), query.get("topics", [None])
+        addresses, [topics, *_] = query.get("address"), query.get("topics") or [None]
         logs = [
             log | ({"blockTimestamp": block.replies[BLOCK]["timestamp"]} if self.has_log_times else {})
             for block in blocks
