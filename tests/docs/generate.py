@@ -1,11 +1,13 @@
 """Writes the pages that restate the code: `python -m tests.docs.generate`, which `make docs` runs."""
 
 import inspect
+from functools import partial
 
 import typer
 
 from sidx import Indexer
 from sidx.authoring.pages.markdown import line, paragraphs
+from sidx.chains.evm.chain import EVM
 from sidx.chains.stellar.chain import STELLAR
 from sidx.cli import app
 from sidx.cli.context import SHARED_OPTIONS
@@ -91,13 +93,18 @@ def _lake_table(table):
     return f"### `{table.name}`\n\n{table.doc} Sorted by {order}.{always}\n\n| Column | Meaning |\n|---|---|\n{rows}"
 
 
-def lake_page():
+def tables_page(path, chain):
     """Only the part between the two notices is written from the code."""
-    before, _, after = (DOCS / "lake.md").read_text(encoding="utf-8").split(NOTICE)
-    return NOTICE.join([before, f"\n{lake_tables(STELLAR)}\n", after])
+    before, _, after = (DOCS / path).read_text(encoding="utf-8").split(NOTICE)
+    return NOTICE.join([before, f"\n{lake_tables(chain)}\n", after])
 
 
-PAGES = {"cli.md": command_line_page, "lake.md": lake_page, "protocols/index.md": protocols_page}
+PAGES = {
+    "cli.md": command_line_page,
+    "lake.md": partial(tables_page, "lake.md", STELLAR),
+    "evm.md": partial(tables_page, "evm.md", EVM),
+    "protocols/index.md": protocols_page,
+}
 
 if __name__ == "__main__":
     Indexer().plugin_docs(DOCS / "protocols", built_in_plugins())
