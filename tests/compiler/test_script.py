@@ -15,6 +15,8 @@ from sidx.compiler.inputs import Scope
 from sidx.errors import PluginError
 from sidx.registry import Registry
 from sidx.testing import builders as b
+from sidx.testing import evm
+from tests.language import test_evm
 from tests.projector.test_select import PROTOCOL as GAME
 from tests.projector.test_select import played
 from tests.shared import EVENTS, needs_shared
@@ -69,10 +71,10 @@ def decoded_both_ways(db, protocol):
     """Each table's rows as the printed statements give them, and as those that a backfill runs do."""
     with closing(chdb.connect(db.name)) as session:
         session.query("USE sidx")
-        for statement in script(protocol, PUBNET, ddl=True).split(";\n")[:-1]:
+        for statement in script(protocol, db.passphrase, ddl=True).split(";\n")[:-1]:
             session.query(statement)
-    plan = Plan(protocol, PUBNET)
-    scope = Scope(plan, Context.declared(protocol, PUBNET), None)
+    plan = Plan(protocol, db.passphrase)
+    scope = Scope(plan, Context.declared(protocol, db.passphrase), None)
     for target in plan.targets:
         db.command(Decoder(plan, target).insert(scope, 2, target.groups))
     db.command(failures_insert(scope, 2, dict.fromkeys(plan.targets, "_attempt = 2")))
@@ -91,6 +93,18 @@ def test_authors_own_sql_runs_as_printed_and_nothing_is_left_behind(tmp_path):
             printed, run = decoded_both_ways(indexer.writer(), protocol)
             assert (printed, list(map(len, printed))) == (run, counts)
         assert indexer.writer().rows("SELECT name FROM system.functions WHERE name LIKE 'sidx%'") == []
+
+
+@pytest.mark.slow
+def test_an_evm_plugin_runs_as_printed(tmp_path):
+    chain = evm.Chain(network="evm:31337")
+    chain.add(*(evm.transaction(*effects) for effects in test_evm.CASES.values()))
+    bank = test_evm.bank.extended({"vault": {"contracts": {"v1": [test_evm.EARLY]}}})
+    with Indexer(tmp_path / "db", network=chain.network) as indexer:
+        indexer.ingest(evm.write_recordings(tmp_path / "blocks", chain), datasets=["logs", "transactions", "traces"])
+        printed, run = decoded_both_ways(indexer.writer(), bank)
+    assert printed == run
+    assert all(printed)
 
 
 @needs_shared
