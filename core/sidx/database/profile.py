@@ -22,7 +22,7 @@ STOCK_BEHAVIOUR: Settings = {
     "http_write_exception_in_output_format": 0,
 }
 
-_TUNING_PREFIXES = ("max_", "min_", "compile_", "optimize_", "query_plan_", "cancel_")
+_TUNING_PREFIXES = ("max_", "min_", "preferred_", "compile_", "optimize_", "query_plan_", "cancel_")
 _TUNING = {"readonly", "insert_quorum_timeout", "output_format_arrow_compression_method"}
 
 log = logging.getLogger(__name__)

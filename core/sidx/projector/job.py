@@ -27,8 +27,9 @@ from sidx.store import Store
 
 SETTINGS = {
     "max_insert_threads": min(CORES, 8),
-    # A block's columns then stay in the processor's cache.
-    "max_block_size": 16384,
+    # Each of a statement's hundreds of functions has a cost for every block, which by default is one short granule.
+    "max_block_size": 32768,
+    "preferred_block_size_bytes": 8 << 20,
     # Blocks this small keep memory flat, and are still large enough to make few parts.
     "min_insert_block_size_bytes": 48 << 20,
     # Compiling an expression takes longer than a whole live statement does.
@@ -181,5 +182,6 @@ def miscounted(state: State, output: Output, chunk: Chunk) -> Spans:
         decoded = failures_select(scope, {target: stored(target) for target in fed}) if chunk.watched(plan) else ""
     signed = f"SELECT ledger, -1 AS _sign FROM {output.storage} WHERE {stored(output)}"
     signed += f" UNION ALL SELECT ledger, 1 FROM (\n{decoded}\n)" if decoded else ""
-    rows = state.snapshot.db.rows(f"SELECT ledger FROM ({signed}) GROUP BY ledger HAVING sum(_sign) != 0")
+    uneven = f"SELECT ledger FROM ({signed}) GROUP BY ledger HAVING sum(_sign) != 0"
+    rows = state.snapshot.db.rows(uneven, settings=SETTINGS)
     return Spans.of(ledger for (ledger,) in rows)
