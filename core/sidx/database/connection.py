@@ -66,8 +66,8 @@ class Database:
         with self._usable():
             yield from self.engine.stream(sql, fmt, parameters or {}, {**(settings or {}), **READ_ONLY})
 
-    def transform(self, sql: str, structure: str, lines: Lines, settings: Settings) -> list[bytes]:
-        """Arrow streams of a query of `_given`: JSON lines, in pieces of any length, read with this structure."""
+    def transform(self, sql: str, structure: str, lines: Lines, settings: Settings) -> "pyarrow.Table":
+        """The result of a query of `_given`: JSON lines, in pieces of any length, read with this structure."""
         with self._usable():
             return self.engine.transform(sql, structure, lines, settings)
 

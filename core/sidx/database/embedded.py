@@ -88,29 +88,31 @@ class Embedded(Engine):
             with result:
                 yield from (chunk.bytes() for chunk in result)
 
-    def transform(self, sql: str, structure: str, lines: Lines, settings: Settings) -> list[bytes]:
+    def transform(self, sql: str, structure: str, lines: Lines, settings: Settings) -> "pyarrow.Table":
         """The lines go through a pipe, so that neither side ever holds them all."""
+        import pyarrow
+
         outlet, inlet = _wide_pipe()
         given = f"WITH _given AS (SELECT * FROM file('/dev/fd/{outlet.fileno()}', JSONEachRow, {quote(structure)}))"
 
-        def run() -> list[bytes]:
+        def run() -> list[pyarrow.Table]:
             with (
                 outlet,
                 self._writers.borrowed(*{**self._settings, **settings}.items()) as connection,
                 connection.send_query(f"{given} {sql}", "ArrowStream") as result,
             ):
-                return [chunk.bytes() for chunk in result]
+                return [_arrow_in(chunk) for chunk in result]
 
         with ThreadPoolExecutor(1) as engine:
-            streams = engine.submit(run)
+            pieces = engine.submit(run)
             try:
                 with inlet:
                     inlet.writelines(lines)
             except BrokenPipeError:
                 # A query that fails stops reading.
-                if not streams.exception():
+                if not pieces.exception():
                     raise
-        return streams.result()
+        return pyarrow.concat_tables(pieces.result())
 
     def cancel(self, tag: str | None = None) -> None:
         condition = f"Settings['log_comment'] = {quote(tag)}" if tag else "1"
@@ -179,6 +181,14 @@ def _wide_pipe() -> tuple[BinaryIO, BinaryIO]:
     with suppress(AttributeError, OSError):
         fcntl.fcntl(inlet, fcntl.F_SETPIPE_SZ, 1 << 20)
     return os.fdopen(outlet, "rb"), os.fdopen(inlet, "wb")
+
+
+def _arrow_in(result: Any) -> "pyarrow.Table":
+    """Without a copy, since fresh pages are slow. The table keeps the result alive."""
+    import pyarrow
+
+    memory = pyarrow.py_buffer(result.get_memview().view())
+    return pyarrow.ipc.open_stream(pyarrow.foreign_buffer(memory.address, memory.size, base=result)).read_all()
 
 
 def _streamed(connection: Any, sql: str, fmt: str, parameters: Mapping[str, str]) -> Any:

@@ -69,8 +69,8 @@ class Engine(ABC):
     def stream(self, sql: str, fmt: str, parameters: Mapping[str, str], settings: Settings) -> Iterator[bytes]:
         """A result in a ClickHouse output format, piece by piece."""
 
-    def transform(self, sql: str, structure: str, lines: Lines, settings: Settings) -> list[bytes]:
-        """Arrow streams of a query of `_given`, a table of JSON lines that lasts for this statement alone."""
+    def transform(self, sql: str, structure: str, lines: Lines, settings: Settings) -> "pyarrow.Table":
+        """The result of a query of `_given`, a table of JSON lines that lasts for this statement alone."""
         raise NotImplementedError
 
     def cancel(self, tag: str | None = None) -> None:  # noqa: B027 (an engine in another process is left alone)

@@ -76,13 +76,15 @@ class Server(Engine):
         with reply:
             yield from _pieces(reply)
 
-    def transform(self, sql: str, structure: str, lines: Lines, settings: Settings) -> list[bytes]:
+    def transform(self, sql: str, structure: str, lines: Lines, settings: Settings) -> "pyarrow.Table":
+        import pyarrow
         from clickhouse_connect.driver.external import ExternalData
 
         given = ExternalData(file_name="_given", data=b"".join(lines), fmt="JSONEachRow", structure=structure)
         sent = {**self._terms.profile.permitted(settings), "wait_end_of_query": 1}
         with self._clients.borrowed() as client, _in_form(client):
-            return [client.raw_query(sql, settings=sent, fmt="ArrowStream", external_data=given)]
+            stream = client.raw_query(sql, settings=sent, fmt="ArrowStream", external_data=given)
+        return pyarrow.ipc.open_stream(stream).read_all()
 
     def close(self) -> None:
         self._clients.close()

@@ -18,13 +18,16 @@ from sidx_templates import render
 if TYPE_CHECKING:
     import pyarrow
 
+Tables = dict[str, "pyarrow.Table"]
+"""By storage name, in the order of the blocks."""
+
 _SETTINGS: Settings = {
     "max_threads": 1,
     # Planning and compiling would cost more than they save.
     "compile_expressions": 0,
     "query_plan_enable_optimizations": 0,
     "input_format_parallel_parsing": 0,
-    "input_format_max_block_size_bytes": 32 << 20,
+    "input_format_max_block_size_bytes": 20 << 20,
     "input_format_skip_unknown_fields": 1,
     "input_format_null_as_default": 1,
     "input_format_json_ignore_unknown_keys_in_named_tuple": 1,
@@ -42,8 +45,7 @@ class MalformedError(Exception):
 
 
 class Parsed(NamedTuple):
-    tables: dict[str, "pyarrow.Table"]
-    """By storage name, in the order of the blocks."""
+    tables: Tables
     failed: list[list[Proof]]
     """For each block."""
 
@@ -59,19 +61,16 @@ class Parser:
 
     def parse(self, blocks: Iterable[tuple[int, Mapping[str, Json]]]) -> Parsed:
         """Takes ascending numbers, each with its block's replies, which must be valid JSON."""
-        import pyarrow
-
         if not (pieces := peekable(piece for block in blocks for piece in _line(*block))):
             return Parsed({}, [])
         try:
-            streams = self._db.transform(self._sql, self._structure, pieces, _SETTINGS)
+            found = self._db.transform(self._sql, self._structure, pieces, _SETTINGS)
         except DatabaseError as error:
             if error.code == "FUNCTION_THROW_IF_VALUE_IS_NON_ZERO" and (field := _BAD_FIELD.search(str(error))):
                 raise MalformedError(f"`{field[1]}` is absent or malformed") from None
             if _BAD_SHAPE.fullmatch(error.code or ""):
                 raise MalformedError("a reply has not the shape that its method gives") from None
             raise
-        found = pyarrow.concat_tables(pyarrow.ipc.open_stream(stream).read_all() for stream in streams)
         # One thread keeps the order, but a server's profile may insist on more.
         if (numbers := found["block_number"].to_pylist()) != sorted(numbers):
             found = found.sort_by("block_number")

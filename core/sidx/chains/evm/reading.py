@@ -8,7 +8,7 @@ from typing import cast
 
 from sidx.chain import LEDGERS
 from sidx.chains.evm.datasets._reading import BLOCK, BlockTable, Json
-from sidx.chains.evm.parsing import MalformedError, Parser
+from sidx.chains.evm.parsing import MalformedError, Parser, Tables
 from sidx.chains.evm.proofs import HASH, PROOFS, Proof, has_true_hash
 from sidx.chains.evm.sources.blocks import Block, BlockSource
 from sidx.database.engine import CORES
@@ -19,7 +19,7 @@ from sidx.ranges import Span, Spans
 from sidx.sources.base import FROM_THE_FIRST, LedgerSource
 from sidx.store import Store
 
-REPLY_BYTES = (384 << 20) // min(max(CORES, 2), 6)
+REPLY_BYTES = (512 << 20) // min(max(CORES, 2), 8)
 """The replies of one thread's batch. It is stored before the thread reads on, so a slow database slows the reader."""
 SENT_REPLY_BYTES = 48 << 20
 """The same for a server, which is sent them in one piece."""
@@ -70,10 +70,12 @@ class BlockReader(Reader):
 
         blocks, most, chances = blocks_in(spans), spans.count, of_blocks.second_chances()
         while spans:
-            batch, done = self._sound_prefix(of_blocks, islice(blocks, most))
-            if batch.headers:
-                yield batch
-                spans &= Spans.between(batch.headers[-1].ledger + 1)
+            headers, tables, done = self._sound_prefix(of_blocks, islice(blocks, most))
+            if headers:
+                yield ArrowBatch(headers, tables)
+                # Its memory serves the next batch, though the writer still names this one.
+                tables.clear()
+                spans &= Spans.between(headers[-1].ledger + 1)
                 chances = of_blocks.second_chances()
             if done.fault:
                 if most == 1 and not next(chances, False):
@@ -83,7 +85,7 @@ class BlockReader(Reader):
                 raise done.error
             most = 1 if done.fault else min(4 * most, spans.count)
 
-    def _sound_prefix(self, source: BlockSource, blocks: Iterator[Block]) -> tuple[ArrowBatch, _Pass]:
+    def _sound_prefix(self, source: BlockSource, blocks: Iterator[Block]) -> tuple[list[Header], Tables, _Pass]:
         """The blocks before the first that has a fault. There are none if any is malformed."""
         done = _Pass(source.skipped_proofs)
         try:
@@ -95,7 +97,7 @@ class BlockReader(Reader):
             done.fault = done.fault_among(failed[sound])
         links = tables[LEDGERS].slice(0, sound).select(_LINK).to_pydict().values() if sound else ()
         headers = [Header(n, own, parent, source.name, frozenset()) for n, own, parent in zip(*links, strict=True)]
-        return ArrowBatch(headers, tables), done
+        return headers, tables, done
 
 
 def timeline(db: Store, source: LedgerSource) -> Timeline:

@@ -104,6 +104,7 @@ class Node(BlockSource, PolledSource):
             self._page_size = max(1, min(fitting, 4 * self._page_size, self._options.rpc_page_size))
             yield from self._of_one_fork(page) if {TRACES, DIFFS} & set(replies) else page
             first += len(page)
+            del page
 
     def search(self, span: Span, contracts: Collection[str], topics: Collection[bytes]) -> Iterator[tuple[Span, Any]]:
         from sidx.chains.evm.sources.searching import Search
