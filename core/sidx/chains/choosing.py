@@ -52,7 +52,7 @@ def parse_network(text: str) -> str:
 
 
 def parse_contract(text: str) -> str:
-    return (evm_input if evm_input.is_meant_as_address(text) else stellar_input).parse_contract(text)
+    return evm_input.parse_contract(text) if evm_input.is_meant_as_address(text) else stellar_input.parse_contract(text)
 
 
 PARSERS = InputParsers(parse_contract, stellar_input.parse_wasm_hash, parse_network)
