@@ -1,6 +1,7 @@
-"""A chunk with very many inputs has other statements, which the engine compiles. They give the same rows."""
+"""A chunk with very many inputs has the engine compile its statements. They give the same rows."""
 
 import random
+from unittest.mock import Mock
 
 import pytest
 from stellar_sdk import Asset, Network, StrKey
@@ -35,12 +36,11 @@ def addresses(key):
     ]
 
 
-@pytest.mark.parametrize("compiles", [0, 1])
-def test_addresses_of_every_kind_equal_the_sdks(lake, monkeypatch, compiles):
-    monkeypatch.setattr(chunks, "BULK_INPUTS", 1)
-    monkeypatch.setattr(job, "_COMPILING", {"compile_expressions": compiles, "min_count_to_compile_expression": 0})
-    statements, run = [], job.run_for
-    monkeypatch.setattr(job, "run_for", lambda *arguments: (statements.append(arguments[2]), run(*arguments)))
+@pytest.mark.parametrize(("least", "is_compiled"), [(160, True), (161, False)])
+def test_addresses_of_every_kind_equal_the_sdks(lake, monkeypatch, least, is_compiled):
+    monkeypatch.setattr(chunks, "BULK_INPUTS", least)
+    monkeypatch.setitem(job._COMPILING, "min_count_to_compile_expression", 0)
+    monkeypatch.setattr(job, "run_for", run := Mock(wraps=job.run_for))
     dice, expected, events = random.Random(1), [], []
     for key in [bytes(32), b"\xff" * 32, *(dice.randbytes(32) for _ in range(30))]:
         owners = addresses(key)
@@ -53,8 +53,8 @@ def test_addresses_of_every_kind_equal_the_sdks(lake, monkeypatch, compiles):
             expected.append((buyer, agent, owners, token))
     lake.load_excerpt(*(b.event_line(event, 100, 1, 0, number) for number, event in enumerate(events)))
     lake.backfill(protocol(pubnet=[SHOP]))
+    assert run.call_args.args[-1]["compile_expressions"] == is_compiled
     assert lake.rows("shop_sales", "buyer, agent, owners, token") == expected
-    assert ", -32, 8)" in statements[0], "the keys are read as words"
 
 
 @pytest.mark.parametrize(("role", "commits"), [({"pubnet": [SHOP]}, 8), ({"any_contract": True}, 2)])

@@ -28,7 +28,6 @@ from sidx_decoders.sql.expr import (
     call,
     cast,
     choose,
-    for_many_rows,
     lift,
     name,
     when,
@@ -51,25 +50,24 @@ class Decoder:
     def __init__(self, plan: Plan, target: Target) -> None:
         self.plan, self.target = plan, target
         self._branches: dict[Group, Select] = {}
-        self._last: dict[tuple[int, bool], Select] = {}
+        self._last: dict[int, Select] = {}
 
-    def insert(self, scope: Scope, attempt: int, groups: Iterable[Group], is_bulk: bool = False) -> str:
-        """`is_bulk` is for so many inputs that the time to plan the statement counts for little."""
-        return compact(self.statement(scope, attempt, groups, is_bulk))
+    def insert(self, scope: Scope, attempt: int, groups: Iterable[Group]) -> str:
+        return compact(self.statement(scope, attempt, groups))
 
     def parsed(self, scope: Scope, groups: Iterable[Group]) -> str:
         """The rows, with raw values. `groups` are the table's own, or those narrowed to what the ledgers hold."""
         return compact(self._united(scope, groups))
 
-    def statement(self, scope: Scope, attempt: int, groups: Iterable[Group], is_bulk: bool = False) -> Insert:
-        rows, layers = self._united(scope, groups), self._bulk_layers if is_bulk else self._layers
-        for layer in layers[:-1]:
+    def statement(self, scope: Scope, attempt: int, groups: Iterable[Group]) -> Insert:
+        rows = self._united(scope, groups)
+        for layer in self._layers[:-1]:
             rows = (self._looked_up(layer, scope) if isinstance(layer, Lookup) else layer).reading(rows)
-        if not (last := self._last.get((attempt, is_bulk))):
-            final = layers[-1]
+        if not (last := self._last.get(attempt)):
+            final = self._layers[-1]
             assert isinstance(final, Select)
             last = replace(final, columns={**final.columns, "_attempt": lift(attempt)}, rendered={})
-            self._last = {(attempt, is_bulk): last}
+            self._last = {attempt: last}
         return Insert(self.target.storage, last.reading(rows))
 
     @cached_property
@@ -78,10 +76,6 @@ class Decoder:
         if not self._computed and self._stored.columns == passed_on(*self._finish.columns):
             return [self._finish]
         return [self._finish, *self._computed, self._stored]
-
-    @cached_property
-    def _bulk_layers(self) -> list[Select | Lookup]:
-        return [layer if isinstance(layer, Lookup) else layer.rewritten(for_many_rows) for layer in self._layers]
 
     def _united(self, scope: Scope, groups: Iterable[Group]) -> Query:
         return union_all([self._branch(scope, group) for group in self._joined(groups)], "parsed_rows")

@@ -24,7 +24,7 @@ _PASSING_INPUTS = 4
 """So many count as one if no statement holds them in memory: a stranger's, in a plugin without sequences or SQL."""
 
 BULK_INPUTS = 1_000_000
-"""From so many on, the time that a faster statement saves is more than it takes to plan."""
+"""From so many on, compiling a statement's arithmetic to machine code saves more time than it takes."""
 
 FEW_LEDGERS = 100
 """On no more, a statement's time goes into planning it, so one count serves all plugins and narrows what they plan."""
@@ -71,10 +71,11 @@ class Chunk(NamedTuple):
 
         return {target: groups for target in plan.targets if (groups := narrowed(target))}
 
-    def is_bulk(self, plan: Plan, group: Group) -> bool:
-        """Whether the group may find so many rows that a statement which is slower to plan ends sooner."""
-        fitting = (kind for kind in self.counts if any(_may_fit(plan, step, kind) for step in group.anchors))
-        return self.counts.total() >= BULK_INPUTS and sum(self.counts[kind] for kind in fitting) >= BULK_INPUTS
+    def is_bulk(self, plan: Plan, groups: list[Group]) -> bool:
+        """Whether the groups may find `BULK_INPUTS` or more."""
+        anchors = [step for group in groups for step in group.anchors]
+        fitting = (count for kind, count in self.counts.items() if any(_may_fit(plan, step, kind) for step in anchors))
+        return self.counts.total() >= BULK_INPUTS and sum(fitting) >= BULK_INPUTS
 
     def watched(self, plan: Plan) -> int:
         """How many inputs are failures unless a table accounts for them, at most."""

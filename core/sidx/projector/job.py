@@ -114,9 +114,8 @@ class Job:
 
     def _filling(self, decoder: Decoder) -> Callable[[], None]:
         target, groups = decoder.target, self._fed[decoder.target]
-        is_bulk = any(self.chunk.is_bulk(self.plan, group) for group in groups)
-        statement = decoder.insert(self._scope(target), self.attempt, groups, is_bulk)
-        settings = SETTINGS | _COMPILING if is_bulk else SETTINGS
+        statement = decoder.insert(self._scope(target), self.attempt, groups)
+        settings = SETTINGS | _COMPILING if self.chunk.is_bulk(self.plan, groups) else SETTINGS
         return partial(run_for, self.db, f"fill the table {target.name}", statement, settings)
 
     def _is_accounted_for(self, counts: Counts) -> bool:

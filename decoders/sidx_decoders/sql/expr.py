@@ -19,7 +19,6 @@ class Expr:
     parameters: frozenset["Expr"] = frozenset()  # Those of enclosing lambdas that it reads.
     is_constant = False
     if_small: "Expr | None" = None  # Gives the same for small inputs, and is less to plan.
-    if_many: "Callable[[Expr], Expr] | None" = None  # Builds from this node one that is more to plan, and runs faster.
 
     def __add__(self, other: Operand) -> "Expr":
         return self if other == 0 else call("plus", self, other)
@@ -275,17 +274,6 @@ def with_shortcut(general: Expr, if_small: Expr) -> Expr:
 def for_small_inputs(*roots: Expr) -> list[Expr]:
     """The expressions, with every shortcut taken."""
     return replaced(lambda node: node.if_small, *roots)
-
-
-def for_many_rows(*roots: Expr) -> list[Expr]:
-    """The expressions, in the form that is fastest once it is planned."""
-
-    def faster(node: Expr) -> Expr | None:
-        if isinstance(node, Function):
-            return Function(node.names, *for_many_rows(node.body))
-        return node.if_many(node) if node.if_many else None
-
-    return replaced(faster, *roots)
 
 
 def replaced(replacement: Callable[[Expr], Expr | None], *roots: Expr) -> list[Expr]:

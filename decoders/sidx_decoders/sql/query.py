@@ -1,6 +1,6 @@
 """Statement nodes. A query is also an expression: a scalar subquery, or the right side of `IN`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -50,13 +50,6 @@ class Select(Query):
     def reading(self, source: Query) -> "Select":
         """This query, with the source that its innermost SELECT lacks. It is cheap to render again."""
         return replace(self, source=self.source.reading(source) if isinstance(self.source, Select) else source)
-
-    def rewritten(self, rewrite: Callable[..., list[Expr]]) -> "Select":
-        """This query with other expressions, which `rewrite` gives for all of its own at once. The source stays."""
-        new = iter(rewrite(self.where, *self.columns.values(), *self.definitions.values()))
-        where, columns = next(new), dict(zip(self.columns, new, strict=False))
-        definitions = dict(zip(self.definitions, new, strict=True))
-        return replace(self, where=where, columns=columns, definitions=definitions, rendered={})
 
 
 @dataclass(frozen=True, eq=False)
