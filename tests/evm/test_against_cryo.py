@@ -135,6 +135,7 @@ def test_on_a_real_node(indexer, node, tmp_path):
     counts = compare(indexer, node.url, [*BASIC, *TRACED, *CHANGES], 1, node.head, tmp_path)
     assert all(ours for _, ours in counts.values())
     assert counts["contracts"][0] > counts["contracts"][1] == 5
+    assert counts["balance_diffs"][0] > counts["balance_diffs"][1]
 
 
 def test_the_tracers_of_a_real_node_give_what_its_trace_methods_do(indexer, node, monkeypatch):

@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from sidx.chains.choosing import open_store
-from sidx.chains.evm.datasets._reading import REPLIES
+from sidx.chains.evm.replies import REPLIES
 from sidx.chains.evm.sources import open_sources, searching
 from sidx.chains.stellar.networks import PUBNET
 from sidx.chains.stellar.sources import open_sources as open_stellar

@@ -165,14 +165,21 @@ def test_wide_numbers_are_exact(load):
 def test_what_a_prestate_leaves_out_is_not_taken_for_zero(load):
     chain, word = one_block(evm.call(BOB)), lambda value: f"0x{value:064x}"
     states = {
-        "pre": {ALICE: {"balance": "0x5", "nonce": 1, "storage": {word(1): word(8)}}, VAULT: {"balance": "0x3"}},
-        "post": {ALICE: {"nonce": 2}, BOB: {"balance": "0x3"}},
+        "pre": {
+            ALICE: {"balance": "0x5", "nonce": 1, "code": "0xef", "storage": {word(1): word(8)}},
+            VAULT: {"balance": "0x3"},
+        },
+        "post": {ALICE: {"nonce": 2, "codeHash": f"0x{evm.keccak(b'').hex()}"}, BOB: {"balance": "0x3"}},
     }
     del chain[0].replies[DIFFS]
     chain[0].replies["debug_traceBlockByNumber.prestateTracer"] = [{"result": states}]
-    select, columns = load(chain, "balance_diffs", "nonce_diffs", "storage_diffs"), "address, from_value, to_value"
+    select, columns = (
+        load(chain, "balance_diffs", "nonce_diffs", "code_diffs", "storage_diffs"),
+        "address, from_value, to_value",
+    )
     assert select(columns, "balance_diffs") == sorted([(VAULT, 3, 0), (BOB, 0, 3)])
     assert select(columns, "nonce_diffs") == [(ALICE, 1, 2)]
+    assert select(columns, "code_diffs") == [(ALICE, "0xef", "0x")]
     assert select(columns, "storage_diffs") == [(ALICE, word(8), word(0))]
 
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from more_itertools import peekable
 
 from sidx.chain import LEDGERS
-from sidx.chains.evm.datasets import _reading, ledgers
-from sidx.chains.evm.datasets._reading import BlockTable, Json
+from sidx.chains.evm.datasets import ledgers
 from sidx.chains.evm.proofs import Proof
+from sidx.chains.evm.replies import BLOCK, BlockTable, Json, data, number
 from sidx.database import Database
 from sidx.database.engine import Settings
 from sidx.errors import DatabaseError
@@ -53,11 +53,11 @@ class Parsed(NamedTuple):
 class Parser:
     def __init__(self, db: Database, tables: Collection[BlockTable], proofs: Iterable[Proof]) -> None:
         self._db, self._tables = db, {table.storage: table for table in tables}
-        self.replies = frozenset([_reading.BLOCK, *(table.reply for table in tables)])
+        self.replies = frozenset([BLOCK, *(table.reply for table in tables)])
         self._proofs = [proof for proof in proofs if proof.reply in self.replies]
         given = {"tables": self._tables, "replies": self.replies}
         self._structure = " ".join(render("evm/structure.sql.j2", **given).split())
-        self._sql = self._statement(render("evm/replies.sql.j2", **given, number=_reading.number, data=_reading.data))
+        self._sql = self._statement(render("evm/replies.sql.j2", **given, number=number, data=data))
 
     def parse(self, blocks: Iterable[tuple[int, Mapping[str, Json]]]) -> Parsed:
         """Takes ascending numbers, each with its block's replies, which must be valid JSON."""
@@ -80,8 +80,7 @@ class Parser:
 
     def _statement(self, replies: str) -> str:
         others = {name: _rows(table) for name, table in self._tables.items() if name != LEDGERS}
-        counted = re.findall(r"_evm_\w+", _rows(ledgers.TABLE))
-        arrays = [f"{others.get(name, '[]')} AS {name}" for name in counted]
+        arrays = [f"{others.get(name, '[]')} AS {name}" for name in ledgers.COUNTED.values()]
         holds = ", ".join(["1", *(f"toUInt8({proof.sql})" for proof in self._proofs)])
         inner = f"SELECT block_number, block_time, block_digest, parent_digest, {', '.join(arrays)}, [{holds}] AS holds"
         outer = ", ".join(["block_number", "holds", *others, f"{_rows(ledgers.TABLE)} AS {LEDGERS}"])

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from sidx.chains.evm.datasets._reading import BLOCK, DIFFS, RECEIPTS, TRACES, Json, number
 from sidx.chains.evm.networks import ETHEREUM, GNOSIS
+from sidx.chains.evm.replies import BLOCK, DIFFS, RECEIPTS, TRACES, Json, number
 from sidx_decoders.evm.signatures import keccak
 
 

@@ -7,9 +7,9 @@ from itertools import islice
 from typing import cast
 
 from sidx.chain import LEDGERS
-from sidx.chains.evm.datasets._reading import BLOCK, BlockTable, Json
 from sidx.chains.evm.parsing import MalformedError, Parser, Tables
 from sidx.chains.evm.proofs import HASH, PROOFS, Proof, has_true_hash
+from sidx.chains.evm.replies import BLOCK, BlockTable, Json
 from sidx.chains.evm.sources.blocks import Block, BlockSource
 from sidx.database.engine import CORES
 from sidx.errors import SourceError

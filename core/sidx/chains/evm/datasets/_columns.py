@@ -2,7 +2,7 @@
 
 from sidx import chain
 from sidx.chain import Column, Dataset, lookup_index
-from sidx.chains.evm.datasets._reading import BlockTable, address, data
+from sidx.chains.evm.replies import BlockTable, address, data
 
 
 def hex_of(column: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from sidx.chain import Column
 from sidx.chains.evm.datasets._columns import BY_CONTRACT, BY_TIME, BY_TRANSACTION, OF_BLOCK, contract, position
-from sidx.chains.evm.datasets._reading import DIFFS, BlockTable
+from sidx.chains.evm.replies import DIFFS, BlockTable
 
 _SHAPE = "Tuple(`*` Tuple(from String, to String), `+` String, `-` String)"
 
@@ -14,7 +14,7 @@ def diffs_table(field: str, doc: str, zero: str, values: Iterable[Column], key: 
     changes = f"arrayMap(diff -> JSONExtract(diff.change, '{_SHAPE}'), {field}_changes)"
 
     def side(changed: str, alone: str) -> str:
-        is_unknown = "throwIf(concat(change.1.1, change.2, change.3) = '', '<stateDiff>')"
+        is_unknown = "throwIf(concat(change.1.1, change.1.2, change.2, change.3) = '', '<stateDiff>')"
         return (
             f"arrayMap(change -> multiIf({is_unknown}, '', {changed} != '', {changed}, {alone} != '', {alone}, "
             f"'{zero}'), {changes})"

@@ -3,7 +3,7 @@
 from sidx.chain import Column
 from sidx.chains.evm.datasets._columns import dataset
 from sidx.chains.evm.datasets._diffs import diffs_table
-from sidx.chains.evm.datasets._reading import number
+from sidx.chains.evm.replies import number
 
 TABLE = diffs_table(
     "balance",

@@ -2,7 +2,7 @@
 
 from sidx.chain import Column, lookup_index
 from sidx.chains.evm.datasets._columns import BLOCK_HASH, BY_TIME, OF_BLOCK, TIMESTAMP, binary, dataset, hex_of
-from sidx.chains.evm.datasets._reading import BlockTable, address, data, number_or_null
+from sidx.chains.evm.replies import BlockTable, address, data, number_or_null
 
 
 def _optional(name: str, doc: str, field: str, size: int | None = None) -> tuple[Column, Column]:

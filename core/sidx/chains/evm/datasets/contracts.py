@@ -13,7 +13,7 @@ from sidx.chains.evm.datasets._columns import (
     hex_of,
     position,
 )
-from sidx.chains.evm.datasets._reading import TRACES, BlockTable, address, data
+from sidx.chains.evm.replies import TRACES, BlockTable, address, data
 
 _CODE, _INIT = data("trace.result.code", is_optional=True), data("trace.action.init", is_optional=True)
 

@@ -2,11 +2,11 @@
 
 from sidx.chain import Column
 from sidx.chains.evm.datasets._columns import CLOSE_TIME, LEDGER, hex_of
-from sidx.chains.evm.datasets._reading import BlockTable
+from sidx.chains.evm.replies import BlockTable
 
-_COUNTED = (
-    "block transaction log withdrawal trace contract native_transfer balance_diff code_diff nonce_diff storage_diff"
-)
+_ROWS = "block transaction log withdrawal trace contract native_transfer balance_diff code_diff nonce_diff storage_diff"
+COUNTED = {f"{row}_count": f"_evm_{row}s" for row in _ROWS.split()}
+"""The tables, by the column that counts their rows."""
 
 TABLE = BlockTable(
     "ledgers",
@@ -19,8 +19,8 @@ TABLE = BlockTable(
         Column("hash", "String", "Its hash", alias=hex_of("hash_bytes")),
         Column("previous_hash", "String", "That of the block before", alias=hex_of("previous_hash_bytes")),
         *(
-            Column(f"{row}_count", "UInt32", f"Its rows in `evm_{row}s`", source=f"length(_evm_{row}s)")
-            for row in _COUNTED.split()
+            Column(name, "UInt32", f"Its rows in `{storage[1:]}`", source=f"length({storage})")
+            for name, storage in COUNTED.items()
         ),
     ),
     order_by=("ledger",),

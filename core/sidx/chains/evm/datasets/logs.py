@@ -13,7 +13,7 @@ from sidx.chains.evm.datasets._columns import (
     hex_or_empty,
     position,
 )
-from sidx.chains.evm.datasets._reading import RECEIPTS, BlockTable, data, number
+from sidx.chains.evm.replies import RECEIPTS, BlockTable, data, number
 
 
 def _topic(place: int, doc: str) -> tuple[Column, Column]:

@@ -2,7 +2,7 @@
 
 from sidx.chain import Column, lookup_index
 from sidx.chains.evm.datasets._columns import BLOCK_HASH, BY_OPTIONAL_TRANSACTION, BY_TIME, OF_BLOCK, dataset, position
-from sidx.chains.evm.datasets._reading import TRACES, BlockTable, address, number
+from sidx.chains.evm.replies import TRACES, BlockTable, address, number
 
 TABLE = BlockTable(
     "evm_native_transfers",

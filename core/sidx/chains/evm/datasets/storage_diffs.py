@@ -2,7 +2,7 @@
 
 from sidx.chains.evm.datasets._columns import binary, dataset
 from sidx.chains.evm.datasets._diffs import diffs_table
-from sidx.chains.evm.datasets._reading import data
+from sidx.chains.evm.replies import data
 
 TABLE = diffs_table(
     "storage",

@@ -11,7 +11,7 @@ from sidx.chains.evm.datasets._columns import (
     dataset,
     position,
 )
-from sidx.chains.evm.datasets._reading import TRACES, BlockTable, address, data, number, number_or_null
+from sidx.chains.evm.replies import TRACES, BlockTable, address, data, number, number_or_null
 
 _WORD = "LowCardinality(String)"
 _CALL_TYPES = "['callcode', 'delegatecall', 'staticcall', ''], ['call_code', 'delegate_call', 'static_call', 'none']"

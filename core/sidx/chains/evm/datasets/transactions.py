@@ -13,7 +13,7 @@ from sidx.chains.evm.datasets._columns import (
     dataset,
     position,
 )
-from sidx.chains.evm.datasets._reading import RECEIPTS, BlockTable, address, data, number, number_or_null
+from sidx.chains.evm.replies import RECEIPTS, BlockTable, address, data, number, number_or_null
 
 
 def _signature(name: str, doc: str) -> tuple[Column, Column]:

@@ -2,7 +2,7 @@
 
 from sidx.chain import Column, lookup_index
 from sidx.chains.evm.datasets._columns import BLOCK_HASH, BY_TIME, OF_BLOCK, binary, dataset
-from sidx.chains.evm.datasets._reading import BlockTable, address, data, number
+from sidx.chains.evm.replies import BlockTable, address, data, number
 
 TABLE = BlockTable(
     "evm_withdrawals",

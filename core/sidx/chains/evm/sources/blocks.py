@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from sidx.chains.evm.datasets._reading import BLOCK, DIFFS, RECEIPTS, REPLIES, TRACES, Json
 from sidx.chains.evm.proofs import skipped_on
+from sidx.chains.evm.replies import BLOCK, DIFFS, RECEIPTS, REPLIES, TRACES, Json
 from sidx.chains.evm.sources import tracers
 from sidx.errors import SourceError
 from sidx.ranges.spans import Span

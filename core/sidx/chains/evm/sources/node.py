@@ -7,12 +7,13 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from itertools import chain
+from time import monotonic
 from typing import Annotated, Any
 
 from pydantic import Field, RootModel
 
-from sidx.chains.evm.datasets._reading import BLOCK, DIFFS, TRACES, Json
 from sidx.chains.evm.networks import NETWORKS, PREFIX
+from sidx.chains.evm.replies import BLOCK, DIFFS, TRACES, Json
 from sidx.chains.evm.sources.blocks import HEADER, Block, BlockSource, Method, MethodMissingError, Stamp, stamp_of
 from sidx.errors import OTHER_NETWORK, SourceError
 from sidx.ranges.spans import Span, Spans
@@ -24,13 +25,14 @@ LOCAL_POLL_SECONDS = 0.05
 PAGE_BYTES = 32 << 20
 
 # How nodes say that they do not have a block, or its state, yet or any more.
-ABSENT = re.compile(
+_ABSENT = re.compile(
     r"\b(block|header|receipts?|transaction|resource).* not (\w+ )?found|(unknown|could not find|cannot find) block|"
     r"BlockOutOfRange|future block|prun|missing trie node|(state|history).* (not |un)available|no state available",
     re.IGNORECASE,
 )
 _LONGEST_LAG = 64
 _LONGEST_PAUSE = 5.0
+_REFUSAL_KEPT_SECONDS = 60
 
 _log = logging.getLogger(__name__)
 
@@ -52,7 +54,8 @@ class Node(BlockSource, PolledSource):
         self._hashes: dict[int, bytes] = {}
         """Of blocks on the way to that head."""
         self._oldest, self._served = 0, Spans()
-        self._missing: dict[str, str] = {}
+        self._missing: dict[str, tuple[str, float]] = {}
+        """By method, the refusal and how long it is believed: behind one URL, nodes may differ."""
         self._page_size = 1
 
     def latest(self) -> int | None:
@@ -132,13 +135,15 @@ class Node(BlockSource, PolledSource):
     def _ask(self, method: Method, keys: Sequence[int | str]) -> list[Json | str]:
         self._prove_network()
         calls = [(method.name, [hex(key) if isinstance(key, int) else key, *method.params]) for key in keys]
-        if str(method) not in self._missing:
+        refusal, until = self._missing.get(str(method), ("", 0.0))
+        if monotonic() >= until:
             try:
-                return [self._or_cause(method, result) for result in self._client.results(calls, ABSENT.search)]
+                return [self._or_cause(method, result) for result in self._client.results(calls, _ABSENT.search)]
             except NoMethodError as error:
-                _log.info("%s", error)
-                self._missing[str(method)] = f"it does not have {method}"
-        raise MethodMissingError(self._missing[str(method)])
+                _log.log(logging.DEBUG if refusal else logging.INFO, "%s", error)
+                refusal = f"it does not serve {method} ({self._or_cause(method, error)!s})"
+                self._missing[str(method)] = refusal, monotonic() + _REFUSAL_KEPT_SECONDS
+        raise MethodMissingError(refusal)
 
     def _or_cause(self, method: Method, result: Json | SourceError) -> Json | str:
         if isinstance(result, SourceError):
@@ -147,10 +152,9 @@ class Node(BlockSource, PolledSource):
 
     def _of_one_fork(self, page: list[Block]) -> list[Block]:
         """State diffs and call frames do not name their block. So the last must still be there, after they came."""
-        for last in [block for block in page if not block.fault][-1:]:
-            stamps = self._stamp(last.number), stamp_of(last.replies[BLOCK])
-            if stamps[0] != stamps[1] and isinstance(stamps[1], Stamp):
-                return [block._replace(fault="it was replaced while it was read") for block in page]
+        last = next((block for block in reversed(page) if not block.fault), None)
+        if last and isinstance(read := stamp_of(last.replies[BLOCK]), Stamp) and self._stamp(last.number) != read:
+            return [block._replace(fault="it was replaced while it was read") for block in page]
         return page
 
     def _stamp(self, key: int | str) -> Stamp | str:
@@ -182,9 +186,8 @@ class Node(BlockSource, PolledSource):
             found = f"{PREFIX}{int(self._client.call('eth_chainId', _ChainId, []).root, 16)}"
         except NoMethodError:
             if self._client.has("getNetwork"):
-                raise SourceError(
-                    f"{self.name} is a Stellar RPC, not an EVM node. Check --network", OTHER_NETWORK
-                ) from None
+                message = f"{self.name} is a Stellar RPC, not an EVM node. Check --network"
+                raise SourceError(message, OTHER_NETWORK) from None
             raise
         if found != self._network:
             names = {network: f"{name} ({network})" for name, network in NETWORKS.items()}

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 import zstandard
 
-from sidx.chains.evm.datasets._reading import BLOCK, Json
+from sidx.chains.evm.replies import BLOCK, Json
 from sidx.chains.evm.sources.blocks import METHODS, BlockSource, Method, MethodMissingError, stamp_of
 from sidx.errors import SourceError
 from sidx.ranges.spans import LAST_LEDGER, Span, Spans

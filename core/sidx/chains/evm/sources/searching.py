@@ -10,8 +10,8 @@ from time import monotonic
 import msgspec
 
 from sidx.chains.evm.datasets import logs
-from sidx.chains.evm.datasets._reading import BLOCK, RECEIPTS
 from sidx.chains.evm.parsing import MalformedError, Parser
+from sidx.chains.evm.replies import BLOCK, RECEIPTS
 from sidx.chains.evm.sources.blocks import HEADER, BlockSource, Stamp, stamp_of
 from sidx.errors import SourceUnavailableError
 from sidx.lake.batches import Batch, insert_stamped

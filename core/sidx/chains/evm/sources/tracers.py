@@ -6,10 +6,12 @@ from typing import Any
 
 import msgspec
 
-from sidx.chains.evm.datasets._reading import Json
+from sidx.chains.evm.replies import Json
 
 _DEEPEST_JSON = 2 * 1025
 _NO_WORD = "0x" + "00" * 32
+_HASH_OF_NO_CODE = "0xc5d2460186f7233c927e7db2dcc703c0e500b653ca82273b7bfad8045d85a470"
+"""It alone shows that an account has given up its delegation (EIP-7702)."""
 
 
 class _Transaction(msgspec.Struct):
@@ -40,10 +42,11 @@ class _Frame(msgspec.Struct, rename={"sender": "from", "gas_used": "gasUsed"}):
     calls: "list[_Frame] | None" = None
 
 
-class _Account(msgspec.Struct):
+class _Account(msgspec.Struct, rename="camel"):
     balance: str | None = None
     nonce: int | None = None
     code: str | None = None
+    code_hash: str | None = None
     storage: dict[str, str] = {}
 
 
@@ -131,7 +134,7 @@ def _state_diff(states: _States) -> dict[str, Any]:
         diff[address] = {
             "balance": _change(before.balance or "0x0", after.balance),
             "nonce": _change(hex(before.nonce or 0), None if after.nonce is None else hex(after.nonce)),
-            "code": _change(before.code or "0x", after.code),
+            "code": _change(before.code or "0x", "0x" if after.code_hash == _HASH_OF_NO_CODE else after.code),
             "storage": {
                 slot: _change(before.storage.get(slot, _NO_WORD), after.storage.get(slot, _NO_WORD))
                 for slot in before.storage | after.storage
