@@ -1,6 +1,7 @@
 """Backfills of EVM plugins, on lakes of synthetic logs. As a script, it makes those lakes and runs the baselines."""
 
 import hashlib
+import os
 import shutil
 import sys
 import time
@@ -126,6 +127,7 @@ def _copy_lake(bench, kind, count):
     layout = hashlib.sha256(repr([(each.name, each.columns, each.indexes) for each in EVM.tables]).encode())
     lake = cached(f"evm {kind} {count} {layout.hexdigest()[:8]}", lambda path: _script("make_lake", path, kind, count))
     shutil.copytree(lake, bench.db, symlinks=True)
+    os.sync()  # Or the backfill's first fsync would wait for the copy.
 
 
 def erc20(bench):
