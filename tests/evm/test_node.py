@@ -100,7 +100,7 @@ def test_call_frames_stand_in_for_traces(node, chain):
 def test_a_node_without_any_way_to_trace_is_told_so(node, refusal):
     (source := opened(node)).latest()
     node.faults += [bytes, refusal, refusal]
-    with pytest.raises(SourceError, match=r"traces of block 5: .*trace_block.*callTracer") as caught:
+    with pytest.raises(SourceError, match=r"traces of block 5: .*trace_block.*debug_traceBlockByNumber") as caught:
         replies(source, Span(5, 5), ["block", "traces"])
     assert not isinstance(caught.value, SourceUnavailableError)
 
@@ -249,7 +249,7 @@ def test_a_search_stores_logs_with_their_times(node, chain, db, has_log_times):
     assert (span, batch.store(db, "_kept_evm_logs", attempt, {})) == (Span(0, 9), dict.fromkeys(range(1, 10), 1))
     stored = db.rows(f"SELECT ledger_close_time, transaction_hash FROM _kept_evm_logs WHERE _attempt = {attempt}")
     assert stored == [(block.time, block.tx_hashes[0]) for block in chain[1:10]]
-    assert node.calls[BLOCK] == (2 if has_log_times else 11)
+    assert node.calls[BLOCK] == (3 if has_log_times else 12)
 
 
 @pytest.mark.parametrize("limit", [{"longest_range": 7}, {"most_logs": 20}])
@@ -273,8 +273,9 @@ def test_a_search_does_not_trust_a_node_that_lags(node):
         next(opened(node).search(WHOLE, [TOKEN], []))
 
 
-def test_a_search_goes_as_far_as_a_pruned_node_does_and_then_says_so(node):
-    node.pruned, spans = {BLOCK: 17}, []
+@pytest.mark.parametrize("method", [BLOCK, RECEIPTS])
+def test_a_search_goes_as_far_as_a_pruned_node_does_and_then_says_so(node, method):
+    node.pruned, spans = {method: 17}, []
     with pytest.raises(LedgerGoneError, match="the first that it has is 17"):
         spans.extend(span for span, _ in opened(node).search(WHOLE, [TOKEN], []))
     assert Spans(spans) == Spans.between(17, 39)

@@ -141,14 +141,17 @@ class Node(BlockSource, PolledSource):
                 return [self._or_cause(method, result) for result in self._client.results(calls, _ABSENT.search)]
             except NoMethodError as error:
                 _log.log(logging.DEBUG if refusal else logging.INFO, "%s", error)
-                refusal = f"it does not serve {method} ({self._or_cause(method, error)!s})"
+                refusal = self._cause(error)
                 self._missing[str(method)] = refusal, monotonic() + _REFUSAL_KEPT_SECONDS
         raise MethodMissingError(refusal)
 
     def _or_cause(self, method: Method, result: Json | SourceError) -> Json | str:
         if isinstance(result, SourceError):
-            return str(result).removeprefix(f"{self.name}: ")
+            return self._cause(result)
         return f"{method} gives null" if result == b"null" else result
+
+    def _cause(self, error: SourceError) -> str:
+        return str(error).removeprefix(f"{self.name}: ")
 
     def _of_one_fork(self, page: list[Block]) -> list[Block]:
         """State diffs and call frames do not name their block. So the last must still be there, after they came."""

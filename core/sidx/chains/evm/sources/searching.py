@@ -15,7 +15,7 @@ from sidx.chains.evm.replies import BLOCK, RECEIPTS
 from sidx.chains.evm.sources.blocks import HEADER, BlockSource, Stamp, stamp_of
 from sidx.errors import SourceUnavailableError
 from sidx.lake.batches import Batch, insert_stamped
-from sidx.ranges.spans import Span
+from sidx.ranges.spans import LAST_LEDGER, Span
 from sidx.sources.base import LedgerGoneError
 from sidx.sources.rpc_client import Call, NoMethodError, RefusedError, RpcClient
 from sidx.store import Store
@@ -60,6 +60,7 @@ class Search:
         self, node: BlockSource, client: RpcClient, contracts: Collection[str], topics: Collection[bytes]
     ) -> None:
         self._node, self._client = node, client
+        self._probed, self._gone = LAST_LEDGER, LedgerGoneError("", 0)
         self._filter: dict[str, object] = {"address": sorted(contracts)} if contracts else {}
         self._filter |= {"topics": [sorted(f"0x{topic.hex()}" for topic in topics)]} if topics else {}
 
@@ -68,6 +69,7 @@ class Search:
         while last >= span.first:
             part, started = Span(max(span.first, last - length + 1), last), monotonic()
             try:
+                self._require_receipts(part.first, span.first)
                 found = self._surely(part)
             except (RefusedError, LedgerGoneError) as error:
                 if part.count == 1 or isinstance(error, NoMethodError):
@@ -82,6 +84,17 @@ class Search:
                 length = max(length // 2, 1)
             elif effort < 1 and since_refusal >= _RANGES_BEFORE_GROWTH:
                 length = min(2 * length, _LONGEST_RANGE)
+
+    def _require_receipts(self, first: int, lowest: int) -> None:
+        """A node may keep blocks whose logs it has pruned, and find none in them. One probe serves many ranges."""
+        if first < self._probed:
+            self._probed = max(first - _LONGEST_RANGE // 10, lowest)
+            try:
+                self._node.page([max(self._probed, 1)], [BLOCK, RECEIPTS])
+            except LedgerGoneError as gone:
+                self._probed, self._gone = 0, gone
+        if first < self._gone.oldest:
+            raise self._gone
 
     def _surely(self, span: Span) -> dict[int, dict[str, bytes]]:
         for _ in chain([True], self._node.second_chances()):
