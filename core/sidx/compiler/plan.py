@@ -103,7 +103,7 @@ class Target(Output):
             for parser in self.parsers
             for slot in parser.slots
             for step in slot.steps
-            for column, value in step.values().items()
+            for column, value in step.columns.items()
         )
 
     @cached_property
@@ -199,12 +199,15 @@ class Plan:
         return tuple(Group(tuple(group), self._rivals(group, Step.starts_like)) for group in united)
 
     def _rivals(self, group: list[Parser], is_alike: Callable[[Step, Step], bool]) -> tuple[Step, ...]:
-        def contends(other: Step, own: Step) -> bool:
-            roles = sum(map(self.role_mask, own.emitters.role_names))
-            return bool(self.mask(other.emitters) & roles & ~self.mask(own.emitters)) and is_alike(other, own)
+        def other_versions(own: Step) -> int:
+            return sum(map(self.role_mask, own.emitters.role_names)) & ~self.mask(own.emitters)
 
-        others = [parser.anchor for parser in self.protocol.parsers if parser.table is not group[0].table]
-        return tuple(other for other in others if any(contends(other, own.anchor) for own in group))
+        contested = {parser.anchor: bits for parser in group if (bits := other_versions(parser.anchor))}
+        return tuple(
+            other
+            for other in (parser.anchor for parser in self.protocol.parsers if parser.table is not group[0].table)
+            if any(self.mask(other.emitters) & bits and is_alike(other, own) for own, bits in contested.items())
+        )
 
     def _form(self, table: Table) -> Call:
         """All that decides the table's rows. The context covers IDs and hashes, and views hold the comments."""
