@@ -5,7 +5,6 @@ import os
 import threading
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -28,7 +27,6 @@ if TYPE_CHECKING:
     from sidx.lake import IngestReport
     from sidx.language import Protocol
     from sidx.live import AfterCommit, Monitor
-    from sidx.live.run import Run
     from sidx.projector import BackfillReport
     from sidx.registry import Registry
     from sidx.results.result import Result
@@ -182,6 +180,7 @@ class Indexer:
         from sidx.live.follower import follow
         from sidx.live.monitoring import Monitor
         from sidx.live.run import Run
+        from sidx.projector import active_plugins
 
         if keep is not None and keep < 1:
             raise SettingsError(f"keep must be at least 1 ledger, not {keep}")
@@ -206,29 +205,12 @@ class Indexer:
                 monitor=monitor,
                 stop=self.stop,
             )
-            return self._with_plugins(run, named)
+            registry = self._extended_registry(db, active_plugins(db) if named is None else named)
+            for name in named or ():
+                self.require_members(name)
+            return run.with_plugins(registry, named)
 
         follow(prepare, monitor, self.stop)
-
-    def _with_plugins(self, run: "Run", named: list[str] | None) -> "Run":
-        """The run, following the named plugins or else all the active ones that are installed."""
-        from sidx.audit.coverage import unusable
-        from sidx.projector import active_plugins
-
-        active = active_plugins(run.db)
-        registry = self._extended_registry(run.db, active if named is None else named)
-        for name in named or ():
-            self.require_members(name)
-        protocols, uninstalled = {}, set()
-        for name in dict.fromkeys([*(named or ()), *active]):
-            try:
-                protocols[name] = registry.get(name)
-            except PluginError as error:
-                uninstalled.add(name)
-                if named is None:
-                    run.monitor.failed(f"plugin {name}", unusable(name, error))
-        followed = [protocols.pop(name) for name in (list(protocols) if named is None else named)]
-        return replace(run, protocols=followed, unfollowed=list(protocols.values()), uninstalled=frozenset(uninstalled))
 
     def _call_hooks(self, plugin: str | None, first: int, last: int) -> None:
         from sidx.registry import plugin_manager

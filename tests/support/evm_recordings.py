@@ -11,7 +11,9 @@ from tests.support.evm_node import BLOCK, DIFFS, RECEIPTS, TRACES
 RECORDINGS = SHARED / "data" / "evm"
 _ZEROS = {
     **dict.fromkeys(("hash", "parentHash", "sha3Uncles", "stateRoot", "transactionsRoot", "receiptsRoot"), 32),
-    "miner": 20, "logsBloom": 256, "extraData": 0,
+    "miner": 20,
+    "logsBloom": 256,
+    "extraData": 0,
 }
 
 

@@ -4,17 +4,20 @@ import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
+from sidx.audit.coverage import unusable
 from sidx.errors import DatabaseError, PluginError, SidxError
 from sidx.lake import LakeWriter
 from sidx.lake.rewinding import Rewinder
 from sidx.language import Protocol
 from sidx.live.monitoring import Monitor
-from sidx.projector import Projector, Round, lookalikes
+from sidx.projector import Projector, Round, active_plugins, lookalikes
 from sidx.projector.pending import pending
 from sidx.projector.state import Snapshot, State
 from sidx.ranges import Ownership, Span, Spans
+from sidx.registry import Registry
 from sidx.sources import is_outage
 from sidx.sources.base import LedgerSource
 from sidx.store import Store
@@ -50,6 +53,20 @@ class Run:
     decoded_to: dict[str, int] = field(default_factory=dict)
     """By plugin, the last ledger that the tip has decoded or left to the threads behind it."""
     _announcing: threading.Lock = field(default_factory=threading.Lock)
+
+    def with_plugins(self, registry: Registry, named: list[str] | None) -> Self:
+        """The run, following the named plugins or else all the active ones that are installed."""
+        protocols, uninstalled = {}, set()
+        for name in dict.fromkeys([*(named or ()), *active_plugins(self.db)]):
+            try:
+                protocols[name] = registry.get(name)
+            except PluginError as error:
+                uninstalled.add(name)
+                if named is None:
+                    self.monitor.failed(f"plugin {name}", unusable(name, error))
+        followed = [protocols.pop(name) for name in (list(protocols) if named is None else named)]
+        others = list(protocols.values())
+        return replace(self, protocols=followed, unfollowed=others, uninstalled=frozenset(uninstalled))
 
     def passed_over(self, lake: Ownership) -> Spans:
         """The dropped ledgers, unless the bounds ask for them again."""
