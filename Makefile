@@ -30,7 +30,7 @@ fuzz: $(INSTALLED)
 
 # Every plugin's fixtures, and queries, on the oldest ClickHouse that sidx supports. It has a folder of its own.
 oldest-engine: $(INSTALLED) .tools/chdb-core-$(OLDEST_ENGINE)/chdb
-	PYTHONPATH=.tools/chdb-core-$(OLDEST_ENGINE) $(BIN)/pytest -n 2 -p tests.support.oldest_engine plugins tests/results
+	PYTHONPATH=.tools/chdb-core-$(OLDEST_ENGINE) $(BIN)/pytest -n 2 -p tests.support.oldest_engine plugins tests/results tests/evm/test_reading.py
 
 .tools/chdb-core-%/chdb: | $(INSTALLED)
 	$(BIN)/pip install --quiet --no-deps --target $(@D) chdb-core==$*

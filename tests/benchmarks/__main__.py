@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import commands, decoding, evm_decoding, history, live, loading, lookups, members
+from tests.benchmarks import commands, decoding, evm, evm_decoding, history, live, loading, lookups, members
 from tests.benchmarks.harness import CACHE, Bench, BenchmarkError, ledger_files
 from tests.shared import LEDGERS, SHARED
 
@@ -28,6 +28,8 @@ BENCHMARKS = {
     "commands": commands.commands,
     "live": live.live,
     "live-everything": live.live_everything,
+    "evm-ingest": evm.ingest,
+    "evm-live": evm.live,
     "erc20": evm_decoding.erc20,
     "many-pairs": evm_decoding.many_pairs,
 }
