@@ -26,7 +26,7 @@ def position(hash_text: str, index: str, is_optional: bool = False) -> tuple[Col
     shown = hex_or_empty if is_optional else hex_of
     shown_index = "if(empty(tx_hash_bytes), NULL, tx_index)" if is_optional else "tx_index"
     return (
-        Column("tx_hash_bytes", "FixedString(32)", source=data(hash_text, 32, is_optional)),
+        Column("tx_hash_bytes", "FixedString(32)", source=f"toFixedString({data(hash_text, 32, is_optional)}, 32)"),
         Column("tx_index", "UInt32", source=index),
         Column("op_index", "UInt32", source="0"),
         Column(
