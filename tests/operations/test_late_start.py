@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from sidx import Indexer
+from sidx.ranges import Spans
 from sidx.testing import evm
 from tests.operations import evm_histories as h
 from tests.support.evm_node import BLOCK, FakeNode
@@ -87,3 +88,11 @@ def test_a_follower_at_the_tip_finds_them_too_under_keep(node, following):
         node.chain.add_empty(10)
         node.chain.add(h.swap(EARLY, 4))
         live.until(lambda: amounts(indexer) == [4] and indexer.validate().ok)
+
+
+def test_what_was_searched_is_still_loaded_where_it_lies_in_the_window(node):
+    with Indexer() as indexer:
+        indexer.ingest(node.url, 30)
+        indexer.follow(node.url, 0, 30, plugins=["uniswap_v2"], keep=12)
+        assert indexer.status().lake.complete == Spans.between(19, 30)
+        assert (amounts(indexer), unsearched(indexer)) == ([1, 2, 9], [])

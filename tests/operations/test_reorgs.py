@@ -46,7 +46,7 @@ def hashes(indexer):
     return [each for (each,) in indexer.reader().rows("SELECT block_hash FROM evm_blocks ORDER BY block_number")]
 
 
-def test_ingest_takes_back_a_fork_with_its_pairs_whatever_the_bounds(node):
+def test_ingest_takes_back_a_fork_with_its_pairs_whatever_the_bounds(node, caplog):
     with Indexer() as indexer:
         indexer.ingest(node.url)
         indexer.backfill("uniswap_v2")
@@ -55,6 +55,7 @@ def test_ingest_takes_back_a_fork_with_its_pairs_whatever_the_bounds(node):
         node.lag = 3
         assert not indexer.ingest(node.url).loaded
         assert len(hashes(indexer)) == 10, "a node that lags takes nothing back"
+        assert "does not have block 9, which the lake has" in caplog.text
 
         node.lag, node.chain = 0, forked(node.chain, 3, 5)
         assert indexer.ingest(node.url, 10).loaded == Spans.between(7, 11)
@@ -94,11 +95,16 @@ def test_what_is_too_deep_is_named_and_changes_nothing(node):
         assert hashes(indexer) == [block.hash for block in original]
         node.chain = forked(original, 4, 6)
         assert indexer.ingest(node.url).loaded == Spans.between(6, 11)
+
+
+@pytest.mark.parametrize("length", [1, 12])
+def test_a_restarted_development_node_is_refused_also_by_a_late_lake(node, length):
     with Indexer() as indexer:
-        node.chain = forked(original, 10, 12)
-        with pytest.raises(SourceError, match="has another block 0 than the lake"):
+        indexer.ingest(node.url, 5)
+        before, node.chain = hashes(indexer), forked(node.chain, 10, length)
+        with pytest.raises(SourceError, match="has another block 0 than the lake was loaded with"):
             indexer.ingest(node.url)
-        assert len(hashes(indexer)) == 12
+        assert hashes(indexer) == before
 
 
 @pytest.mark.slow

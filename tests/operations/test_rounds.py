@@ -43,7 +43,7 @@ def test_a_ledger_takes_few_statements_however_many_plugins_there_are(indexer, m
 
     def counting(method, kind):
         def counted(*arguments, **options):
-            counts[-1][kind] += threading.current_thread().name not in ("sidx-upkeep", "sidx-mending")
+            counts[-1][kind] += threading.current_thread().name not in ("sidx-upkeep", "sidx-mending", "sidx-search")
             return method(*arguments, **options)
 
         return counted
@@ -55,7 +55,8 @@ def test_a_ledger_takes_few_statements_however_many_plugins_there_are(indexer, m
     for amount in (102, 103):
         busy = b.transaction(b.call(POOL, "swap"), swap(POOL, amount), payment, b.storage(POOL, "Price", 1, 2), fee=100)
         chain.add(busy, b.sighting(token, b.wasm_hash("token")))
-    source, protocols = OneAtATime(chain, lambda: counts.append(Counter())), indexer.registry.protocols
+    source = OneAtATime(chain, lambda: counts.append(Counter()))
+    protocols = {name: each for name, each in indexer.registry.protocols.items() if each.language.chain == "stellar"}
     follower.Follower(Run(indexer.writer(), source, list(protocols.values()), first=100, last=103)).follow()
 
     last = counts[-1].copy()

@@ -47,6 +47,7 @@ class Retention:
         self._trackers = [Tracker(run.db, plan_for(run.db, protocol)) for protocol in (*run.protocols, *run.unfollowed)]
         self._plans = [tracker.plan for tracker in self._trackers]
         self._reads_history = any(map(keeping.rests_on_history, self._plans))
+        self._is_searched = all(search_marks(run.db, plan) for plan in filter(keeping.rests_on_history, self._plans))
         self._has_tables = False
 
     def oldest(self, reached: int) -> int:
@@ -58,6 +59,8 @@ class Retention:
         read, dropped = lake.kept.complete, lake.headers.dropped
         if not self._reads_history:
             return Spans.between(last=self.oldest(reached) - 1) | dropped
+        # A search stands in for reading only before the window, and only for the plugins that it serves.
+        read &= dropped | Spans.between(last=self.oldest(reached) - 1) if self._is_searched else dropped
         return read | (dropped & Spans.between(last=read.first if read else None))
 
     def expire(self, reached: int, is_final: bool) -> None:
