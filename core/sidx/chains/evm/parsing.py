@@ -27,7 +27,7 @@ _SETTINGS: Settings = {
     "compile_expressions": 0,
     "query_plan_enable_optimizations": 0,
     "input_format_parallel_parsing": 0,
-    "input_format_max_block_size_bytes": 32 << 20,
+    "input_format_max_block_size_bytes": 16 << 20,
     "input_format_skip_unknown_fields": 1,
     "input_format_null_as_default": 1,
     "input_format_json_ignore_unknown_keys_in_named_tuple": 1,
