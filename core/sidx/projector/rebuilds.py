@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
+from sidx.compiler.inputs import _INDEX_MARKS, INDEX_BITS
 from sidx.compiler.plan import Output, Plan, Target
 from sidx.compiler.reading import Outcome
 from sidx.database import quote
 from sidx.errors import PluginError
 from sidx.lake.state import Lake
+from sidx.language.steps import Input
 from sidx.projector.releases import Release, StoredTable
 from sidx.projector.state import State
 from sidx.ranges import CommitLog, Ownership, Span, Spans, count_by_span
@@ -21,6 +23,9 @@ from sidx_decoders.sql.render import expression
 CHUNK_ROWS = 2_000_000
 _BUCKET = 1000
 _TOID = expression(TOID)
+_CALL, _TOP_INVOCATION = (_INDEX_MARKS[kind] << INDEX_BITS for kind in (Input.CALL, Input.INVOCATION))
+_CLAIMS = f"arrayMap(claim -> if(claim = {_TOP_INVOCATION}, toUInt32({_CALL}), claim), _claims)"
+"""A transaction's call and its first invocation are one input."""
 
 
 def carry_over(db: Store, plan: Plan, shown: Release, existing: set[str]) -> None:
@@ -65,7 +70,7 @@ def require_no_loss(state: State, shown: Release) -> None:
             # The rows of dropped ledgers matter for as long as some table makes members or answers lookups.
             window = (decoded & lake.spans) | (lake.dropped if table.is_context and plan.context_targets else Spans())
             if lost := _lost(db, plan, table, state.snapshot.lines[table.dataset].within(window), new):
-                losses.append(_describe(table, lost, lake))
+                losses.append(_describe(table, lost, lake, db.chain.unit))
     if losses:
         name = plan.protocol.name
         raise PluginError(
@@ -74,11 +79,11 @@ def require_no_loss(state: State, shown: Release) -> None:
         )
 
 
-def _describe(table: StoredTable, lost: Counter[int], lake: Ownership) -> str:
+def _describe(table: StoredTable, lost: Counter[int], lake: Ownership, unit: str) -> str:
     ledger = min(lost)
     cause = "which --keep has deleted; ingest it again" if ledger in lake.dropped else "where no parser now decodes it"
     return (
-        f"{table.name} has rows of {lost.total():,} inputs that would have none, the first in ledger {ledger}, {cause}"
+        f"{table.name} has rows of {lost.total():,} inputs that would have none, the first in {unit} {ledger}, {cause}"
     )
 
 
@@ -86,11 +91,11 @@ def _lost(db: Store, plan: Plan, table: StoredTable, rows: Ownership, new: Mappi
     """By ledger, the inputs with a row in the old table that no new table accounts for."""
 
     def inputs(storage: str, has_claims: bool, owners: Ownership) -> str:
-        columns = f"ledger, {_TOID} AS toid, {'_claims[1]' if has_claims else 'event_index'} AS input"
+        columns = f"ledger, {_TOID} AS toid, {f'{_CLAIMS}[1]' if has_claims else 'event_index'} AS input"
         return f"SELECT {columns} FROM {storage} WHERE {owners.sql_filter()} AND _outcome = {Outcome.ROW}"
 
     def accounted(target: Target, spans: Spans) -> str:
-        columns = f"{_TOID}, {'arrayJoin(_claims)' if target.has_claims else 'event_index'}"
+        columns = f"{_TOID}, {f'arrayJoin({_CLAIMS})' if target.has_claims else 'event_index'}"
         owned = new[target].within(spans).sql_filter()
         return f"SELECT {columns} FROM {target.storage} WHERE {owned} AND _outcome <= {Outcome.NO_ROW}"
 
