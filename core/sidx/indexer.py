@@ -402,6 +402,12 @@ class Indexer:
     def _store_additions(self, db: "Store") -> None:
         from sidx.projector.additions import set_operator_tokens, store_additions
 
+        if foreign := [token for token in self.settings.tokens if not db.chain.is_contract(token.contract)]:
+            self.close()
+            raise SettingsError(
+                f"tokens: {foreign[0].contract} is of another chain than the database, which is on "
+                f"{network_name(db.passphrase)}. Remove it from the settings, or see --network and --db"
+            )
         if "tokens" in self.settings.model_fields_set:
             set_operator_tokens(db, [(token.contract, token.symbol, token.decimals) for token in self.settings.tokens])
         if "plugins" in self.settings.model_fields_set:

@@ -5,19 +5,27 @@ import re
 from sidx.chains.evm.networks import PREFIX
 from sidx.errors import SettingsError
 from sidx.text.spelling import bare
+from sidx_decoders.errors import WireError
 
-_ADDRESS = re.compile(r"(https?://.*/)?(?P<address>0x[0-9a-f]{40})(?(1)([/?#].*)?)")
+_ADDRESS = re.compile(r"(https?://.*/(?=0x))?(0x)?(?P<digits>[0-9a-f]{40})(?(1)([/?#].*)?)", re.IGNORECASE)
 _NETWORK = re.compile(r"(evm|eip155)[:-]?(?P<chain_id>.*)|(?P<number>[0-9]+)")
 
 
 def is_meant_as_address(text: str) -> bool:
-    return bool(re.match(r"(https?://.*/)?0x", bare(text).lower()))
+    """Cryo's tables spell one without its 0x."""
+    return bool(re.match(r"(https?://.*/)?0x|[0-9a-f]{32,48}$", bare(text).lower()))
 
 
 def parse_contract(text: str) -> str:
-    if not (found := _ADDRESS.fullmatch(bare(text).lower())):
+    # It brings the patterns, which most commands never need.
+    from sidx_decoders.evm.signatures import parse_address
+
+    if not (found := _ADDRESS.fullmatch(bare(text))):
         raise SettingsError(f"{text!r} is not an address, which is 0x and 40 hex digits")
-    return found["address"]
+    try:
+        return parse_address(f"0x{found['digits']}")
+    except WireError:
+        raise SettingsError(f"{text!r} has a wrong checksum in its capitals, so a character is mistyped") from None
 
 
 def parse_network(text: str) -> str | None:
