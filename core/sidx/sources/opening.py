@@ -1,12 +1,16 @@
 """Turns SOURCE arguments into sources."""
 
+import re
 from collections.abc import Iterable, Sequence
 from os import PathLike, fspath
+from os.path import lexists
 
 from sidx.errors import SourceError
 from sidx.registry.manager import plugin_manager
 from sidx.sources.base import Source, SourceOpener, SourceOptions
 from sidx.text.redaction import public_name
+
+_STARTS_WITH_HOST = re.compile(r"(?!\.)([^/]*[:@]|localhost\b|[^/]*\.[^/]*[/?#])", re.IGNORECASE)
 
 
 def open_with(
@@ -26,6 +30,10 @@ def open_with(
         for opener in openers:
             if sources := opener(text, network, options or SourceOptions()):
                 return sources
+        if _lacks_scheme(text):
+            host = public_name(f"http://{text}").removeprefix("http://")
+            shown = host if host == text else f"{host}/…"
+            raise SourceError(f"{shown}: no such file or folder. If it is a URL, start it with http:// or https://")
         raise SourceError(f"{public_name(text)}: not {kinds}, or a plugin's source")
 
     return [source for text in texts for source in opened(fspath(text))]
@@ -36,4 +44,9 @@ def is_http(text: str) -> bool:
 
 
 def is_path(text: str) -> bool:
-    return bool(text) and "://" not in text
+    return bool(text) and "://" not in text and not _lacks_scheme(text)
+
+
+def _lacks_scheme(text: str) -> bool:
+    """Whether it is more likely a URL, which may hold a key, than a path."""
+    return "://" not in text and bool(_STARTS_WITH_HOST.match(text)) and not lexists(text.partition("/")[0])
