@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from sidx.store import Store
 
 DEFAULT_NETWORK = PUBNET
-NETWORKS = PASSPHRASES | evm.NETWORKS
+NETWORKS = PASSPHRASES | evm.NAMED
 """The IDs of the networks that have a name. A Stellar network's ID is its passphrase."""
 
 

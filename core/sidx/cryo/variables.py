@@ -16,7 +16,7 @@ from pydantic import (
     ValidationError,
 )
 
-from sidx.chains.evm import networks
+from sidx.chains.evm.networks import NAMED
 from sidx.chains.evm.user_input import parse_network
 from sidx.errors import SettingsError
 from sidx.ranges.spans import LAST_LEDGER
@@ -27,8 +27,6 @@ MODES = {
     "diffs": ("balance_diffs", "code_diffs", "nonce_diffs", "storage_diffs"),
 }
 MODES["full"] = sum(MODES.values(), ())
-_CHAIN_IDS = {"optimism": 10, "polygon": 137, "base": 8453, "chiado": 10200, "arbitrum": 42161, "sepolia": 11155111}
-NETWORKS = networks.NETWORKS | {name: f"{networks.PREFIX}{chain_id}" for name, chain_id in _CHAIN_IDS.items()}
 
 
 def _shaped(pattern: str, expected: str) -> AfterValidator:
@@ -135,8 +133,8 @@ class Variables(BaseModel):
 
 def _network(name: str) -> str:
     try:
-        if network := NETWORKS.get(name.lower()) or parse_network(name):
+        if network := NAMED.get(name.lower()) or parse_network(name):
             return network
     except SettingsError as error:
         raise SettingsError(f"NETWORK_NAME: {error}") from None
-    raise SettingsError(f"NETWORK_NAME: {name!r} is none of {', '.join(NETWORKS)}. Give the chain ID, as in evm:56")
+    raise SettingsError(f"NETWORK_NAME: {name!r} is none of {', '.join(NAMED)}. Give the chain ID, as in evm:56")
