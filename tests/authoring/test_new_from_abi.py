@@ -77,6 +77,11 @@ def test_each_event_and_each_function_worth_one_has_a_table_with_one_row(project
     assert (starter.rows, starter.network) == ({"starter_deposit": 1, "starter_withdraw": 1}, "evm:31337")
 
 
+def test_the_readme_loads_blocks_of_the_projects_network(projects):
+    for name, network in ("every", "ethereum"), ("starter", "evm:31337"):
+        assert f"\nsidx ingest NODE_URL --network {network} " in (projects[name].directory / "README.md").read_text()
+
+
 def test_what_gets_no_table_is_listed_with_its_cause(projects):
     assert [each.rpartition(": ")[2] for each in projects["every"].unused] == [
         "sidx does not read the type ufixed128x18",

@@ -70,7 +70,7 @@ def broken_links(db: Store, lake: Ownership, window: Spans) -> list[Problem]:
     for chunk in _chunks(db, LEDGERS, lake.within(lake.complete & window)):
         later += _contradicting(db, lake.within(lake.complete & with_neighbours(chunk.spans)))
     pairs = Spans.of([*later, *(ledger - 1 for ledger in later)])
-    return problems_in(pairs, Kind.BROKEN_CHAIN, LAKE, "a ledger does not name the hash of the one before it")
+    return problems_in(pairs, Kind.BROKEN_CHAIN, LAKE, f"a {db.chain.unit} does not name the hash of the one before it")
 
 
 def kept_damage(db: Store, kept: Ownership) -> list[Problem]:

@@ -104,7 +104,9 @@ class Repair:
             if not part.name or part.table in files.IRREPLACEABLE:
                 self._obstacles.append(f"{part} cannot be made again. Restore a backup, or load a new database")
             elif wanted - bounds:
-                self._obstacles.append(f"{part.name} of {part.table} holds ledgers {part.ledgers}. Widen the bounds")
+                self._obstacles.append(
+                    f"{part.name} of {part.table} holds {self._db.chain.unit}s {part.ledgers}. Widen the bounds"
+                )
             elif part.subject == LAKE and (absent := wanted - self._offered(wanted)):
                 self._explain(absent)
             else:
@@ -132,7 +134,9 @@ class Repair:
     def _explain(self, absent: Spans) -> None:
         if absent:
             reasons = [source.why_missing(next(iter(absent))) for source in self._sources]
-            self._obstacles.append(". ".join([f"no source holds ledgers {absent}", *filter(None, reasons)]))
+            self._obstacles.append(
+                ". ".join([f"no source holds {self._db.chain.unit}s {absent}", *filter(None, reasons)])
+            )
 
     def _decode(self, plugin: str, window: Span, damaged: Spans) -> Spans:
         if not (protocol := self._registry.find(plugin)):

@@ -108,7 +108,7 @@ def _notices(db: Store, registry: Registry, coverage: PluginCoverage, lake: Lake
         return []
     start = lake.owners.spans.first if coverage.known_from is None else coverage.known_from
     return [
-        f"the lake starts at ledger {start}, after its {role.name} did at {first}, so contracts made "
+        f"the lake starts at {db.chain.unit} {start}, after its {role.name} did at {first}, so contracts made "
         "in between are watched only if the plugin or sidx.toml lists them"
         for role in protocol.roles.values()
         if (first := role.first_ledgers.get(db.passphrase, start)) < start

@@ -49,7 +49,8 @@ def validate(db: Store, registry: Registry, first: int | None = None, last: int 
     """A check that cannot run becomes a problem, and the others go on. An unreadable commit log is an error."""
     lake, tables = LakeCoverage.read(db, first, last), stored_tables(db)
     plugins = sorted({table.plugin for table in tables})
-    problems = lake.gaps() if lake.window else [Problem(Kind.MISSING, LAKE, detail="there is no ledger to check")]
+    empty = Problem(Kind.MISSING, LAKE, detail=f"there is no {db.chain.unit} to check")
+    problems = lake.gaps() if lake.window else [empty]
     bounds, states = Spans.between(first, last), plugin_states(db, registry)
     kept = Lake.read(db).kept.within(bounds)
     problems += _checked(LAKE, "its tables and views", partial(files.absent_objects, db, bool(kept)))
@@ -119,7 +120,7 @@ def _miscounted(read: _Read, window: Spans) -> list[Problem]:
             Kind.WRONG_COUNT,
             state.plan.protocol.name,
             span,
-            f"{output.name} does not hold the rows that these ledgers give",
+            f"{output.name} does not hold the rows that these {state.snapshot.db.chain.unit}s give",
         )
         for output, spans in cut.items()
         if (settled := (spans & state.usable(output).spans & state.lake.headers.spans) - unsettled)

@@ -61,6 +61,8 @@ class Activity:
 class Toolkit:
     title: str
     unit: str
+    operation: str
+    """What the chain calls the whole that a sequence stays within."""
     language: Language
     events_of: Callable[[Store, str], str]
     """A contract's events, as a subquery with the columns of `Scope.source`."""
@@ -80,6 +82,8 @@ class Toolkit:
     """They match those names, and nothing that an author wrote."""
     blueprint: Callable[[Sequence[Path], list[str], str, Callable[[], Store]], Any]
     """Takes files that declare events, contracts, the network and what opens the lake, and returns a `Blueprint`."""
+    recognises: Callable[[Path], bool] = lambda _: False
+    """Whether a file that was given for another chain declares events of this one."""
     code_history: Callable[[Store, Lake, Iterable[str]], dict[str, list[tuple[int, str | None]]]] = lambda *_: {}
     """For each contract, the hash of its code from each TOID on."""
     storage_meant_for: Callable[[Matcher, Step], Expr] = lambda *_: FALSE

@@ -46,11 +46,11 @@ def check_lines(found: Check) -> Iterator[str]:
     yield from _section("Note: parsers that share their events", meant)
 
 
-def capture_lines(done: Capture) -> Iterator[str]:
+def capture_lines(done: Capture, chain: str) -> Iterator[str]:
     yield from _section("Captured", aligned((_named(parser), f"from {version}") for parser, version in done.captured))
     yield from _section("Not in the lake", [_named(parser) for parser in done.absent])
     where = f"{counted(len(done.files), 'file')} in {done.files[0].parent}"
-    yield f"Wrote {counted(done.operations, 'operation')} to {where}. Next: pytest --snapshot-update"
+    yield f"Wrote {counted(done.operations, toolkit_of(chain).operation)} to {where}. Next: pytest --snapshot-update"
 
 
 def _without_lake(found: Check) -> str:

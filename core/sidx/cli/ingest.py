@@ -43,7 +43,9 @@ def ingest(
 def ingest_summary(report: "IngestReport", unit: str = "ledger") -> list[str]:
     lines = []
     if report.loaded:
-        lines.append(f"Loaded {ledger_ranges(report.loaded, unit)} with {counted(report.events, 'event')}.")
+        # A job that loads other datasets writes no event, though the ledgers may have many.
+        events = f" with {counted(report.events, 'event')}" if report.events else ""
+        lines.append(f"Loaded {ledger_ranges(report.loaded, unit)}{events}.")
     if report.skipped:
         lines.append(f"Skipped {ledger_ranges(report.skipped, unit)}, loaded already.")
     if report.excerpt.read:

@@ -60,8 +60,8 @@ def capture(
     from sidx.cli.findings import capture_lines
 
     with open_indexer(ctx) as indexer:
-        done = indexer.capture_fixtures(name, folder, force=force)
-    say(capture_lines(done))
+        done, chain = indexer.capture_fixtures(name, folder, force=force), indexer.chain.name
+    say(capture_lines(done, chain))
     if done.added:
         log.warning("only the settings list %s: give them to the tests as `contracts=`", ", ".join(done.added))
     if done.may_lack_members:

@@ -87,7 +87,7 @@ def bounds_in_lake(db: Store, first: Bound, last: Bound) -> Bounds:
 
     For the same reason a date well beyond an end of the lake includes the ledger beyond that end.
     """
-    return _resolve(first, last, partial(_first_in_lake, db), partial(_last_in_lake, db), "the lake")
+    return _resolve(first, last, partial(_first_in_lake, db), partial(_last_in_lake, db), "the lake", db.chain.unit)
 
 
 def bounds_in_sources(db: Store, sources: Sequence[Source], first: Bound, last: Bound) -> Bounds:
@@ -98,14 +98,17 @@ def bounds_in_sources(db: Store, sources: Sequence[Source], first: Bound, last: 
         starts = {ledger: timeline for timeline in timelines() if (ledger := timeline.first_from(moment)) is not None}
         start = min(starts, default=None)
         if isinstance(start, Oldest) and starts[start].close_time(start) - moment > _LONGEST_LEDGER_SECONDS:
-            _log.warning("the sources do not reach back to %s: they start later, with ledger %d", first, start)
+            _log.warning(
+                "the sources do not reach back to %s: they start later, with %s %d", first, db.chain.unit, start
+            )
         return start
 
     def last_until(moment: int) -> int | None:
         ends = (timeline.last_until(moment) for timeline in timelines())
         return max((ledger for ledger in ends if ledger is not None), default=None)
 
-    return _resolve(first, last, first_from, last_until, ", ".join(source.name for source in sources))
+    place = ", ".join(source.name for source in sources)
+    return _resolve(first, last, first_from, last_until, place, db.chain.unit)
 
 
 def _parse_text(text: str) -> int | date:
@@ -119,14 +122,16 @@ def _parse_text(text: str) -> int | date:
         raise BoundsError(f"{text!r} is not a date or time: {error}") from None
 
 
-def _resolve(first: Bound, last: Bound, first_from: FindLedger, last_until: FindLedger, place: str) -> Bounds:
+def _resolve(
+    first: Bound, last: Bound, first_from: FindLedger, last_until: FindLedger, place: str, unit: str
+) -> Bounds:
     start, end = parse_bound(first), parse_bound(last)
     if isinstance(start, date) and (start := first_from(_seconds(start, time.min))) is None:
-        raise BoundsError(f"no ledger in {place} closed at or after {first}")
+        raise BoundsError(f"no {unit} in {place} closed at or after {first}")
     if isinstance(end, date) and (end := last_until(_seconds(end, time.max))) is None:
-        raise BoundsError(f"no ledger in {place} closed at or before {last}")
+        raise BoundsError(f"no {unit} in {place} closed at or before {last}")
     if start is not None and end is not None and start > end:
-        raise BoundsError(f"there is no ledger from {first} to {last}")
+        raise BoundsError(f"there is no {unit} from {first} to {last}")
     return Bounds(start, end)
 
 

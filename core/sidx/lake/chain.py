@@ -25,7 +25,9 @@ def with_neighbours(spans: Spans) -> Spans:
     return Spans(Span(max(span.first - 1, 0), min(span.last + 1, LAST_LEDGER)) for span in spans)
 
 
-def sound_prefix(headers: Sequence[Header], links: Iterable[Link]) -> tuple[Sequence[Header], BrokenChainError | None]:
+def sound_prefix(
+    headers: Sequence[Header], links: Iterable[Link], unit: str
+) -> tuple[Sequence[Header], BrokenChainError | None]:
     """The ledgers that may be committed, and why the next one may not."""
     stored: dict[int, list[Link]] = {}
     for link in links:
@@ -35,10 +37,10 @@ def sound_prefix(headers: Sequence[Header], links: Iterable[Link]) -> tuple[Sequ
         if index == 0 or headers[index - 1].ledger != header.ledger - 1:
             run_start = index
         elif headers[index - 1].hash != header.previous_hash:
-            return headers[:index], _refusal(header, f"ledger {header.ledger - 1} of {headers[index - 1].origin}")
+            return headers[:index], _refusal(header, f"{unit} {header.ledger - 1} of {headers[index - 1].origin}", unit)
         if (contradicted := _contradicted(header, stored)) is not None:
             # The ledgers chained to this one are of its history, and go with it.
-            return headers[:run_start], _refusal(header, f"the stored ledger {contradicted}")
+            return headers[:run_start], _refusal(header, f"the stored {unit} {contradicted}", unit)
     return headers, None
 
 
@@ -53,8 +55,8 @@ def _contradicted(header: Header, stored: Mapping[int, list[Link]]) -> int | Non
     return None
 
 
-def _refusal(header: Header, other: str) -> BrokenChainError:
+def _refusal(header: Header, other: str, unit: str) -> BrokenChainError:
     return BrokenChainError(
-        f"{header.origin}: the hash chain is broken: ledger {header.ledger} contradicts {other}. "
+        f"{header.origin}: the hash chain is broken: {unit} {header.ledger} contradicts {other}. "
         "They are of different histories; after a network reset, use a new database"
     )

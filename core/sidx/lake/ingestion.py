@@ -12,7 +12,7 @@ from sidx.lake.chain import BrokenChainError
 from sidx.lake.loading import Chunk, Loading
 from sidx.lake.rewinding import Rewinder
 from sidx.lake.tables import datasets_to_load, holding, lake_owners, tidy
-from sidx.ranges import Spans, finish_merges
+from sidx.ranges import Span, Spans, finish_merges
 from sidx.ranges.progress import Progress
 from sidx.sources.base import FROM_THE_FIRST, EventSource, LedgerSource, Oldest, Source
 from sidx.store import Store
@@ -95,7 +95,7 @@ def _ingest_ledgers(db: Store, sources: list[LedgerSource], job: _Job) -> Ingest
     for tries_left in reversed(range(FORK_TRIES if any(source.reorg_depth for source in sources) else 1)):
         retracted = Spans.union(rewinder.rewind() for rewinder in rewinders)
         orphaned, done = orphaned | retracted, replace(done, loaded=done.loaded - retracted)
-        shares = _offers(sources, bounds | orphaned, None if job.only is None else job.only | orphaned)
+        shares = _offers(db, sources, bounds | orphaned, None if job.only is None else job.only | orphaned)
         offered, lake = Spans.union(spans for _, spans in shares), lake_owners(db)
         present = done.loaded if job.force else holding(lake, job.datasets)
         chunks = [Chunk(source, piece) for source, spans in shares for piece in _pack(spans - present, job.chunk_size)]
@@ -119,14 +119,17 @@ def _ingest_ledgers(db: Store, sources: list[LedgerSource], job: _Job) -> Ingest
     return replace(done, skipped=offered - done.loaded, unavailable=unavailable, reasons=reasons)
 
 
-def _offers(sources: Sequence[LedgerSource], bounds: Spans, only: Spans | None) -> list[tuple[LedgerSource, Spans]]:
+def _offers(
+    db: Store, sources: Sequence[LedgerSource], bounds: Spans, only: Spans | None
+) -> list[tuple[LedgerSource, Spans]]:
     """What each source is to supply. Where several hold a ledger, the first one named does."""
     shares = []
     taken = Spans()
     for source in sources:
         held = Spans.union(map(source.available, bounds)) & (bounds if only is None else only)
         if not held and source.latest() is None:
-            raise SourceError(f"{source.name} holds no ledgers")
+            first = Span(db.chain.first_ledger, db.chain.first_ledger)
+            raise SourceError(source.why_missing(first) or f"{source.name} holds no {db.chain.unit}s")
         shares.append((source, held - taken))
         taken |= held
     return shares

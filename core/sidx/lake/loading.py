@@ -94,7 +94,7 @@ class Loading:
             wait=wait_exponential(FIRST_RETRY_SECONDS),
             sleep=sleep_using_event(self._stop),
             before_sleep=lambda state: logger.warning(
-                "retrying ledgers %s after try %d", chunk.spans, state.attempt_number
+                "retrying %ss %s after try %d", self._log.db.chain.unit, chunk.spans, state.attempt_number
             ),
             reraise=True,
         )

@@ -15,7 +15,10 @@ def datasets_to_load(db: Store, names: Iterable[str] | None) -> frozenset[str]:
         stored = frozenset(by_dataset(db, lake_owners(db)))
         return stored or frozenset(dataset.name for dataset in db.chain.datasets if dataset.is_default)
     if unknown := sorted((chosen := frozenset(names)).difference(known)):
-        raise SettingsError(f"unknown dataset {unknown[0]!r}: choose among {', '.join(known)}")
+        raise SettingsError(
+            f"unknown dataset {unknown[0]!r}: choose among {', '.join(known)}. Those are the datasets of "
+            f"{db.passphrase!r}, the network that the database is on. For another chain, see --network"
+        )
     return chosen
 
 

@@ -180,7 +180,9 @@ class LakeWriter:
             row[0]: row for row in self._db.rows(f"SELECT {', '.join(['ledger', *names])} FROM {LEDGERS} WHERE {owned}")
         }
         if lost := Spans.of(set(ledgers) - set(found)):
-            raise DatabaseError(f"{self._db.name} has lost the headers of ledgers {lost}. Run `sidx repair`")
+            raise DatabaseError(
+                f"{self._db.name} has lost the headers of {self._chain.unit}s {lost}. Run `sidx repair`"
+            )
         return {name: [found[ledger][place] for ledger in ledgers] for place, name in enumerate(names, start=1)}
 
     def _commit(self, load: _Load) -> None:
@@ -216,11 +218,13 @@ class LakeWriter:
                 )
         links = [Link(*row) for row in rows]
         # Only where some row disagrees, committed or not, does it matter which ones count.
-        if sound_prefix(load.headers, links)[1]:
+        if sound_prefix(load.headers, links, self._chain.unit)[1]:
             owners = owners_among(self._entries_near(spans)).within(with_neighbours(spans))
             trusted = owners.within(self._staying(owners))
             owned = {(ledger, each.attempt) for span, each in trusted for ledger in range(span.first, span.last + 1)}
-            return sound_prefix(load.headers, [link for link in links if (link.ledger, link.attempt) in owned])
+            return sound_prefix(
+                load.headers, [link for link in links if (link.ledger, link.attempt) in owned], self._chain.unit
+            )
         return load.headers, None
 
     def _commits(self, headers: Sequence[Header], load: _Load) -> Iterator[Commit]:

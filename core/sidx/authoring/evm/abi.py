@@ -69,6 +69,13 @@ def read_abi(path: Path) -> list[Entry]:
     return entries
 
 
+def is_abi(path: Path) -> bool:
+    try:
+        return bool(read_abi(path))
+    except PluginError:
+        return False
+
+
 def _unwrapped(content: Any) -> list[Any]:
     """The list of entries. Raises ValueError with what is there instead."""
     match content:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from sidx.authoring.evm import excerpts, shapes
+from sidx.authoring.evm.abi import is_abi
 from sidx.authoring.evm.blueprint import blueprint_of
 from sidx.authoring.toolkits import Activity, Toolkit, counts
 from sidx.chains.evm.language import ABI
@@ -51,6 +52,7 @@ def _known_functions(protocols: Sequence[Protocol]) -> dict[str, str]:
 TOOLKIT = Toolkit(
     title="EVM chains",
     unit="block",
+    operation="transaction",
     language=ABI,
     events_of=_logs_of,
     activity=_activity,
@@ -61,5 +63,6 @@ TOOLKIT = Toolkit(
     spell_name=shapes.spell_name,
     fixture_files=excerpts.fixture_files,
     fixture_globs=(f"{excerpts.FOLDER}/*.json",),
+    recognises=is_abi,
     blueprint=blueprint_of,
 )

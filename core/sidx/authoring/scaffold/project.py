@@ -13,7 +13,7 @@ from sidx.authoring.scaffold.files import package_of, project_files
 from sidx.authoring.scaffold.names import snake_case
 from sidx.authoring.toolkits import chain_of_contract, toolkit_of
 from sidx.chains.choosing import DEFAULT_NETWORK, chain_of, network_name, parse_contract
-from sidx.errors import PluginError
+from sidx.errors import PluginError, SidxError
 from sidx.language.validation import is_plugin_name
 from sidx.store import Store
 from sidx.testing import Decoded, decode
@@ -53,8 +53,13 @@ def new_plugin(
     _check_destination(name, folder)
     chosen = list(dict.fromkeys(map(parse_contract, [contracts] if isinstance(contracts, str) else contracts)))
     files = {"stellar": _paths(wasm), "evm": _paths(abi)}
-    chain, network = _chain_and_network(files, chosen, network)
-    blueprint = toolkit_of(chain).blueprint(files[chain], chosen, network, open_lake)
+    try:
+        chain, network = _chain_and_network(files, chosen, network)
+        blueprint = toolkit_of(chain).blueprint(files[chain], chosen, network, open_lake)
+    except SidxError:
+        if abis := [path for path in files["stellar"] if toolkit_of("evm").recognises(path)]:
+            raise PluginError(f"{abis[0]} is the ABI of an EVM contract: give it with --abi") from None
+        raise
     close_lake()
     return _write_project(name, folder, blueprint)
 

@@ -30,6 +30,7 @@ def _activity(db: Store, contract: str, _: object) -> Activity:
 TOOLKIT = Toolkit(
     title="Stellar",
     unit="ledger",
+    operation="operation",
     language=SOROBAN,
     events_of=inference.contract_events,
     activity=_activity,
