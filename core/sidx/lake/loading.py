@@ -38,7 +38,7 @@ class Loading:
     def __init__(
         self, db: Store, chunks: Sequence[Chunk], datasets: frozenset[str], force: bool, progress: Progress | None
     ) -> None:
-        self._log = CommitLog(db)
+        self._log, self._unit = CommitLog(db), db.chain.unit
         self._chunks, self._datasets = chunks, datasets
         self._waiting = deque(chunks)
         self._deferred: deque[Chunk] = deque()
@@ -94,7 +94,7 @@ class Loading:
             wait=wait_exponential(FIRST_RETRY_SECONDS),
             sleep=sleep_using_event(self._stop),
             before_sleep=lambda state: logger.warning(
-                "retrying %ss %s after try %d", self._log.db.chain.unit, chunk.spans, state.attempt_number
+                "retrying %ss %s after try %d", self._unit, chunk.spans, state.attempt_number
             ),
             reraise=True,
         )
