@@ -11,10 +11,11 @@ from sidx.chains.stellar.networks import PUBNET
 from sidx.chains.stellar.sources import open_sources as open_stellar
 from sidx.errors import BoundsError, PluginError, SettingsError, SourceError
 from sidx.evm import Contracts, Protocol, Row, Uint256
+from sidx.lake.tables import datasets_to_load
 from sidx.projector import Projector
 from sidx.testing import builders, evm
 from tests.support.evm_lake import TOKEN, VAULT, busy_chain
-from tests.support.evm_node import FakeNode
+from tests.support.evm_node import FRAMES, TRACES, FakeNode
 
 CHECKSUMMED = "0x5aAeb6053F3E94C9b9A09f33669435E7Ef1BeAed"  # An example of EIP-55.
 
@@ -86,6 +87,24 @@ def test_too_many_confirmations_and_wrong_bounds_are_explained_in_blocks(locatio
             indexer.ingest(node.url)
         with pytest.raises(BoundsError, match="there is no block from 2 to 1"):
             indexer.ingest(node.url, 2, 1)
+
+
+@pytest.mark.parametrize("length", [1, 3])
+def test_the_first_block_gets_no_dataset_that_its_node_lacks(tmp_path, length):
+    with FakeNode(busy_chain(length, first=0)) as node, Indexer(tmp_path, "ethereum") as indexer:
+        node.without, before = {TRACES, "debug_traceBlockByNumber"}, datasets_to_load(indexer.writer(), None)
+        with pytest.raises(SourceError, match=r"cannot give the traces .* with --datasets"):
+            indexer.ingest(node.url, datasets=["traces", "contracts"])
+        assert datasets_to_load(indexer.writer(), None) == before
+        assert indexer.ingest(node.url, datasets=["logs"]).loaded.last == length - 1
+
+
+def test_the_first_block_gets_no_dataset_that_its_recordings_lack(tmp_path):
+    chain = busy_chain(2, first=0)
+    del chain[1].replies[TRACES], chain[1].replies[FRAMES]
+    [source] = open_sources([evm.write_recordings(tmp_path, chain)], "evm:1")
+    with pytest.raises(SourceError, match="cannot give the traces of block 1"):
+        source.page([0], ["block", "traces"])
 
 
 def test_a_call_may_become_an_invocation_but_not_the_reverse(location, tmp_path):

@@ -185,7 +185,7 @@ def test_pruned_replies_name_the_first_block_that_has_them(node, method):
 
 
 def test_a_node_of_another_chain_is_refused(node):
-    with pytest.raises(SourceError, match=r"of ethereum \(evm:1\), not of gnosis") as caught:
+    with pytest.raises(SourceError, match=r"of ethereum \(evm:1\), not of gnosis.*--network evm:1,") as caught:
         opened(node, "evm:100").latest()
     assert caught.value.code == OTHER_NETWORK
 
@@ -193,7 +193,7 @@ def test_a_node_of_another_chain_is_refused(node):
 def test_each_kind_of_node_is_recognised_in_the_place_of_the_other(node):
     with RpcServer({}) as stellar, pytest.raises(SourceError, match="is a Stellar RPC, not an EVM node"):
         opened(stellar).latest()
-    with pytest.raises(SourceError, match=r"is an EVM node.*Give --network"):
+    with pytest.raises(SourceError, match=r"is an EVM node.*Give --network evm:1,"):
         open_stellar([node.url], PUBNET)[0].latest()
 
 

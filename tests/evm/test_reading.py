@@ -109,7 +109,8 @@ def test_a_block_that_fails_a_proof_is_not_passed(indexer, tmp_path, words, meth
 
 def test_a_proof_can_be_turned_off_by_the_name_in_its_message(indexer, tmp_path):
     folder = evm.write_recordings(tmp_path, chain := changed(busy_chain(1), RECEIPTS, setting(1, "logs", [])))
-    assert 'add "bloom" to the setting skip_proofs' in read(indexer, folder, ["logs"])[1]
+    _, error = read(indexer, folder, ["logs"])
+    assert error.index("Try again, or use another node") < error.index('add "bloom" to the setting skip_proofs')
     assert read(indexer, folder, ["logs"], skip_proofs=["bloom"]) == ([chain[0].number], None)
 
 

@@ -48,7 +48,10 @@ class _Pass:
     def fault_among(self, failed: list[Proof]) -> str:
         for proof in failed:
             if proof.name not in self.skipped_proofs:
-                return f'{proof.failure}. If that is usual on this chain, add "{proof.name}" to the setting skip_proofs'
+                return (
+                    f"{proof.failure}. Try again, or use another node. "
+                    f'Only if that is usual on this chain, add "{proof.name}" to the setting skip_proofs'
+                )
         return ""
 
 

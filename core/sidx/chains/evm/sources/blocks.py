@@ -98,6 +98,10 @@ class BlockSource(LedgerSource):
     def time_of(self, number: int) -> int:
         """In seconds since the epoch."""
 
+    @abstractmethod
+    def require(self, reply: str) -> None:
+        """Raise if it cannot give this reply for the blocks after the first."""
+
     def blocks(self, span: Span, replies: Collection[str]) -> Iterator[Block]:
         """Every block of the span in order, with these of its replies."""
         for number in range(span.first, span.last + 1):
@@ -113,8 +117,10 @@ class BlockSource(LedgerSource):
     def page(self, numbers: Sequence[int], replies: Collection[str]) -> list[Block]:
         blocks = {number: Block(number, {}) for number in numbers}
         for reply in [each for each in REPLIES if each in replies]:
-            # The first block runs nothing, and nodes refuse to trace it.
+            # The first block runs nothing, and nodes refuse to trace it. Once it is stored, later jobs keep to its
+            # datasets, so the source must be able to give them.
             if reply != BLOCK and 0 in blocks:
+                self.require(reply)
                 blocks[0].replies[reply] = b"[]"
             due = [block for block in blocks.values() if not block.fault and reply not in block.replies]
             for block, result in zip(due, self._results(reply, due) if due else (), strict=True):
@@ -136,9 +142,9 @@ class BlockSource(LedgerSource):
                 lacks.append(str(lack))
             else:
                 return [_in_shape(method, *pair) for pair in zip(blocks, results, strict=True)]
-        raise SourceError(
-            f"{self.name} cannot give the {reply} of block {blocks[0].number}: {'; '.join(filter(None, lacks))}"
-        )
+        causes = "; ".join(filter(None, lacks))
+        advice = "" if reply == BLOCK else ". Use a source that has them, or leave out what needs them with --datasets"
+        raise SourceError(f"{self.name} cannot give the {reply} of block {blocks[0].number}: {causes}{advice}")
 
     def _receipts_one_by_one(self, block: Block) -> Json | str:
         try:

@@ -8,11 +8,10 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from time import monotonic
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import Field, RootModel
-
-from sidx.chains.evm.networks import NETWORKS, PREFIX
+from sidx.chains.evm.chain_id import ChainId
+from sidx.chains.evm.networks import NAMED
 from sidx.chains.evm.replies import BLOCK, DIFFS, TRACES, Json
 from sidx.chains.evm.sources.blocks import HEADER, Block, BlockSource, Method, MethodMissingError, Stamp, stamp_of
 from sidx.errors import OTHER_NETWORK, SourceError
@@ -33,12 +32,9 @@ _ABSENT = re.compile(
 _LONGEST_LAG = 64
 _LONGEST_PAUSE = 5.0
 _REFUSAL_KEPT_SECONDS = 60
+_STAND_IN = Block(1, {BLOCK: b'{"hash": "", "transactions": [{"hash": "0x%s"}]}' % (b"0" * 64)})
 
 _log = logging.getLogger(__name__)
-
-
-class _ChainId(RootModel[Annotated[str, Field(pattern="^0x[0-9a-fA-F]+$")]]):
-    pass
 
 
 class Node(BlockSource, PolledSource):
@@ -108,6 +104,10 @@ class Node(BlockSource, PolledSource):
             yield from self._of_one_fork(page) if {TRACES, DIFFS} & set(replies) else page
             first += len(page)
             del page
+
+    def require(self, reply: str) -> None:
+        """A node refuses a method that it lacks even if it has no such block or transaction."""
+        self._results(reply, [_STAND_IN])
 
     def search(self, span: Span, contracts: Collection[str], topics: Collection[bytes]) -> Iterator[tuple[Span, Any]]:
         from sidx.chains.evm.sources.searching import Search
@@ -186,14 +186,15 @@ class Node(BlockSource, PolledSource):
         if self._is_proven:
             return
         try:
-            found = f"{PREFIX}{int(self._client.call('eth_chainId', _ChainId, []).root, 16)}"
+            found = self._client.call("eth_chainId", ChainId, []).network
         except NoMethodError:
             if self._client.has("getNetwork"):
                 message = f"{self.name} is a Stellar RPC, not an EVM node. Check --network"
                 raise SourceError(message, OTHER_NETWORK) from None
             raise
         if found != self._network:
-            names = {network: f"{name} ({network})" for name, network in NETWORKS.items()}
-            found, wanted = names.get(found, found), names.get(self._network, self._network)
-            raise SourceError(f"{self.name} is a node of {found}, not of {wanted}. Check --network", OTHER_NETWORK)
+            names = {network: f"{name} ({network})" for name, network in NAMED.items()}
+            own, wanted = names.get(found, found), names.get(self._network, self._network)
+            advice = f"For this node, give --network {found}, and a database of its own"
+            raise SourceError(f"{self.name} is a node of {own}, not of {wanted}. {advice}", OTHER_NETWORK)
         self._is_proven = True

@@ -54,6 +54,10 @@ class Recordings(BlockSource):
                 raise MethodMissingError(f"there is no {key}.{method}.json" if isinstance(key, int) else "")
         return [_read(self._files[key, str(method)]) for key in keys]
 
+    def require(self, reply: str) -> None:
+        if later := [key for key, method in self._files if method == _WHOLE_BLOCK.name and key]:
+            self.page([int(min(later))], [BLOCK, reply])
+
     def time_of(self, number: int) -> int:
         if isinstance(stamp := stamp_of(*self.ask(_WHOLE_BLOCK, [number])), str):
             raise SourceError(f"{self.name}: block {number}: {stamp}")

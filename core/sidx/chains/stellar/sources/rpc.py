@@ -9,6 +9,7 @@ from time import monotonic
 
 from pydantic import BaseModel, Field
 
+from sidx.chains.evm.chain_id import ChainId
 from sidx.chains.stellar.sources import batches
 from sidx.errors import OTHER_NETWORK, SourceError, SourceUnavailableError
 from sidx.ranges.spans import Span, Spans
@@ -119,8 +120,12 @@ class RpcSource(PolledSource):
             require_network(self.name, self._client.call("getNetwork", _Network).passphrase, self._passphrase)
         except NoMethodError:
             if self._client.has("eth_chainId"):
-                advice = "Give --network, such as ethereum or evm:31337, and a database of its own"
-                raise SourceError(f"{self.name} is an EVM node, not a Stellar RPC. {advice}", OTHER_NETWORK) from None
+                chain_id = self._client.call("eth_chainId", ChainId, [])
+                raise SourceError(
+                    f"{self.name} is an EVM node, and {self._passphrase!r} is taken for a Stellar network. "
+                    f"Give --network {chain_id.network}, with the node's own chain ID, and a database of its own",
+                    OTHER_NETWORK,
+                ) from None
             raise
         self._is_proven = True
 
