@@ -95,7 +95,7 @@ def test_repair_leaves_the_views_and_a_job_restores_them(cryo, sidx, node):
         ({"eth_rpc_url": "127.0.0.1/SECRET"}, "ETH_RPC_URL: it must be a URL"),
         ({"start_block": 5}, "END_BLOCK (5) must be above START_BLOCK (5)"),
         ({"network_name": "testnet"}, "NETWORK_NAME: 'testnet' is none of"),
-        ({"network_name": ""}, "is a node of evm:31337, not of ethereum (evm:1). Check NETWORK_NAME"),
+        ({"network_name": ""}, "is a node of evm:31337, not of ethereum (evm:1). For this node, give NETWORK_NAME"),
     ],
 )
 def test_a_bad_variable_is_named_and_leaves_no_database(cryo, node, workdir, variables, cause):
