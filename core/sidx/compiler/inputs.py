@@ -20,7 +20,7 @@ POSSIBLE = name("_possible")
 
 INDEX_BITS = 30
 """An input's `_index` is unique in its operation: an event's own index, or another kind's above these bits."""
-_INDEX_MARKS = {Input.INVOCATION: 1, Input.CALL: 2, Input.STORAGE: 3}
+INDEX_MARKS = {Input.INVOCATION: 1, Input.CALL: 2, Input.STORAGE: 3}
 
 _PLACE_BITS = _RANK_BITS = 22
 _LAST_PLACE = (1 << _PLACE_BITS) - 1
@@ -60,7 +60,7 @@ class Scope:
 
     def _columns(self, kind: Input, keeps_topics: bool) -> dict[str, Expr]:
         own = self.plan.vocabulary.inputs[kind]
-        index = own.place if kind is Input.EVENT else call("toUInt32", own.place + (_INDEX_MARKS[kind] << INDEX_BITS))
+        index = own.place if kind is Input.EVENT else call("toUInt32", own.place + (INDEX_MARKS[kind] << INDEX_BITS))
         columns = passed_on(*POSITION) | {"event_index": own.place, **own.columns}
         columns |= {"topics_xdr": own.topics} if keeps_topics else {}
         return columns | {"_input": lift(kind.value), "_index": index, "_possible": self.possible}

@@ -85,7 +85,7 @@ class Follower:
             return None
         first = max(first, run.db.chain.first_ledger)
         if run.last is not None and run.last < first:
-            raise BoundsError(f"following would start at ledger {first}, after {run.last}. Give --from")
+            raise BoundsError(f"following would start at {run.db.chain.unit} {first}, after {run.last}. Give --from")
         if run.keep:
             require_consent(run, run.keep, first, min(latest or 0, run.last or LAST_LEDGER))
         kept = stored & Spans.between(first, run.last)

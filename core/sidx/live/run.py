@@ -80,7 +80,7 @@ class Run:
                     listener(plugin, span.first, span.last)
                 except Exception as error:
                     self.monitor.errors.labels("hook").inc()
-                    log.warning("an after_commit hook failed on ledgers %s: %r", span, error)
+                    log.warning("an after_commit hook failed on %ss %s: %r", self.db.chain.unit, span, error)
 
 
 class Worker:

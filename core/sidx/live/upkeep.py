@@ -189,13 +189,13 @@ class Upkeep:
             if not (isinstance(error, BrokenChainError) and self._worker.rewind(piece.last)):
                 self._postpone(piece, error)
         else:
-            log.info("filled in ledgers %s", piece)
+            log.info("filled in %ss %s", self._run.db.chain.unit, piece)
         return True
 
     def _postpone(self, piece: Spans, error: SourceError) -> None:
         """Those before the failure were committed, so the first that is left is the one to blame."""
         if left := piece & self._gaps():
-            log.warning("ledger %d is left for later: %s", left.first, error)
+            log.warning("%s %d is left for later: %s", self._run.db.chain.unit, left.first, error)
             self._postponed[Span(left.first, left.first)] = (time.monotonic() + RETRY_SECONDS, error)
 
     def _report(self, gaps: Spans) -> None:
@@ -209,4 +209,4 @@ class Upkeep:
     def _absence(self, gaps: Spans) -> str:
         source = self._run.source
         reason = source.why_missing(next(iter(gaps)))
-        return f"{source.name} does not hold ledgers {gaps}" + (f". {reason}" if reason else "")
+        return f"{source.name} does not hold {self._run.db.chain.unit}s {gaps}" + (f". {reason}" if reason else "")

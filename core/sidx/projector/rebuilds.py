@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
-from sidx.compiler.inputs import _INDEX_MARKS, INDEX_BITS
+from sidx.compiler.inputs import INDEX_BITS, INDEX_MARKS
 from sidx.compiler.plan import Output, Plan, Target
 from sidx.compiler.reading import Outcome
 from sidx.database import quote
@@ -23,7 +23,7 @@ from sidx_decoders.sql.render import expression
 CHUNK_ROWS = 2_000_000
 _BUCKET = 1000
 _TOID = expression(TOID)
-_CALL, _TOP_INVOCATION = (_INDEX_MARKS[kind] << INDEX_BITS for kind in (Input.CALL, Input.INVOCATION))
+_CALL, _TOP_INVOCATION = (INDEX_MARKS[kind] << INDEX_BITS for kind in (Input.CALL, Input.INVOCATION))
 _CLAIMS = f"arrayMap(claim -> if(claim = {_TOP_INVOCATION}, toUInt32({_CALL}), claim), _claims)"
 """A transaction's call and its first invocation are one input."""
 
