@@ -13,7 +13,7 @@ from sidx.chain import Chain
 from sidx.chains.choosing import DEFAULT_NETWORK, PARSERS, chain_of, network_name, parse_contract
 from sidx.errors import DatabaseMissingError, PluginError, SettingsError, SidxError, SourceError
 from sidx.lake.bounds import Bound, bounds_in_lake, bounds_in_sources
-from sidx.ranges.progress import Progress
+from sidx.ranges.spans import Progress
 from sidx.settings import Settings
 
 if TYPE_CHECKING:

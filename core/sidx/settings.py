@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field
 
 from sidx.chain import InputParsers
 from sidx.errors import SettingsError
-from sidx.text.spelling import did_you_mean
+from sidx.text import did_you_mean
 
 DEFAULT_FILE = Path("sidx.toml")
 _NO_ADDITIONS: dict[str, Any] = {"plugins": {}, "tokens": []}

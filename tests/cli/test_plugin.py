@@ -51,7 +51,7 @@ def manager(monkeypatch):
     bells = api.Protocol("bells", "Bells.\n\nMore.", parsers=[bell.event("ring", Ring.who, data=Ring.times)])
     manager = PluginManager()
     manager.register(Installed(bells), "bells")
-    monkeypatch.setattr("sidx.registry.protocols.plugin_manager", lambda: manager)
+    monkeypatch.setattr("sidx.registry.plugin_manager", lambda: manager)
     return manager
 
 

@@ -15,7 +15,7 @@ from sidx.lake.state import Lake
 from sidx.projector import Projector
 from sidx.projector.searching import search
 from sidx.ranges import Span, Spans
-from sidx.ranges.progress import Progress
+from sidx.ranges.spans import Progress
 from sidx.registry import Registry
 from sidx.sources.base import LedgerSource
 from sidx.store import Store, create_schema

@@ -8,7 +8,7 @@ from sidx.chains.evm import user_input as evm_input
 from sidx.chains.stellar import user_input as stellar_input
 from sidx.chains.stellar.networks import PASSPHRASES, PUBNET
 from sidx.errors import SettingsError
-from sidx.text.spelling import bare, did_you_mean
+from sidx.text import bare, did_you_mean
 
 if TYPE_CHECKING:
     from sidx.store import Store

@@ -16,8 +16,7 @@ from sidx.cli.context import SHARED_OPTIONS, ConfigOption, DbOption, LogFormatOp
 from sidx.cli.interrupts import exit_soon_after_interrupt
 from sidx.cli.logs import configure_logging
 from sidx.errors import SidxError
-from sidx.text.redaction import without_secrets
-from sidx.text.terminal import printable_lines
+from sidx.text import printable_lines, without_secrets
 
 EXIT_FAILURE = 1
 EXIT_CLOSED_PIPE = 141

@@ -10,7 +10,7 @@ import typer
 from sidx.cli.context import open_indexer
 from sidx.cli.ingest import ingest_summary
 from sidx.cli.interrupts import stopping_on_termination
-from sidx.cli.progress import progress_bar
+from sidx.cli.logs import progress_bar
 from sidx.cli.words import ledger_ranges, say
 from sidx.errors import DatabaseUnavailableError, SettingsError, SourceError
 

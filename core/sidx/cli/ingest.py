@@ -6,7 +6,7 @@ import typer
 
 from sidx.chains.stellar.datasets import declared
 from sidx.cli.context import ConfirmationsOption, FromOption, SourcesArgument, ToOption, names_in, open_indexer
-from sidx.cli.progress import progress_bar
+from sidx.cli.logs import progress_bar
 from sidx.cli.words import counted, ledger_ranges, say
 from sidx.errors import SourceError
 

@@ -1,15 +1,21 @@
-"""Logs and errors on stderr, as text or as JSON Lines."""
+"""What goes to stderr: logs as text or as JSON Lines, and progress as a bar or as a log line now and then."""
 
 import json
 import logging
 import sys
-from contextlib import suppress
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
-from sidx.text.redaction import without_secrets
-from sidx.text.terminal import printable_lines
+from sidx.ranges.spans import Progress
+from sidx.text import printable_lines, without_secrets
 
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
+
+LOG_EVERY_SECONDS = 10
+
+log = logging.getLogger(__name__)
 
 
 class TextFormatter(logging.Formatter):
@@ -49,5 +55,33 @@ def configure_logging(log_format: str | None) -> None:
     logging.getLogger("sidx").setLevel(logging.INFO)
 
 
-def logs_are_json() -> bool:
-    return isinstance(_handler.formatter, JsonFormatter)
+@contextmanager
+def progress_bar(label: str) -> Iterator[Progress]:
+    if isinstance(_handler.formatter, JsonFormatter) or not sys.stderr.isatty():
+        yield _logged(label)
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+        progress.TimeRemainingColumn(),
+    )
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def _logged(label: str) -> Progress:
+    logged_at = time.monotonic()
+
+    def report(done: int, total: int) -> None:
+        nonlocal logged_at
+        if time.monotonic() - logged_at >= LOG_EVERY_SECONDS:
+            logged_at = time.monotonic()
+            log.info("%s: %s of %s", label, f"{done:,}", f"{total:,}")
+
+    return report

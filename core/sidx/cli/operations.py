@@ -9,7 +9,7 @@ import typer
 
 from sidx.cli.context import ConfirmationsOption, FromOption, SourcesArgument, ToOption, names_in, open_indexer
 from sidx.cli.interrupts import stopping_on_termination
-from sidx.cli.progress import progress_bar
+from sidx.cli.logs import progress_bar
 from sidx.cli.words import say
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]

@@ -7,8 +7,8 @@ import typer
 
 from sidx.chains.choosing import network_name
 from sidx.cli.context import FromOption, ToOption, open_indexer
+from sidx.cli.logs import progress_bar
 from sidx.cli.outline import outline, overview
-from sidx.cli.progress import progress_bar
 from sidx.cli.words import aligned, counted, indented, ledger_ranges, lookalike_lines, say
 from sidx.errors import PluginError, SidxError
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from sidx.ranges.spans import Spans
-from sidx.text.terminal import printable
+from sidx.text import printable
 
 if TYPE_CHECKING:
     from sidx.projector.lookalikes import Lookalike

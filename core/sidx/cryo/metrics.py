@@ -12,7 +12,7 @@ from sidx.errors import DatabaseError
 from sidx.live import Monitor
 from sidx.ranges import CommitLog, Status
 from sidx.store import Store
-from sidx.text.redaction import public_name
+from sidx.text import public_name
 
 
 class CryoMonitor(Monitor):

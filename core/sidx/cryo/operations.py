@@ -18,7 +18,7 @@ from sidx.lake.bounds import bounds_in_lake
 from sidx.lake.tables import holding
 from sidx.live import Monitor
 from sidx.ranges import Spans
-from sidx.ranges.progress import Progress
+from sidx.ranges.spans import Progress
 from sidx.sources import SourceOptions
 from sidx.store import Store
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from sidx.database.engine import Engine
 from sidx.errors import DatabaseError, DatabaseUnavailableError
-from sidx.text.redaction import redact
+from sidx.text import redact
 
 MESSAGE_LIMIT = 1500
 

@@ -13,7 +13,7 @@ from sidx.lake.loading import Chunk, Loading
 from sidx.lake.rewinding import Rewinder
 from sidx.lake.tables import datasets_to_load, holding, lake_owners, tidy
 from sidx.ranges import Span, Spans, finish_merges
-from sidx.ranges.progress import Progress
+from sidx.ranges.spans import Progress
 from sidx.sources.base import FROM_THE_FIRST, EventSource, LedgerSource, Oldest, Source
 from sidx.store import Store
 

@@ -16,7 +16,7 @@ from sidx.lake.chain import BrokenChainError, with_neighbours
 from sidx.lake.tables import holding
 from sidx.lake.writer import LakeWriter
 from sidx.ranges import Commit, CommitLog, Span, Spans, Status, owners_among
-from sidx.ranges.progress import Progress
+from sidx.ranges.spans import Progress
 from sidx.sources import LedgerSource, is_worth_retrying
 from sidx.store import Store
 

@@ -22,7 +22,7 @@ from prometheus_client import (
 )
 
 from sidx.errors import SettingsError
-from sidx.text.redaction import without_secrets
+from sidx.text import without_secrets
 
 STALLED_AFTER_SECONDS = 120
 

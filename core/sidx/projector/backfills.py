@@ -7,7 +7,7 @@ from sidx.errors import DatabaseError, DatabaseUnavailableError, PluginError, Si
 from sidx.language import Protocol
 from sidx.projector.run import BackfillReport, Projector
 from sidx.ranges import Span
-from sidx.ranges.progress import Progress
+from sidx.ranges.spans import Progress
 from sidx.store import Store
 
 PLUGINS_AT_ONCE = 2

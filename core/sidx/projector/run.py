@@ -36,7 +36,7 @@ from sidx.ranges import (
     finish_merges,
     leaving_for_later,
 )
-from sidx.ranges.progress import Progress
+from sidx.ranges.spans import Progress
 from sidx.store import Store
 from sidx.store.schema import table_names
 

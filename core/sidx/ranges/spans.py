@@ -1,7 +1,7 @@
 """Inclusive ranges of ledger numbers, and sets of them."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, pairwise, starmap
 from typing import TypeVar
@@ -10,6 +10,9 @@ LAST_LEDGER = 2**32 - 1
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
+
+Progress = Callable[[int, int], None]
+"""How a long job reports to its caller: it takes the ledgers done and their total."""
 
 
 @dataclass(frozen=True, order=True, slots=True)

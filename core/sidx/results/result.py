@@ -16,7 +16,7 @@ from sidx.errors import QueryError
 from sidx.results.formats import Format
 from sidx.results.statement import Statement
 from sidx.results.text import csv_lines, json_lines
-from sidx.text.terminal import printable_lines
+from sidx.text import printable_lines
 
 if TYPE_CHECKING:
     import pandas

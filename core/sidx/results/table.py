@@ -11,7 +11,7 @@ from sidx.results.arrow import ARROW_SETTINGS, gathered, read_batches
 from sidx.results.columns import Column, is_number
 from sidx.results.statement import Statement
 from sidx.results.text import table_cell
-from sidx.text.terminal import printable
+from sidx.text import printable
 
 PAGE_ROWS = 10_000
 WIDEST_PADDING = 80

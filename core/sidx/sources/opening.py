@@ -6,9 +6,9 @@ from os import PathLike, fspath
 from os.path import lexists
 
 from sidx.errors import SourceError
-from sidx.registry.manager import plugin_manager
+from sidx.registry import plugin_manager
 from sidx.sources.base import Source, SourceOpener, SourceOptions
-from sidx.text.redaction import public_name
+from sidx.text import public_name
 
 _STARTS_WITH_HOST = re.compile(r"(?!\.)([^/]*[:@]|localhost\b|[^/]*\.[^/]*[/?#])", re.IGNORECASE)
 

@@ -20,7 +20,7 @@ from pydantic import BaseModel, ValidationError
 from sidx.errors import SourceError, SourceUnavailableError
 from sidx.sources.base import SourceOptions, is_outage
 from sidx.sources.retrying import BusyError, Requester
-from sidx.text.redaction import public_name, redact, secrets_in, silence_wire_logs
+from sidx.text import public_name, redact, secrets_in, silence_wire_logs
 
 Result = TypeVar("Result", bound=BaseModel)
 Call = tuple[str, Sequence[Any]]

@@ -22,7 +22,7 @@ from urllib3.exceptions import SSLError
 from sidx.errors import SourceError, SourceUnavailableError
 from sidx.sources.base import SourceOptions
 from sidx.sources.retrying import Requester
-from sidx.text.redaction import public_name, silence_wire_logs
+from sidx.text import public_name, silence_wire_logs
 
 BOTO3_CONNECTIONS = 16
 _SIGNED_REGION = re.compile(rb"/\d{8}/([\w-]+)/s3/aws4_request")

@@ -3,7 +3,7 @@
 import html
 import re
 
-from sidx.text.terminal import printable, printable_lines
+from sidx.text import printable, printable_lines
 
 _CODE_SPAN = re.compile(r"(?<![`\\])(`[^`|\\<]+`)(?!`)")
 _MARKUP = re.compile(r"[\\`*\[\]{}|#]|(?<![^\W_])_|_(?![^\W_])|^[-+!]")

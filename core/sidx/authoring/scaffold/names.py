@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Container, Iterable
 from itertools import chain, count
 
-from sidx.text.terminal import printable
+from sidx.text import printable
 
 _LONGEST = 48
 

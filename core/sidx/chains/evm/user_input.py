@@ -4,7 +4,7 @@ import re
 
 from sidx.chains.evm.networks import PREFIX
 from sidx.errors import SettingsError
-from sidx.text.spelling import bare
+from sidx.text import bare
 from sidx_decoders.errors import WireError
 
 _ADDRESS = re.compile(r"(https?://.*/(?=0x))?(0x)?(?P<digits>[0-9a-f]{40})(?(1)([/?#].*)?)", re.IGNORECASE)

@@ -3,7 +3,7 @@
 import re
 
 from sidx.errors import SettingsError
-from sidx.text.spelling import bare
+from sidx.text import bare
 from sidx_decoders.errors import WireError
 from sidx_decoders.stellar.strkey import decode_contract
 

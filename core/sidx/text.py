@@ -1,14 +1,47 @@
-"""Keeps the secrets in a URL out of messages. Providers put tokens in the userinfo, the path or the query."""
+"""Text for people: safe to print, with hints for what was mistyped, and without the secrets of URLs."""
 
+import json
 import logging
 import re
+import unicodedata
 from collections.abc import Iterable
+from difflib import get_close_matches
 from urllib.parse import unquote
+
+_QUOTES_AND_PUNCTUATION = "\"'`\u2018\u2019\u201c\u201d<>,;."
 
 _URL = re.compile(r"(?P<scheme>[a-z][\w+.-]*://)(?P<userinfo>[^/?#]*@)?(?P<host>[^/?#]*)(?P<rest>.*)", re.I | re.S)
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
 _QUERY = re.compile(r"(://[^\s?]+)\?[^\s'\")]*[^\s'\"):,.]")
 _SHORTEST_TOKEN = 4
+
+
+def printable(text: str) -> str:
+    """The text with each character that could steer a terminal written as its JSON escape."""
+    if text.isprintable():
+        return text
+    return "".join(character if character.isprintable() else _escape(character) for character in text)
+
+
+def printable_lines(text: str) -> str:
+    return "\n".join(printable(line) for line in text.split("\n"))
+
+
+def _escape(character: str) -> str:
+    return json.dumps(character)[1:-1]
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str | None:
+    """A question that names the nearest known word, if one is near."""
+    nearest = get_close_matches(word.lower(), list(known), n=1, cutoff=0.7)
+    return f"did you mean {nearest[0]}?" if nearest else None
+
+
+def bare(text: str) -> str:
+    """Pasted text without its spaces, invisible characters and quotes."""
+    plain = unicodedata.normalize("NFKC", text)
+    visible = "".join(character for character in plain if character.isprintable() and character != " ")
+    return visible.strip(_QUOTES_AND_PUNCTUATION)
 
 
 def public_name(text: str) -> str:

@@ -1,1 +1,0 @@
-"""Text for people: spelling hints, redaction and safe printing."""
