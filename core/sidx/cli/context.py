@@ -72,8 +72,8 @@ NetworkOption = Annotated[
 ]
 ConfigOption = Annotated[Path | None, _shared("--config", "FILE", "The settings file. Default: ./sidx.toml")]
 LogFormatOption = Annotated[LogFormat | None, _shared("--log-format", "text|json", "How logs and errors are written.")]
-FromOption = Annotated[str | None, _bound("--from", "The first ledger, or a UTC date or time.")]
-ToOption = Annotated[str | None, _bound("--to", "The last ledger, or a UTC date or time. It is included.")]
+FromOption = Annotated[str | None, _bound("--from", "The first ledger or block, or a UTC date or time.")]
+ToOption = Annotated[str | None, _bound("--to", "The last ledger or block, or a UTC date or time. It is included.")]
 ConfirmationsOption = Annotated[
     int | None, typer.Option(metavar="N", min=0, help="Stay N blocks behind an EVM node's head. Default: 0.")
 ]

@@ -33,8 +33,8 @@ def require_consent(run: Run, ledgers: int, first: int, tip: int) -> None:
     doomed = (held & Spans.between(last=max(tip, held.last) - ledgers)) - agreed if held else held
     if doomed and not run.force:
         raise SettingsError(
-            f"--keep {ledgers} would delete {doomed.count:,} of the lake's {held.count:,} {run.db.chain.unit}s, {doomed.first} to "
-            f"{doomed.last}, and the rows decoded from them. Add --force to do so"
+            f"--keep {ledgers} would delete {doomed.count:,} of the lake's {held.count:,} {run.db.chain.unit}s, "
+            f"{doomed.first} to {doomed.last}, and the rows decoded from them. Add --force to do so"
         )
     start = min([first, *(spans.first for spans in (held, agreed) if spans)])
     if not earlier or (earlier.span.first, earlier.rows) != (start, ledgers):

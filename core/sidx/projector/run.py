@@ -351,8 +351,8 @@ def _explain(state: State, lacking: dict[Output, Spans]) -> str:
     names = ", ".join(output.name if isinstance(output, Target) else "decode_failures" for output in lacking)
     return (
         f"the plugin {state.plan.protocol.name} needs the datasets {','.join(sorted(absent))}, which "
-        f"{state.snapshot.db.chain.unit}s {Spans.union(lacking.values())} were loaded without, so it has left out {names} there. "
-        "Ingest them again with these among --datasets"
+        f"{state.snapshot.db.chain.unit}s {Spans.union(lacking.values())} were loaded without, "
+        f"so it has left out {names} there. Ingest them again with these among --datasets"
     )
 
 
