@@ -37,7 +37,7 @@ def test_a_gap_a_failure_and_a_reorg(indexer):
         assert ask(indexer, STATES) == [(0, 100, DONE, 40), (100, 150, DONE, 20)]
         assert ask(indexer, STATES, "blocks") == [(0, 100, DONE, 120), (100, 150, DONE, 60)]
 
-        node.tamper(RECEIPTS, 351, lambda receipts: [], times=1)
+        node.tamper(RECEIPTS, 351, lambda receipts: [], times=2)  # It is asked again by itself.
         with pytest.raises(SourceError):
             indexer.ingest(node.url, 300, 399)
         indexer.ingest(node.url, 400, 429)
