@@ -10,10 +10,13 @@ from sidx_templates import render
 
 def storage_ddl(output: Output, engine_prefix: str = "") -> str:
     is_target = isinstance(output, Target)
+    codecs = {each.name: each.item.codec for each in (output.table.stored if isinstance(output, Target) else ())}
     columns = render(
         "ddl/decoded_columns.sql.j2",
         columns={
-            identifier(name): kind for name, (kind, _) in columns_of(output).items() if name not in POSITION_COLUMNS
+            identifier(name): f"{kind} {codecs.get(name, '')}".strip()
+            for name, (kind, _) in columns_of(output).items()
+            if name not in POSITION_COLUMNS
         },
         indexes=_indexes(output),
         has_outcome=is_target,

@@ -106,6 +106,7 @@ class Address(Elementary):
 
     abi_type, base_type = "address", "String"
     is_address = True
+    codec = "CODEC(ZSTD(1))"  # LZ4 cannot shorten hex.
     _SIZE = 20
 
     def holds(self, word: bytes) -> bool:

@@ -145,6 +145,7 @@ class Column(Pattern):
     base_type: str
     depth = 0  # Dimensions, for an array.
     is_address = False
+    codec = ""  # How its values are compressed, where the usual quick way does poorly.
 
     def __init__(self, doc: str = "", *, optional: bool = False, sql: str | None = None) -> None:
         self.doc, self.optional, self.sql = doc, optional, sql
