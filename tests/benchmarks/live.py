@@ -108,7 +108,8 @@ def live(bench):
 
 def live_everything(bench):
     """Real ledgers and every plugin. A plugin's failures are the last of its tables to be committed."""
-    plugins, samples = list(Registry.load().protocols), bench.scaled(100)
+    plugins = [name for name, each in Registry.load().protocols.items() if each.language.chain == "stellar"]
+    samples = bench.scaled(100)
     committed = (
         "SELECT 1 FROM indexing_state WHERE dataset LIKE '%failures@%' AND last_ledger >= {ledger} "
         f"HAVING uniqExact(dataset) = {len(plugins)}"

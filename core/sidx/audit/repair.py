@@ -61,7 +61,9 @@ class Repair:
             )
             for name in found.plugins
         }
-        remaining = validate(self._db, self._registry, first, last if orphaned else window.last)
+        # Checksums take the longest, and files that were sound a moment ago need no second reading.
+        is_doubted = any(each.kind in (Kind.CORRUPT, Kind.UNCHECKED) for each in found.problems)
+        remaining = validate(self._db, self._registry, first, last if orphaned else window.last, checksums=is_doubted)
         kinds = {each.kind for each in remaining.problems}
         if first is None and last is None and kinds == {Kind.DETACHED_PART}:
             detached = [(table, part) for table, part, _ in files.detached_parts(self._db)]

@@ -45,7 +45,9 @@ class Validation:
         }
 
 
-def validate(db: Store, registry: Registry, first: int | None = None, last: int | None = None) -> Validation:
+def validate(
+    db: Store, registry: Registry, first: int | None = None, last: int | None = None, *, checksums: bool = True
+) -> Validation:
     """A check that cannot run becomes a problem, and the others go on. An unreadable commit log is an error."""
     lake, tables = LakeCoverage.read(db, first, last), stored_tables(db)
     plugins = sorted({table.plugin for table in tables})
@@ -54,7 +56,7 @@ def validate(db: Store, registry: Registry, first: int | None = None, last: int 
     bounds, states = Spans.between(first, last), plugin_states(db, registry)
     kept = Lake.read(db).kept.within(bounds)
     problems += _checked(LAKE, "its tables and views", partial(files.absent_objects, db, bool(kept)))
-    problems += _checked(LAKE, "checksums", partial(_corrupt, db, bounds))
+    problems += _checked(LAKE, "checksums", partial(_corrupt, db, bounds)) if checksums else []
     problems += _checked(LAKE, "the hash chain", partial(integrity.broken_links, db, lake.owners, lake.window))
     problems += _checked(LAKE, "its rows", partial(integrity.lake_damage, db, lake.owners, lake.window))
     problems += _checked(LAKE, "the kept rows", partial(integrity.kept_damage, db, kept)) if kept else []
