@@ -52,6 +52,17 @@ class Kept(NamedTuple):
     """A condition. Every other row is kept, and of these, which only repeat what is known, one for each contract."""
 
 
+class Entries(NamedTuple):
+    """Says that a table holds changes of state, and so has a base. They are ordered by the ledger and its `key`."""
+
+    key: tuple[str, ...]
+    """The columns that name an entry."""
+    is_removal: str = "false"
+    """A condition: the change leaves no entry."""
+    is_folded: bool = True
+    """False if only a snapshot fills its base, since `kept` has all that `--keep` drops."""
+
+
 @dataclass(frozen=True)
 class LakeTable:
     """Gives a table's DDL, its view, its audit, what `--keep` keeps of it, and its section of the docs."""
@@ -73,6 +84,7 @@ class LakeTable:
     is_always_written: bool = False
     """Whether it gets rows whichever datasets are chosen."""
     kept: Kept | None = None
+    entries: Entries | None = None
     staging: str | None = None
     """The table in which imported rows wait, if files can be imported into this one."""
 

@@ -17,9 +17,16 @@ from sidx.store.tables import kept_name
 KEPT = "kept"
 """Takes the place of `lake` in the lines of the rows that outlive `--keep`. Those keep their attempts."""
 
+BASE = "base"
+"""Takes its place in the lines of the base of state. This line itself has a commit for each layer."""
+
 
 def kept_line(line: str) -> str:
     return KEPT + line.removeprefix(LAKE)
+
+
+def base_line(line: str) -> str:
+    return BASE + line.removeprefix(LAKE)
 
 
 @dataclass(frozen=True)
@@ -69,6 +76,24 @@ class Lake:
 
     def kept_owners(self, table: str) -> Ownership:
         return self._line(kept_line(line_of(table)))
+
+    @property
+    def base(self) -> Ownership:
+        """The layers of the base of state. It hides every change up to its last ledger."""
+        return self._line(BASE)
+
+    def base_owners(self, table: str) -> Ownership:
+        """The ledgers whose changes the base has taken in. It holds each entry at the last that changed it."""
+        return self._line(base_line(line_of(table)))
+
+    @property
+    def beyond_base(self) -> Spans:
+        layers = self._log[BASE].spans
+        return Spans.between(layers.last + 1 if layers else 0)
+
+    def known_state(self, table: str) -> Spans:
+        """The ledgers whose changes to a table of state are known, from the base or by themselves."""
+        return self.base_owners(table).spans | (self.owners(table).complete & self.beyond_base)
 
     @cached_property
     def readable(self) -> Ownership:

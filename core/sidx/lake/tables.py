@@ -4,8 +4,11 @@ from collections.abc import Iterable
 
 from sidx.chain import LAKE, LEDGERS
 from sidx.errors import SettingsError
+from sidx.lake.base import state_tables
+from sidx.lake.state import BASE, base_line
 from sidx.ranges import GRACE_SECONDS, Commit, CommitLog, Ownership, Spans, collect_garbage, compact
 from sidx.store import Store
+from sidx.store.tables import base_name
 
 
 def datasets_to_load(db: Store, names: Iterable[str] | None) -> frozenset[str]:
@@ -53,5 +56,8 @@ def partial_ledgers(db: Store, lake: Ownership) -> Spans:
 
 def tidy(db: Store, grace: float = GRACE_SECONDS) -> None:
     """Free the space of ledgers that were replaced or dropped at least `grace` seconds ago, and compact the log."""
-    collect_garbage(db, {table.storage: table.line for table in db.chain.tables}, grace)
+    lines = {table.storage: table.line for table in db.chain.tables}
+    if CommitLog(db).entries([BASE]):
+        lines |= {base_name(table.storage): base_line(table.line) for table in state_tables(db)}
+    collect_garbage(db, lines, grace)
     compact(db, grace)

@@ -18,6 +18,11 @@ def kept_name(storage: str) -> str:
     return f"_kept{storage}"
 
 
+def base_name(storage: str) -> str:
+    """The table of the entries that the base of state holds."""
+    return f"_base{storage}"
+
+
 def lake_table_sql(table: LakeTable, engine_prefix: str) -> Iterator[str]:
     """The statements that create whatever is absent of a table. Its view comes last."""
     columns = [column for column in table.columns if column.type]
@@ -48,6 +53,13 @@ def kept_sql(table: LakeTable, engine_prefix: str) -> str:
     return render(
         "ddl/kept.sql.j2", name=kept_name(table.storage), like=table.storage, key=key, engine_prefix=engine_prefix
     )
+
+
+def base_sql(table: LakeTable, engine_prefix: str) -> str:
+    assert table.entries
+    columns = ",\n".join(_definition(column) for column in table.columns if column.type)
+    name, key = base_name(table.storage), ", ".join(table.entries.key)
+    return render("ddl/base.sql.j2", name=name, columns=columns, key=key, engine_prefix=engine_prefix)
 
 
 def _definition(column: Column) -> str:
