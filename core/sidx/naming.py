@@ -1,6 +1,7 @@
 """The columns that sidx adds to decoded rows. Their stored names are the same on every chain; its views may differ."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -24,6 +25,17 @@ CORE_COLUMNS = POSITION_COLUMNS | {
 RESERVED_COLUMNS = {*CORE_COLUMNS, "tx_hash_bytes", "position", "_attempt", "_claims", "_outcome", "_possible"}
 
 _COMPUTED = {"tx_hash": "lower(hex(tx_hash_bytes))"}
+_KEYED = re.compile(r"(.*?) ?Key: \((\w+(?:, \w+)*)\)\.", re.DOTALL)
+
+
+def keyed(doc: str, key: Sequence[str]) -> str:
+    """A view's comment, which ends with its key. So whoever reads the database knows it, without the plugin."""
+    return f"{doc} Key: ({key if isinstance(key, str) else ', '.join(key)}).".lstrip() if key else doc
+
+
+def doc_and_key(comment: str) -> tuple[str, tuple[str, ...]]:
+    found = _KEYED.fullmatch(comment)
+    return (found[1], tuple(found[2].split(", "))) if found else (comment, ())
 
 
 class Shown(NamedTuple):
