@@ -7,7 +7,7 @@ from sidx.compiler.lookups import seed_queries, shown_columns
 from sidx.compiler.plan import Output, Plan, Target
 from sidx.compiler.reading import Outcome
 from sidx.language.views import SHARED_ROWS, Token, View
-from sidx.naming import POSITION_COLUMNS, Columns, Naming
+from sidx.naming import POSITION_COLUMNS, Columns, Naming, keyed
 from sidx.ranges import owner_view_sql
 from sidx_decoders.sql.expr import FALSE, call, cast, identifier, name, quote, quote_prose
 from sidx_decoders.sql.layout import folded
@@ -70,7 +70,7 @@ def view_ddl(plan: Plan) -> dict[str, str]:
     for view in protocol.views:
         query = _authored(plan, view.sql)
         if isinstance(view, View):
-            views[view.name] = create_view(view.name, query, view.doc)
+            views[view.name] = create_view(view.name, query, keyed(view.doc, view.key))
         else:
             parts.setdefault(view.row.__table__.name, []).append(query)
     return views | {
@@ -110,6 +110,7 @@ def part_ddl(shared: str, plugin: str, queries: Sequence[str], naming: Naming) -
 
 def shared_view_ddl(shared: str, parts: Sequence[str], naming: Naming) -> str:
     doc, columns = SHARED_VIEWS[shared], shared_columns(shared, naming)
+    doc = keyed(doc, list(columns)[:1]) if shared == TOKENS else doc
     if not parts:
         blank = {column: call("defaultValueOfTypeName", kind) for column, (kind, _) in columns.items()}
         rows: Query = Select(blank, where=FALSE)

@@ -12,11 +12,14 @@ class View:
 
     In it, `TABLE_is_whole(first, last)` says whether that table was decoded from complete ledgers all the way from
     `first` to `last`. Where it was not, rows may be missing, and what is added up from them should be NULL.
+
+    `key` names the columns that tell its rows apart. `sidx serve` pages through the view in their order.
     """
 
     name: str
     sql: str
     doc: str = ""
+    key: tuple[str, ...] = ()
 
 
 class DexTrade(Row, table="dex_trades"):

@@ -29,8 +29,12 @@ QUOTE = "'\"'"
 
 
 def json_lines(statement: Statement) -> Iterator[bytes]:
-    members = [(column.key, _json(column.reference, column.type, column.holds_bytes)) for column in statement.columns]
-    return _lines(statement, _json_object(members))
+    return _lines(statement, [json_row(statement.columns)])
+
+
+def json_row(columns: list[Column]) -> str:
+    """The SQL of a row's JSON object."""
+    return _concat(_json_object([(each.key, _json(each.reference, each.type, each.holds_bytes)) for each in columns]))
 
 
 def csv_lines(statement: Statement) -> Iterator[bytes]:
