@@ -5,6 +5,7 @@ import json
 import struct
 import threading
 from collections import deque
+from functools import cached_property
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
@@ -49,11 +50,18 @@ class RpcServer(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
+    @cached_property
+    def contracts(self):
+        """What answers `getEvents` and `getLedgerEntries`. It needs real ledgers."""
+        from tests.support.rpc_contracts import Contracts
+
+        return Contracts(self)
+
     def answer(self, method, params):
         self.before_answer()
         if method == "getNetwork":
             return {"passphrase": self.passphrase, "protocolVersion": 23}
-        if method not in ("getHealth", "getLedgers"):
+        if method not in ("getHealth", "getLedgers", "getEvents", "getLedgerEntries"):
             raise RpcError(-32601, "method not found")
         if not (held := sorted(self.ledgers)):
             raise RpcError(-32603, "data stores are not initialized")
@@ -62,6 +70,10 @@ class RpcServer(ThreadingHTTPServer):
             raise RpcError(-32603, "latency (41s) since last known ledger closed is too high (>30s)")
         if method == "getHealth":
             return {"status": "healthy", **window, "ledgerRetentionWindow": self.retention}
+        if method == "getEvents":
+            return self.contracts.get_events(params, window["oldestLedger"], held[-1]) | window
+        if method == "getLedgerEntries":
+            return self.contracts.get_ledger_entries(params, held[-1])
         return self._page(params, 2 if self.claims_all_history else held[0], held[-1]) | window
 
     def _page(self, params, oldest, latest):
@@ -81,6 +93,11 @@ class RpcServer(ThreadingHTTPServer):
     def item(self, sequence):
         meta = self.ledgers[sequence]
         return {"sequence": sequence, "metadataXdr": base64.b64encode(meta).decode(), **self.describe(meta)}
+
+
+def serving(ledgers, **options):
+    """A node with ledgers from the test kit's builders."""
+    return RpcServer({ledger.sequence: ledger.meta.to_xdr_bytes() for ledger in ledgers}, **options)
 
 
 def header_fields(meta):
