@@ -32,6 +32,8 @@ class Column(NamedTuple):
     """The expression of a column that is computed when it is read."""
     source: str = ""
     """The expression that gives its value from a source's reply, on a chain that is read in SQL."""
+    holds_bytes: bool = False
+    """Whether a String is no text, although its name ends in neither `_xdr` nor `_bytes`."""
 
 
 LEDGER = Column("ledger", "UInt32", codec="Delta, ZSTD(1)")
@@ -91,6 +93,10 @@ class LakeTable:
     @property
     def storage(self) -> str:
         return f"_{self.name}"
+
+    @property
+    def stored_columns(self) -> list[Column]:
+        return [column for column in self.columns if not column.alias]
 
     @property
     def line(self) -> str:

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from functools import cached_property, partial
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from sidx.authoring.checking import Check
     from sidx.authoring.inspection import Inspection
     from sidx.authoring.scaffold import NewPlugin
+    from sidx.exports.writing import ExportReport
     from sidx.lake import IngestReport
     from sidx.language import Protocol
     from sidx.live import AfterCommit, Monitor
@@ -256,6 +258,15 @@ class Indexer:
 
         return Result(Statement.prepare(self.reader(), sql, parameters or {}))
 
+    def export(
+        self, folder: PathText, first: Bound = None, last: Bound = None, *, progress: Progress | None = None
+    ) -> "ExportReport":
+        """Write the lake to a new folder, as Parquet files that `ingest` reads."""
+        from sidx.exports.writing import export
+
+        db = self.reader()
+        return export(db, Path(folder).expanduser(), bounds_in_lake(db, first, last).span, progress)
+
     def plugin_sql(self, plugin: str, table: str | None = None, *, ddl: bool = False) -> str:
         """The statements that fill a plugin's tables, or one of them. With `ddl`, those that create them come first."""
         from sidx.compiler import script
@@ -381,11 +392,16 @@ class Indexer:
 
     def sources(self, texts: PathText | Iterable[PathText]) -> "list[Source]":
         """Opens SOURCE arguments for the network of the database, which is opened for writing."""
+        from sidx.exports.opening import open_export
         from sidx.sources import SourceOptions
 
         texts = [texts] if isinstance(texts, str | os.PathLike) else texts
-        db = self.writer()
-        return db.chain.open_sources(texts, db.passphrase, SourceOptions.of(self.settings, self.stop))
+        db, options = self.writer(), SourceOptions.of(self.settings, self.stop)
+        exports = {text: open_export(text, db.passphrase, options) for text in map(os.fspath, texts)}
+        opened: list[Source] = []
+        for found, alike in groupby(exports, exports.__getitem__):
+            opened += found or db.chain.open_sources(alike, db.passphrase, options)
+        return opened
 
     def _ledger_sources(self, texts: PathText | Iterable[PathText]) -> "list[LedgerSource]":
         from sidx.sources import LedgerSource

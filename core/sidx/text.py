@@ -76,3 +76,20 @@ def silence_wire_logs() -> None:
     """At DEBUG these libraries log URLs and tokens. They do so now only if they are asked by name."""
     for logger in map(logging.getLogger, ("botocore", "urllib3")):
         logger.setLevel(logger.level or logging.ERROR)
+
+
+def rough_count(count: float) -> str:
+    return f"{float(f'{count:.2g}'):,.0f}"
+
+
+def rough_size(size: float) -> str:
+    return _in_largest_unit(size, {"TB": 1e12, "GB": 1e9, "MB": 1e6, "kB": 1e3})
+
+
+def rough_duration(seconds: float) -> str:
+    return _in_largest_unit(seconds, {"days": 86_400, "h": 3600, "min": 60, "s": 1})
+
+
+def _in_largest_unit(amount: float, units: dict[str, float]) -> str:
+    unit = next((unit for unit, size in units.items() if amount >= 2 * size), list(units)[-1])
+    return f"{float(f'{amount / units[unit]:.2g}'):,g} {unit}"

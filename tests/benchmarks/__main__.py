@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import commands, decoding, evm, evm_decoding, history, live, loading, lookups, members
+from tests.benchmarks import commands, decoding, evm, evm_decoding, exports, history, live, loading, lookups, members
 from tests.benchmarks.harness import CACHE, Bench, BenchmarkError, ledger_files
 from tests.shared import LEDGERS, SHARED
 
@@ -25,6 +25,7 @@ BENCHMARKS = {
     "lookups": lookups.lookups,
     "members": members.members,
     "export": decoding.export,
+    "lake-export": exports.lake_export,
     "commands": commands.commands,
     "live": live.live,
     "live-everything": live.live_everything,

@@ -44,6 +44,15 @@ def copy_events(location):
         db.command("INSERT INTO copied SELECT * FROM _soroban_events")
 
 
+def plain_copy(location, *tables):
+    from sidx.chains.choosing import open_store
+
+    with open_store(location, None) as db:
+        for table in tables:
+            db.command(f"CREATE TABLE copy{table} AS {table}")
+            db.command(f"INSERT INTO copy{table} SELECT * FROM {table}", {"max_insert_threads": 2})
+
+
 def engine_export(location, sql, engine_format, path):
     from sidx.chains.choosing import open_store
 

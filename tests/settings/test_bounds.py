@@ -44,6 +44,9 @@ def resolve(request, indexer, folder):
         (date(2026, 1, 1), date(2200, 1, 1), (1000, 1015)),
         ("2026-01-03T00:00:01Z", "2026-01-03 12:00", (1009, 1010)),
         ("2026-01-03T07:00+01:00", datetime(2026, 1, 3, 11, 59, 59), (1009, 1009)),
+        ("1d", "12h", (1011, 1013)),
+        ("1.5 h", None, (1015, None)),
+        (timedelta(days=1, seconds=-1), "0s", (1012, 1015)),
     ],
 )
 def test_both_ends_are_included(resolve, first, last, expected):

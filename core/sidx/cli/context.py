@@ -58,7 +58,7 @@ def _bound(flag: str, description: str) -> Any:
             raise typer.BadParameter(str(error)) from None
         return text
 
-    return typer.Option(flag, metavar="LEDGER|DATE", help=description, callback=check)
+    return typer.Option(flag, metavar="LEDGER|DATE|AGE", help=description, callback=check)
 
 
 DbOption = Annotated[str | None, _shared("--db", "DIR|URL", "A directory, or a ClickHouse URL. Default: ./.sidx")]
@@ -72,8 +72,8 @@ NetworkOption = Annotated[
 ]
 ConfigOption = Annotated[Path | None, _shared("--config", "FILE", "The settings file. Default: ./sidx.toml")]
 LogFormatOption = Annotated[LogFormat | None, _shared("--log-format", "text|json", "How logs and errors are written.")]
-FromOption = Annotated[str | None, _bound("--from", "The first ledger or block, or a UTC date or time.")]
-ToOption = Annotated[str | None, _bound("--to", "The last ledger or block, or a UTC date or time. It is included.")]
+FromOption = Annotated[str | None, _bound("--from", "The first ledger or block, UTC date or time, or age: 7d, 12h.")]
+ToOption = Annotated[str | None, _bound("--to", "The last ledger or block, date, time or age. It is included.")]
 ConfirmationsOption = Annotated[
     int | None, typer.Option(metavar="N", min=0, help="Stay N blocks behind an EVM node's head. Default: 0.")
 ]
@@ -81,7 +81,7 @@ SourcesArgument = Annotated[
     list[str],
     typer.Argument(
         metavar="SOURCE...",
-        help="An RPC URL. On Stellar also a SEP-54 directory, ledger files or a folder of them, s3://BUCKET/PATH, "
-        "pubnet, or event files. On EVM also a folder of recorded replies.",
+        help="An RPC URL, or an export. On Stellar also a SEP-54 directory, ledger files or a folder of them, "
+        "s3://BUCKET/PATH, pubnet, or event files. On EVM also a folder of recorded replies.",
     ),
 ]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
+from sidx.chain import Chain, LakeTable
 from sidx.ranges import Spans
 from sidx.sources.base import LedgerSource
 from sidx.store import Store
@@ -51,6 +52,27 @@ class Reader(ABC):
         A batch holds only until the next is asked for. `on_read` is told of each few ledgers, and may raise a
         `SourceError` to end the reading.
         """
+
+
+class RowSource(LedgerSource):
+    """A source that holds a lake's rows, and so needs no reader of the chain's."""
+
+    datasets: frozenset[str]
+    """Those that it holds. Ledgers from it simply lack the others, which another source can add."""
+
+    @abstractmethod
+    def pieces(self, ledgers: Spans) -> list[Spans]:
+        """The ledgers, in the groups that are stored together."""
+
+    @abstractmethod
+    def reader(self, chain: Chain, datasets: frozenset[str], tables: Sequence[LakeTable]) -> Reader: ...
+
+    @abstractmethod
+    def close_time(self, ledger: int) -> int: ...
+
+
+def datasets_from(source: LedgerSource, wanted: frozenset[str]) -> frozenset[str]:
+    return wanted & source.datasets if isinstance(source, RowSource) else wanted
 
 
 @dataclass(frozen=True)

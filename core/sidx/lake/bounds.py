@@ -1,31 +1,39 @@
-"""The bounds of a job, given as ledgers or as UTC dates and times. Both ends are included."""
+"""The bounds of a job, given as ledgers, as UTC dates and times, or as ages such as `7d`. Both ends are included."""
 
 import logging
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from functools import cache, partial
 from typing import ClassVar, NamedTuple
 
 from sidx.chain import LEDGERS
 from sidx.errors import BoundsError
+from sidx.lake.batches import RowSource
 from sidx.lake.state import Lake
 from sidx.ranges import LAST_LEDGER, Span, Spans
-from sidx.sources.base import Oldest, Source
+from sidx.sources.base import FROM_THE_FIRST, Oldest, Source
 from sidx.store import Store
 
-Bound = int | str | date | None
-"""A ledger; a date or a time, in UTC unless it has a zone; the text of either; or None for no bound."""
-
-FindLedger = Callable[[int], int | None]
+Bound = int | str | date | timedelta | None
+"""A ledger; a date or a time, in UTC unless it has a zone; an age, counted back from the newest ledger there is; the
+text of any of these; or None for no bound."""
 
 LEDGER_NUMBER = re.compile(r"[0-9]{1,20}|[0-9]{1,3}([,_][0-9]{3}){1,5}")
 ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+AGE = re.compile(r"([0-9]{1,6}(?:\.[0-9]+)?) ?(s|m|min|h|d|w)")
+_AGE_SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _LONGEST_LEDGER_SECONDS = 60
 
 _log = logging.getLogger(__name__)
+
+
+class _Finder(NamedTuple):
+    first_from: Callable[[int], int | None]
+    last_until: Callable[[int], int | None]
+    newest_time: Callable[[], int]
 
 
 class Bounds(NamedTuple):
@@ -75,10 +83,12 @@ def window(first: int | None, last: int | None, known: Spans, lowest: int) -> Sp
     return Spans.between(min(ends), max(ends)) & Spans.between(first, last) & Spans.between(lowest) if ends else Spans()
 
 
-def parse_bound(bound: Bound) -> int | date | None:
+def parse_bound(bound: Bound) -> int | date | timedelta | None:
     parsed = _parse_text(bound.strip()) if isinstance(bound, str) else bound
     if isinstance(parsed, int) and not 0 <= parsed <= LAST_LEDGER:
         raise BoundsError(f"{parsed} is not a ledger: they are numbered up to {LAST_LEDGER}")
+    if isinstance(parsed, timedelta) and parsed < timedelta():
+        raise BoundsError(f"an age counts back from the newest ledger, and {parsed} is negative")
     return parsed
 
 
@@ -87,12 +97,13 @@ def bounds_in_lake(db: Store, first: Bound, last: Bound) -> Bounds:
 
     For the same reason a date well beyond an end of the lake includes the ledger beyond that end.
     """
-    return _resolve(first, last, partial(_first_in_lake, db), partial(_last_in_lake, db), "the lake", db.chain.unit)
+    find = _Finder(partial(_first_in_lake, db), partial(_last_in_lake, db), lambda: _ledgers_around(db, 2**40)[1])
+    return _resolve(first, last, find, "the lake", db.chain.unit)
 
 
 def bounds_in_sources(db: Store, sources: Sequence[Source], first: Bound, last: Bound) -> Bounds:
     """A date costs a bisection of each source."""
-    timelines: Callable[[], list[Timeline]] = cache(lambda: [db.chain.timeline(db, source) for source in sources])
+    timelines: Callable[[], list[Timeline]] = cache(lambda: [_timeline(db, source) for source in sources])
 
     def first_from(moment: int) -> int | None:
         starts = {ledger: timeline for timeline in timelines() if (ledger := timeline.first_from(moment)) is not None}
@@ -107,28 +118,45 @@ def bounds_in_sources(db: Store, sources: Sequence[Source], first: Bound, last: 
         ends = (timeline.last_until(moment) for timeline in timelines())
         return max((ledger for ledger in ends if ledger is not None), default=None)
 
-    place = ", ".join(source.name for source in sources)
-    return _resolve(first, last, first_from, last_until, place, db.chain.unit)
+    def newest_time() -> int:
+        return max((each.close_time(each.ledgers.last) for each in timelines() if each.ledgers), default=0)
+
+    place = ", ".join(dict.fromkeys(source.name for source in sources))
+    return _resolve(first, last, _Finder(first_from, last_until, newest_time), place, db.chain.unit)
 
 
-def _parse_text(text: str) -> int | date:
+def _timeline(db: Store, source: Source) -> Timeline:
+    if isinstance(source, RowSource):
+        return Timeline(source.available(FROM_THE_FIRST), source.close_time)
+    timeline: Timeline = db.chain.timeline(db, source)
+    return timeline
+
+
+def _parse_text(text: str) -> int | date | timedelta:
+    if age := AGE.fullmatch(text):
+        return timedelta(seconds=float(age[1]) * _AGE_SECONDS[age[2]])
     if LEDGER_NUMBER.fullmatch(text):
         return int(text.replace(",", ""))
     if not ISO_DATE.match(text):
-        raise BoundsError(f"{text!r} is not a ledger, a date like 2025-06-30, or a time like 2025-06-30T12:00")
+        raise BoundsError(
+            f"{text!r} is not a ledger, a date like 2025-06-30, a time like 2025-06-30T12:00, or an age like 7d or 12h"
+        )
     try:
         return date.fromisoformat(text) if ISO_DATE.fullmatch(text) else datetime.fromisoformat(text)
     except ValueError as error:
         raise BoundsError(f"{text!r} is not a date or time: {error}") from None
 
 
-def _resolve(
-    first: Bound, last: Bound, first_from: FindLedger, last_until: FindLedger, place: str, unit: str
-) -> Bounds:
-    start, end = parse_bound(first), parse_bound(last)
-    if isinstance(start, date) and (start := first_from(_seconds(start, time.min))) is None:
+def _resolve(first: Bound, last: Bound, find: _Finder, place: str, unit: str) -> Bounds:
+    def absolute(bound: int | date | timedelta | None) -> int | date | None:
+        if isinstance(bound, timedelta):
+            return datetime.fromtimestamp(max(find.newest_time() - bound.total_seconds(), 0), UTC)
+        return bound
+
+    start, end = absolute(parse_bound(first)), absolute(parse_bound(last))
+    if isinstance(start, date) and (start := find.first_from(_seconds(start, time.min))) is None:
         raise BoundsError(f"no {unit} in {place} closed at or after {first}")
-    if isinstance(end, date) and (end := last_until(_seconds(end, time.max))) is None:
+    if isinstance(end, date) and (end := find.last_until(_seconds(end, time.max))) is None:
         raise BoundsError(f"no {unit} in {place} closed at or before {last}")
     if start is not None and end is not None and start > end:
         raise BoundsError(f"there is no {unit} from {first} to {last}")

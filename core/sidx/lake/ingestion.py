@@ -7,8 +7,10 @@ from dataclasses import dataclass, field, replace
 from more_itertools import constrained_batches
 
 from sidx.errors import SourceError
+from sidx.lake.batches import RowSource
 from sidx.lake.bounds import window
 from sidx.lake.chain import BrokenChainError
+from sidx.lake.estimates import announce
 from sidx.lake.loading import Chunk, Loading
 from sidx.lake.rewinding import Rewinder
 from sidx.lake.tables import datasets_to_load, holding, lake_owners, tidy
@@ -78,7 +80,12 @@ def ingest(
     """
     report = IngestReport()
     if ledger_sources := [source for source in sources if isinstance(source, LedgerSource)]:
-        job = _Job(first, last, only, force, datasets_to_load(db, datasets), progress, chunk_size, threads)
+        exports = [source for source in sources if isinstance(source, RowSource)]
+        chosen = datasets_to_load(db, datasets, [name for export in exports for name in export.datasets])
+        for export in exports:
+            if lacking := ", ".join(sorted(chosen - export.datasets)):
+                logger.warning("%s lacks %s for %ss %s", export.name, lacking, db.chain.unit, export.available())
+        job = _Job(first, last, only, force, chosen, progress, chunk_size, threads)
         report = _ingest_ledgers(db, ledger_sources, job)
     event_sources = [source for source in sources if isinstance(source, EventSource)]
     import_files = db.chain.import_files or (lambda *_: ExcerptReport())
@@ -98,7 +105,8 @@ def _ingest_ledgers(db: Store, sources: list[LedgerSource], job: _Job) -> Ingest
         shares = _offers(db, sources, bounds | orphaned, None if job.only is None else job.only | orphaned)
         offered, lake = Spans.union(spans for _, spans in shares), lake_owners(db)
         present = done.loaded if job.force else holding(lake, job.datasets)
-        chunks = [Chunk(source, piece) for source, spans in shares for piece in _pack(spans - present, job.chunk_size)]
+        chunks = [Chunk(source, piece) for source, spans in shares for piece in _pack(source, spans - present, job)]
+        announce(db, chunks, job.datasets)
         loading = Loading(db, chunks, job.datasets, job.force, job.progress)
         try:
             loading.run(lake.complete - (offered - present) if job.force else lake.complete, job.threads)
@@ -135,8 +143,11 @@ def _offers(
     return shares
 
 
-def _pack(spans: Spans, size: int) -> Iterable[Spans]:
+def _pack(source: LedgerSource, spans: Spans, job: _Job) -> Iterable[Spans]:
     """Aligned pieces. Short ones share a chunk, since each chunk costs an insert into every table."""
+    if isinstance(source, RowSource):
+        return source.pieces(spans)
+    size = job.chunk_size
     return map(Spans, constrained_batches(spans.chunks(size), size, get_len=lambda piece: piece.count))
 
 

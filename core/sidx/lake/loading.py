@@ -12,6 +12,7 @@ from typing import NamedTuple
 from sidx.chain import LAKE
 from sidx.database.engine import CORES
 from sidx.errors import DatabaseUnavailableError, SidxError, SourceError
+from sidx.lake.batches import datasets_from
 from sidx.lake.chain import BrokenChainError, with_neighbours
 from sidx.lake.tables import holding
 from sidx.lake.writer import LakeWriter
@@ -106,7 +107,7 @@ class Loading:
     def _try(self, chunk: Chunk, tries: int, may_defer: bool) -> None:
         entries = self._log.entries([LAKE], Span(chunk.spans.first, chunk.spans.last))
         current = owners_among(entry for entry in entries if entry.attempt > self._outdated_below)
-        missing = chunk.spans - holding(current, self._datasets)
+        missing = chunk.spans - holding(current, datasets_from(chunk.source, self._datasets))
         self._meter.set(chunk, chunk.spans.count - missing.count)
         if may_defer and _taken(entries) & missing:
             # Only a hint. Its worker may be dead, so whatever is still missing at the end is done here.

@@ -11,11 +11,11 @@ from sidx.store import Store
 from sidx.store.tables import base_name
 
 
-def datasets_to_load(db: Store, names: Iterable[str] | None) -> frozenset[str]:
-    """The datasets that are named, or else those that the lake has, or else the chain's defaults."""
+def datasets_to_load(db: Store, names: Iterable[str] | None, offered: Iterable[str] = ()) -> frozenset[str]:
+    """The datasets that are named, or else those that the lake has, or else those offered, or the chain's defaults."""
     known = [dataset.name for dataset in db.chain.datasets]
     if names is None:
-        stored = frozenset(by_dataset(db, lake_owners(db)))
+        stored = frozenset(by_dataset(db, lake_owners(db)) or set(offered).intersection(known))
         return stored or frozenset(dataset.name for dataset in db.chain.datasets if dataset.is_default)
     if unknown := sorted((chosen := frozenset(names)).difference(known)):
         raise SettingsError(

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from sidx.chain import LAKE, LEDGERS, LakeTable
 from sidx.errors import DatabaseError, DatabaseUnavailableError, SidxError, SourceError
-from sidx.lake.batches import Batch, Header
+from sidx.lake.batches import Batch, Header, Reader, RowSource, datasets_from
 from sidx.lake.chain import BrokenChainError, Link, sound_prefix, with_neighbours
 from sidx.lake.tables import datasets_to_load, holding, not_in_source
 from sidx.ranges import Attempt, Commit, CommitLog, Ownership, Span, Spans, Status, discard, owners_among
@@ -84,11 +84,18 @@ class LakeWriter:
         spans = Spans([ledgers]) if isinstance(ledgers, Span) else ledgers
         attempt, entries, owners = self._claim(spans)
         entry = Commit(LAKE, attempt.id, Span(spans.first, spans.last), parts=self._datasets, tries=tries)
+        wanted = datasets_from(source, self._datasets)
+        loads = [
+            (alike, _Load(attempt, tries, *self._to_write(stored, wanted), stored, owners))
+            for stored, alike in self._by_stored(spans, owners, wanted)
+        ]
+        for _, load in loads:
+            self._reader_of(source, load)  # A refusal must leave no gap behind.
         try:
             if announce:
                 self._log.record(replace(entry, span=span, status=Status.PROCESSING) for span in spans)
-            for stored, alike in self._by_stored(spans, owners):
-                self._load(source, alike, _Load(attempt, tries, *self._to_write(stored), stored, owners), on_read)
+            for alike, load in loads:
+                self._load(source, alike, load, on_read)
         except SourceStoppedError:
             raise
         except SidxError as error:
@@ -125,24 +132,26 @@ class LakeWriter:
                     return attempt, entries, owners
                 self._attempt = None
 
-    def _by_stored(self, spans: Spans, owners: Ownership) -> Iterator[tuple[_Stored | None, Spans]]:
+    def _by_stored(
+        self, spans: Spans, owners: Ownership, wanted: frozenset[str]
+    ) -> Iterator[tuple[_Stored | None, Spans]]:
         staying = owners.within(spans & self._staying(owners))
         groups: dict[_Stored, list[Span]] = defaultdict(list)
         for span, commit in staying:
-            if not self._datasets <= commit.parts:
+            if not wanted <= commit.parts:
                 groups[_Stored(commit.parts, not_in_source(commit))].append(span)
         if new := spans - staying.spans:
             yield None, new
         yield from ((stored, Spans(group)) for stored, group in groups.items())
 
-    def _to_write(self, stored: _Stored | None) -> tuple[frozenset[str], list[LakeTable]]:
+    def _to_write(self, stored: _Stored | None, wanted: frozenset[str]) -> tuple[frozenset[str], list[LakeTable]]:
         """The datasets to read and the tables to fill. A table that gains a dataset keeps those that it had."""
         if stored is None:
-            return self._datasets, self._chain.tables_of(self._datasets)
+            return wanted, self._chain.tables_of(wanted)
         headers, *others = self._chain.tables
-        tables = [table for table in others if self._chain.datasets_of(table) & (self._datasets - stored.datasets)]
+        tables = [table for table in others if self._chain.datasets_of(table) & (wanted - stored.datasets)]
         filling = frozenset().union(*map(self._chain.datasets_of, tables))
-        return filling & (self._datasets | stored.datasets), [headers, *tables]
+        return filling & (wanted | stored.datasets), [headers, *tables]
 
     def _load(self, source: LedgerSource, spans: Spans, load: _Load, on_read: Callable[[int], None]) -> None:
         def count_or_stop(ledgers: int) -> None:
@@ -151,13 +160,19 @@ class LakeWriter:
             on_read(ledgers)
 
         try:
-            for batch in self._reader(load.datasets).read(source, spans, count_or_stop):
+            for batch in self._reader_of(source, load).read(source, spans, count_or_stop):
                 if batch.headers or batch.is_ahead:
                     self._store(batch, load)
         except SourceError:
             self._commit(load)
             raise
         self._commit(load)
+
+    def _reader_of(self, source: LedgerSource, load: _Load) -> Reader:
+        if isinstance(source, RowSource):
+            return source.reader(self._chain, load.datasets, load.tables)
+        reader: Reader = self._reader(load.datasets)
+        return reader
 
     def _store(self, batch: Batch, load: _Load) -> None:
         def store(table: LakeTable) -> dict[int, int]:

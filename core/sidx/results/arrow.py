@@ -96,9 +96,9 @@ def batches(statement: Statement, binary: Collection[str]) -> Iterator[pa.Record
         yield pa.RecordBatch.from_arrays(arrays, batch.schema.names)
 
 
-def write_parquet(statement: Statement, file: BinaryIO) -> None:
+def write_parquet(statement: Statement, file: BinaryIO, bytes_columns: Collection[str] = ()) -> None:
     """Starts the file again whenever a column turns out to need another type, since a schema cannot change midway."""
-    binary: set[str] = set()
+    binary = set(bytes_columns)
     as_text: set[str] = set()
     while True:
         try:

@@ -4,12 +4,17 @@ import re
 from collections.abc import Iterable, Sequence
 from os import PathLike, fspath
 from os.path import lexists
+from typing import TYPE_CHECKING
 
 from sidx.errors import SourceError
 from sidx.registry import plugin_manager
 from sidx.sources.base import Source, SourceOpener, SourceOptions
 from sidx.text import public_name
 
+if TYPE_CHECKING:
+    from sidx.sources.s3_bucket import Bucket
+
+_S3_URL = re.compile(r"s3://(?P<bucket>[\w.-]+)(?P<prefix>(/[^?]*)?)", re.IGNORECASE)
 _STARTS_WITH_HOST = re.compile(r"(?!\.)([^/]*[:@]|localhost\b|[^/]*\.[^/]*[/?#])", re.IGNORECASE)
 
 
@@ -37,6 +42,16 @@ def open_with(
         raise SourceError(f"{public_name(text)}: not {kinds}, or a plugin's source")
 
     return [source for text in texts for source in opened(fspath(text))]
+
+
+def bucket_at(text: str, options: SourceOptions) -> "Bucket | None":
+    if not text.lower().startswith("s3://"):
+        return None
+    if not (url := _S3_URL.fullmatch(text)):
+        raise SourceError("an S3 source is s3://BUCKET/PREFIX. Credentials go in the AWS variables, never in the URL")
+    from sidx.sources.s3_bucket import Bucket
+
+    return Bucket(url["bucket"], url["prefix"].strip("/"), options)
 
 
 def is_http(text: str) -> bool:

@@ -36,8 +36,7 @@ def lake_table_sql(table: LakeTable, engine_prefix: str) -> Iterator[str]:
         engine_prefix=engine_prefix,
     )
     if table.staging:
-        stored = [column for column in columns if not column.alias]
-        yield render("ddl/staging.sql.j2", table=table, columns=stored, engine_prefix=engine_prefix)
+        yield render("ddl/staging.sql.j2", table=table, columns=table.stored_columns, engine_prefix=engine_prefix)
     yield f"CREATE VIEW IF NOT EXISTS {table.name} AS\n{view_select(table)}"
 
 

@@ -1,17 +1,14 @@
 """Stellar's kinds of SOURCE argument. Each imports its libraries only when it is named."""
 
-import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from sidx.chains.stellar.networks import PUBNET
-from sidx.errors import SourceError
 from sidx.sources.base import Source, SourceOptions, require_network
-from sidx.sources.opening import is_http, is_path, open_with
+from sidx.sources.opening import bucket_at, is_http, is_path, open_with
 
 _PUBLIC_LAKE = ("aws-public-blockchain", "v1.1/stellar/ledgers/pubnet", "us-east-2")
-_S3_URL = re.compile(r"s3://(?P<bucket>[\w.-]+)(?P<prefix>(/[^?]*)?)", re.IGNORECASE)
 
 
 def open_pubnet(text: str, passphrase: str, options: SourceOptions) -> Sequence[Source]:
@@ -25,14 +22,11 @@ def open_pubnet(text: str, passphrase: str, options: SourceOptions) -> Sequence[
 
 
 def open_s3(text: str, passphrase: str, options: SourceOptions) -> Sequence[Source]:
-    if not text.lower().startswith("s3://"):
+    if not (bucket := bucket_at(text, options)):
         return []
-    if not (url := _S3_URL.fullmatch(text)):
-        raise SourceError("an S3 source is s3://BUCKET/PREFIX. Credentials go in the AWS variables, never in the URL")
     from sidx.chains.stellar.sources.s3 import S3Lake
-    from sidx.sources.s3_bucket import Bucket
 
-    return [S3Lake(Bucket(url["bucket"], url["prefix"].strip("/"), options), passphrase, options)]
+    return [S3Lake(bucket, passphrase, options)]
 
 
 def open_rpc(text: str, passphrase: str, options: SourceOptions) -> Sequence[Source]:
