@@ -2,9 +2,8 @@
 
 # ruff: noqa: F403
 
-from sidx.chains.evm.language import Contracts, PerNetwork, Seeds
+from sidx.chains.evm.language import Contracts, PerNetwork, Protocol, Seeds
 from sidx.chains.evm.networks import CELO, ETHEREUM, GNOSIS
-from sidx.language.protocol import Protocol
 from sidx.language.rows import Ignored, Lookup, Row, sql_case
 from sidx.language.steps import Nearest, Repeated, Sequence, Step
 from sidx.language.views import Contribution, DexTrade, OraclePrice, Token, View

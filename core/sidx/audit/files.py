@@ -12,7 +12,7 @@ from sidx.lake import LAKE
 from sidx.lake.keeping import kept_tables
 from sidx.lake.state import Lake
 from sidx.projector import stored_tables
-from sidx.projector.releases import active_releases
+from sidx.projector.releases import active_releases, run_for
 from sidx.ranges import Span, Spans
 from sidx.store import Store
 from sidx.store.schema import table_names
@@ -50,11 +50,25 @@ def absent_objects(db: Store, has_kept_rows: bool) -> list[Problem]:
     for plugin, release in active_releases(db).items():
         expected[plugin] = [*sorted(release.storages), *release.views, *SHARED_VIEWS]
     existing = table_names(db)
-    return [
+    return _unfit_views(db, existing) + [
         Problem(Kind.SCHEMA, subject, detail=f"these tables or views have been dropped: {', '.join(absent)}")
         for subject, names in expected.items()
         if (absent := [name for name in names if name not in existing])
     ]
+
+
+def _unfit_views(db: Store, existing: set[str]) -> list[Problem]:
+    """Those that a change in a plugin which they read has broken."""
+    problems = []
+    for plugin, release in active_releases(db).items():
+        for view in filter(existing.__contains__, release.views if release.depends_on else ()):
+            try:
+                run_for(db, f"read the view {view}", f"EXPLAIN SELECT * FROM {view}")
+            except DatabaseUnavailableError:
+                raise
+            except DatabaseError as error:
+                problems.append(Problem(Kind.SCHEMA, plugin, detail=str(error)))
+    return problems
 
 
 def corrupt_parts(db: Store, bounds: Spans) -> list[CorruptPart]:

@@ -1,6 +1,7 @@
 """`sidx plugin`: what is installed, and decoding with it."""
 
 import logging
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -14,6 +15,7 @@ from sidx.errors import PluginError, SidxError
 
 if TYPE_CHECKING:
     from sidx.indexer import Indexer
+    from sidx.language import Protocol
     from sidx.projector import BackfillReport
 
 NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="A plugin, as `sidx plugin list` names it.")]
@@ -87,6 +89,8 @@ def drop(ctx: typer.Context, name: NameArgument) -> None:
 def backfill_summary(name: str, report: "BackfillReport", unit: str = "ledger") -> list[str]:
     if not report.ledgers:
         return [f"{name}: nothing to decode."]
+    if not report.has_parsers:
+        return [f"{name}: its views are checked for {ledger_ranges(report.ledgers, unit)}. It stores no rows."]
     rows = {table: count for table, count in report.rows.items() if count}
     totals = f"{counted(sum(rows.values()), 'row')} and {counted(report.failures, 'failure')}"
     tables = aligned((table, f"{count:,}") for table, count in rows.items())
@@ -113,11 +117,24 @@ def _tell(name: str, report: "BackfillReport | SidxError", unit: str) -> bool:
 
 
 def _with_members(indexer: "Indexer") -> list[str]:
-    passphrase, chain = indexer.writer().passphrase, indexer.chain.name
-    protocols = {name: each for name, each in indexer.registry.protocols.items() if each.language.chain == chain}
-    if absent := [name for name, protocol in protocols.items() if not protocol.has_members(passphrase)]:
-        log.info("skipping those with no contract on %s: %s", network_name(passphrase), ", ".join(absent))
-    return [name for name in protocols if name not in absent]
+    """Those that can give rows. A lake that is older than a dataset must not fail for a plugin that only shows it."""
+    from sidx.lake.tables import holding, lake_owners
+    from sidx.projector import active_plugins
+
+    db, registry = indexer.writer(), indexer.registry
+    lake, active = lake_owners(db), active_plugins(db)
+    names = [name for name, each in registry.protocols.items() if each.language.chain == db.chain.name]
+    reasons: dict[str, Callable[[Protocol], object]] = {
+        f"with no contract on {network_name(db.passphrase)}": lambda each: not each.has_members(db.passphrase),
+        "whose datasets the lake lacks in some ledgers": lambda each: (
+            not each.parsers and each.name not in active and lake.complete - holding(lake, each.needs)
+        ),
+    }
+    for reason, applies in reasons.items():
+        if skipped := [name for name in names if any(map(applies, registry.with_dependencies([name]).values()))]:
+            log.info("skipping those %s: %s", reason, ", ".join(skipped))
+            names = [name for name in names if name not in skipped]
+    return names
 
 
 def _warn_if_memberless(indexer: "Indexer", name: str) -> None:

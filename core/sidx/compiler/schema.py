@@ -1,5 +1,6 @@
 """The views of a plugin that users query, and its parts of the shared views."""
 
+import re
 from collections.abc import Sequence
 
 from sidx.compiler.helpers import helpers_in
@@ -81,9 +82,14 @@ def view_ddl(plan: Plan) -> dict[str, str]:
 
 def _authored(plan: Plan, sql: str) -> str:
     """A view's own SQL, with the helpers that it names. `TABLE_is_whole(first, last)` is one for each table."""
-    covered = {target.name: target.dataset for target in plan.targets if f"{target.name}_is_whole" in sql}
+    covered = {
+        table: render("statements/shown_line.sql.j2", plugin=quote(plugin), table=quote(table))
+        for plugin in sorted(plan.protocol.depends_on)
+        for table in re.findall(rf"\b({plugin}_\w+)_is_whole\b", sql)
+    }
+    covered |= {target.name: quote(target.dataset) for target in plan.targets if f"{target.name}_is_whole" in sql}
     helpers = [folded(definition(*helper)) for helper in helpers_in(sql, plan).items()] + [
-        render("statements/coverage.sql.j2", table=table, dataset=quote(dataset)) for table, dataset in covered.items()
+        render("statements/coverage.sql.j2", table=table, dataset=dataset) for table, dataset in covered.items()
     ]
     return render("statements/authored.sql.j2", helpers=helpers, covered=covered, sql=sql)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, InstanceOf
 
@@ -21,10 +21,14 @@ ANY_NETWORK = "*"
 class Protocol(BaseModel):
     """`parsers` holds steps and `Sequence`s, and `views` holds `View`s and `Contribution`s.
 
-    `needs` names the lake's datasets that the parsers do not imply: on Stellar, `classic` and `fees`.
+    `needs` names the lake's datasets that the parsers do not imply, such as those that the views read. `depends_on`
+    names the other plugins whose tables the views read. A plugin may consist of views alone.
     """
 
     model_config = ConfigDict(frozen=True, defer_build=True)
+
+    chain_language: ClassVar[Language]
+    """Each chain's subclass sets it, for the plugins that have no parser to tell."""
 
     name: str
     doc: str
@@ -32,6 +36,7 @@ class Protocol(BaseModel):
     views: tuple[InstanceOf[View] | InstanceOf[Contribution], ...]
     seeds: tuple[InstanceOf[Seeds], ...]
     needs: frozenset[str]
+    depends_on: tuple[str, ...]
     queries: dict[str, str]
     """Examples for the protocol's page, by title."""
     roles: dict[str, InstanceOf[Contracts]]
@@ -41,10 +46,11 @@ class Protocol(BaseModel):
         name: str,
         doc: str | None = "",
         *,
-        parsers: Iterable[object],
+        parsers: Iterable[object] = (),
         views: Iterable[object] = (),
         seeds: Iterable[Seeds] = (),
         needs: Iterable[str] = (),
+        depends_on: Iterable[str] = (),
         queries: Mapping[str, str] | None = None,
     ) -> None:
         parsers = [Parser(parser) if isinstance(parser, Step) else parser for parser in parsers]
@@ -57,13 +63,14 @@ class Protocol(BaseModel):
             views=views,
             seeds=seeds,
             needs=needs,
+            depends_on=[depends_on] if isinstance(depends_on, str) else depends_on,
             queries=queries or {},
             roles=roles,
         )
 
     @property
     def language(self) -> Language:
-        return self.parsers[0].steps[0].emitters.language
+        return self.parsers[0].steps[0].emitters.language if self.parsers else self.chain_language
 
     @cached_property
     def tables(self) -> list[Table]:
@@ -82,9 +89,11 @@ class Protocol(BaseModel):
         return role.listed.get(passphrase, {}) | role.listed.get(ANY_NETWORK, {})
 
     def has_members(self, passphrase: str) -> bool:
-        """Whether it can decode anything on the network."""
-        return self.language.has_network(passphrase) and any(
-            role.any_contract or role.members_by_wasm or self.listed(role, passphrase) for role in self.roles.values()
+        """Whether it can give any row on the network."""
+        roles = self.roles.values()
+        return self.language.has_network(passphrase) and (
+            not roles
+            or any(role.any_contract or role.members_by_wasm or self.listed(role, passphrase) for role in roles)
         )
 
     @property
@@ -97,7 +106,7 @@ class Protocol(BaseModel):
         roles = dict(self.roles)
         for name, added in additions.items():
             if name not in roles:
-                raise SettingsError(f"[plugins.{self.name}.{name}]: expected a role among {', '.join(roles)}")
+                raise SettingsError(f"[plugins.{self.name}.{name}]: expected a role among {', '.join(roles) or 'none'}")
             roles[name] = self._extended_role(roles[name], added)
         return self.model_copy(update={"roles": roles})
 

@@ -30,9 +30,10 @@ def is_plugin_name(name: str) -> bool:
 def validate(protocol: Protocol) -> None:
     with _about(f"plugin {protocol.name}"):
         _require(is_plugin_name(protocol.name), "a lower-case name that sidx does not use", protocol.name)
-        _require(protocol.parsers, "a parser", "none")
+        _require(protocol.parsers or protocol.views, "a parser or a view", "none")
+        _require(protocol.parsers or protocol.needs or protocol.depends_on, "a parser, `needs` or `depends_on`", "none")
         chains = sorted({role.language.chain for role in protocol.roles.values()})
-        _require(len(chains) == 1, "the roles of one chain", " and ".join(chains))
+        _require(len(chains) < 2, "the roles of one chain", " and ".join(chains))
         needs = protocol.language.needs
         expected = f"`needs` among {' and '.join(needs)}" if needs else "no `needs`"
         _require(protocol.needs <= set(needs), expected, sorted(protocol.needs))

@@ -59,12 +59,12 @@ class Run:
         protocols, uninstalled = {}, set()
         for name in dict.fromkeys([*(named or ()), *active_plugins(self.db)]):
             try:
-                protocols[name] = registry.get(name)
+                protocols |= registry.with_dependencies([name])
             except PluginError as error:
                 uninstalled.add(name)
                 if named is None:
                     self.monitor.failed(f"plugin {name}", unusable(name, error))
-        followed = [protocols.pop(name) for name in (list(protocols) if named is None else named)]
+        followed = [protocols.pop(name) for name in registry.with_dependencies(protocols if named is None else named)]
         others = list(protocols.values())
         return replace(self, protocols=followed, unfollowed=others, uninstalled=frozenset(uninstalled))
 

@@ -1,7 +1,7 @@
 """Backfills several plugins side by side, since planning a statement takes only one core."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Container, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from sidx.errors import DatabaseError, DatabaseUnavailableError, PluginError, SidxError
 from sidx.language import Protocol
@@ -18,12 +18,13 @@ def backfill_all(
     db: Store,
     protocols: Sequence[Protocol],
     span: Span,
-    force: bool,
+    forced: Container[str],
     progress: Progress | None,
     require_members: Callable[[str], None],
 ) -> dict[str, BackfillReport | SidxError]:
-    """Each plugin's report, or the error that stopped it alone, in the order given."""
+    """Each plugin's report, or the error that stopped it alone, in the order given: dependencies first."""
     meters: dict[str, tuple[int, int]] = {}
+    tasks: dict[str, Future[BackfillReport | SidxError]] = {}
 
     def backfill(protocol: Protocol) -> BackfillReport | SidxError:
         def advance(done: int, total: int) -> None:
@@ -31,21 +32,28 @@ def backfill_all(
             if progress:
                 progress(*map(sum, zip(*meters.copy().values(), strict=True)))
 
+        for name in protocol.depends_on:
+            if isinstance(error := tasks[name].result(), SidxError):
+                return PluginError(f"the plugin {protocol.name} depends on {name}, which failed: {error}")
         try:
             require_members(protocol.name)
-            return Projector(db, protocol).backfill(span, force, advance)
+            return Projector(db, protocol).backfill(span, protocol.name in forced, advance)
         except DatabaseUnavailableError:
             raise
-        except (PluginError, DatabaseError) as error:
-            return error
+        except (PluginError, DatabaseError) as failure:
+            return failure
 
     if len(protocols) == 1:
         return {protocols[0].name: backfill(protocols[0])}
-    # Those that read every contract take longest, and so start first.
-    ordered = sorted(protocols, key=lambda protocol: not any(role.any_contract for role in protocol.roles.values()))
     pool = ThreadPoolExecutor(PLUGINS_AT_ONCE, "sidx-backfill")
     try:
-        tasks = {protocol.name: pool.submit(backfill, protocol) for protocol in ordered}
+        for protocol in sorted(protocols, key=_turn):
+            tasks[protocol.name] = pool.submit(backfill, protocol)
         return {protocol.name: tasks[protocol.name].result() for protocol in protocols}
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _turn(protocol: Protocol) -> int:
+    """Those that read every contract take longest, and so start first. Those that wait for others start last."""
+    return 2 if protocol.depends_on else not any(role.any_contract for role in protocol.roles.values())

@@ -44,7 +44,7 @@ class Lookalike:
 
 def seek(state: State, window: Spans) -> None:
     """Look at the ledgers that have not been looked at under their present owner."""
-    if not state.plan.strangers:
+    if state.plan.targets and not state.plan.strangers:
         with leaving_for_later(f"look for contracts like those of {state.plan.protocol.name}"):
             _seek(state, window)
 

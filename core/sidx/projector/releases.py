@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+import logging
 import re
 import threading
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 
 from sidx.compiler import schema
 from sidx.compiler.format_1 import format_1_fingerprints
@@ -26,6 +27,8 @@ _QUOTED_STATEMENT = re.compile(r"\s+[Ii]n scope .*?(?= \([A-Z_]+\)|\Z)", re.DOTA
 _RENEWING = threading.RLock()
 """A shared view is made from a listing of its parts, which another plugin's switch would outdate."""
 _STORAGE_NAME = re.compile(r"_([a-z][a-z0-9_]*)_([0-9a-f]{12})")
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -47,18 +50,27 @@ class Release:
     tables: tuple[StoredTable, ...]
     views: tuple[str, ...]
     views_digest: str
+    depends_on: tuple[str, ...] = field(default=(), compare=False)
+    """The plugins that its views read, directly or through others."""
+    reads: Mapping[str, list[str]] = field(default_factory=dict, compare=False)
+    """For each part of a shared view, the plugin's tables that it names. One that names none waits for all."""
 
     @classmethod
     def of(cls, plan: Plan, views: dict[str, str]) -> "Release":
-        digest = hashlib.sha256(repr(views).encode()).hexdigest()
-        return cls(tuple(stored_table(plan, output) for output in plan.outputs), tuple(views), digest)
+        digest = hashlib.sha256(" ".join([repr(views), *plan.protocol.depends_on]).encode()).hexdigest()
+        named: dict[str, set[str]] = {table.name: {table.name} for table in plan.protocol.tables}
+        for view, ddl in views.items():
+            if view not in named:
+                named[view] = set().union(*(tables for name, tables in named.items() if name in ddl))
+        reads = {view: sorted(tables) for view, tables in named.items() if view.startswith("_")}
+        return cls(tuple(stored_table(plan, output) for output in plan.outputs), tuple(views), digest, reads=reads)
 
     @classmethod
     def from_json(cls, text: str) -> "Release":
         fields = json.loads(text)
-        return cls(
-            tuple(StoredTable(**table) for table in fields["tables"]), tuple(fields["views"]), fields["views_digest"]
-        )
+        tables = tuple(StoredTable(**table) for table in fields["tables"])
+        depends_on, reads = tuple(fields.get("depends_on", ())), fields.get("reads", {})
+        return cls(tables, tuple(fields["views"]), fields["views_digest"], depends_on, reads)
 
     @property
     def storages(self) -> set[str]:
@@ -107,6 +119,9 @@ def create_storages(db: Store, plan: Plan, existing: set[str]) -> None:
 
 def switch(db: Store, plan: Plan, views: dict[str, str], before: Release | None) -> Release:
     """Each view is replaced in one step. The record comes last, so an interrupted switch is made again."""
+    plugin, active = plan.protocol.name, active_releases(db)
+    if absent := [name for name in plan.protocol.depends_on if name not in active]:
+        raise PluginError(f"the plugin {plugin} depends on {absent[0]}, which is not active in this database")
     tables = {table.name for table in plan.protocol.tables}
     _run_all(db, [ddl for name, ddl in views.items() if name in tables])
     for name, ddl in views.items():
@@ -114,9 +129,40 @@ def switch(db: Store, plan: Plan, views: dict[str, str], before: Release | None)
             run_for(db, f"make the view {name}", ddl)
     unindexed = {table.storage for table in before.tables if not table.identity} if before else set()
     _run_all(db, [index_ddl(output) for output in plan.outputs if output.storage in unindexed])
-    release = Release.of(plan, views)
-    _show(db, plan.protocol.name, release, before)
+    release = replace(Release.of(plan, views), depends_on=_through(active, plan.protocol.depends_on))
+    for dependent in _dependents(active, plugin):
+        _renew_dependent(db, dependent, plugin, active | {plugin: release})
+    _show(db, plugin, release, before)
     return release
+
+
+def _through(active: Mapping[str, Release], plugins: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted({each for name in plugins for each in (name, *active[name].depends_on)}))
+
+
+def _dependents(active: Mapping[str, Release], plugin: str) -> list[str]:
+    """Each comes after those that it depends on itself, since it has their dependencies and more."""
+    dependents = [name for name, release in active.items() if plugin in release.depends_on and name != plugin]
+    return sorted(dependents, key=lambda name: len(active[name].depends_on))
+
+
+def _renew_dependent(db: Store, plugin: str, changed: str, active: Mapping[str, Release]) -> None:
+    """A view keeps the types that its columns had when it was made, and would cut a wider value down to them."""
+    release = active[plugin]
+    stored = "SELECT name, as_select, comment FROM system.tables WHERE database = currentDatabase()"
+    own = {name: text for name, *text in db.rows(f"{stored} AND has({quote(release.views)}, name)")}
+    tables = {table.name for table in release.tables}
+    for name in (name for name in release.views if name in own and name not in tables):
+        try:
+            run_for(db, f"make the view {name}", schema.create_view(name, *own[name]))
+        except DatabaseUnavailableError:
+            raise
+        except DatabaseError as error:
+            log.warning(
+                "%s no longer fits %s: %s. Backfill a version of it that does, or drop it", plugin, changed, error
+            )
+    if (wider := _through(active, release.depends_on)) != release.depends_on:
+        _record(db, plugin, replace(release, depends_on=wider))
 
 
 def drop_plugin(db: Store, plugin: str) -> list[str]:
@@ -124,6 +170,8 @@ def drop_plugin(db: Store, plugin: str) -> list[str]:
     active, storages = active_releases(db), _storages_of(db, plugin)
     if plugin not in active and not storages:
         raise PluginError(f"no plugin {plugin} is active in this database. Active: {', '.join(active) or 'none'}")
+    if dependents := _dependents(active, plugin):
+        raise PluginError(f"other plugins read the tables of {plugin}. First drop {', '.join(reversed(dependents))}")
     _show(db, plugin, Release((), (), ""), active.get(plugin))
     _drop_storages(db, storages)
     return [view for view in active[plugin].views if not view.startswith("_")] if plugin in active else []
@@ -135,6 +183,10 @@ def _show(db: Store, plugin: str, release: Release, before: Release | None) -> N
         renew_shared_views(db, {*release.views, *removed}, leaving=removed)
         for name in removed:
             db.command(f"DROP VIEW IF EXISTS {name}")
+    _record(db, plugin, release)
+
+
+def _record(db: Store, plugin: str, release: Release) -> None:
     values = [quote(plugin), str(CommitLog(db).new_attempt()), quote(json.dumps(asdict(release)))]
     db.command(f"INSERT INTO _plugins (plugin, attempt, release) VALUES ({', '.join(values)})")
 

@@ -52,6 +52,8 @@ class BackfillReport:
     rows: dict[str, int] = field(default_factory=dict)
     """What each table was given."""
     failures: int = 0
+    has_parsers: bool = True
+    """A plugin of views alone decodes nothing. Its commits only record where the lake has what it needs."""
     is_shown: bool = True
     """False while a changed table has not caught up with the one that its view still shows."""
     left_out: str = ""
@@ -119,6 +121,7 @@ class Projector:
         lookalikes.seek(state, Spans([span]) if span else Spans.between())
         lake = state.lake.headers
         # An excerpt's commit also spans the ledgers between its events, of which the lake holds nothing.
+        report.has_parsers = bool(self.plan.targets)
         report.ledgers &= lake.complete | partial_ledgers(self.db, lake.within(report.ledgers))
         report.not_in_lake, report.lookalikes = _named(span, lake.spans) - lake.complete, lookalikes.found(state)
         self.tidy()
@@ -349,10 +352,11 @@ def _explain(state: State, lacking: dict[Output, Spans]) -> str:
         for dataset in state.tracker.needs[output].datasets - commit.parts
     }
     names = ", ".join(output.name if isinstance(output, Target) else "decode_failures" for output in lacking)
+    outcome = f"it has left out {names}" if state.plan.targets else "its views lack rows"
     return (
         f"the plugin {state.plan.protocol.name} needs the datasets {','.join(sorted(absent))}, which "
         f"{state.snapshot.db.chain.unit}s {Spans.union(lacking.values())} were loaded without, "
-        f"so it has left out {names} there. Ingest them again with these among --datasets"
+        f"so {outcome} there. Ingest them again with these among --datasets"
     )
 
 

@@ -114,11 +114,14 @@ class Registry:
     def broken(self) -> dict[str, str]:
         """Why each plugin that cannot be used cannot be."""
         self._check()
+        for name in list(self._sound):
+            self.find(name)
         return self._broken
 
     def find(self, name: str) -> "Protocol | None":
-        # Tables start with their plugin's name, so only plugins with the same first word can claim the same one.
-        self._check(prefix=name.partition("_")[0])
+        if (protocol := self._find_alone(name)) and (fault := self._unmet(protocol, [name])):
+            self._broken[name] = fault
+            self._sound.pop(name, None)
         return self._sound.get(name)
 
     def get(self, name: str) -> "Protocol":
@@ -128,6 +131,13 @@ class Registry:
             f"the plugin {name} is broken: {self.broken[name]}" if name in self.broken else self._unknown(name)
         )
 
+    def with_dependencies(self, names: Iterable[str]) -> dict[str, "Protocol"]:
+        """The plugins and all that they depend on, each after its own dependencies."""
+        ordered: dict[str, Protocol] = {}
+        for protocol in map(self.get, names):
+            ordered |= self.with_dependencies(protocol.depends_on) | {protocol.name: protocol}
+        return ordered
+
     def add(self, protocol: "Protocol") -> None:
         from sidx.language.validation import validate
 
@@ -136,6 +146,25 @@ class Registry:
             if shared := protocol.names & other.names:
                 raise PluginError(f"plugin {protocol.name}: the name {min(shared)} belongs to the plugin {other.name}")
         self._sound[protocol.name] = protocol
+
+    def _find_alone(self, name: str) -> "Protocol | None":
+        # Tables start with their plugin's name, so only plugins with the same first word can claim the same one.
+        self._check(prefix=name.partition("_")[0])
+        return self._sound.get(name)
+
+    def _unmet(self, protocol: "Protocol", path: list[str]) -> str | None:
+        """What is wrong with the plugins that it depends on. `path` leads to it."""
+        for name in protocol.depends_on:
+            subject = f"{protocol.name} depends on the plugin {name}"
+            if name in path:
+                return f"`depends_on` forms a circle: {' -> '.join([*path[path.index(name) :], name])}"
+            if not (other := self._find_alone(name)):
+                return f"{subject}, which is {'broken' if name in self._broken else 'not installed'}"
+            if other.language is not protocol.language:
+                return f"{subject}, which is for another chain, {other.language.chain}"
+            if fault := self._unmet(other, [*path, name]):
+                return fault
+        return None
 
     def _check(self, prefix: str = "") -> None:
         with self._checking:

@@ -6,7 +6,7 @@ from typing import ClassVar, TypeVar
 from sidx.chains.evm.naming import NAMING
 from sidx.chains.evm.networks import NETWORKS, PREFIX, chain_id_of, is_network
 from sidx.errors import PluginError
-from sidx.language import Language, contracts, networks
+from sidx.language import Language, contracts, networks, protocol
 from sidx.language.contracts import ByVersion
 from sidx.language.steps import Input
 from sidx_decoders.errors import WireError
@@ -65,6 +65,12 @@ def _stored_form(text: str) -> str:
         return parse_address(text)
     except WireError:
         return text
+
+
+class Protocol(protocol.Protocol):
+    __doc__ = protocol.Protocol.__doc__
+
+    chain_language: ClassVar[Language] = ABI
 
 
 class Contracts(contracts.Contracts):
