@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from sidx.chains.stellar.networks import *
     from sidx.errors import SidxError
     from sidx.indexer import Indexer
-    from sidx.language.protocol import Protocol
     from sidx.language.rows import *
     from sidx.language.steps import Nearest, Repeated, Sequence, Step
     from sidx.language.views import *

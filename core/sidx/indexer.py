@@ -129,7 +129,7 @@ class Indexer:
 
         `force` decodes everything within the bounds again, and switches to changed tables even if they lose rows.
         """
-        [outcome] = self.backfill_all([plugin], first, last, force=force, progress=progress).values()
+        outcome = self.backfill_all([plugin], first, last, force=force, progress=progress)[plugin]
         if isinstance(outcome, SidxError):
             raise outcome
         return outcome
@@ -143,15 +143,19 @@ class Indexer:
         force: bool = False,
         progress: Progress | None = None,
     ) -> "dict[str, BackfillReport | SidxError]":
-        """Backfill several plugins, two at a time. One that fails has its error for a report, and stops no other."""
+        """Backfill several plugins, two at a time, and those that they depend on, which `force` does not reach.
+
+        One that fails has its error for a report, and stops only those that depend on it.
+        """
         from sidx.projector.backfills import backfill_all
         from sidx.projector.searching import warn_of_unsearched
 
         names = [self.protocol(name).name for name in plugins]  # A wrong name must not leave a new database behind.
         db = self.writer()
-        registry, span = self._extended_registry(db, names), bounds_in_lake(db, first, last).span
-        protocols = [registry.get(name) for name in names]
-        reports = backfill_all(db, protocols, span, force, progress, self.require_members)
+        needed = self.registry.with_dependencies(names)
+        registry, span = self._extended_registry(db, needed), bounds_in_lake(db, first, last).span
+        protocols = [registry.get(name) for name in needed]
+        reports = backfill_all(db, protocols, span, names if force else (), progress, self.require_members)
         warn_of_unsearched(db, protocols)
         return reports
 
@@ -186,7 +190,7 @@ class Indexer:
 
         if keep is not None and keep < 1:
             raise SettingsError(f"keep must be at least 1 ledger, not {keep}")
-        named = None if plugins is None else [self.protocol(name).name for name in dict.fromkeys(plugins)]
+        named = None if plugins is None else list(self.registry.with_dependencies(plugins))
         monitor = monitor or Monitor()
 
         def prepare() -> Run:

@@ -27,7 +27,10 @@ def outline(protocol: "Protocol", passphrase: str) -> Iterator[str]:
     language = protocol.language
     network = passphrase if language.has_network(passphrase) else language.networks[0]
     yield f"{protocol.name}: {_summary(protocol.doc)}"
-    yield from ("", f"Contracts on {network_name(network)}")
+    if protocol.depends_on:
+        yield from ("", f"Depends on {', '.join(protocol.depends_on)}")
+    if protocol.roles:
+        yield from ("", f"Contracts on {network_name(network)}")
     for role in protocol.roles.values():
         yield from _role(role, protocol.listed(role, network))
     for table in protocol.tables:
@@ -38,7 +41,8 @@ def outline(protocol: "Protocol", passphrase: str) -> Iterator[str]:
             yield f"{view.name} (view): {_summary(view.doc)}"
         else:
             yield f"{view.row.__table__.name} (view, shared with other plugins): {_summary(view.row.__table__.doc)}"
-    yield from ("", f"Every table also has {', '.join(language.naming.position)}, version.")
+    if protocol.tables:
+        yield from ("", f"Every table also has {', '.join(language.naming.position)}, version.")
 
 
 def _role(role: "Contracts", listed: dict[str, str]) -> Iterator[str]:

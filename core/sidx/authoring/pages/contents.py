@@ -51,13 +51,13 @@ def contents(protocol: Protocol, examples: Rows) -> dict[str, Any]:
         "protocol": protocol,
         "chain": toolkit_of(language.chain).title,
         "datasets": sorted(plan.datasets),
-        "roles": map(_role, protocol.roles.values()),
+        "roles": [_role(role) for role in protocol.roles.values()],
         "events": dict.fromkeys(_event(protocol, parser, step) for parser in protocol.parsers for step in parser.steps),
         "core_columns": [f"`{name}`" for name in language.naming.core if name != "item_index"],
         "tables": [_table(plan, table, examples) for table in protocol.tables],
         "views": list(_views(protocol, examples)),
         "queries": {title: inspect.cleandoc(sql) for title, sql in protocol.queries.items()}
-        | {"Events that were not decoded": failures},
+        | ({"Events that were not decoded": failures} if protocol.parsers else {}),
     }
 
 

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from sidx.chains.evm import networks as evm
 from sidx.chains.stellar.networks import PUBNET, TESTNET
-from sidx.language import Language, contracts, networks
+from sidx.language import Language, contracts, networks, protocol
 from sidx.language.contracts import ByVersion
 from sidx.language.steps import Input
 from sidx.naming import CORE_NAMING
@@ -71,12 +71,18 @@ SOROBAN = Language(
     },
     match_topics=match_topics,
     vocabulary=vocabulary,
-    needs=("classic", "fees"),
+    needs=("classic", "fees", "transactions", "trades", "balance_changes"),
     has_wasm=True,
     is_costly=is_measured,
     instance_keys=INSTANCE_KEY.literals,
     key_holder=lambda value: Instance(dict.fromkeys(value.required_keys, Xdr)) if isinstance(value, Instance) else None,
 )
+
+
+class Protocol(protocol.Protocol):
+    __doc__ = protocol.Protocol.__doc__
+
+    chain_language: ClassVar[Language] = SOROBAN
 
 
 class Contracts(contracts.Contracts):
