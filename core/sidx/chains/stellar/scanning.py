@@ -51,12 +51,12 @@ class LedgerReader(Reader):
         self._idle.put(scanner)
 
     def _borrow_scanner(self) -> "Scanner":
-        from sidx_decoders.stellar.ledger import Scanner
+        from sidx_decoders.stellar.ledger import DATASETS, Scanner
 
         try:
             return self._idle.get_nowait()
         except Empty:
-            return Scanner(self._passphrase, self._datasets)
+            return Scanner(self._passphrase, self._datasets & set(DATASETS))
 
 
 def timeline(db: Store, source: Source) -> Timeline:
@@ -92,9 +92,12 @@ def _scan(scanner: "Scanner", item: LedgerObject, wanted: Span) -> None:
 
 
 def _take(scanner: "Scanner", origins: dict[int, str]) -> ArrowBatch:
+    import pyarrow
+
+    from sidx.chains.stellar.datasets import declared
     from sidx_decoders.stellar.ledger import ASSET_DATASETS
 
-    tables = _by_storage(scanner.take(lent=True))
+    tables = {table.storage: pyarrow.table({}) for table in declared()[0]} | _by_storage(scanner.take(lent=True))
     columns = tables[LEDGERS].select(["ledger", "hash_bytes", "previous_hash_bytes", *_FOR_THE_LOG]).to_pydict()
     absent = {True: ASSET_DATASETS, False: frozenset[str]()}
     headers = [

@@ -24,6 +24,9 @@ def migrate(db: Store) -> None:
     existing = table_names(db)
     tables = [table for table in db.chain.tables if table.storage in existing]
     if LEDGERS in existing:
+        later = [table.count_column for table in db.chain.tables if table.count_column and table not in tables]
+        if counts := ", ".join(f"ADD COLUMN IF NOT EXISTS {name} UInt32 CODEC(ZSTD(1))" for name in later):
+            db.command(f"ALTER TABLE {LEDGERS} {counts}")
         _split(db, [table for table in tables if table.count_column])
     for table in tables:
         if table.indexes:

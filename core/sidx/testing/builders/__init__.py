@@ -12,6 +12,7 @@
 from sidx.chains.stellar.networks import PUBNET, TESTNET
 from sidx.testing.builders.effects import (
     ASSET_EXECUTABLE,
+    INSTANCE_KEY,
     Effect,
     call,
     deployment,
@@ -19,10 +20,12 @@ from sidx.testing.builders.effects import (
     executable_tag,
     external_ref,
     instance_storage,
+    invocation,
     sighting,
     storage,
     upgrade,
 )
+from sidx.testing.builders.entries import asset, balance, eviction, fill, key_hash, lifetime, pool, upload
 from sidx.testing.builders.files import batch_bytes, event_line, event_lines, write_lake
 from sidx.testing.builders.ledgers import Chain, Ledger
 from sidx.testing.builders.transactions import Operation, Transaction, operation, transaction
@@ -50,6 +53,7 @@ from sidx.testing.builders.values import (
 
 __all__ = [
     "ASSET_EXECUTABLE",
+    "INSTANCE_KEY",
     "PUBNET",
     "TESTNET",
     "Chain",
@@ -60,6 +64,8 @@ __all__ = [
     "Value",
     "account",
     "address",
+    "asset",
+    "balance",
     "batch_bytes",
     "call",
     "contract",
@@ -68,14 +74,20 @@ __all__ = [
     "event",
     "event_line",
     "event_lines",
+    "eviction",
     "executable_tag",
     "external_ref",
+    "fill",
     "i32",
     "i64",
     "i128",
     "i256",
     "instance_storage",
+    "invocation",
+    "key_hash",
+    "lifetime",
     "operation",
+    "pool",
     "sighting",
     "storage",
     "string",
@@ -87,6 +99,7 @@ __all__ = [
     "u128",
     "u256",
     "upgrade",
+    "upload",
     "val",
     "void",
     "wasm_hash",

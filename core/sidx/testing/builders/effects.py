@@ -1,6 +1,6 @@
 """What an operation does: its call, its events, and its changes to contract data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -14,7 +14,7 @@ Executable: TypeAlias = str | xdr.ContractExecutable
 ASSET_EXECUTABLE = xdr.ContractExecutable(xdr.ContractExecutableType.CONTRACT_EXECUTABLE_STELLAR_ASSET)
 NO_EXTENSION = xdr.ExtensionPoint(0)
 
-_INSTANCE_KEY = xdr.SCVal(xdr.SCValType.SCV_LEDGER_KEY_CONTRACT_INSTANCE)
+INSTANCE_KEY = xdr.SCVal(xdr.SCValType.SCV_LEDGER_KEY_CONTRACT_INSTANCE)
 _Change = xdr.LedgerEntryChangeType
 
 
@@ -24,9 +24,18 @@ class Changes:
 
     entries: tuple[xdr.LedgerEntryChange, ...]
     events: tuple[xdr.ContractEvent, ...] = ()
+    evicted: tuple[xdr.LedgerKey, ...] = ()
 
 
-Effect: TypeAlias = xdr.ContractEvent | xdr.InvokeContractArgs | Changes
+@dataclass(frozen=True)
+class Invocation:
+    call: xdr.InvokeContractArgs
+    returns: Value
+    error: xdr.SCError | None
+    does: Sequence["Effect"]
+
+
+Effect: TypeAlias = xdr.ContractEvent | xdr.InvokeContractArgs | xdr.ClaimAtom | Changes | Invocation
 
 
 def event(emitter: str | None, *topics: Value, data: Value = None, system: bool = False) -> xdr.ContractEvent:
@@ -44,6 +53,24 @@ def call(contract: str, function: str, *arguments: Value) -> xdr.InvokeContractA
     return xdr.InvokeContractArgs(sc_address(contract), xdr.SCSymbol(function.encode()), [*map(val, arguments)])
 
 
+def invocation(
+    contract: str,
+    function: str,
+    *arguments: Value,
+    does: Sequence[Effect] = (),
+    returns: Value = None,
+    error: int | xdr.SCError | None = None,
+) -> Invocation:
+    """A call at any depth, and what it `does`, in order: events, changes and further invocations.
+
+    An `error`, such as a contract's own number, rolls all of that back. At the top it fails the transaction.
+    """
+    if isinstance(error, int):
+        error = xdr.SCError(xdr.SCErrorType.SCE_CONTRACT, contract_code=xdr.Uint32(error))
+    inner = [Invocation(each, None, None, ()) if isinstance(each, xdr.InvokeContractArgs) else each for each in does]
+    return Invocation(call(contract, function, *arguments), returns, error, inner)
+
+
 def storage(
     contract: str,
     key: Value,
@@ -57,40 +84,55 @@ def storage(
 
     A `restored` entry comes back from the archive holding `before`, and is updated only if `after` differs.
     """
+    name = data_key(contract, key, temporary)
+    after = val(None) if before is None and after is None else after
+    return entry_changes(name, _stored(name, before), _stored(name, after), restored=restored)
+
+
+def data_key(contract: str, key: Value, temporary: bool) -> xdr.LedgerKey:
     durability = xdr.ContractDataDurability.TEMPORARY if temporary else xdr.ContractDataDurability.PERSISTENT
     place = xdr.LedgerKeyContractData(sc_address(contract), val(key), durability)
-    if before is None:
-        return Changes((xdr.LedgerEntryChange(_Change.LEDGER_ENTRY_CREATED, created=_entry(place, after)),))
-    if not restored:
-        first = xdr.LedgerEntryChange(_Change.LEDGER_ENTRY_STATE, state=_entry(place, before))
-        return Changes((first, _write(place, after)))
-    first = xdr.LedgerEntryChange(_Change.LEDGER_ENTRY_RESTORED, restored=_entry(place, before))
-    return Changes((first,) if after is not None and val(after) == val(before) else (first, _write(place, after)))
+    return xdr.LedgerKey(xdr.LedgerEntryType.CONTRACT_DATA, contract_data=place)
 
 
-def _write(place: xdr.LedgerKeyContractData, value: Value) -> xdr.LedgerEntryChange:
-    if value is None:
-        key = xdr.LedgerKey(xdr.LedgerEntryType.CONTRACT_DATA, contract_data=place)
-        return xdr.LedgerEntryChange(_Change.LEDGER_ENTRY_REMOVED, removed=key)
-    return xdr.LedgerEntryChange(_Change.LEDGER_ENTRY_UPDATED, updated=_entry(place, value))
-
-
-def _entry(place: xdr.LedgerKeyContractData, value: Value) -> xdr.LedgerEntry:
+def _stored(key: xdr.LedgerKey, value: Value) -> xdr.LedgerEntryData | None:
+    if value is None or (place := key.contract_data) is None:
+        return None
     stored = xdr.ContractDataEntry(NO_EXTENSION, place.contract, place.key, place.durability, val(value))
-    data = xdr.LedgerEntryData(xdr.LedgerEntryType.CONTRACT_DATA, contract_data=stored)
-    return xdr.LedgerEntry(xdr.Uint32(0), data, xdr.LedgerEntryExt(0))
+    return xdr.LedgerEntryData(key.type, contract_data=stored)
+
+
+def entry_changes(
+    key: xdr.LedgerKey,
+    before: xdr.LedgerEntryData | None,
+    after: xdr.LedgerEntryData | None,
+    *,
+    restored: bool = False,
+) -> Changes:
+    old, new = (data and xdr.LedgerEntry(xdr.Uint32(0), data, xdr.LedgerEntryExt(0)) for data in (before, after))
+    if old is None and new is None:
+        raise ValueError("a change needs `before`, `after` or both")
+    if old is None:
+        return Changes((xdr.LedgerEntryChange(_Change.LEDGER_ENTRY_CREATED, created=new),))
+    last = xdr.LedgerEntryChange(_Change.LEDGER_ENTRY_UPDATED, updated=new)
+    if new is None:
+        last = xdr.LedgerEntryChange(_Change.LEDGER_ENTRY_REMOVED, removed=key)
+    if not restored:
+        return Changes((xdr.LedgerEntryChange(_Change.LEDGER_ENTRY_STATE, state=old), last))
+    first = xdr.LedgerEntryChange(_Change.LEDGER_ENTRY_RESTORED, restored=old)
+    return Changes((first,) if new == old else (first, last))
 
 
 def deployment(contract: str, executable: Executable, stored: Mapping[Any, Value] | None = None) -> Changes:
     """The creation of a contract's instance."""
-    return storage(contract, _INSTANCE_KEY, after=_instance(executable, stored))
+    return storage(contract, INSTANCE_KEY, after=_instance(executable, stored))
 
 
 def instance_storage(
     contract: str, executable: Executable, before: Mapping[Any, Value], after: Mapping[Any, Value]
 ) -> Changes:
     """A change to the map in a contract's instance. It is a sighting of the executable too."""
-    return storage(contract, _INSTANCE_KEY, _instance(executable, before), _instance(executable, after))
+    return storage(contract, INSTANCE_KEY, _instance(executable, before), _instance(executable, after))
 
 
 def sighting(contract: str, executable: Executable) -> Changes:
@@ -100,7 +142,7 @@ def sighting(contract: str, executable: Executable) -> Changes:
 
 def upgrade(contract: str, old: Executable, new: Executable) -> Changes:
     """A change of executable, with its `executable_update` system event."""
-    change = storage(contract, _INSTANCE_KEY, _instance(old), _instance(new))
+    change = storage(contract, INSTANCE_KEY, _instance(old), _instance(new))
     notice = event(contract, "executable_update", _as_topic(old), _as_topic(new), data=[], system=True)
     return Changes(change.entries, (notice,))
 

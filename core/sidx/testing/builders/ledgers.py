@@ -8,8 +8,8 @@ from datetime import datetime, timedelta
 from stellar_sdk import Keypair, xdr
 
 from sidx.chains.stellar.networks import PUBNET
-from sidx.testing.builders.effects import Effect
-from sidx.testing.builders.transactions import NO_CHANGES, ZERO, Applied, Operation, Transaction, apply, transaction
+from sidx.testing.builders.effects import Changes, Effect
+from sidx.testing.builders.transactions import ZERO, Applied, Operation, Transaction, apply, transaction
 from sidx.testing.builders.values import account, seeded_bytes
 from sidx.testing.chains import START_TIME, Consecutive
 
@@ -37,6 +37,7 @@ class Chain(Consecutive[Ledger]):
     """Consecutive ledgers from `first` on, each naming the hash of the one before.
 
     `protocol` may be raised between ledgers. Chains that differ in `seed` share no hash, as after a network reset.
+    Without `diagnostics`, the ledgers are those of a node that has them turned off, and show no invocations.
     """
 
     passphrase: str = PUBNET
@@ -44,16 +45,24 @@ class Chain(Consecutive[Ledger]):
     start_time: datetime = START_TIME
     interval: timedelta = timedelta(seconds=5)
     seed: int = 0
+    diagnostics: bool = True
 
     def add(self, *parts: Transaction | Operation | Effect) -> Ledger:
-        """Closes the next ledger. A part that is not a transaction gets a transaction of its own."""
+        """Closes the next ledger. A part that is not a transaction gets one of its own, unless it is an eviction."""
         sequence, close_time = self.first + len(self), self.start_time + self.interval * len(self)
         previous = xdr.Hash(bytes.fromhex(self[-1].hash) if self else seeded_bytes("ledger", self.seed))
-        transactions = [part if isinstance(part, Transaction) else transaction(part) for part in parts]
-        applied = [apply(tx, sequence << 32 | n, self.passphrase, self.protocol) for n, tx in enumerate(transactions)]
+        every = [part if isinstance(part, Transaction) else transaction(part) for part in parts]
+        evicted = [key for tx in every for operation in tx.operations for key in operation.evicted]
+        transactions = [
+            tx for tx, part in zip(every, parts, strict=True) if not (isinstance(part, Changes) and part.evicted)
+        ]
+        applied = [
+            apply(tx, sequence << 32 | n, self.passphrase, self.protocol, self.diagnostics)
+            for n, tx in enumerate(transactions)
+        ]
         header = _header(sequence, previous, int(close_time.timestamp()), self.protocol)
         hashes = [each.result.transaction_hash.hash.hex() for each in applied]
-        meta = _meta(header, applied, [tx.is_soroban for tx in transactions])
+        meta = _meta(header, applied, [tx.is_soroban for tx in transactions], evicted)
         ledger = Ledger(sequence, header.hash.hash.hex(), close_time, self.passphrase, transactions, hashes, meta)
         self._built.append(ledger)
         return ledger
@@ -88,24 +97,26 @@ def _signed(close_time: int, protocol: int) -> xdr.StellarValueExt:
     return xdr.StellarValueExt(xdr.StellarValueType.STELLAR_VALUE_SIGNED_MS, signed_ms_value=value)
 
 
-def _meta(header: xdr.LedgerHeaderHistoryEntry, applied: list[Applied], is_soroban: list[bool]) -> xdr.LedgerCloseMeta:
+def _meta(
+    header: xdr.LedgerHeaderHistoryEntry, applied: list[Applied], is_soroban: list[bool], evicted: list[xdr.LedgerKey]
+) -> xdr.LedgerCloseMeta:
     protocol, previous = header.header.ledger_version.uint32, header.header.previous_ledger_hash
     # As on the network, envelopes are not listed in the order in which they were applied.
     classic = [each.envelope for each, soroban in zip(applied, is_soroban, strict=True) if not soroban][::-1]
     soroban = [each.envelope for each, soroban in zip(applied, is_soroban, strict=True) if soroban][::-1]
-    results = [xdr.TransactionResultMeta(each.result, NO_CHANGES, each.meta) for each in applied]
+    results = [xdr.TransactionResultMeta(each.result, each.charge, each.meta) for each in applied]
     if protocol < 20:
         flat_set = xdr.TransactionSet(previous, classic + soroban)
         return xdr.LedgerCloseMeta(0, v0=xdr.LedgerCloseMetaV0(header, flat_set, results, [], []))
     phases = [_serial_phase(classic), _serial_phase(soroban) if protocol < 23 else _parallel_phase(soroban)]
     start = xdr.LedgerCloseMetaExt(0), header, xdr.GeneralizedTransactionSet(1, xdr.TransactionSetV1(previous, phases))
     if protocol < 23:
-        return xdr.LedgerCloseMeta(1, v1=xdr.LedgerCloseMetaV1(*start, results, [], [], xdr.Uint64(0), [], []))
+        return xdr.LedgerCloseMeta(1, v1=xdr.LedgerCloseMetaV1(*start, results, [], [], xdr.Uint64(0), evicted, []))
     later_results = [
-        xdr.TransactionResultMetaV1(xdr.ExtensionPoint(0), each.result, NO_CHANGES, each.meta, NO_CHANGES)
+        xdr.TransactionResultMetaV1(xdr.ExtensionPoint(0), each.result, each.charge, each.meta, each.late_refund)
         for each in applied
     ]
-    return xdr.LedgerCloseMeta(2, v2=xdr.LedgerCloseMetaV2(*start, later_results, [], [], xdr.Uint64(0), []))
+    return xdr.LedgerCloseMeta(2, v2=xdr.LedgerCloseMetaV2(*start, later_results, [], [], xdr.Uint64(0), evicted))
 
 
 def _serial_phase(envelopes: list[xdr.TransactionEnvelope]) -> xdr.TransactionPhase:

@@ -5,14 +5,14 @@ from sidx.chain import Column, lookup_index
 LEDGER = Column("ledger", "UInt32", "The ledger's number", "Delta, ZSTD(1)")
 CLOSE_TIME = Column("ledger_close_time", "DateTime('UTC')", "When it closed", "Delta, ZSTD(1)")
 
-POSITION = (
+TRANSACTION = (
     LEDGER,
     CLOSE_TIME,
     Column("tx_hash_bytes", "FixedString(32)", codec="ZSTD(3)"),
     Column("tx_hash", "String", "The transaction's hash, in lower-case hex", alias="lower(hex(tx_hash_bytes))"),
     Column("tx_index", "UInt32", "Its place in the order of application, from 1, as in RPC event ids"),
-    Column("op_index", "UInt32", "The operation's place in it, from 0"),
 )
+POSITION = (*TRANSACTION, Column("op_index", "UInt32", "The operation's place in it, from 0"))
 CONTRACT = Column("contract_id", "LowCardinality(String)", "A `C…` address, or empty if there is none")
 
 OPERATION = ("tx_index", "op_index")

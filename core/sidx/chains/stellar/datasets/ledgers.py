@@ -3,6 +3,9 @@
 from sidx.chain import Column, LakeTable
 from sidx.chains.stellar.datasets._columns import CLOSE_TIME, LEDGER
 
+_AUDITED = ("tx", "invocation", "trade", "balance_change", "code", "lifetime")
+"""The view leaves these counts out, since a 0 may only mean that the dataset was not loaded."""
+
 TABLE = LakeTable(
     "ledgers",
     "One row for each ledger, empty ones too.",
@@ -23,6 +26,7 @@ TABLE = LakeTable(
         Column("call_count", "UInt32", "Its rows in `contract_calls`"),
         Column("version_count", "UInt32", "Its rows in `contract_versions`"),
         Column("storage_count", "UInt32", "Its rows in `contract_storage`"),
+        *(Column(f"{row}_count", "UInt32") for row in _AUDITED),
         Column("is_partial", "Bool", "Whether it comes from an event file", alias="NOT bitTest(_attempt, 63)"),
         LEDGER,
         CLOSE_TIME,

@@ -1,0 +1,22 @@
+"""Contracts' WASM."""
+
+from sidx.chain import Column, Dataset, LakeTable
+from sidx.chains.stellar.datasets._columns import OPERATION, POSITION
+
+TABLE = LakeTable(
+    "contract_code",
+    "One row for each WASM that an operation uploaded or restored. So a hash may have several.",
+    columns=(
+        *POSITION,
+        Column("wasm_hash", "String", "In lower-case hex"),
+        Column("wasm", "String", "The file", "ZSTD(3)"),
+        Column("spec", "String", "Its interface: `SCSpecEntry` XDR, one after another. Empty if it has none"),
+    ),
+    order_by=("wasm_hash", "ledger", *OPERATION),
+    key=(*OPERATION, "wasm_hash"),
+    # A row may be 128 KB, and a granule is read whole.
+    granule_rows=16,
+    count_column="code_count",
+)
+
+DATASETS = (Dataset("code", "Contracts' WASM, with its interface", (TABLE,)),)
