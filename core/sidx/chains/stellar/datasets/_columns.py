@@ -17,6 +17,7 @@ CONTRACT = Column("contract_id", "LowCardinality(String)", "A `C…` address, or
 
 OPERATION = ("tx_index", "op_index")
 BY_CONTRACT = ("contract_id", "ledger", *OPERATION)
+BY_TIME = "by_time ledger_close_time TYPE minmax GRANULARITY 1"
 
 
 def by_transaction(granules: int = 1) -> str:

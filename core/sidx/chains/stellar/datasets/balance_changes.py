@@ -1,6 +1,6 @@
 """Changes of the balances of accounts and trustlines."""
 
-from sidx.chain import Column, Dataset, LakeTable
+from sidx.chain import Column, Dataset, Entries, LakeTable
 from sidx.chains.stellar.datasets._columns import OPERATION, POSITION, by_transaction
 
 TABLE = LakeTable(
@@ -12,6 +12,7 @@ TABLE = LakeTable(
         Column("change_index", "UInt32", "The change's place in its ledger, from 0"),
         Column("holder", "String", "A `G…` account"),
         Column("asset", "LowCardinality(String)", "`native`, `CODE:ISSUER`, or for a pool's shares its `L…` address"),
+        Column("token", "LowCardinality(String)", "The asset's contract, deployed or not, or that `L…` address"),
         Column("before", "Nullable(Int64)", "In units of 0.0000001. NULL if the account or trustline was created"),
         Column("after", "Nullable(Int64)", "NULL if it was removed"),
     ),
@@ -19,6 +20,7 @@ TABLE = LakeTable(
     key=(*OPERATION, "change_index"),
     indexes=(by_transaction(),),
     count_column="balance_change_count",
+    entries=Entries(("holder", "asset"), "after IS NULL"),
 )
 
 DATASETS = (Dataset("balance_changes", "Changes of the balances of accounts and trustlines", (TABLE,)),)

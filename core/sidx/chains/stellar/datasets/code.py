@@ -1,6 +1,6 @@
 """Contracts' WASM."""
 
-from sidx.chain import Column, Dataset, LakeTable
+from sidx.chain import Column, Dataset, Entries, LakeTable
 from sidx.chains.stellar.datasets._columns import OPERATION, POSITION
 
 TABLE = LakeTable(
@@ -17,6 +17,7 @@ TABLE = LakeTable(
     # A row may be 128 KB, and a granule is read whole.
     granule_rows=16,
     count_column="code_count",
+    entries=Entries(("wasm_hash",)),
 )
 
 DATASETS = (Dataset("code", "Contracts' WASM, with its interface", (TABLE,)),)

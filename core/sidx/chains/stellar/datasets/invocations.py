@@ -8,9 +8,7 @@ TABLE = LakeTable(
     "One row for each call of a contract at any depth, failed ones too. They come from a ledger's diagnostics.",
     columns=(
         *POSITION,
-        Column(
-            "invocation_index", "UInt32", "Its place in its operation, from 0. A caller comes first"
-        ),
+        Column("invocation_index", "UInt32", "Its place in its operation, from 0. A caller comes first"),
         CONTRACT,
         Column("caller", "LowCardinality(Nullable(String))", "The contract that called it. NULL at the top"),
         Column("depth", "UInt32", "0 at the top"),

@@ -1,6 +1,6 @@
 """How long contract data and code live."""
 
-from sidx.chain import Column, Dataset, LakeTable
+from sidx.chain import Column, Dataset, Entries, LakeTable
 from sidx.chains.stellar.datasets._columns import CLOSE_TIME, LEDGER, OPERATION
 
 TABLE = LakeTable(
@@ -21,6 +21,7 @@ TABLE = LakeTable(
     order_by=("key_hash_bytes", "ledger", "change_index"),
     key=(*OPERATION, "change_index"),
     count_column="lifetime_count",
+    entries=Entries(("key_hash_bytes",)),
 )
 
 DATASETS = (Dataset("lifetimes", "Lifetimes of contract data and code, with evictions and restores", (TABLE,)),)

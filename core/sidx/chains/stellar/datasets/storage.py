@@ -1,6 +1,6 @@
 """Changes of contract data."""
 
-from sidx.chain import Column, Dataset, Kept, LakeTable
+from sidx.chain import Column, Dataset, Entries, Kept, LakeTable
 from sidx.chains.stellar.datasets._columns import BY_CONTRACT, CONTRACT, OPERATION, POSITION, by_transaction
 
 TABLE = LakeTable(
@@ -20,6 +20,7 @@ TABLE = LakeTable(
     indexes=(by_transaction(),),
     count_column="storage_count",
     kept=Kept(),
+    entries=Entries(("contract_id", "durability", "key_xdr"), "after_xdr = ''"),
 )
 
 DATASETS = (Dataset("storage", "Changes of contract data", (TABLE,)),)

@@ -1,7 +1,7 @@
 """Fills in the order book and in classic pools."""
 
 from sidx.chain import Column, Dataset, LakeTable, lookup_index
-from sidx.chains.stellar.datasets._columns import OPERATION, POSITION, by_transaction
+from sidx.chains.stellar.datasets._columns import BY_TIME, OPERATION, POSITION, by_transaction
 
 TABLE = LakeTable(
     "classic_trades",
@@ -15,13 +15,15 @@ TABLE = LakeTable(
         Column("offer_id", "Nullable(Int64)", "That offer"),
         Column("pool", "Nullable(String)", "The pool's `L…` address. NULL in the order book"),
         Column("asset_sold", "LowCardinality(String)", "What the trader gave: `native` or `CODE:ISSUER`"),
+        Column("token_sold", "LowCardinality(String)", "That asset's contract, deployed or not"),
         Column("amount_sold", "Int64", "How much, in units of 0.0000001"),
         Column("asset_bought", "LowCardinality(String)", "What the trader got"),
+        Column("token_bought", "LowCardinality(String)", "Its contract"),
         Column("amount_bought", "Int64", "How much"),
     ),
     order_by=("ledger", *OPERATION, "trade_index"),
     key=(*OPERATION, "trade_index"),
-    indexes=(by_transaction(), lookup_index("by_trader", "trader"), lookup_index("by_maker", "maker")),
+    indexes=(BY_TIME, by_transaction(), lookup_index("by_trader", "trader"), lookup_index("by_maker", "maker")),
     count_column="trade_count",
 )
 

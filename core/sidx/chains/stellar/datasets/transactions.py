@@ -1,7 +1,7 @@
 """Who sent each transaction, what it cost and how it ended."""
 
 from sidx.chain import Column, Dataset, LakeTable, lookup_index
-from sidx.chains.stellar.datasets._columns import TRANSACTION, by_transaction
+from sidx.chains.stellar.datasets._columns import BY_TIME, TRANSACTION, by_transaction
 
 _INNER_HASH = "nullIf(lower(hex(inner_hash_bytes)), '')"
 _MEMO = """multiIf(
@@ -39,6 +39,7 @@ TABLE = LakeTable(
     order_by=("ledger", "tx_index"),
     key=("tx_index",),
     indexes=(
+        BY_TIME,
         by_transaction(),
         lookup_index("by_inner_hash", _INNER_HASH),
         lookup_index("by_source", "source"),

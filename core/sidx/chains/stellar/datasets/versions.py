@@ -1,6 +1,6 @@
 """Which code contracts run."""
 
-from sidx.chain import Column, Kept, LakeTable
+from sidx.chain import Column, Entries, Kept, LakeTable
 from sidx.chains.stellar.datasets._columns import BY_CONTRACT, CONTRACT, OPERATION, POSITION
 
 TABLE = LakeTable(
@@ -30,6 +30,7 @@ TABLE = LakeTable(
     count_column="version_count",
     is_always_written=True,
     kept=Kept(all_but="tag IS NULL AND previous_executable = executable"),
+    entries=Entries(("contract_id", "tag"), is_folded=False),
 )
 
 DATASETS = ()
