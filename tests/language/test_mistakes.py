@@ -99,8 +99,8 @@ MISTAKES = [
     (lambda: row(who=OrVoid(Address())), "Made.who: expected a column, found OrVoid(Address)"),
     (lambda: row(paid=Swap.amount), "Made.paid: expected a column of its own, found that it is also Swap.amount"),
     (
-        lambda: row(type("Common", (), {"who": Address()})),
-        "Made.who: expected a column of its own, found one inherited",
+        lambda: pool.event("a", data=type("Common", (Row,), {"who": Address()}).who),
+        'expected `class Common(Row, table="…")` or a subclass with one, found Common without',
     ),
     (lambda: row(where="amount > 0"), "expected `class Made(Row, where=…)`"),
     (lambda: Array(I128(sql="1")), "expected a bare type in Array"),

@@ -1,5 +1,6 @@
 """Tables: classes whose attributes are columns."""
 
+import copy
 import inspect
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -33,19 +34,42 @@ class Table:
 
 
 class Row:
-    """The base of a table's declaration. Rows for which the SQL condition `where` is false are left out."""
+    """The base of a table's declaration. Rows for which the SQL condition `where` is false are left out.
+
+    A subclass gets its own copy of each column of its bases, and their `where`. One with no `table` only shares them.
+    """
 
     __table__: Table
 
     def __init_subclass__(cls, *, table: str = "", where: str | None = None) -> None:
-        if not table or Row not in cls.__bases__:
-            raise PluginError(f'{cls.__name__}: expected `class {cls.__name__}(Row, table="…")`')
         for attribute, problem in _mistakes(cls):
             raise PluginError(f"{cls.__name__}.{attribute}: {problem}")
-        columns = tuple(value for value in vars(cls).values() if isinstance(value, Column))
+        declared = {key: value for base in reversed(cls.__mro__) for key, value in vars(base).items()}
+        # Python orders the bases from the last to the first, and a reader the other way.
+        attributes = dict.fromkeys(key for base in _bases_first(cls) for key in vars(base))
+        columns = tuple(_own(cls, key, declared[key]) for key in attributes if isinstance(declared[key], Column))
         for column in columns:
             column.table_name = table
+        conditions = [base.__table__.where for base in cls.__bases__ if hasattr(base, "__table__")]
+        where = _all_of([each for each in conditions if each]) if where is None else where
         cls.__table__ = Table(table, cls.__name__, inspect.cleandoc(cls.__doc__ or ""), columns, where)
+
+
+def _bases_first(row: type) -> list[type]:
+    return [*(each for base in row.__bases__ for each in _bases_first(base)), row]
+
+
+def _own(row: type, attribute: str, column: Column) -> Column:
+    if column.owner is not row:
+        column = copy.copy(column)
+        column.owner = None
+        column.__set_name__(row, attribute)
+        setattr(row, attribute, column)
+    return column
+
+
+def _all_of(conditions: list[str]) -> str | None:
+    return " AND ".join(f"({each}\n)" for each in conditions) if conditions[1:] else next(iter(conditions), None)
 
 
 def _mistakes(row: type) -> Iterator[tuple[str, str]]:
@@ -65,9 +89,6 @@ def _mistakes(row: type) -> Iterator[tuple[str, str]]:
             yield attribute, f"expected a column, found {value!r}"
         elif attribute in ("table", "where"):
             yield attribute, f"expected `class {row.__name__}(Row, {attribute}=…)`, found an attribute"
-    for base in row.__mro__[1:]:
-        for attribute in (attribute for attribute, value in vars(base).items() if isinstance(value, Column)):
-            yield attribute, f"expected a column of its own, found one inherited from {base.__name__}"
 
 
 class Ignored(Row, table="ignored"):
@@ -77,7 +98,14 @@ class Ignored(Row, table="ignored"):
 def table_of(column: Column) -> Table:
     if column.owner is None or not issubclass(column.owner, Row):
         raise PatternError(f"expected a column of a table, found {column}")
-    return column.owner.__table__
+    return declared_table(column.owner)
+
+
+def declared_table(row: type[Row]) -> Table:
+    if not row.__table__.name:
+        label = row.__name__
+        raise PatternError(f'expected `class {label}(Row, table="…")` or a subclass with one, found {label} without')
+    return row.__table__
 
 
 def is_computed(column: Column) -> bool:

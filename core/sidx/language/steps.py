@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from typing import Protocol
 
 from sidx.language.networks import PerNetwork, on_network
-from sidx.language.rows import Row, Table, table_of
+from sidx.language.rows import Row, Table, declared_table, table_of
 from sidx.naming import Naming
 from sidx_decoders.patterns import Column, Cursor, Match, Pattern, PatternError, Values, join_values
 from sidx_decoders.patterns.combinators import ABSENT, Items, Maybe, Picture, constant_values
@@ -288,7 +288,7 @@ class Sequence(Declared):
     @cached_property
     def table(self) -> Table:
         tables = {table_of(column) for step in self.steps for column in step.columns}
-        tables |= {step.into.__table__ for step in self.steps if step.into}
+        tables |= {declared_table(step.into) for step in self.steps if step.into}
         if len(tables) != 1:
             found = " and ".join(sorted(table.name for table in tables)) or "no column and no `into=`"
             raise PatternError(f"expected the columns of one table, found {found}")
