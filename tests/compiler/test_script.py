@@ -77,7 +77,7 @@ def decoded_both_ways(db, protocol):
     scope = Scope(plan, Context.declared(protocol, db.passphrase), None)
     for target in plan.targets:
         db.command(Decoder(plan, target).insert(scope, 2, target.groups))
-    db.command(failures_insert(scope, 2, dict.fromkeys(plan.targets, "_attempt = 2")))
+    db.command(failures_insert(scope, 2, dict.fromkeys(plan.targets, "_attempt = 2"), {}))
     query = "SELECT hex(toString(tuple(* EXCEPT _attempt))) FROM {} WHERE _attempt = {} ORDER BY 1"
     return [[db.rows(query.format(each.storage, attempt)) for each in plan.outputs] for attempt in (1, 2)]
 

@@ -5,9 +5,7 @@ from collections import Counter
 
 import pytest
 
-from sidx import I128, Contracts, Protocol, Row, Sequence
 from sidx.database import Database
-from sidx.errors import PluginError
 from sidx.live import follower, upkeep
 from sidx.live.run import Run
 from sidx.projector import Projector, Round
@@ -67,33 +65,6 @@ def test_a_ledger_takes_few_statements_however_many_plugins_there_are(indexer, m
     )
     assert last["commits"] == 2, "one for the lake, and one for all plugins"
     assert last["statements"] <= MOST_STATEMENTS
-
-
-def test_a_table_whose_dataset_is_absent_is_left_out_and_the_others_are_decoded(indexer, workdir):
-    class Swap(Row, table="stall_swaps"):
-        sold = I128()
-
-    class Order(Row, table="stall_orders"):
-        limit = I128()
-
-    pool = Contracts("pool", pubnet=[POOL])
-    parsers = [
-        pool.event("swap", data=[Swap.sold, I128]),
-        Sequence(pool.event("order"), pool.call("order", Order.limit)),
-    ]
-    indexer.registry.add(Protocol("stall", parsers=parsers))
-    chain = b.Chain(first=100)
-    chain.add(swap(POOL, 1), b.transaction(b.call(POOL, "order", 7), b.event(POOL, "order")))
-    indexer.ingest(source := b.write_lake(workdir / "source", chain), datasets=["soroban"])
-    with pytest.raises(PluginError, match=r"needs the datasets calls, .* left out stall_orders, decode_failures"):
-        indexer.backfill("stall")
-    assert indexer.writer().rows("SELECT sold FROM stall_swaps") == [(1,)]
-    assert [str(each) for each in indexer.validate().problems] == [
-        "stall: missing 100-100: in stall_orders, stall_failures"
-    ]
-
-    indexer.ingest(source, datasets=["calls"])
-    assert indexer.backfill("stall").rows["stall_orders"] == 1
 
 
 @pytest.mark.parametrize("has_attempt", [False, True])

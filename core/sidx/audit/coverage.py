@@ -14,6 +14,7 @@ from sidx.lake import LAKE, lake_owners, partial_ledgers
 from sidx.lake.bounds import window
 from sidx.lake.tables import by_dataset, holding, not_in_source
 from sidx.projector import keeping, lookalikes
+from sidx.projector.absence import LeftOut, left_out, wholly_left_out
 from sidx.projector.lookalikes import Lookalike
 from sidx.projector.pending import TableState, table_states
 from sidx.projector.releases import active_releases, plan_for
@@ -96,7 +97,7 @@ class LakeCoverage:
 
 @dataclass(frozen=True)
 class PluginCoverage:
-    """A ledger is done when all of the plugin's tables have it, as it now follows from the lake."""
+    """A ledger is done when every table that is not left out there has it, as it now follows from the lake."""
 
     name: str
     done: Spans = field(default_factory=Spans)
@@ -108,6 +109,7 @@ class PluginCoverage:
     """Where the lake lacks something that this plugin needs."""
     known_from: int | None = None
     lookalikes: list[Lookalike] = field(default_factory=list)
+    left_out: list[LeftOut] = field(default_factory=list)
 
     @classmethod
     def of(cls, name: str, state: State | PluginError, window: Spans, bounds: Spans | None = None) -> Self:
@@ -116,8 +118,11 @@ class PluginCoverage:
         db, tables, (unread, known_from) = state.snapshot.db, table_states(state), keeping.unread(state)
         failures = _decoding_failures(db, tables, window)
         unfailed, faults = window - failures.spans, failure_problems(failures, name)
+        absences, idle = left_out(state, window), wholly_left_out(state)
+        # A table that was loaded without is a choice. A plugin that decodes nothing at all is not.
+        unloaded = idle & Spans.union(each.ledgers for each in absences if not each.is_unsourced)
         by_table = {
-            Kind.MISSING: {each.table.name: each.missing & unfailed for each in tables},
+            Kind.MISSING: {each.table.name: (each.missing | unloaded) & unfailed for each in tables},
             Kind.STALE: {each.table.name: each.stale & unfailed for each in tables},
         }
         if changed := [each.table.name for each in tables if not each.is_shown]:
@@ -126,8 +131,8 @@ class PluginCoverage:
         unread = unread if bounds is None else unread & bounds
         without_input = {Kind.UNREAD: unread, Kind.NOT_IN_SOURCE: state.not_in_source & window}
         without_input[Kind.UNSEARCHED] = unsearched(db, state.lake, state.plan)
-        done = reduce(and_, (each.done for each in tables), window)
-        return cls(name, done, by_table, faults, without_input, known_from, lookalikes.found(state))
+        done = reduce(and_, (each.done | each.left_out for each in tables), window - idle)
+        return cls(name, done, by_table, faults, without_input, known_from, lookalikes.found(state), absences)
 
     @property
     def lacking(self) -> dict[Kind, Spans]:
@@ -144,7 +149,12 @@ class PluginCoverage:
             for kind, spans in self.without_input.items()
             for each in problems_in(spans, kind, self.name, CAUSES[kind])
         ]
-        return undecoded + unfed + self.faults
+        unsourced = [
+            Problem(Kind.NOT_IN_SOURCE, self.name, span, f"in {', '.join(each.tables)}: {each.cause}")
+            for each in self.left_out
+            for span in (each.ledgers if each.is_unsourced else ())
+        ]
+        return undecoded + unfed + unsourced + self.faults
 
 
 def plugin_states(db: Store, registry: Registry) -> dict[str, Callable[[], State | PluginError]]:

@@ -28,6 +28,7 @@ class PluginStatus:
         return {
             "decoded": _ranges(self.coverage.done),
             **_ranges_by_kind(self.coverage.lacking),
+            "left_out": [each.as_json() for each in self.coverage.left_out],
             "lag_ledgers": self.lag_ledgers,
             "decode_failures": self.decode_failures,
             "notices": self.notices,

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from sidx.audit import files, integrity
@@ -12,6 +12,7 @@ from sidx.errors import DatabaseError, PluginError
 from sidx.lake import LAKE
 from sidx.lake.state import Lake
 from sidx.projector import StoredTable, stored_tables
+from sidx.projector.absence import LeftOut
 from sidx.projector.chunks import cut_into_chunks
 from sidx.projector.job import miscounted
 from sidx.projector.pending import pending
@@ -31,6 +32,8 @@ class Validation:
     ledgers: Spans
     plugins: list[str]
     problems: list[Problem]
+    left_out: dict[str, list[LeftOut]] = field(default_factory=dict)
+    """By plugin, the tables whose dataset was not loaded. They are not checked there, and are no problem."""
 
     @property
     def ok(self) -> bool:
@@ -42,6 +45,7 @@ class Validation:
             **span_json(extent(self.ledgers)),
             "plugins": self.plugins,
             "problems": [problem.as_json() for problem in self.problems],
+            "left_out": {plugin: [each.as_json() for each in found] for plugin, found in self.left_out.items()},
         }
 
 
@@ -61,8 +65,16 @@ def validate(
     problems += _checked(LAKE, "its rows", partial(integrity.lake_damage, db, lake.owners, lake.window))
     problems += _checked(LAKE, "the kept rows", partial(integrity.kept_damage, db, kept)) if kept else []
     problems += _checked(LAKE, "detached parts", partial(_detached, db))
-    for plugin, read in states.items():
-        problems += _checked(plugin, "its coverage", partial(_undecoded, db, registry, plugin, read, lake.held, bounds))
+    left_out: dict[str, list[LeftOut]] = {}
+
+    def undecoded(plugin: str) -> list[Problem]:
+        coverage = _coverage(db, registry, plugin, states[plugin], lake.held, bounds)
+        if unloaded := [each for each in coverage.left_out if not each.is_unsourced]:
+            left_out[plugin] = unloaded
+        return coverage.problems
+
+    for plugin in states:
+        problems += _checked(plugin, "its coverage", partial(undecoded, plugin))
     for table in tables:
         problems += _checked(
             table.plugin, table.name, partial(_damage, db, table, bounds if table.is_context else lake.window)
@@ -72,7 +84,7 @@ def validate(
     damaged = spans_of(problem for problem in problems if problem.subject == LAKE and problem.kind in DAMAGE)
     for plugin, read in plugin_states(db, registry).items() if db.engine.is_shared else states.items():
         problems += _checked(plugin, "its rows", partial(_miscounted, read, lake.window - damaged))
-    return Validation(lake.window, plugins, problems)
+    return Validation(lake.window, plugins, problems, left_out)
 
 
 def _checked(subject: str, what: str, check: Callable[[], list[Problem]]) -> list[Problem]:
@@ -93,12 +105,13 @@ def _detached(db: Store) -> list[Problem]:
     ]
 
 
-def _undecoded(db: Store, registry: Registry, plugin: str, read: _Read, window: Spans, bounds: Spans) -> list[Problem]:
-    problems = PluginCoverage.of(plugin, read(), window, bounds).problems
-    if window and any(each.span and each.span.last == window.last for each in problems) and _is_being_followed(db):
+def _coverage(db: Store, registry: Registry, plugin: str, read: _Read, window: Spans, bounds: Spans) -> PluginCoverage:
+    coverage = PluginCoverage.of(plugin, read(), window, bounds)
+    ends = [each.span.last for each in coverage.problems if each.span]
+    if window and window.last in ends and _is_being_followed(db):
         time.sleep(DECODING_SECONDS)
-        return PluginCoverage.of(plugin, plugin_states(db, registry).get(plugin, read)(), window, bounds).problems
-    return problems
+        return PluginCoverage.of(plugin, plugin_states(db, registry).get(plugin, read)(), window, bounds)
+    return coverage
 
 
 def _is_being_followed(db: Store) -> bool:

@@ -34,6 +34,7 @@ def status_lines(status: Status, unit: str) -> Iterator[str]:
 
 def validation_lines(found: Validation, unit: str) -> Iterator[str]:
     yield from map(str, found.problems)
+    yield from (f"{name}: {each.describe(unit)}" for name, tables in found.left_out.items() for each in tables)
     if found.ok:
         places = ", ".join(["the lake", *found.plugins])
         yield f"No gaps or damage in {ledger_ranges(found.ledgers, unit)}. Checked: {places}."
@@ -84,6 +85,7 @@ def _plugin_notes(name: str, plugin: PluginStatus, unit: str) -> Iterator[str]:
     if plugin.lag_ledgers:
         yield f"{name}: {counted(plugin.lag_ledgers, unit)} behind the lake"
     yield from _ranges(name, plugin.coverage.lacking, unit)
+    yield from (f"{name}: {each.describe(unit)}" for each in plugin.coverage.left_out)
     if reasons := ", ".join(f"{count:,} {reason}" for reason, count in plugin.decode_failures.items()):
         yield f"{name}: in decode_failures: {reasons}"
     yield from (f"{name}: {notice}" for notice in [*plugin.notices, *lookalike_lines(name, plugin.coverage.lookalikes)])

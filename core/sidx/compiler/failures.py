@@ -8,6 +8,7 @@ from sidx.compiler.plan import Plan, Target
 from sidx.compiler.reading import OUTCOME, Outcome, step_fits
 from sidx.language.rows import Ignored, is_computed
 from sidx.language.steps import BEFORE, BODY, Input, Language, Select, Step
+from sidx.ranges import Spans
 from sidx.ranges.positions import TOID
 from sidx_decoders.patterns import Cursor, Pattern
 from sidx_decoders.sql import query
@@ -19,21 +20,32 @@ _IS_STORAGE = name("_input").eq(Input.STORAGE.value)
 _REFUSALS = [outcome for outcome in Outcome if outcome > Outcome.NO_ROW]
 
 
-def failures_insert(scope: Scope, attempt: int, decoded: Mapping[Target, str]) -> str:
-    return compact(failures_statement(scope, attempt, decoded))
+def failures_insert(scope: Scope, attempt: int, decoded: Mapping[Target, str], excused: Mapping[Step, Spans]) -> str:
+    return compact(failures_statement(scope, attempt, decoded, excused))
 
 
-def failures_select(scope: Scope, decoded: Mapping[Target, str]) -> str:
-    return compact(failures_statement(scope, 0, decoded).rows)
+def failures_select(scope: Scope, decoded: Mapping[Target, str], excused: Mapping[Step, Spans]) -> str:
+    return compact(failures_statement(scope, 0, decoded, excused).rows)
 
 
-def failures_statement(scope: Scope, attempt: int, decoded: Mapping[Target, str]) -> Insert:
-    """`decoded` holds, for each table that may have rows, the condition that picks those made from the same scope."""
+def failures_statement(
+    scope: Scope, attempt: int, decoded: Mapping[Target, str], excused: Mapping[Step, Spans] = {}
+) -> Insert:
+    """`decoded` holds, for each table that may have rows, the condition that picks those made from the same scope.
+
+    `excused` holds the ledgers in which a step's table is left out, so that what fits it has not failed.
+    """
     plan, language = scope.plan, scope.plan.protocol.language
     settings = [_Setting.of(plan, step, keys) for step in plan.anchors if (keys := language.key_holder(step.data))]
     reads_storage = any(step.input is Input.STORAGE for step in plan.anchors)
     is_removal = all_of(_IS_STORAGE, BODY.eq("")) if reads_storage else FALSE
-    is_decoded = _is_claimed("decoded", decoded, min(_REFUSALS).value > OUTCOME)
+    is_decoded = any_of(
+        _is_claimed("decoded", decoded, min(_REFUSALS).value > OUTCOME),
+        *(
+            all_of(Raw(spans.sql_filter()), name("_input").eq(step.input.value), step_fits(plan, step))
+            for step, spans in excused.items()
+        ),
+    )
 
     def is_refused(label: str, outcomes: list[Outcome]) -> Expr:
         refusing = {

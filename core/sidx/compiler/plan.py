@@ -159,13 +159,16 @@ class Plan:
     def inputs(self) -> set[Input]:
         return {Input.EVENT} | {step.input for parser in self.protocol.parsers for step in parser.steps}
 
-    @cached_property
+    @property
     def datasets(self) -> frozenset[str]:
-        """The parts of the lake without which rows would be lost. An optional step only gives NULL."""
-        slots = [slot for parser in self.protocol.parsers for slot in parser.slots if not slot.is_optional]
-        return self.protocol.needs | {
-            self.protocol.language.datasets[step.input] for slot in slots for step in slot.steps
-        }
+        """The parts of the lake without which some table is left out."""
+        return self.protocol.needs.union(*map(self.datasets_of, self.protocol.tables))
+
+    def datasets_of(self, table: Table) -> frozenset[str]:
+        """Those without which the table would lose rows. An optional step only gives NULL."""
+        slots = [slot for parser in self.protocol.parsers if parser.table is table for slot in parser.slots]
+        datasets = self.protocol.language.datasets
+        return self.protocol.needs | {datasets[slot.steps[0].input] for slot in slots if not slot.is_optional}
 
     @cached_property
     def strangers(self) -> int:

@@ -18,6 +18,7 @@ from sidx.database.engine import CORES
 from sidx.errors import DatabaseError, DatabaseUnavailableError
 from sidx.lake.tables import not_in_source
 from sidx.language.steps import Input
+from sidx.projector.absence import excused
 from sidx.projector.chunks import Chunk
 from sidx.projector.pending import Work
 from sidx.projector.releases import run_for
@@ -103,7 +104,8 @@ class Job:
         counts, failures = self._count(due), self.plan.failures
         if failures in self.work and not self._is_accounted_for(counts):
             decoded = {target: self._decoded(target) for target in self._fed}
-            self.db.command(failures_insert(self._scope(failures), self.attempt, decoded), SETTINGS)
+            unread = excused(self.state, self.work[failures])
+            self.db.command(failures_insert(self._scope(failures), self.attempt, decoded, unread), SETTINGS)
         elif not self.db.engine.is_shared:
             return counts
         # A lagging replica would have hidden rows from that statement, which then listed their events as failures.
@@ -178,7 +180,8 @@ def miscounted(state: State, output: Output, chunk: Chunk) -> Spans:
     if isinstance(output, Target):
         decoded = Decoder(plan, output).parsed(scope, fed[output]) if output in fed else ""
     else:
-        decoded = failures_select(scope, {target: stored(target) for target in fed}) if chunk.watched(plan) else ""
+        tables, unread = {target: stored(target) for target in fed}, excused(state, chunk.spans)
+        decoded = failures_select(scope, tables, unread) if chunk.watched(plan) else ""
     signed = f"SELECT ledger, -1 AS _sign FROM {output.storage} WHERE {stored(output)}"
     signed += f" UNION ALL SELECT ledger, 1 FROM (\n{decoded}\n)" if decoded else ""
     uneven = f"SELECT ledger FROM ({signed}) GROUP BY ledger HAVING sum(_sign) != 0"

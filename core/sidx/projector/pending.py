@@ -29,6 +29,8 @@ class TableState:
     done: Spans
     missing: Spans
     stale: Spans
+    left_out: Spans
+    """Where it cannot be decoded, for want of a dataset."""
     is_shown: bool
     """Whether the views show this table, and not one of another definition."""
 
@@ -52,21 +54,13 @@ def table_states(state: State) -> list[TableState]:
             stored_table(state.plan, output),
             state.owners[output],
             done=(state.owners[output].spans & state.inputs(output).spans) - stale,
-            missing=state.inputs(output).spans - state.owners[output].spans,
+            missing=state.usable(output).spans - state.owners[output].spans,
             stale=stale,
+            left_out=state.lacking(output),
             is_shown=output.storage in shown,
         )
         for output, stale in stale_ledgers(state, state.owners).items()
     ]
-
-
-def left_out(state: State, window: Spans) -> dict[Output, Spans]:
-    """The outputs that cannot be decoded somewhere, because the lake was loaded without a dataset that they need."""
-    window -= state.lake.headers.dropped
-    lacking = {
-        output: (state.inputs(output).spans & window) - state.usable(output).spans for output in state.plan.outputs
-    }
-    return {output: spans for output, spans in lacking.items() if spans}
 
 
 def stale_ledgers(state: State, owners: Mapping[Output, Ownership]) -> Work:

@@ -13,7 +13,7 @@ from sidx.lake.state import Lake
 from sidx.lake.tables import not_in_source
 from sidx.projector.context import Contexts, Resolver
 from sidx.projector.releases import Release, active_releases
-from sidx.ranges import CommitLog, Ownership, Spans
+from sidx.ranges import Commit, CommitLog, Ownership, Spans
 from sidx.store import Store
 
 Value = TypeVar("Value")
@@ -53,17 +53,26 @@ class Needs:
     """Those without which rows would be lost. An optional step only gives NULL."""
     reads_kept: bool
     """Whether others rest on it, so that it is also decoded from what `--keep` has kept."""
+    named: frozenset[str] = frozenset()
+    """The protocol's `needs`. They only add events, so a table is decoded even if the source lacked them."""
 
     @classmethod
     def of(cls, plan: Plan, output: Output) -> "Needs":
-        """The failures are what no table accounts for, so they need all that any table does."""
-        parsers = output.parsers if isinstance(output, Target) else plan.protocol.parsers
-        slots = [slot for parser in parsers for slot in parser.slots]
-        kinds = {step.input for slot in slots for step in slot.steps} if isinstance(output, Target) else plan.inputs
-        datasets = plan.protocol.language.datasets
-        required = {datasets[step.input] for slot in slots if not slot.is_optional for step in slot.steps}
+        """What is ignored, and what fails, is worked out wherever any table can be decoded."""
+        kinds, shown = plan.inputs, plan.protocol.tables
+        if isinstance(output, Target):
+            kinds = {step.input for parser in output.parsers for step in parser.steps}
+            shown = [output.table] if output.table in shown else shown
+        required = [plan.datasets_of(table) for table in shown]
+        datasets = frozenset.intersection(*required) if required else plan.protocol.needs
         tables = tuple(plan.vocabulary.inputs[kind].table for kind in sorted(kinds))
-        return cls(tables, plan.protocol.needs | required, output in plan.context_targets)
+        return cls(tables, datasets, output in plan.context_targets, plan.protocol.needs)
+
+    def absent(self, commit: Commit) -> frozenset[str]:
+        """The datasets that the lake's commit lacks. An event file is taken for what it is."""
+        if commit.is_excerpt:
+            return frozenset()
+        return self.datasets - (commit.parts - (not_in_source(commit) - self.named))
 
 
 class Tracker:
@@ -113,11 +122,13 @@ class State:
         return self.snapshot.once((needs.tables, needs.reads_kept), lambda: lake.inputs(needs.tables))
 
     def usable(self, output: Output) -> Ownership:
-        """Those of `inputs` that have the datasets that it needs. An event file is taken for what it is."""
+        """Those of `inputs` that have the datasets that it needs."""
         needs, inputs = self.tracker.needs[output], self.inputs(output)
-        return self.snapshot.once(
-            needs, lambda: inputs.where(lambda commit: commit.is_excerpt or needs.datasets <= commit.parts)
-        )
+        return self.snapshot.once(needs, lambda: inputs.where(lambda commit: not needs.absent(commit)))
+
+    def lacking(self, output: Output) -> Spans:
+        """The other ledgers of `inputs`, in which it is left out."""
+        return self.inputs(output).spans - self.usable(output).spans
 
     @cached_property
     def not_in_source(self) -> Spans:

@@ -1,0 +1,71 @@
+"""A table whose dataset is absent is left out by name, and the rest of its plugin decodes."""
+
+import json
+
+import pytest
+
+from sidx import I128, Contracts, Protocol, Row, Sequence
+from sidx.live import Monitor
+from sidx.testing import builders as b
+from tests.operations.histories import POOL, swap
+from tests.operations.test_missing_is_said import registry_of
+
+
+class Swap(Row, table="stall_swaps"):
+    sold = I128()
+
+
+class Order(Row, table="stall_orders"):
+    limit = I128()
+
+
+pool = Contracts("pool", pubnet=[POOL])
+STALL = Protocol(
+    "stall",
+    parsers=[
+        pool.event("swap", data=[Swap.sold, I128]),
+        Sequence(pool.event("order"), pool.call("order", Order.limit)),
+    ],
+)
+LEFT_OUT = "stall: left out stall_orders in ledgers 100: the dataset calls was not loaded"
+
+
+@pytest.fixture
+def source(workdir, monkeypatch):
+    monkeypatch.setattr("sidx.indexer.Indexer.registry", registry_of(STALL))
+    chain = b.Chain(first=100)
+    order = b.transaction(b.call(POOL, "order", 7), b.event(POOL, "order"))
+    chain.add(swap(POOL, 1), order, b.event(POOL, "order"), b.event(POOL, "other"))
+    chain.add(swap(POOL, 2))
+    return b.write_lake(workdir / "source", chain)
+
+
+def test_every_command_names_it_and_none_fails(sidx, source):
+    sidx("ingest", source, "--to", "100", "--datasets", "soroban")
+    assert LEFT_OUT in sidx("plugin", "backfill", "stall").stderr
+    assert LEFT_OUT in sidx("validate").stdout
+    assert LEFT_OUT in (status := sidx("status").stdout)
+    assert "behind" not in status
+    [named] = json.loads(sidx("status", "--json").stdout)["plugins"]["stall"]["left_out"]
+    assert (named["tables"], named["ranges"]) == (["stall_orders"], [{"first": 100, "last": 100}])
+    assert sidx.rows("SELECT sold FROM stall_swaps") == [("1",)]
+    assert sidx.rows("SELECT reason FROM decode_failures") == [("unknown_event",)]
+    assert sidx.rows("SELECT table FROM complete_through WHERE table LIKE 'stall%' AND ledger") == [("stall_swaps",)]
+
+    sidx("ingest", source, "--to", "100", "--datasets", "calls")
+    assert "stall: missing 100-100: in stall_orders" in sidx("validate", code=1).stdout
+    assert "left out" not in sidx("plugin", "backfill", "stall").stderr
+    assert sidx.rows("SELECT limit FROM stall_orders") == [("7",)]
+    assert sidx.rows("SELECT reason FROM decode_failures ORDER BY 1") == [("broken_sequence",), ("unknown_event",)]
+
+
+def test_a_follower_says_so_once_and_stays_healthy(source, indexer, caplog):
+    indexer.follow(source, 100, 101, plugins=["stall"], datasets=["soroban"], monitor=(monitor := Monitor()))
+    assert (caplog.text.count("left out stall_orders"), monitor.problems()) == (1, {})
+    assert indexer.writer().rows("SELECT sold FROM stall_swaps ORDER BY sold") == [(1,), (2,)]
+
+
+def test_a_plugin_with_no_table_left_is_a_problem(sidx, source):
+    sidx("ingest", source, "--datasets", "storage")
+    assert "needs the datasets calls,soroban" in sidx("plugin", "backfill", "stall", code=1).stderr
+    assert "stall: missing 100-101\n" in sidx("validate", code=1).stdout
