@@ -109,6 +109,8 @@ def _tell(name: str, report: "BackfillReport | SidxError", unit: str) -> bool:
     if report.not_in_source:
         lacking = ledger_ranges(report.not_in_source, unit)
         log.warning("%s lacks the rows of classic and fee events in %s: they were not in the source", name, lacking)
+    for each in report.left_out:
+        log.warning("%s: %s", name, each.describe(unit))
     if report.failures:
         log.warning("%s could not decode %s: see the view decode_failures", name, counted(report.failures, "event"))
     if not report.is_shown:

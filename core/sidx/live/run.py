@@ -89,6 +89,7 @@ class Worker:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._writer = LakeWriter(run.db, run.datasets or None, run.stop)
+        self._told: set[object] = set()
         self._rewinder = Rewinder(run.db, run.source)
         self.projectors = {protocol.name: Projector(run.db, protocol) for protocol in run.protocols}
         self.plans = [projector.plan for projector in self.projectors.values()]
@@ -120,8 +121,12 @@ class Worker:
         with self._isolating(plugin):
             report = self.projectors[plugin].catch_up(within, round=round)
             self._run.faults.pop(plugin, None)
-            if report.left_out:
-                self._run.monitor.failed(f"plugin {plugin}", report.left_out)
+            for each in report.left_out:
+                if (each.tables, each.cause) not in self._told:
+                    self._told.add((each.tables, each.cause))
+                    log.warning("%s: %s", plugin, each.describe(self._run.db.chain.unit))
+            if report.refusal:
+                self._run.monitor.failed(f"plugin {plugin}", report.refusal)
             else:
                 self._run.monitor.succeeded(f"plugin {plugin}")
             return report.ledgers

@@ -9,18 +9,19 @@ from functools import cached_property, partial
 from itertools import groupby
 
 from sidx.compiler.decoding import Decoder
-from sidx.compiler.plan import Output, Plan, Target
+from sidx.compiler.plan import Plan, Target
 from sidx.compiler.schema import SHARED_VIEWS, view_ddl
 from sidx.errors import DatabaseError, DatabaseUnavailableError, PluginError, PluginPausedError
 from sidx.lake.state import Lake
 from sidx.lake.tables import partial_ledgers
 from sidx.language import Protocol
 from sidx.language.rows import Table, table_of
-from sidx.projector import lookalikes, rebuilds, releases
+from sidx.projector import absence, lookalikes, rebuilds, releases
+from sidx.projector.absence import LeftOut
 from sidx.projector.chunks import Chunk, cut_into_chunks
 from sidx.projector.job import Counts, Job
 from sidx.projector.lookalikes import Lookalike
-from sidx.projector.pending import TableState, Work, left_out, pending, table_states, unaffected_commits
+from sidx.projector.pending import TableState, Work, pending, table_states, unaffected_commits
 from sidx.projector.releases import Release
 from sidx.projector.state import Snapshot, State, Tracker
 from sidx.ranges import (
@@ -56,8 +57,10 @@ class BackfillReport:
     """A plugin of views alone decodes nothing. Its commits only record where the lake has what it needs."""
     is_shown: bool = True
     """False while a changed table has not caught up with the one that its view still shows."""
-    left_out: str = ""
-    """Which tables could not be decoded for want of a dataset, if any."""
+    left_out: list[LeftOut] = field(default_factory=list)
+    """The tables that could not be decoded for want of a dataset."""
+    refusal: str = ""
+    """Why no table at all could be, in some ledgers."""
     not_in_source: Spans = field(default_factory=Spans)
     """The ledgers within the bounds whose source lacked a dataset that the plugin needs."""
     not_in_lake: Spans = field(default_factory=Spans)
@@ -110,8 +113,8 @@ class Projector:
         """Decode what is missing or stale, and clean up. `force` also accepts changed tables that lose rows."""
         try:
             report = self.catch_up(span, force, progress, may_lose_rows=force)
-            if report.left_out:
-                raise PluginError(report.left_out)
+            if report.refusal:
+                raise PluginError(report.refusal)
         except DatabaseUnavailableError:
             raise
         except (PluginError, DatabaseError):
@@ -152,7 +155,8 @@ class Projector:
         if self._shown != self._release:
             round.commit(at_once=True)
             report.is_shown = self._switch_if_caught_up(may_lose_rows)
-        report.not_in_source, report.left_out = state.not_in_source & window, _explain(state, left_out(state, window))
+        report.not_in_source, report.left_out = state.not_in_source & window, absence.left_out(state, window)
+        report.refusal = absence.refusal(state, report.left_out)
         return report
 
     def audit(self) -> list[TableState]:
@@ -215,7 +219,8 @@ class Projector:
         state = self.tracker.read()
         covered = {table.name: state.snapshot.lines[table.dataset].spans for table in self._shown.tables}
         rebuilt = [each for each in table_states(state) if not each.is_shown]
-        if any(covered.get(each.table.name, Spans()) & (each.missing | each.stale) for each in rebuilt):
+        undone = {each.table.name: each.missing | each.stale | each.left_out for each in rebuilt}
+        if any(covered.get(name, Spans()) & spans for name, spans in undone.items()):
             return False
         if not may_lose_rows:
             rebuilds.require_no_loss(state, self._shown)
@@ -340,24 +345,6 @@ class Projector:
                 report.failures += shown
             elif output.table in self.plan.protocol.tables:
                 report.rows[output.name] = report.rows.get(output.name, 0) + shown
-
-
-def _explain(state: State, lacking: dict[Output, Spans]) -> str:
-    if not lacking:
-        return ""
-    absent = {
-        dataset
-        for output, spans in lacking.items()
-        for _, commit in state.inputs(output).within(spans)
-        for dataset in state.tracker.needs[output].datasets - commit.parts
-    }
-    names = ", ".join(output.name if isinstance(output, Target) else "decode_failures" for output in lacking)
-    outcome = f"it has left out {names}" if state.plan.targets else "its views lack rows"
-    return (
-        f"the plugin {state.plan.protocol.name} needs the datasets {','.join(sorted(absent))}, which "
-        f"{state.snapshot.db.chain.unit}s {Spans.union(lacking.values())} were loaded without, "
-        f"so {outcome} there. Ingest them again with these among --datasets"
-    )
 
 
 def _named(span: Span | None, held: Spans) -> Spans:
