@@ -120,6 +120,7 @@ class Resolver:
         self._discovered: dict[tuple[str, Column], _Tailed[Discovery, None]] = {}
         self._answered: dict[str, _Tailed[str, str]] = {}
         self._code_owners = Ownership()
+        self._code_bases: list[Ownership] = []
         self._running: dict[str, Member] = {}
         self._histories: dict[str, CodeHistory] = {}
         self._sources: list[object] = []
@@ -150,8 +151,8 @@ class Resolver:
         if not (roles := [role for role in self._roles.values() if role.wasm]):
             return
         code = self._db.chain.code
-        owners = lake.inputs(code.tables)
-        news = self._news(lake, owners.beyond(self._code_owners), shared_rows)
+        owners, bases = lake.inputs(code.tables), [lake.base_owners(table) for table in code.tables]
+        news = self._news(lake, owners.beyond(self._code_owners), shared_rows) if bases == self._code_bases else None
         if news is None:
             self._histories = {}
             self._running = {
@@ -164,7 +165,7 @@ class Resolver:
             del self._histories[contract]
         if news != set():
             self._sources = []
-        self._code_owners = owners
+        self._code_owners, self._code_bases = owners, bases
 
     def _news(self, lake: Lake, added: Ownership | None, shared_rows: Rows) -> set[str] | None:
         """The members of whose code the added ledgers tell something new. None if that may be any contract."""

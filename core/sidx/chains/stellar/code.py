@@ -1,6 +1,6 @@
 """Which WASM a contract ran at each position, as far as the lake can prove it."""
 
-from bisect import bisect_right
+from bisect import bisect_right, insort
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby, pairwise
@@ -10,9 +10,10 @@ from sidx.chain import CodeHistory
 from sidx.chains.stellar.datasets import calls, events, versions
 from sidx.database import quote, quote_all
 from sidx.lake.state import Lake
-from sidx.ranges import Spans, changes_in
+from sidx.ranges import Span, Spans, changes_in
 from sidx.ranges.positions import TOID, ledger_of, toid_of
 from sidx.store import Store
+from sidx.store.tables import base_name
 from sidx_decoders.sql.render import expression
 from sidx_decoders.stellar import strkey
 
@@ -45,6 +46,8 @@ class _Sighting(NamedTuple):
     after: bytes
     upgrades: tuple[tuple[int, bytes, bytes], ...] = ()
     """The event index, old and new executable of each `executable_update`."""
+    checkpoint: int = 0
+    """If a snapshot shows it and not an operation, that snapshot's ledger. Nothing changed it until that had closed."""
 
     @property
     def first(self) -> bytes:
@@ -71,7 +74,7 @@ def code_history(db: Store, lake: Lake, contracts: Iterable[str]) -> dict[str, C
 
     A sighting holds forwards and backwards through unbroken complete ledgers, and never across a gap. A call that is
     under way finishes on the old code and later calls run the new, so after an upgrade the rest of its operation may be
-    the work of either.
+    the work of either. A snapshot bridges the gaps between an instance's last change and the checkpoint.
     """
     lake = lake.with_kept()
     own = {contract: seen for (contract, _), seen in _sightings(db, lake, contracts, tagged=False).items()}
@@ -95,9 +98,10 @@ def contracts_running(db: Store, lake: Lake, hashes: Iterable[str]) -> set[str]:
         return set()
     executables = quote_all(_WASM + bytes.fromhex(each) for each in wanted)
     held = "contract_id, arrayJoin([previous_executable, executable]) AS held"
+    seen = [lake.with_kept().select(VERSIONS, held, "tag IS NULL"), *_in_snapshot(lake, held, "tag IS NULL")]
     rows = db.rows(
         f"SELECT contract_id, max(held IN {executables}) AS runs_it "
-        f"FROM ({lake.with_kept().select(VERSIONS, held, 'tag IS NULL')}) GROUP BY contract_id "
+        f"FROM ({' UNION ALL '.join(seen)}) GROUP BY contract_id "
         f"HAVING runs_it OR max(startsWith(held, {quote(_CONTRACT_REFERENCE)}))"
     )
     followers = wasm_history(db, lake, [contract for contract, runs_it in rows if not runs_it])
@@ -117,7 +121,9 @@ class _Tags:
 
     def __init__(self, sightings: Mapping[Subject, list[_Sighting]], lake: Lake) -> None:
         self.steps = defaultdict(list, {subject: _steps(seen, lake) for subject, seen in sightings.items()})
-        self.writes = defaultdict(list, {subject: [each.toid for each in seen] for subject, seen in sightings.items()})
+        self.writes = defaultdict(
+            list, {subject: [each.toid for each in seen if not each.checkpoint] for subject, seen in sightings.items()}
+        )
 
     def hash_of(self, executable: bytes, toid: int) -> str | None:
         if subject := _referenced(executable):
@@ -178,16 +184,16 @@ class _Code:
 
 def _sightings(db: Store, lake: Lake, contracts: Iterable[str], tagged: bool) -> dict[Subject, list[_Sighting]]:
     """Each subject's changes, every write to a tag, and the first sighting in each run of complete ledgers."""
-    if not lake.readable or not (chosen := set(contracts)):
+    if not (lake.readable or lake.base_owners(VERSIONS)) or not (chosen := set(contracts)):
         return {}
     # So many are cheaper to pick from the result than to spell out.
     is_chosen = f"contract_id IN {quote_all(sorted(chosen))}" if len(chosen) <= _MOST_NAMED else "1"
     columns = f"contract_id, tag, ledger, {_TOID} AS toid, previous_executable AS old, executable AS new"
     starts = [0, *(run.first for run in lake.readable.complete)]
     changed = "toid" if tagged else "if(old = new, 0, toid)"
+    is_subject = f"{is_chosen} AND isNotNull(tag) = {int(tagged)}"
     query = (
-        "SELECT contract_id, tag, min(toid), -1, old, new "
-        f"FROM ({lake.select(VERSIONS, columns, f'{is_chosen} AND isNotNull(tag) = {int(tagged)}')}) "
+        f"SELECT contract_id, tag, min(toid), -1, old, new FROM ({lake.select(VERSIONS, columns, is_subject)}) "
         f"GROUP BY contract_id, tag, roundDown(ledger, {starts}), old, new, {changed}"
     )
     if not tagged:
@@ -197,10 +203,31 @@ def _sightings(db: Store, lake: Lake, contracts: Iterable[str], tagged: bool) ->
     for contract, tag, toid, *row in db.rows(query, binary=True):
         if contract.decode() in chosen:
             operations[contract.decode(), tag][toid].append(tuple(row))
-    return {
+    found = {
         subject: [_sighting(toid, sorted(rows)) for toid, rows in sorted(by_toid.items())]
         for subject, by_toid in operations.items()
     }
+    for subject, sighting in _snapshot_sightings(db, lake, is_subject):
+        if subject[0] in chosen:
+            insort(found.setdefault(subject, []), sighting)
+    return found
+
+
+def _in_snapshot(lake: Lake, columns: str, condition: str) -> list[str]:
+    """A query of the instances and tags at the checkpoint, if there is a snapshot."""
+    owners = lake.base_owners(VERSIONS)
+    return [f"SELECT {columns} FROM {base_name(VERSIONS)} WHERE {owners.sql_filter()} AND {condition}"] * bool(owners)
+
+
+def _snapshot_sightings(db: Store, lake: Lake, condition: str) -> Iterator[tuple[Subject, _Sighting]]:
+    """Each stands after the ledger of its last change, since the snapshot does not say in which operation that was."""
+    for query in _in_snapshot(lake, "contract_id, tag, ledger, executable", condition):
+        checkpoint = lake.base_owners(VERSIONS).spans.last
+        # All that are older than the lake then have one history, which statements spell out once.
+        earliest = min(lake.readable.spans.first, checkpoint + 1) if lake.readable else checkpoint + 1
+        for contract, tag, changed, executable in db.rows(query, binary=True):
+            toid = toid_of(max(changed + 1, earliest))
+            yield (contract.decode(), tag), _Sighting(toid, executable, executable, checkpoint=checkpoint)
 
 
 def _sighting(toid: int, rows: list[tuple[int, bytes, bytes]]) -> _Sighting:
@@ -213,10 +240,14 @@ def _sighting(toid: int, rows: list[tuple[int, bytes, bytes]]) -> _Sighting:
 
 
 def _steps(sightings: list[_Sighting], lake: Lake) -> _Steps:
-    return changes_in(_each_step(sightings, lake.readable.complete, lake.readable.spans.last), b"")
+    last_ledger = lake.readable.spans.last if lake.readable else 0
+    return changes_in(_each_step(sightings, lake.readable.complete, last_ledger), b"")
 
 
 def _each_step(sightings: list[_Sighting], complete: Spans, last_ledger: int) -> Iterator[tuple[int, bytes]]:
+    for each in sightings:
+        if each.checkpoint >= ledger_of(each.toid):
+            complete |= Spans([Span(ledger_of(each.toid), each.checkpoint)])
     for run, group in groupby(sightings, key=lambda sighting: complete.around(ledger_of(sighting.toid))):
         in_run = list(group)
         if run:
@@ -224,10 +255,11 @@ def _each_step(sightings: list[_Sighting], complete: Spans, last_ledger: int) ->
         for sighting in in_run:
             yield sighting.toid, sighting.first
             yield sighting.toid + 1, sighting.after
-            if not run:  # An event file may lack the next upgrade.
+            if not run and sighting.checkpoint < last_ledger:  # An event file may lack the next upgrade.
                 yield sighting.toid + 2, b""
         if run and run.last < last_ledger:
-            yield toid_of(run.last + 1), b""
+            # The base of state is decoded with the code at the start of the ledger after its checkpoint.
+            yield toid_of(run.last + 1) + any(each.checkpoint == run.last for each in in_run), b""
 
 
 def _top_level_calls(db: Store, lake: Lake, operations: Mapping[str, Iterable[int]]) -> dict[str, set[int]]:
