@@ -5,10 +5,13 @@ from functools import cache
 
 from sidx.compiler.exact import ARITHMETIC
 from sidx.compiler.plan import Plan
+from sidx.database.reading import QUOTED
 from sidx.naming import POSITION_COLUMNS
-from sidx_decoders.sql.expr import Expr, name
+from sidx_decoders.sql.expr import Expr, Function, name
 from sidx_decoders.sql.query import Raw, Select
 from sidx_templates import render
+
+_CALL = re.compile(QUOTED + r'|"[^"]*"|--[^\n]*|/\*.*?\*/|\b(\w+)(?=\s*\()', re.DOTALL)
 
 
 def helpers_in(sql: str, plan: Plan) -> dict[str, Expr]:
@@ -16,6 +19,14 @@ def helpers_in(sql: str, plan: Plan) -> dict[str, Expr]:
     words = set(re.findall(r"\w+", sql))
     helpers = {label: build() for label, build in plan.vocabulary.helpers.items() if label in words}
     return helpers | {word: _arithmetic(word) for word in sorted(words) if ARITHMETIC.fullmatch(word)}
+
+
+def with_private_helpers(sql: str, plan: Plan) -> tuple[str, dict[str, Expr]]:
+    """A view's SQL and its helpers, with `_` before their names. CREATE VIEW would take a server's function instead."""
+    helpers = helpers_in(sql, plan)
+    private = {label: f"_{label}" for label in plan.vocabulary.helpers if isinstance(helpers.get(label), Function)}
+    renamed = _CALL.sub(lambda found: private.get(found[1], found[0]), sql)
+    return renamed, {private.get(label, label): helper for label, helper in helpers.items()}
 
 
 def row_helpers_in(sql: str, plan: Plan) -> dict[str, Expr]:

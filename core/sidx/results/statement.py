@@ -14,14 +14,18 @@ from more_itertools import constrained_batches
 from sidx.database import Database
 from sidx.database.engine import WHOLE_RESULT
 from sidx.database.reading import QUOTED, reading_statement, without_quoted
-from sidx.errors import QueryError
+from sidx.errors import DatabaseError, QueryError
 from sidx.results.columns import Column, Expression, cast, columns_of
+from sidx.store import Store
+from sidx.store.helpers import with_helpers
 
 PLACEHOLDER = re.compile(QUOTED + r"|\{(\w+):([^{}]+)\}")
 SUBQUERY = re.compile(r"\(|(SELECT|WITH)\b")
 SUMMARY_ROWS = re.compile(r"\bWITH TOTALS\b|\bSETTINGS .*\bextremes = ")
 LAST_SETTINGS = re.compile(r"\nSETTINGS .*\Z")
 TIME_ZONE = re.compile(r"\bsession_timezone = ('[^']+')")
+QUOTED_HELPERS = re.compile(r"\.? (In scope|while executing) .*\b_argument_0\b.*?(?=\. Maybe you meant|\Z)", re.DOTALL)
+"""An error quotes the statement, in which the helpers fill pages."""
 
 NULL_TEXT = "ᴺᵁᴸᴸ"
 LITERAL_BYTES = 100_000
@@ -37,12 +41,12 @@ class Statement:
     parameters: Mapping[str, str]
 
     @staticmethod
-    def prepare(db: Database, sql: str, parameters: Mapping[str, Any]) -> "Statement":
+    def prepare(db: Store, sql: str, parameters: Mapping[str, Any]) -> "Statement":
         text = reading_statement(db, sql)
         if not TIME_ZONE.search(text):
             text = PLACEHOLDER.sub(_in_utc, text)
         is_plain = SUBQUERY.match(text) and not SUMMARY_ROWS.search(without_quoted(text))
-        return (Statement if is_plain else WholeStatement)(db, text, _bind(text, parameters))
+        return (Statement if is_plain else WholeStatement)(db, with_helpers(db, text), _bind(text, parameters))
 
     @cached_property
     def columns(self) -> list[Column]:
@@ -85,7 +89,11 @@ class Statement:
         return (json.loads(line.decode(errors="surrogateescape")) for line in lines)
 
     def _run(self, sql: str, wire_format: str, **settings: Any) -> Iterator[bytes]:
-        return self.db.stream(sql, wire_format, self.parameters, settings)
+        try:
+            yield from self.db.stream(sql, wire_format, self.parameters, settings)
+        except DatabaseError as error:
+            error.args = (QUOTED_HELPERS.sub("", str(error)),)
+            raise
 
 
 class WholeStatement(Statement):

@@ -8,8 +8,10 @@ from sidx.database import FORMAT_VERSION, quote
 from sidx.database.embedded import Embedded
 from sidx.database.engine import Engine
 from sidx.database.format import known_format
+from sidx.database.server import Server
 from sidx.errors import FOREIGN_DATABASE, DatabaseError, DatabaseMissingError
 from sidx.ranges import CommitLog, drop_table
+from sidx.store.helpers import share_helpers
 from sidx.store.migrations import STEPS
 from sidx.store.schema import LAST_TABLE, LAST_VIEW, create_lake_tables, create_schema, table_names
 from sidx.store.store import Store
@@ -60,6 +62,8 @@ def _bind(db: Store, chain_of: ChainOf, network: str | None) -> None:
         if any(CommitLog(db).read().values()):
             raise _other_network(db, network)
         _rebind(db, chain_of(network), network)
+    if isinstance(db.engine, Server) and not db.read_only:
+        share_helpers(db, f"(SELECT network FROM {BINDING})")
 
 
 def _rebind(db: Store, chain: Chain, network: str) -> None:

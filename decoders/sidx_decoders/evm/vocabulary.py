@@ -13,12 +13,12 @@ from sidx_decoders.sql.vocabulary import InputTable, Vocabulary
 @cache
 def vocabulary(event: int, top_level_call: int, invocation: int) -> Vocabulary:
     """The arguments are the numbers of the three kinds of input."""
-    helpers: dict[str, Callable[[], Expr]] = {
-        f"abi_{abi_type}": partial(_helper, abi_type)
-        for abi_type in ("address", "bool", "bytes32", "int256", "uint256")
-    }
     inputs = {event: _logs(), top_level_call: _transactions(), invocation: _traces()}
-    return Vocabulary(inputs, helpers, _shorthands, _as_unhexed)
+    return Vocabulary(inputs, helpers(), _shorthands, _as_unhexed)
+
+
+def helpers() -> dict[str, Callable[[], Expr]]:
+    return {f"abi_{each}": partial(_helper, each) for each in ("address", "bool", "bytes32", "int256", "uint256")}
 
 
 def _columns(count: Expr, topics: list[Expr], body: Expr, returned: Expr) -> dict[str, Expr]:

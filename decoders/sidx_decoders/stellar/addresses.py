@@ -7,6 +7,7 @@ from sidx_decoders.sql.expr import Constant, Expr, Operand, array_fold, array_ma
 from sidx_decoders.stellar import strkey
 from sidx_decoders.stellar.strkey import ACCOUNT, ADDRESS_KINDS, CONTRACT, AddressKind
 
+_CONTRACT_ID_ENVELOPE = (8).to_bytes(4, "big")
 _MUXED_SIZE = 44
 """Only the addresses that hold an 8-byte id are so long."""
 
@@ -76,11 +77,11 @@ def address_xdr(address: Expr) -> Expr:
     return call("concat", kind, address_key(address))
 
 
-def contract_address(deployer: Expr, salt: Expr, passphrase: str) -> Expr:
+def contract_address(deployer: Expr, salt: Expr, passphrase: str | Expr) -> Expr:
     return _contract(passphrase, lift(bytes(4)), address_xdr(deployer), salt)
 
 
-def asset_contract(asset: Expr, passphrase: str) -> Expr:
+def asset_contract(asset: Expr, passphrase: str | Expr) -> Expr:
     """The contract of `native` or `CODE:ISSUER`; NULL for any other text."""
     asset = call("toLowCardinality", asset)  # Assets are few, and each is then checked and decoded once in a block.
     code, issuer = call("left", asset, -57), call("right", asset, 56)
@@ -92,6 +93,12 @@ def asset_contract(asset: Expr, passphrase: str) -> Expr:
     return choose([(call("or", asset.eq("native"), is_issued), contract)], None)
 
 
-def _contract(passphrase: str, *preimage: Expr) -> Expr:
-    digest = call("SHA256", call("concat", strkey.contract_preimage_prefix(passphrase), *preimage))
+def network_id(passphrase: str | Expr) -> Expr:
+    if isinstance(passphrase, str):
+        return lift(strkey.network_id(passphrase))
+    return call("concat", call("SHA256", passphrase), "")  # As a String.
+
+
+def _contract(passphrase: str | Expr, *preimage: Expr) -> Expr:
+    digest = call("SHA256", call("concat", _CONTRACT_ID_ENVELOPE, network_id(passphrase), *preimage))
     return _checksummed(CONTRACT.prefix, _prefix_number(CONTRACT), digest)

@@ -24,8 +24,9 @@ from sidx_decoders.sql.expr import (
 )
 from sidx_decoders.sql.query import passed_on
 from sidx_decoders.sql.vocabulary import InputTable, Vocabulary
-from sidx_decoders.stellar import addresses, strkey
+from sidx_decoders.stellar import addresses
 from sidx_decoders.stellar.scval import columns
+from sidx_decoders.stellar.scval.as_json import as_json
 from sidx_decoders.stellar.scval.containers import Each
 from sidx_decoders.stellar.scval.lists import split_entries
 from sidx_decoders.stellar.scval.skip import address_size, split_values, value_ends, value_size
@@ -40,16 +41,23 @@ _OTHER_SCALARS += [columns.Bytes(), columns.String(), columns.Symbol(), columns.
 
 @cache
 def vocabulary(passphrase: str) -> Vocabulary:
+    return Vocabulary(dict(enumerate(_inputs())), helpers(passphrase), _shorthands, _as_symbol)
+
+
+@cache
+def helpers(passphrase: str | Expr) -> dict[str, Callable[[], Expr]]:
     functions: dict[str, Callable[..., Expr]] = {
         "contract_address": lambda deployer, salt: addresses.contract_address(deployer, salt, passphrase),
         "asset_contract": lambda asset: addresses.asset_contract(asset, passphrase),
         "scval_field": _field,
+        "scval_json": lambda xdr: array_map(as_json, call("array", xdr)).at(1),
         **{f"scval_{type(each).__name__.lower()}": _scalar(each) for each in [*_INTEGERS, *_OTHER_SCALARS]},
     }
-    helpers: dict[str, Callable[[], Expr]] = {label: partial(_helper, each) for label, each in functions.items()}
-    helpers["scval_items"] = partial(_helper, _items, keeps_null=False)
-    helpers["network_id"] = lambda: lift(strkey.network_id(passphrase))
-    return Vocabulary(dict(enumerate(_inputs())), helpers, _shorthands, _as_symbol)
+    return {
+        **{label: partial(_helper, each) for label, each in functions.items()},
+        "scval_items": partial(_helper, _items, keeps_null=False),
+        "network_id": partial(addresses.network_id, passphrase),
+    }
 
 
 def _inputs() -> list[InputTable]:

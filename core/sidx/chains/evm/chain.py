@@ -1,5 +1,7 @@
 """An EVM chain, as the core sees it."""
 
+from importlib import import_module
+
 from sidx.chain import Chain, declared_in
 from sidx.chains.evm import datasets, reading
 from sidx.chains.evm.datasets import logs
@@ -28,6 +30,7 @@ EVM = Chain(
     timeline=reading.timeline,
     can_search=True,
     naming=NAMING,
+    sql_helpers=lambda _: import_module("sidx_decoders.evm.vocabulary").helpers(),
     is_contract=lambda address: address.startswith("0x"),
     token_topics=frozenset(map(bytes.fromhex, _TOKEN_TOPICS)),
 )

@@ -1,5 +1,7 @@
 """Stellar, as the core sees it."""
 
+from importlib import import_module
+
 from sidx.chain import Chain, Code
 from sidx.chains.stellar import code, excerpts, scanning
 from sidx.chains.stellar.datasets import calls, declared, events, versions
@@ -27,6 +29,7 @@ STELLAR = Chain(
     import_files=excerpts.import_excerpts,
     timeline=scanning.timeline,
     code=Code(_CODE_TABLES, code.code_history, code.contracts_running, code.news_sql),
+    sql_helpers=lambda network: import_module("sidx_decoders.stellar.vocabulary").helpers(network),
     is_contract=lambda address: address.startswith(strkey.CONTRACT.letter),
     token_topics=frozenset(
         b"\0\0\0\x0f" + len(word).to_bytes(4) + word + bytes(-len(word) % 4) for word in _TOKEN_EVENTS.split()

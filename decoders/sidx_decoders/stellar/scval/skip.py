@@ -4,6 +4,8 @@ A *token* is a value's own words, without those of its children. Every word is r
 names the word after that token. Following those links from the first word gives the true tokens.
 """
 
+from collections.abc import Iterable
+
 from sidx_decoders.patterns import Cursor
 from sidx_decoders.sql.expr import (
     Call,
@@ -26,6 +28,8 @@ from sidx_decoders.stellar.scval.wire import Tag, padded
 from sidx_decoders.stellar.strkey import ADDRESS_KINDS
 
 _TOO_LONG = 2**34
+_USUAL_WORDS = 17
+"""Of text or bytes: enough for a signature."""
 _PAYLOAD_WORDS = {
     0: [Tag.VOID, Tag.INSTANCE_KEY],
     1: [Tag.BOOL, Tag.U32, Tag.I32],
@@ -35,7 +39,7 @@ _PAYLOAD_WORDS = {
 }
 _FIXED_WORDS = {tag.value: 1 + count for count, tags in _PAYLOAD_WORDS.items() for tag in tags}
 _ADDRESS_WORDS = [each.key_offset // 4 + 8 for each in ADDRESS_KINDS]
-_CONTAINERS = [Tag.VEC.value, Tag.MAP.value, Tag.INSTANCE.value]
+CONTAINERS = [Tag.VEC.value, Tag.MAP.value, Tag.INSTANCE.value]
 _COUNTED = [Tag.BYTES.value, Tag.STRING.value, Tag.SYMBOL.value, Tag.EXECUTABLE_TAG.value]
 
 
@@ -74,6 +78,37 @@ def split_values(at: Cursor, count: Expr, together: int = 1) -> Expr:
     return call("arraySlice", once_if(count > 0, split, _whole_words(at)), 1, count)
 
 
+def split_tokens(data: Expr) -> Expr:
+    """The bytes of each token, as far as they are sound. A regular expression is quicker for the usual ones."""
+
+    def by_links(data: Expr) -> Expr:
+        links = _tokens(_words(data)).field(1)
+        limit = length(links) + 1
+        return _cut(data, array_filter(lambda end: all_of(end > 1, end <= limit), _chain(links)))
+
+    usual = array_map(lambda token: call("unhex", token), call("extractAll", call("hex", data), _usual_token()))
+    is_usual = length(call("arrayStringConcat", usual)).eq(length(data))
+    return when(is_usual, usual, once_if(~is_usual, by_links, _whole_words(Cursor(data))))
+
+
+def _usual_token() -> str:
+    """In hex. Where its matches add up to all the bytes, they stand back to back."""
+
+    def one_of(cases: Iterable[tuple[Iterable[int], str]]) -> str:
+        return "000000(?:" + "|".join(f"(?:{'|'.join(f'{n:02X}' for n in words)}){rest}" for words, rest in cases) + ")"
+
+    def skipping(count: int) -> str:
+        return f"[0-F]{{{8 * count}}}"
+
+    counted = one_of(
+        (range(max(4 * count - 3, 0), 4 * count + 1), skipping(count)) for count in range(_USUAL_WORDS + 1)
+    )
+    address = one_of(([kind], skipping(count - 1)) for kind, count in enumerate(_ADDRESS_WORDS))
+    fixed = [(tags, skipping(count)) for count, tags in _PAYLOAD_WORDS.items()]
+    lists = [Tag.VEC, Tag.MAP], f"00000001{skipping(1)}"
+    return one_of([*fixed, lists, (_COUNTED, counted), ([Tag.ADDRESS], address)])
+
+
 def _cut(data: Expr, ends: Expr) -> Expr:
     """The pieces of `data` that end before these places of words. A lambda would copy all of it for each piece."""
     ranges = array_map(
@@ -96,7 +131,7 @@ def _whole_words(at: Cursor) -> Expr:
 
 def value_ends(data: Expr) -> Expr:
     """For each of the values that stand back to back in `data`, the place of the word after it, from 1."""
-    tokens = _tokens(array_map(lambda word: call("byteSwap", word), call("reinterpret", data, "Array(UInt32)")))
+    tokens = _tokens(_words(data))
     starts = _chain(tokens.field(1))
     growth = gather(tokens.field(2), starts)
     # A token ends a value if it has no children, and no earlier token still waits for one.
@@ -105,6 +140,10 @@ def value_ends(data: Expr) -> Expr:
     return array_filter(
         lambda end, own, earlier: all_of(own + earlier < 0, end > 0, end <= limit), shifted(starts, 1), growth, awaited
     )
+
+
+def _words(data: Expr) -> Expr:
+    return array_map(lambda word: call("byteSwap", word), call("reinterpret", data, "Array(UInt32)"))
 
 
 def _chain(links: Expr) -> Expr:
@@ -136,7 +175,7 @@ def _tokens(words: Expr) -> Expr:
         return choose(sizes, label + call("intDiv", label_size + 7, 4))
 
     def token(place: Expr, tag: Expr, second: Expr, flag_at: Expr, flag: Expr, count: Expr) -> Expr:
-        is_container = tag.is_in(_CONTAINERS)
+        is_container = tag.is_in(CONTAINERS)
         fixed = call("transform", tag, list(_FIXED_WORDS), list(_FIXED_WORDS.values()), _TOO_LONG)
         cases = [
             (is_container, flag_at + 1 + flag.ne(0)),
