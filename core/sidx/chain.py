@@ -158,6 +158,8 @@ class Chain:
     """Whether an address is one that can emit events."""
     token_topics: frozenset[bytes]
     """The first topics that every token emits, and that therefore say nothing of a protocol."""
+    sql_helpers: Callable[[Any], dict[str, Callable[[], Any]]]
+    """Takes the network, as text or as an expression. Gives what builds each function that any query may name."""
     can_search: bool = False
     """Whether its nodes find contracts' events in ledgers that the lake lacks."""
     naming: Naming = CORE_NAMING

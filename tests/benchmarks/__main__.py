@@ -7,7 +7,19 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import commands, decoding, evm, evm_decoding, exports, history, live, loading, lookups, members
+from tests.benchmarks import (
+    commands,
+    decoding,
+    evm,
+    evm_decoding,
+    exports,
+    history,
+    live,
+    loading,
+    lookups,
+    members,
+    values,
+)
 from tests.benchmarks.harness import CACHE, Bench, BenchmarkError, ledger_files
 from tests.shared import LEDGERS, SHARED
 
@@ -24,6 +36,7 @@ BENCHMARKS = {
     "history": history.history,
     "lookups": lookups.lookups,
     "members": members.members,
+    "scval-json": values.scval_json,
     "export": decoding.export,
     "lake-export": exports.lake_export,
     "commands": commands.commands,

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from sidx.compiler.helpers import helpers_in
+from sidx.compiler.helpers import with_private_helpers
 from sidx.compiler.lookups import seed_queries, shown_columns
 from sidx.compiler.plan import Output, Plan, Target
 from sidx.compiler.reading import Outcome
@@ -88,7 +88,8 @@ def _authored(plan: Plan, sql: str) -> str:
         for table in re.findall(rf"\b({plugin}_\w+)_is_whole\b", sql)
     }
     covered |= {target.name: quote(target.dataset) for target in plan.targets if f"{target.name}_is_whole" in sql}
-    helpers = [folded(definition(*helper)) for helper in helpers_in(sql, plan).items()] + [
+    sql, named = with_private_helpers(sql, plan)
+    helpers = [folded(definition(*helper)) for helper in named.items()] + [
         render("statements/coverage.sql.j2", table=table, dataset=dataset) for table, dataset in covered.items()
     ]
     return render("statements/authored.sql.j2", helpers=helpers, covered=covered, sql=sql)
