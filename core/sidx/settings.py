@@ -87,6 +87,13 @@ class Settings(SourceSettings):
     log_format: Literal["text", "json"] = "text"
     plugins: dict[str, dict[str, RoleAdditions]] = {}
     tokens: list[Token] = []
+    serve_token: Annotated[str, Field(pattern=r"^[!-~]+$")] | None = Field(default=None, repr=False)
+    serve_origins: tuple[Annotated[str, Field(pattern=r"^(\*|[a-z-]+://[^/A-Z\s]+)$")], ...] = ()
+    """The origins of other sites whose pages may use the server, or `*`."""
+    serve_hosts: tuple[str, ...] = ()
+    """The names under which a proxy passes requests on to loopback."""
+    serve_timeout: float = Field(default=10.0, gt=0, allow_inf_nan=False)
+    """Seconds that a request may wait for its turn, and then take."""
 
     @classmethod
     def load(cls, config: str | os.PathLike[str] | None, parsers: InputParsers, /, **options: Any) -> Self:
@@ -121,7 +128,10 @@ def _read_variables(settings: Any) -> dict[str, Any]:
     try:
         return pydantic_settings.EnvSettingsSource(settings, env_prefix="SIDX_", env_ignore_empty=True)()
     except pydantic_settings.SettingsError:
-        raise SettingsError("SIDX_PLUGINS and SIDX_TOKENS hold JSON, in the shape of their part of sidx.toml") from None
+        raise SettingsError(
+            "SIDX_PLUGINS and SIDX_TOKENS hold JSON, in the shape of their part of sidx.toml. "
+            "So does any other list, such as SIDX_SERVE_ORIGINS"
+        ) from None
 
 
 def _read_file(path: Path) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from typing import Any, TypeVar, cast
 
 Value = TypeVar("Value")
@@ -10,6 +11,9 @@ Value = TypeVar("Value")
 
 class Memory:
     """Remembers nothing, as is right where another process may write."""
+
+    writes: int | None = None
+    """How many have ended, if all go through this process."""
 
     def recall(self, table: str, read: Callable[[], Value]) -> Value:
         """What `read` gives, which depends on that table alone."""
@@ -27,6 +31,8 @@ class SoleWritersMemory(Memory):
     def __init__(self) -> None:
         self._values: dict[str, Any] = {}
         self._guard = threading.RLock()
+        self._count = count(1)
+        self.writes = 0
 
     def recall(self, table: str, read: Callable[[], Value]) -> Value:
         with self._guard:
@@ -52,3 +58,4 @@ class SoleWritersMemory(Memory):
             for table in [table for table in list(self._values) if table in statement]:
                 with self._guard:
                     self._values[table] = None
+            self.writes = next(self._count)

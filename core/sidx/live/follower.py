@@ -117,7 +117,7 @@ class Follower:
             self._next = tip
             self._decoding.skip_to(tip)
         span = Span(self._next, min(tip, self._next + ROUND_LEDGERS - 1))
-        with run.monitor.round_seconds.time():
+        with run.monitor.round():
             if self._load_or_leave(span):
                 run.monitor.lake_ledger.set(span.last)
                 self._decoding.advance(span.last)

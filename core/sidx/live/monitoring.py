@@ -1,27 +1,14 @@
-"""What a follower tells the outside: Prometheus metrics at /metrics, and its health at /health."""
+"""What a process tells the outside: Prometheus metrics at /metrics, and its health at /health."""
 
-import json
 import logging
-import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import urlsplit
 
-from prometheus_client import (
-    CONTENT_TYPE_LATEST,
-    CollectorRegistry,
-    Counter,
-    Gauge,
-    Histogram,
-    ProcessCollector,
-    generate_latest,
-)
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 
-from sidx.errors import SettingsError
+from sidx.errors import SidxError
 from sidx.text import without_secrets
 
 STALLED_AFTER_SECONDS = 120
@@ -29,12 +16,46 @@ STALLED_AFTER_SECONDS = 120
 log = logging.getLogger(__name__)
 
 
-class Monitor:
+class Health:
+    """That of a process that follows nothing. It is well while `probe` raises no error."""
+
+    def __init__(self, probe: Callable[[], object] = bool) -> None:
+        self._probe = probe
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        healthy = Gauge("sidx_healthy", "1 while /health answers 200.", registry=registry)
+        healthy.set_function(lambda: not self.problems())
+        self.request_seconds = Histogram(
+            "sidx_request_seconds", "From a request to the start of its reply.", ["status"], registry=registry
+        )
+        self.resting = threading.Event()
+        """Clear during a round, which requests give way to."""
+        self.resting.set()
+
+    def problems(self) -> dict[str, str]:
+        """The cause of each. Empty when all is well."""
+        try:
+            self._probe()
+        except SidxError as error:
+            return {"database": without_secrets(str(error))}
+        return {}
+
+    def metrics(self) -> bytes:
+        """The body of /metrics."""
+        return generate_latest(self.registry)
+
+    def health(self) -> dict[str, object]:
+        """The body of /health."""
+        problems = self.problems()
+        return {"healthy": not problems, "problems": problems}
+
+
+class Monitor(Health):
     """The figures and open problems of one follower."""
 
     def __init__(self) -> None:
-        self.registry = registry = CollectorRegistry()
-        ProcessCollector(registry=registry)
+        super().__init__()
+        registry = self.registry
         self.source_ledger = Gauge("sidx_source_ledger", "The source's latest ledger.", registry=registry)
         self.lake_ledger = Gauge("sidx_lake_ledger", "The latest ledger in the lake.", registry=registry)
         self.decoded_ledger = Gauge(
@@ -47,10 +68,18 @@ class Monitor:
         self.round_seconds = Histogram(
             "sidx_round_seconds", "From seeing a new ledger to its decoded rows being visible.", registry=registry
         )
-        healthy = Gauge("sidx_healthy", "1 while /health answers 200.", registry=registry)
-        healthy.set_function(lambda: not self.problems())
         self._problems: dict[str, str] = {}
         self._last_round: float | None = None
+
+    @contextmanager
+    def round(self) -> Iterator[None]:
+        """Around the loading and decoding of new ledgers."""
+        self.resting.clear()
+        try:
+            with self.round_seconds.time():
+                yield
+        finally:
+            self.resting.set()
 
     def round_ended(self) -> None:
         self._last_round = time.monotonic()
@@ -74,59 +103,3 @@ class Monitor:
         elif (silence := time.monotonic() - self._last_round) > STALLED_AFTER_SECONDS:
             problems["follow"] = f"no round has ended for {silence:.0f} s"
         return problems
-
-    def metrics(self) -> bytes:
-        """The body of /metrics."""
-        return generate_latest(self.registry)
-
-    def health(self) -> dict[str, object]:
-        """The body of /health."""
-        problems = self.problems()
-        return {"healthy": not problems, "problems": problems}
-
-    @contextmanager
-    def serve(self, port: int, host: str = "127.0.0.1") -> Iterator[int]:
-        """Answer HTTP requests during the block. Gives the port, which the system picks if `port` is 0."""
-        try:
-            server = _Server(self, host, port)
-        except (OSError, OverflowError) as error:
-            raise SettingsError(f"cannot serve metrics on {host} port {port}: {error}") from error
-        with server:
-            threading.Thread(target=server.serve_forever, args=(0.1,), name="metrics", daemon=True).start()
-            try:
-                yield server.server_port
-            finally:
-                server.shutdown()
-
-
-class _Server(ThreadingHTTPServer):
-    def __init__(self, monitor: Monitor, host: str, port: int) -> None:
-        self.monitor = monitor
-        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        super().__init__((host, port), _Handler)
-
-
-class _Handler(BaseHTTPRequestHandler):
-    server: _Server
-    timeout = 10
-
-    def do_GET(self) -> None:
-        match urlsplit(self.path).path:
-            case "/metrics":
-                self._reply(HTTPStatus.OK, CONTENT_TYPE_LATEST, self.server.monitor.metrics())
-            case "/health":
-                health = self.server.monitor.health()
-                status = HTTPStatus.OK if health["healthy"] else HTTPStatus.SERVICE_UNAVAILABLE
-                self._reply(status, "application/json", json.dumps(health).encode())
-            case _:
-                self.send_error(HTTPStatus.NOT_FOUND)
-
-    def _reply(self, status: HTTPStatus, content_type: str, body: bytes) -> None:
-        self.send_response(status)
-        self.send_header("Content-Type", content_type)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, format: str, *args: object) -> None:
-        """A scrape every few seconds would drown the log."""

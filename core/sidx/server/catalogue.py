@@ -1,0 +1,182 @@
+"""The tables that are served, and how far each is whole. It is all read from the database, and needs no plugin."""
+
+import hashlib
+import re
+import threading
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from sidx.chain import LAKE, LakeTable
+from sidx.compiler.schema import SHARED_VIEWS
+from sidx.naming import Naming, doc_and_key
+from sidx.projector.releases import active_releases
+from sidx.ranges import CommitLog, Ownership, Span
+from sidx.results.columns import Column, columns_of
+from sidx.results.text import json_row
+from sidx.server.errors import RequestError, echo, nearest
+from sidx.store import Store
+from sidx_decoders.sql.expr import identifier
+
+_PUBLIC = "database = currentDatabase() AND NOT startsWith({}, '_')"
+_COLUMNS = f"SELECT table, name, type, comment FROM system.columns WHERE {_PUBLIC.format('table')} ORDER BY position"
+_VIEWS = r"""
+SELECT name, comment, arrayDistinct(extractAll(as_select, '(?:FROM|JOIN) (?:(?:`[^`]+`|\\w+)\\.)?`?(\\w+)'))
+FROM system.tables WHERE database = currentDatabase() AND engine = 'View'
+"""
+_VERSIONS = """
+SELECT
+    (SELECT groupBitXor(cityHash64(name, uuid)) FROM system.tables WHERE database = currentDatabase()),
+    (SELECT count() FROM _plugins),
+    cityHash64(count(), max(recorded_at))
+FROM _commits
+"""
+_RETRACTIONS = f"SELECT attempt, first_ledger FROM _commits WHERE dataset = '{LAKE}' AND status = 'retracted'"
+_POSITION = ("ledger", "tx_index", "op_index", "event_index")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A view that users query."""
+
+    name: str
+    doc: str
+    kind: str
+    """`lake`, `table` for a plugin's decoded rows, or `view`."""
+    plugin: str | None
+    columns: Mapping[str, Column]
+    """Each one's `reference` is its name as SQL."""
+    comments: Mapping[str, str]
+    key: tuple[str, ...]
+    """The order of its pages. Rows may share a key. A view that declares none has none."""
+    ledger: str | None
+    """The column of the ledger, if the key starts with it and the rows of some ledgers cost less to read than all."""
+    lines: frozenset[str]
+    """Those of the commit log that it reads, through any number of views."""
+
+    @cached_property
+    def json_sql(self) -> str:
+        """A row's JSON, as in the format `jsonl`."""
+        return json_row(list(self.columns.values()))
+
+    @cached_property
+    def edition(self) -> str:
+        """Changes when the table is rebuilt, or made from other tables."""
+        shape = sorted(self.lines), self.key, [(name, column.type.name) for name, column in self.columns.items()]
+        return hashlib.sha256(repr(shape).encode()).hexdigest()[:8]
+
+
+class Retraction(NamedTuple):
+    attempt: int
+    first: int
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The catalogue at one moment. Take it before the rows, which are then at least as whole as it says."""
+
+    db: Store
+    tables: Mapping[str, Table]
+    owners: Mapping[str, Ownership]
+    """By line of the commit log."""
+    through: Mapping[str, int | None]
+    """The view `complete_through`."""
+    retractions: list[Retraction]
+
+    def table(self, name: str) -> Table:
+        if name not in self.tables:
+            raise RequestError(404, "unknown_table", f"there is no table {echo(name)}{nearest(name, self.tables)}")
+        return self.tables[name]
+
+    def whole(self, table: Table) -> Span | None:
+        """The ledgers of which no row is missing. A view that `complete_through` lacks is as whole as what it reads."""
+        read = [each for each in self.tables.values() if each.kind != "view" and each.lines & table.lines]
+        ends = [self.through.get(each.name) for each in ([table] if table.name in self.through else read)]
+        last = min((-1 if end is None else end for end in ends), default=-1)
+        held = self.owners[LAKE].spans.around(last)
+        return Span(held.first, last) if held else None
+
+    def completeness(self, table: Table) -> dict[str, int | None]:
+        return as_completeness(self.whole(table))
+
+
+def as_completeness(whole: Span | None) -> dict[str, int | None]:
+    return {"complete_from": whole.first if whole else None, "complete_through": whole.last if whole else None}
+
+
+class Catalogue:
+    """Reads again only what has changed, whichever process changed it. Threads may share one."""
+
+    def __init__(self) -> None:
+        self._guard = threading.Lock()
+        self._snapshot: Snapshot | None = None
+        self._writes: int | None = None
+        self._versions: tuple[Any, ...] = ()
+
+    def read(self, db: Store) -> Snapshot:
+        with self._guard:
+            known = self._snapshot if self._snapshot and self._snapshot.db is db else None
+            writes = db.engine.memory.writes
+            if known and writes is not None and writes == self._writes:
+                return known
+            [versions] = db.rows(_VERSIONS)
+            if not known or versions != self._versions:
+                tables = known.tables if known and versions[:-1] == self._versions[:-1] else _read_tables(db)
+                retractions = [Retraction(*row) for row in db.rows(_RETRACTIONS)]
+                through = dict(db.rows("SELECT table, ledger FROM complete_through"))
+                known = self._snapshot = Snapshot(db, tables, CommitLog(db).read(), through, retractions)
+            self._writes, self._versions = writes, versions
+            return known
+
+
+def _read_tables(db: Store) -> dict[str, Table]:
+    """Only what sidx has declared. Whatever else someone keeps in the database is theirs."""
+    naming, releases = db.chain.naming, active_releases(db)
+    lake = {table.name: table for table in db.chain.tables}
+    stored = {table.name: table for release in releases.values() for table in release.tables}
+    plugins = {view: plugin for plugin, release in releases.items() for view in release.views}
+    line_of = {each.storage: each.line for each in lake.values()} | {e.storage: e.dataset for e in stored.values()}
+    views = {name: (comment, reads) for name, comment, reads in db.rows(_VIEWS)}
+    described: dict[str, dict[str, tuple[str, str]]] = defaultdict(dict)
+    for view, column, kind, comment in db.rows(_COLUMNS):
+        described[view][column] = kind, comment
+
+    def lines(name: str, seen: set[str]) -> Iterator[str]:
+        seen.add(name)
+        yield from [line_of[name]] if name in line_of else ()
+        for read in views[name][1] if name in views else ():
+            yield from () if read in seen else lines(read, seen)
+
+    def table(name: str) -> Table | None:
+        (doc, key), shown = doc_and_key(views[name][0]), described[name]
+        comments = {column: comment for column, (_, comment) in shown.items()}
+        ledger = next((each for each in (naming.name("ledger"), "ledger") if each in shown), "")
+        position = [naming.name(column) for column in naming.kept(_POSITION)]
+        if name in lake:
+            kind, doc, key = "lake", lake[name].doc, (ledger, *_shown_key(lake[name], naming))
+            comments |= {column.name: column.doc for column in lake[name].columns if column.name in shown}
+        elif name in stored and name in plugins:
+            kind, key = "table", (*position, "item_index")
+        elif key or name in plugins or name in SHARED_VIEWS:
+            kind, key = "view", key or (tuple(position) if shown.keys() >= set(position) else ())
+        else:
+            return None
+        key = tuple(column for column in dict.fromkeys(key) if column in shown)
+        typed = columns_of((column, type_name) for column, (type_name, _) in shown.items())
+        columns = {each.name: Column(each.name, each.key, identifier(each.name), each.type) for each in typed}
+        # A plugin's own view may add up all of history, whichever ledgers are asked for.
+        is_sliced = key[:1] == (ledger,) and (kind != "view" or name not in plugins) and not columns[ledger].may_be_null
+        read = frozenset(lines(name, set()))
+        return Table(name, doc, kind, plugins.get(name), columns, comments, key, ledger if is_sliced else None, read)
+
+    return {name: found for name in sorted(described.keys() & views.keys()) if (found := table(name))}
+
+
+def _shown_key(table: LakeTable, naming: Naming) -> Iterator[str]:
+    """The view's columns that stand for a lake table's key, which is SQL over the stored ones."""
+    shown = [column for column in table.columns if column.doc]
+    for word in re.findall(r"\w+", " ".join(table.key)):
+        same = [column.name for column in shown if column.name in (word, naming.name(word))]
+        yield from (same or [column.name for column in shown if re.search(rf"\b{word}\b", column.alias)])[:1]
