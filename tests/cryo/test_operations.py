@@ -78,7 +78,7 @@ def test_repair_leaves_the_views_and_a_job_restores_them(cryo, sidx, node):
     assert runs(sidx)["logs"] == "0-10"
     assert sidx.rows("SELECT last_ledger FROM indexing_commits WHERE dataset = 'lake'", "--db", "db") == [(9,)]
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        assert "cannot serve metrics" in cryo("maintain", port=taken.getsockname()[1]).stderr
+        assert "cannot serve on" in cryo("maintain", port=taken.getsockname()[1]).stderr
     assert sidx.rows("SELECT count() FROM logs", "--db", "db") == [(4,)]
 
 

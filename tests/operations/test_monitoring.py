@@ -4,6 +4,7 @@ import time
 import pytest
 import urllib3
 
+from sidx import Indexer
 from sidx.errors import SettingsError
 from sidx.live.monitoring import STALLED_AFTER_SECONDS, Monitor
 
@@ -14,9 +15,11 @@ def monitor():
 
 
 @pytest.fixture
-def get(monitor):
-    with monitor.serve(0) as port:
-        yield lambda path: urllib3.request("GET", f"http://127.0.0.1:{port}{path}", retries=False)
+def get(monitor, workdir):
+    indexer = Indexer(serve_token="for-the-tables")
+    indexer.health = monitor
+    with indexer.serving_metrics(0) as url:
+        yield lambda path: urllib3.request("GET", url + path, retries=False)
 
 
 def test_health_follows_the_latest_try_of_each_job(monitor, get):
@@ -41,11 +44,11 @@ def test_metrics_are_in_the_prometheus_format(monitor, get):
     monitor.failed("source", "no answer")
     lines = get("/metrics").data.decode().splitlines()
     assert {'sidx_decoded_ledger{plugin="blend"} 7.0', 'sidx_errors_total{job="source"} 1.0'} <= set(lines)
-    assert get("/other").status == 404
+    assert [get(path).status for path in ("/other", "/tables", "/openapi.json")] == [404] * 3
 
 
-def test_a_taken_port_is_named_with_the_default_host(monitor):
+def test_a_taken_port_is_named_with_the_default_host(workdir):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        with pytest.raises(SettingsError, match=f"127.0.0.1 port {port}: .*in use"), monitor.serve(port):
+        with pytest.raises(SettingsError, match=f"127.0.0.1 port {port}: .*in use"), Indexer().serving_metrics(port):
             pass

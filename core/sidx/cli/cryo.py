@@ -60,13 +60,12 @@ def cryo(
         else:
             operations = Operations(indexer, variables, stack.enter_context(progress_bar(variables.operation)))
         try:
-            monitor = CryoMonitor(operations.open(), variables)
+            monitor = indexer.health = CryoMonitor(operations.open(), variables)
         except DatabaseUnavailableError as error:
             log.error("%s", error)
             raise typer.Exit(EXIT_NO_DATABASE) from None
         try:
-            port = stack.enter_context(monitor.serve(metrics_port, metrics_host))
-            log.info("serving /metrics and /health on %s port %d", metrics_host, port)
+            stack.enter_context(indexer.serving_metrics(metrics_port, metrics_host))
         except SettingsError as error:
             log.warning("%s", error)  # A job often runs beside the follower, which has the port.
         lines, is_sound = _run(operations, monitor, keep)

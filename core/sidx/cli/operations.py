@@ -10,6 +10,7 @@ import typer
 from sidx.cli.context import ConfirmationsOption, FromOption, SourcesArgument, ToOption, names_in, open_indexer
 from sidx.cli.interrupts import stopping_on_termination
 from sidx.cli.logs import progress_bar
+from sidx.cli.serve import HostOption, PublicOption
 from sidx.cli.words import say
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
@@ -33,6 +34,12 @@ def follow(
     ] = False,
     datasets: Annotated[str | None, typer.Option(metavar="NAME,...", help="As for ingest.")] = None,
     confirmations: ConfirmationsOption = None,
+    serve: Annotated[
+        int | None,
+        typer.Option(metavar="PORT", min=0, max=65535, help="Serve the tables on this port, as `serve` does."),
+    ] = None,
+    host: HostOption = "127.0.0.1",
+    public: PublicOption = False,
     metrics_port: Annotated[
         int | None, typer.Option(metavar="PORT", min=0, max=65535, help="Serve /metrics and /health on this port.")
     ] = None,
@@ -45,10 +52,11 @@ def follow(
     with open_indexer(ctx, confirmations=confirmations) as indexer, stopping_on_termination(), ExitStack() as serving:
         from sidx.live import Monitor
 
-        monitor = Monitor()
+        monitor = indexer.health = Monitor()
+        if serve is not None:
+            serving.enter_context(indexer.serving(serve, host, public=public))
         if metrics_port is not None:
-            port = serving.enter_context(monitor.serve(metrics_port, metrics_host))
-            log.info("serving /metrics and /health on %s port %d", metrics_host, port)
+            serving.enter_context(indexer.serving_metrics(metrics_port, metrics_host))
         indexer.follow(
             source,
             first,

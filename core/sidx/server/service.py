@@ -16,7 +16,7 @@ from sidx.store import Store
 
 SEATS = max(2, CORES // 2)
 """The requests that the engine works on at a time."""
-GIVE_WAY_SECONDS = 0.5
+GIVE_WAY_SECONDS = 1.0
 """The longest that a request waits for a follower's round to end."""
 
 Value = TypeVar("Value")
@@ -45,7 +45,7 @@ class Service:
             self._seats.release()
 
     def _run(self, work: Callable[[Snapshot], Value], asked: float) -> Value:
-        self.health().resting.wait(GIVE_WAY_SECONDS - max(time.monotonic() - asked - self.seconds / 2, 0))
+        self.health().resting.wait(asked + GIVE_WAY_SECONDS - time.monotonic())
         try:
             snapshot = self.catalogue.read(self.database())
             try:
