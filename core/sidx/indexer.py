@@ -4,7 +4,7 @@ import logging
 import os
 import threading
 from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from functools import cached_property, partial
 from itertools import groupby
 from pathlib import Path
@@ -29,9 +29,11 @@ if TYPE_CHECKING:
     from sidx.lake import IngestReport
     from sidx.language import Protocol
     from sidx.live import AfterCommit, Monitor
+    from sidx.live.monitoring import Health
     from sidx.projector import BackfillReport
     from sidx.registry import Registry
     from sidx.results.result import Result
+    from sidx.server.service import Service
     from sidx.sources import LedgerSource, Source
     from sidx.store import Store
 
@@ -56,7 +58,7 @@ class Indexer:
         self.stop = threading.Event()
         """Set it from another thread to end whatever waits for a source."""
         self._opened = ExitStack()
-        self._closing = threading.Lock()
+        self._closing, self._opening = threading.Lock(), threading.Lock()
         self._reader: Store | None = None
         self._writer: Store | None = None
         self._additions: Mapping[str, Any] = {}
@@ -191,7 +193,7 @@ class Indexer:
         if keep is not None and keep < 1:
             raise SettingsError(f"keep must be at least 1 ledger, not {keep}")
         named = None if plugins is None else list(self.registry.with_dependencies(plugins))
-        monitor = monitor or Monitor()
+        monitor = self.health = monitor or Monitor()
 
         def prepare() -> Run:
             from sidx.lake.tables import datasets_to_load
@@ -222,6 +224,41 @@ class Indexer:
         from sidx.registry import plugin_manager
 
         plugin_manager().hook.after_commit(indexer=self, plugin=plugin, first=first, last=last)
+
+    def serve(self, port: int = 8080, host: str = "127.0.0.1", *, public: bool = False) -> None:
+        """Serve the tables over HTTP until `stop` is set."""
+        with self.serving(port, host, public=public):
+            self.reader()
+            self.stop.wait()
+
+    def serving(
+        self, port: int = 8080, host: str = "127.0.0.1", *, public: bool = False
+    ) -> AbstractContextManager[str]:
+        """Serve the tables during a `with` block, which is given the URL and may run any job. Port 0 takes a free one.
+
+        Any address but loopback needs the setting `serve_token`, or else `public`.
+        """
+        from sidx.server.listening import serving
+
+        return serving(self._service(), self.settings, host, port, public)
+
+    def serving_metrics(self, port: int, host: str = "127.0.0.1") -> AbstractContextManager[str]:
+        """The same for `/health` and `/metrics` alone, with no token."""
+        from sidx.server.listening import serving_metrics
+
+        return serving_metrics(self._service(), self.settings, host, port)
+
+    @cached_property
+    def health(self) -> "Health":
+        """What `/health` and `/metrics` tell. A follower puts its monitor here."""
+        from sidx.live.monitoring import Health
+
+        return Health(lambda: self.reader().rows("SELECT 1"))
+
+    def _service(self) -> "Service":
+        from sidx.server.service import Service
+
+        return Service(self.reader, lambda: self.health, self.settings.serve_timeout)
 
     def status(self) -> "Status":
         """Coverage, lag and failures, from the commit log."""
@@ -384,8 +421,9 @@ class Indexer:
 
     def reader(self) -> "Store":
         """The database, for reading. It may be held by another process."""
-        self._reader = self._writer or self._reader or self._open(read_only=True)
-        return self._reader
+        with self._opening:
+            self._reader = self._writer or self._reader or self._open(read_only=True)
+            return self._reader
 
     def writer(self) -> "Store":
         """The database, for writing. It is created if need be."""

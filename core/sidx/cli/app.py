@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from sidx.cli import cryo, demo, export, ingest, inspection, operations, plugin, query, scaffold
+from sidx.cli import cryo, demo, export, ingest, inspection, operations, plugin, query, scaffold, serve
 from sidx.cli.context import SHARED_OPTIONS, ConfigOption, DbOption, LogFormatOption, NetworkOption
 from sidx.cli.interrupts import exit_soon_after_interrupt
 from sidx.cli.logs import configure_logging
@@ -96,6 +96,7 @@ app.command()(operations.status)
 app.command()(operations.validate)
 app.command()(operations.repair)
 app.command()(query.query)
+app.command()(serve.serve)
 app.command()(export.export)
 app.command()(cryo.cryo)
 plugin.commands.command()(scaffold.new)
