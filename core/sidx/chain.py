@@ -54,6 +54,18 @@ class Kept(NamedTuple):
     """A condition. Every other row is kept, and of these, which only repeat what is known, one for each contract."""
 
 
+class Expiry(NamedTuple):
+    """How entries end by themselves."""
+
+    applies: str
+    """A condition: the entry is gone once its lifetime is over."""
+    subject: str
+    """The 32 bytes by which `table` names it."""
+    table: "LakeTable"
+    live_until: str
+    """Its column with the last ledger of a lifetime, or 0 for one that has been ended."""
+
+
 class Entries(NamedTuple):
     """Says that a table holds changes of state, and so has a base. They are ordered by the ledger and its `key`."""
 
@@ -63,6 +75,7 @@ class Entries(NamedTuple):
     """A condition: the change leaves no entry."""
     is_folded: bool = True
     """False if only a snapshot fills its base, since `kept` has all that `--keep` drops."""
+    expiry: Expiry | None = None
 
 
 @dataclass(frozen=True)
@@ -102,6 +115,12 @@ class LakeTable:
     def line(self) -> str:
         return line_of(self.storage)
 
+    @property
+    def change_order(self) -> list[str]:
+        """What orders the changes of one entry within an operation."""
+        assert self.entries
+        return [part for part in self.key if part not in ("tx_index", "op_index", *self.entries.key)]
+
 
 class Dataset(NamedTuple):
     """What `--datasets` can name. Several that fill one table are parts of its line in the commit log."""
@@ -125,7 +144,7 @@ class Code(NamedTuple):
     """How to learn which code a contract ran. Each function takes the database and the lake to read."""
 
     tables: tuple[str, ...]
-    """The lake tables that it is learnt from."""
+    """The lake tables that it is learnt from. A snapshot fills the base of the first."""
     histories: Callable[[Any, Any, Iterable[str]], dict[str, CodeHistory]]
     running: Callable[[Any, Any, Iterable[str]], set[str]]
     """The contracts that ran one of some hashes at any time."""

@@ -69,6 +69,16 @@ class Context:
         read = cache(Member.from_json)
         return cls({key: read(bytes(member)) for key, member in members.items()}, lookups)
 
+    def since(self, position: tuple[int, int]) -> "Context":
+        """With each member's version at a position in the place of its earlier ones."""
+
+        @cache
+        def shortened(member: Member) -> Member:
+            version = [version for start, version in member.timeline if start <= position][-1]
+            return Member(member.role, ((START, version), *(step for step in member.timeline if step[0] > position)))
+
+        return Context({key: shortened(member) for key, member in self.members.items()}, self.lookups)
+
     @cached_property
     def as_json(self) -> str:
         """What members have in common is written once. An address needs no escaping."""

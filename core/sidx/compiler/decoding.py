@@ -39,7 +39,7 @@ _VERSIONS = "__versions"
 _ITEM_INDEX = Raw("toUInt32(row_number() OVER (PARTITION BY position ORDER BY _order) - 1)")
 
 
-def _raw(column: Column) -> str:
+def raw_name(column: Column) -> str:
     """No declared column can start with two underscores, so none hides this one."""
     return f"__raw_{column.name}"
 
@@ -121,7 +121,7 @@ class Decoder:
             columns["_claims"] = verdict.claims
         for column in self.target.table.parsed:
             value = items.values[column].expr if column in items.values else column.absent
-            columns[_raw(column)] = cast(value, column.sql_type) if value is column.absent else value
+            columns[raw_name(column)] = cast(value, column.sql_type) if value is column.absent else value
         return sized(Select(columns, anchors, verdict.fits, shares_parts=True), group)
 
     def _selected(self, parser: steps.Select) -> Select:
@@ -132,7 +132,7 @@ class Decoder:
         ordered = Select({"_order": call("rowNumberInAllBlocks")}, Raw(sql), keeps_source=True)
         columns = {column: name("position").field(number) for number, column in enumerate([*POSITION, _VERSIONS], 1)}
         for column in self.target.table.parsed:
-            columns[_raw(column)] = _checked_cast(name(column.name), column, may_be_infinite(sql))
+            columns[raw_name(column)] = _checked_cast(name(column.name), column, may_be_infinite(sql))
         columns |= {"item_index": _ITEM_INDEX, "_outcome": lift(Outcome.ROW.value)}
         helpers = helpers_in(compact(Select(columns, ordered)), self.plan)
         return Select(columns, ordered, definitions=helpers | {"events": as_shown(events, self.plan)})
@@ -151,9 +151,9 @@ class Decoder:
         columns["version"] = self._version(name(_VERSIONS))
         for column in self.target.table.parsed:
             if self._is_selected:
-                columns |= {_raw(column): name(_raw(column)), column.name: _without_nulls(column)}
+                columns |= {raw_name(column): name(raw_name(column)), column.name: _without_nulls(column)}
             else:
-                columns[column.name] = finished(column, name(_raw(column)))
+                columns[column.name] = finished(column, name(raw_name(column)))
         return Select(columns, shares_parts=True, label="finished_rows")
 
     @property
@@ -219,7 +219,7 @@ def _are_independent(first: Column, second: Column) -> bool:
 def _adding(values: Mapping[Column, Expr]) -> Select:
     columns: dict[str, Expr] = {}
     for column, raw in values.items():
-        columns |= {_raw(column): raw, column.name: _without_nulls(column)}
+        columns |= {raw_name(column): raw, column.name: _without_nulls(column)}
     return Select(columns, keeps_source=True, label="computed_rows")
 
 
@@ -244,10 +244,10 @@ def _without_nulls(column: Column) -> Expr:
     def blanked(value: Expr, depth: int) -> Expr:
         return array_map(lambda item: blanked(item, depth - 1), value) if depth else call("assumeNotNull", value)
 
-    raw = name(_raw(column))
+    raw = name(raw_name(column))
     return raw if not column.depth or isinstance(column, Lookup) or column.item.optional else blanked(raw, column.depth)
 
 
 def _has_null(column: Column) -> Expr:
-    raw = name(_raw(column))
+    raw = name(raw_name(column))
     return call("has", call("arrayFlatten", raw), NULL) if column.depth else call("isNull", raw)

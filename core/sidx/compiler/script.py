@@ -3,7 +3,7 @@
 import re
 
 from sidx.compiler.context import Context
-from sidx.compiler.decoding import Decoder
+from sidx.compiler.entries import decoder_of
 from sidx.compiler.failures import failures_statement
 from sidx.compiler.inputs import Scope
 from sidx.compiler.plan import Output, Plan, Target
@@ -33,7 +33,7 @@ _LONGEST_BYTES = 24
 def script(protocol: Protocol, passphrase: str, table: str | None = None, ddl: bool = False) -> str:
     """The statements that fill the tables, or just `table`. With `ddl`, the tables and views are created first."""
     plan = Plan(protocol, passphrase)
-    outputs: dict[str, Output] = {**{target.name: target for target in plan.targets}, FAILURES: plan.failures}
+    outputs = {FAILURES if output is plan.failures else output.name: output for output in plan.outputs}
     views = view_ddl(plan) if ddl else {}
     if table is not None:
         if table not in outputs | views:
@@ -51,7 +51,7 @@ def _filling(plan: Plan, outputs: list[Output]) -> list[str]:
 
     def statement(output: Output) -> Insert:
         if isinstance(output, Target):
-            return Decoder(plan, output).statement(scope, 1, output.groups)
+            return decoder_of(plan, output).statement(scope, 1, output.groups)
         return failures_statement(scope, 1, dict.fromkeys(plan.targets, "_attempt = 1"))
 
     limits = "SET " + ", ".join(f"{setting} = {value}" for setting, value in STATEMENT_LIMITS.items())

@@ -1,6 +1,6 @@
 """The tables in which a plugin's rows are stored, and their indexes."""
 
-from sidx.compiler.plan import Output, Target
+from sidx.compiler.plan import ENTRY, EXPIRES, EntryTarget, Output, Target
 from sidx.compiler.schema import columns_of
 from sidx.naming import POSITION_COLUMNS
 from sidx.ranges import storage_sql
@@ -11,20 +11,23 @@ from sidx_templates import render
 def storage_ddl(output: Output, engine_prefix: str = "") -> str:
     is_target = isinstance(output, Target)
     codecs = {each.name: each.item.codec for each in (output.table.stored if isinstance(output, Target) else ())}
+    entry, order = {}, ["contract_id", "ledger", "tx_index", "op_index", "event_index"]
+    if isinstance(output, EntryTarget):
+        entry = {ENTRY: "FixedString(32)", EXPIRES: "UInt8"}
+        order[1:1] = [*(identifier(column.name) for column in output.keyed_by_entry), ENTRY]
     columns = render(
         "ddl/decoded_columns.sql.j2",
         columns={
             identifier(name): f"{kind} {codecs.get(name, '')}".strip()
             for name, (kind, _) in columns_of(output).items()
             if name not in POSITION_COLUMNS
-        },
+        }
+        | entry,
         indexes=_indexes(output),
         has_outcome=is_target,
         has_claims=isinstance(output, Target) and output.has_claims,
     )
-    return storage_sql(
-        output.storage, columns, "contract_id, ledger, tx_index, op_index, event_index", engine_prefix
-    ).strip()
+    return storage_sql(output.storage, columns, ", ".join(order), engine_prefix).strip()
 
 
 def index_ddl(output: Output) -> str:

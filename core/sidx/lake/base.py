@@ -1,6 +1,7 @@
 """The base of state: each entry as one ledger left it, in the place of all the changes up to that ledger."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from sidx.chain import LakeTable
@@ -66,7 +67,8 @@ class BaseWriter:
         commits = [Commit(BASE, self.attempt, self._span, rows=sum(rows.values()), context=context)]
         for table in state_tables(self._db):
             status = Status.COMMITTED if table in rows else Status.RETRACTED
-            commits.append(Commit(base_line(table.line), self.attempt, self._span, status, rows.get(table, 0)))
+            commit = Commit(base_line(table.line), self.attempt, self._span, status, rows.get(table, 0))
+            commits.append(replace(commit, parts=self._db.chain.datasets_of(table)))
         self._log.record(commits)
 
     def discard(self) -> None:

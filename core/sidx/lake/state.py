@@ -12,7 +12,7 @@ from sidx.chain import LAKE, line_of
 from sidx.ranges import Commit, CommitLog, Ownership, Span, Spans
 from sidx.ranges.commits import COMPLETE
 from sidx.store import Store
-from sidx.store.tables import kept_name
+from sidx.store.tables import base_name, kept_name
 
 KEPT = "kept"
 """Takes the place of `lake` in the lines of the rows that outlive `--keep`. Those keep their attempts."""
@@ -36,6 +36,7 @@ class Lake:
     _log: Mapping[str, Ownership] = field(repr=False)
     _window: Spans | None = None
     _reads_kept: bool = False
+    _reads_base: bool = False
     _clipped: dict[str, Ownership] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
@@ -57,6 +58,10 @@ class Lake:
     def with_kept(self) -> Self:
         """The lake, and where it lacks ledgers, the rows that were kept of them."""
         return replace(self, _reads_kept=True)
+
+    def with_base(self) -> Self:
+        """The lake whose tables of state give the base in the place of the changes that it hides."""
+        return replace(self, _reads_base=True)
 
     @property
     def headers(self) -> Ownership:
@@ -91,6 +96,11 @@ class Lake:
         layers = self._log[BASE].spans
         return Spans.between(layers.last + 1 if layers else 0)
 
+    def state_inputs(self, table: str) -> Ownership:
+        """Like `inputs`, for a reader of a table of state and its base."""
+        later = self.inputs([table])
+        return Ownership.joined([self.base_owners(table), later.within(self.beyond_base)]) if self.base else later
+
     def known_state(self, table: str) -> Spans:
         """The ledgers whose changes to a table of state are known, from the base or by themselves."""
         return self.base_owners(table).spans | (self.owners(table).complete & self.beyond_base)
@@ -118,6 +128,9 @@ class Lake:
 
     def places(self, table: str) -> dict[str, str]:
         """Each table to read, with the condition that picks its committed rows."""
+        if self._reads_base and (base := self.base_owners(table)):
+            later = self.owners(table).within(self.beyond_base)
+            return {base_name(table): base.sql_filter()} | ({table: later.sql_filter()} if later else {})
         whole = {table: self.owners(table).sql_filter()}
         if self._reads_kept and (kept := self.kept_owners(table)):
             # Rows may have been kept twice, by a retry or by two followers.

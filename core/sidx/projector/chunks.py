@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Container, Iterable
+from dataclasses import replace
 from functools import lru_cache
 from math import ceil
 from typing import NamedTuple, TypeVar
@@ -71,6 +72,15 @@ class Chunk(NamedTuple):
 
         return {target: groups for target in plan.targets if (groups := narrowed(target))}
 
+    def entry_targets_with_input(self, plan: Plan) -> dict[Target, list[Group]]:
+        """Whatever its contract's version, an entry may end a row."""
+        is_small = not any(kind.may_be_large for kind in self.counts)
+        return {
+            target: [replace(group, is_small=is_small) for group in target.groups]
+            for target in plan.entry_targets
+            if any(_has_heads(parser.anchor, kind) for parser in target.parsers for kind in self.counts)
+        }
+
     def is_bulk(self, plan: Plan, groups: list[Group]) -> bool:
         """Whether the groups may find `BULK_INPUTS` or more."""
         anchors = [step for group in groups for step in group.anchors]
@@ -87,17 +97,22 @@ def cut_into_chunks(state: State, spans: Spans, due: Container[Output]) -> list[
     """Counts what the outputs' steps may fit and, for the failures, every event of a member."""
     plan, with_watched = state.plan, state.plan.failures in due
     targets = [target for target in plan.targets if with_watched or target in due]
+    targets += [target for target in plan.entry_targets if target in due]
     steps = [step for target in targets for group in target.groups for step in group.steps]
     if not state.context.members and not plan.strangers:
         return [Chunk(spans, Counter(), state.context)]
-    if spans.count <= FEW_LEDGERS:
+    if spans.count <= FEW_LEDGERS and not state.reads_base:
         return [_short_chunk(state, spans, steps, with_watched)]
     return _long_chunks(state, spans, steps, with_watched)
 
 
 def _may_fit(plan: Plan, step: Step, kind: InputClass) -> bool:
-    has_heads = all(head in (step.heads(position) or [head]) for position, head in enumerate(kind.heads))
-    return has_heads and step.input == kind.input and bool(plan.mask(step.emitters) & kind.possible)
+    return _has_heads(step, kind) and bool(plan.mask(step.emitters) & kind.possible)
+
+
+def _has_heads(step: Step, kind: InputClass) -> bool:
+    is_alike = all(head in (step.heads(position) or [head]) for position, head in enumerate(kind.heads))
+    return is_alike and step.input == kind.input
 
 
 class _HeadNumbers:

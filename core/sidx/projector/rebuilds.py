@@ -66,7 +66,7 @@ def require_no_loss(state: State, shown: Release) -> None:
     losses = []
     for table in shown.tables:
         has_rows = table.name not in (plan.failures.name, f"{plan.protocol.name}_ignored")
-        if has_rows and table.storage in existing - kept:
+        if has_rows and not table.has_entries and table.storage in existing - kept:
             # The rows of dropped ledgers matter for as long as some table makes members or answers lookups.
             window = (decoded & lake.spans) | (lake.dropped if table.is_context and plan.context_targets else Spans())
             if lost := _lost(db, plan, table, state.snapshot.lines[table.dataset].within(window), new):

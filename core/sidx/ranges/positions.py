@@ -1,13 +1,23 @@
 """An operation's position as one number, its TOID: 32 bits of ledger, 20 of transaction and 12 of operation."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from sidx_decoders.sql.expr import call, name
+from sidx_decoders.sql.render import expression
 
 LAST_TRANSACTION, LAST_OPERATION = 2**20 - 1, 2**12 - 1
 
 TOID = call("bitShiftLeft", call("toUInt64", name("ledger")), 32) + name("tx_index") * 4096 + name("op_index")
 """In SQL, over the position columns of any table."""
+
+
+def position_sql(places: Sequence[str]) -> str:
+    """One number that orders rows: by their operation, and in it by at most two columns. A tuple compares slower."""
+    position = call("toUInt128", TOID)
+    for place in places:
+        position = call("bitShiftLeft", position, 32) + name(place)
+    return expression(position)
 
 
 def toid_of(ledger: int, tx_index: int = 0, op_index: int = 0) -> int:

@@ -58,7 +58,7 @@ def base_sql(table: LakeTable, engine_prefix: str) -> str:
     assert table.entries
     columns = ",\n".join(_definition(column) for column in table.columns if column.type)
     name, key = base_name(table.storage), ", ".join(table.entries.key)
-    return render("ddl/base.sql.j2", name=name, columns=columns, key=key, engine_prefix=engine_prefix)
+    return render("ddl/base.sql.j2", name=name, columns=columns, key=key, table=table, engine_prefix=engine_prefix)
 
 
 def _definition(column: Column) -> str:

@@ -1,0 +1,51 @@
+"""The statement that fills the table under a `Latest` view of storage.
+
+Every change of an entry whose key fits leaves a row there. If the value is gone or does not fit, the row is a
+tombstone, which ends the entry's earlier rows.
+"""
+
+from dataclasses import replace
+
+from sidx.compiler.decoding import Decoder, raw_name
+from sidx.compiler.inputs import Scope
+from sidx.compiler.plan import ENTRY, EXPIRES, EntryTarget, Group, Plan, Target
+from sidx.compiler.reading import OUTCOME, Outcome, sized
+from sidx.language.steps import Input
+from sidx_decoders.patterns import Column, choose_values
+from sidx_decoders.sql.expr import NULL, Expr, any_of, when
+from sidx_decoders.sql.query import Raw, Select, passed_on
+
+
+def decoder_of(plan: Plan, target: Target) -> Decoder:
+    return _EntryDecoder(plan, target) if isinstance(target, EntryTarget) else Decoder(plan, target)
+
+
+class _EntryScope(Scope):
+    """Its inputs also say which entry they are of."""
+
+    def _columns(self, kind: Input, keeps_topics: bool) -> dict[str, Expr]:
+        entries = self.plan.entries
+        identity = f"toFixedString(sipHash128({', '.join(entries.key)}), 32)"
+        if expiry := entries.expiry:
+            identity = f"if({expiry.applies}, {expiry.subject}, {identity})"
+        own = {ENTRY: Raw(identity), EXPIRES: Raw(f"toUInt8({expiry.applies if expiry else 0})")}
+        return super()._columns(kind, keeps_topics) | own
+
+
+class _EntryDecoder(Decoder):
+    target: EntryTarget
+
+    def _branch(self, scope: Scope, group: Group) -> Select:
+        return super()._branch(_EntryScope(scope.plan, scope.context, scope.lake, scope.lists), group)
+
+    def _parsed(self, group: Group) -> Select:
+        rows, has_keys = super()._parsed(replace(group, is_small=False)), [step.has_topics for step in group.anchors]
+        # From the entry's key alone, so that a tombstone has them too.
+        keys = choose_values(has_keys, [step.topic_values for step in group.anchors])
+        columns = {**rows.columns, **passed_on(ENTRY, EXPIRES)}
+        columns |= {raw_name(column): keys[column].expr for column in self.target.keyed_by_entry}
+        columns["_outcome"] = when(rows.where, columns["_outcome"], Outcome.NO_ROW.value)
+        return sized(replace(rows, columns=columns, where=any_of(*has_keys), rendered={}), group)
+
+    def _of_rows(self, column: Column, value: Expr) -> Expr:
+        return when(OUTCOME.eq(Outcome.ROW.value), value, [] if column.depth else NULL)

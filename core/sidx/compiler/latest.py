@@ -1,0 +1,131 @@
+"""The SQL of `Latest` views, and of what a plugin's other views may ask about state."""
+
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from sidx.chain import LakeTable
+from sidx.compiler.lookups import seed_queries, shown_columns
+from sidx.compiler.plan import ENTRY, EntryTarget, Plan, Target
+from sidx.compiler.reading import Outcome
+from sidx.lake.state import base_line
+from sidx.language.latest import ADDED_COLUMNS, Latest
+from sidx.naming import Columns
+from sidx.ranges.positions import position_sql
+from sidx.store.tables import base_name
+from sidx_decoders.sql.expr import identifier, quote
+from sidx_templates import render
+
+FOLDED = "folded"
+"""Among the `parts` of a decoded commit: `--keep` has left only the last row of each key."""
+FOLDED_ROW = 100
+"""The `_outcome` of such a row, which no view but `Latest` shows."""
+
+_NOT_IN_A_SNAPSHOT = {"ledger_close_time": "ledger_close_time = 0", "tx_hash": "empty(tx_hash_bytes)"}
+
+
+class _StateTable(NamedTuple):
+    """A lake table of state, as the templates read it."""
+
+    lines: str
+    places: tuple[str, str]
+    position: str
+    subject: str
+    live_until: str
+
+    @classmethod
+    def of(cls, table: LakeTable, live_until: str = "") -> "_StateTable":
+        assert table.entries
+        lines, places = quote([table.line, base_line(table.line)]), (base_name(table.storage), table.storage)
+        return cls(lines, places, position_sql(table.change_order), table.entries.key[0], live_until)
+
+
+def key_of(plan: Plan, view: Latest) -> list[str]:
+    return [plan.naming.name("contract_id"), *view.key]
+
+
+def row_order(target: Target) -> str:
+    """Over the stored columns. Of one input's rows, the last is the highest."""
+    return position_sql(["event_index", "item_index"] if target.has_items else ["event_index"])
+
+
+def latest_columns(plan: Plan, view: Latest) -> Columns:
+    target = plan.under(view)
+    columns = shown_columns(target)
+    for column in _NOT_IN_A_SNAPSHOT if isinstance(target, EntryTarget) else ():
+        kind, doc = columns[column]
+        columns[column] = f"Nullable({kind})", f"{doc} NULL for an entry from a snapshot."
+    return columns | ADDED_COLUMNS
+
+
+def latest_sql(plan: Plan, view: Latest) -> str:
+    target = plan.under(view)
+    values = plan.naming.values(target.core_columns) | {column: identifier(column) for column in target.own_columns}
+    entry, seeds, position = [], [], row_order(target)
+    if isinstance(target, EntryTarget):
+        entry = ["contract_id", *(identifier(column.name) for column in target.keyed_by_entry), ENTRY]
+        values |= {each: f"if({absent}, NULL, {values[each]})" for each, absent in _NOT_IN_A_SNAPSHOT.items()}
+        position = position_sql(["event_index"])
+    else:
+        seeds = [sql for _, sql in seed_queries(plan, target)]
+    columns = {identifier(column): kind for column, (kind, _) in latest_columns(plan, view).items()}
+    del columns[identifier("is_whole")]
+    return render(
+        "statements/latest.sql.j2",
+        **_known(plan, view),
+        columns=columns,
+        key=list(map(identifier, key_of(plan, view))),
+        shown=", ".join(f"{value} AS {identifier(column)}" for column, value in values.items()),
+        entry=entry,
+        seeds=seeds,
+        position=position,
+        outcomes=(Outcome.ROW.value, FOLDED_ROW),
+    )
+
+
+def state_helpers(plan: Plan, sql: str) -> dict[str, str]:
+    """The definitions that a view's own SQL names, by the constant that must be read before any row."""
+    words = set(re.findall(r"\w+", sql))
+    helpers = {
+        f"{view.name}_is_whole": render("statements/latest_known.sql.j2", **_known(plan, view))
+        for view in plan.protocol.latest
+        if f"{view.name}_is_whole" in words
+    }
+    return helpers | {f"{table.name}_is_whole": _current(plan, table) for table in _named_tables(plan, words)}
+
+
+def reads_base(plan: Plan) -> bool:
+    """Whether the plugin's views need the base's tables to exist."""
+    words = {word for view in plan.protocol.views for word in re.findall(r"\w+", view.sql)}
+    return bool(plan.entry_targets or _named_tables(plan, words))
+
+
+def _named_tables(plan: Plan, words: Iterable[str]) -> list[LakeTable]:
+    tables = plan.protocol.language.state
+    return [table for table in tables if {f"current_{table.name}", f"{table.name}_is_whole"}.intersection(words)]
+
+
+def _known(plan: Plan, view: Latest) -> dict[str, Any]:
+    target = plan.under(view)
+    expiry = plan.entries.expiry if isinstance(target, EntryTarget) else None
+    return {
+        "name": view.name,
+        "storage": target.storage,
+        "line": quote([target.dataset]),
+        "first": plan.protocol.language.first_ledger,
+        "folded": quote(FOLDED),
+        "lifetimes": expiry and _StateTable.of(expiry.table, expiry.live_until),
+    }
+
+
+def _current(plan: Plan, table: LakeTable) -> str:
+    assert table.entries
+    return render(
+        "statements/current.sql.j2",
+        name=table.name,
+        table=_StateTable.of(table),
+        columns={column.name: column.type for column in table.columns if column.type and not column.alias},
+        key=table.entries.key,
+        is_removal=table.entries.is_removal,
+        first=plan.protocol.language.first_ledger,
+    )
