@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from sidx.chains.stellar.networks import *
     from sidx.errors import SidxError
     from sidx.indexer import Indexer
+    from sidx.language.latest import *
     from sidx.language.rows import *
     from sidx.language.steps import Nearest, Repeated, Sequence, Step
     from sidx.language.views import *
@@ -57,6 +58,7 @@ __all__ = [
     "Ignored",
     "Indexer",
     "Instance",
+    "Latest",
     "Lookup",
     "Maybe",
     "Nearest",
@@ -107,7 +109,7 @@ _LANGUAGE = [
         for module in ("scval.columns", "scval.containers", "scval.patterns", "strkey")
     ),
     *(f"sidx_decoders.patterns.{module}" for module in ("base", "columns", "combinators")),
-    *(f"sidx.language.{module}" for module in ("protocol", "rows", "steps", "views")),
+    *(f"sidx.language.{module}" for module in ("latest", "protocol", "rows", "steps", "views")),
 ]
 """Every other name is of the first of these that defines it, so Stellar's subclasses come before their bases."""
 

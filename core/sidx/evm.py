@@ -4,6 +4,7 @@
 
 from sidx.chains.evm.language import Contracts, PerNetwork, Protocol, Seeds
 from sidx.chains.evm.networks import CELO, ETHEREUM, GNOSIS
+from sidx.language.latest import Latest
 from sidx.language.rows import Ignored, Lookup, Row, sql_case
 from sidx.language.steps import Nearest, Repeated, Sequence, Step
 from sidx.language.views import Contribution, DexTrade, OraclePrice, Token, View
@@ -34,6 +35,7 @@ __all__ = [
     "Function",
     "Ignored",
     "Indexed",
+    "Latest",
     "Lookup",
     "Maybe",
     "Nearest",

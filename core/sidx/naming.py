@@ -23,6 +23,7 @@ CORE_COLUMNS = POSITION_COLUMNS | {
     "item_index": ("UInt32", "The row's place among those of its event, from 0."),
 }
 RESERVED_COLUMNS = {*CORE_COLUMNS, "tx_hash_bytes", "position", "_attempt", "_claims", "_outcome", "_possible"}
+RESERVED_COLUMNS |= {"_entry", "_expires"}
 
 _COMPUTED = {"tx_hash": "lower(hex(tx_hash_bytes))"}
 _KEYED = re.compile(r"(.*?) ?Key: \((\w+(?:, \w+)*)\)\.", re.DOTALL)

@@ -128,7 +128,7 @@ def _miscounted(read: _Read, window: Spans) -> list[Problem]:
     """Decodes again the ledgers of commits that are seen only in part, since no commit says how many rows they have."""
     if isinstance(state := read(), PluginError):
         return []
-    cut = {output: spans for output, owned in state.owners.items() if (spans := owned.within(window).partly_seen)}
+    cut = state.off_base({output: owned.within(window).partly_seen for output, owned in state.owners.items()})
     unsettled = Spans.union(pending(state, state.owners, window).values()) if cut else Spans()
     return [
         Problem(

@@ -4,19 +4,25 @@ import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from itertools import combinations
 from operator import or_
 
+from sidx.chain import Entries
 from sidx.compiler.exact import exact
 from sidx.language.contracts import UNNAMED
+from sidx.language.latest import Latest
 from sidx.language.protocol import Protocol
 from sidx.language.rows import Ignored, Table, table_of
 from sidx.language.steps import Emitters, Input, Parser, Select, Slot, Step
 from sidx.naming import CORE_COLUMNS, Columns, Naming
-from sidx_decoders.patterns import Integer
+from sidx_decoders.patterns import Column, Integer
 from sidx_decoders.patterns.forms import Call, canonical
 
 REVISION = 1
 """Raise it when the same declaration compiles to different rows: every table is then rebuilt."""
+
+ENTRY, EXPIRES = "_entry", "_expires"
+"""The columns that say which entry of storage a row is of, and whether that can expire."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,6 +132,32 @@ class Target(Output):
         return {column.name: (column.stored_type, column.doc) for column in self.table.stored}
 
 
+@dataclass(frozen=True, eq=False)
+class EntryTarget(Target):
+    """The table under a `Latest` view of storage, whose name it has. It is decoded from the base of state too."""
+
+    @cached_property
+    def has_claims(self) -> bool:
+        return False
+
+    @property
+    def distinguishers(self) -> list[str]:
+        return [*super().distinguishers, ENTRY, EXPIRES]
+
+    @cached_property
+    def keyed_by_entry(self) -> list[Column]:
+        """The columns that follow from an entry's key, whichever parser reads its value."""
+        steps = [parser.anchor for parser in self.parsers]
+        rivals = [(a, b) for a, b in combinations(steps, 2) if a.topics.may_overlap(b.topics)]
+        return [
+            column
+            for column in self.table.stored
+            if not column.optional
+            and all(column in step.topic_values and not step.topic_values[column].lists for step in steps)
+            and all(a.topic_values[column].expr is b.topic_values[column].expr for a, b in rivals)
+        ]
+
+
 class Plan:
     """`stored` holds, by identity, the fingerprints of the tables that a database already has."""
 
@@ -135,18 +167,30 @@ class Plan:
         self.vocabulary, self.naming = protocol.language.vocabulary(passphrase), protocol.language.naming
         versions = [(role.name, version) for role in protocol.roles.values() for version in role.versions]
         self.bits = {version: 1 << number for number, version in enumerate(versions)}
-        self.targets = [self._target(table) for table in dict.fromkeys(parser.table for parser in protocol.parsers)]
-        self.anchors = [parser.anchor for parser in protocol.parsers]
+        parsers = [parser for parser in protocol.parsers if parser.table not in protocol.unstored]
+        self.targets = [self._target(table) for table in dict.fromkeys(parser.table for parser in parsers)]
+        self.entry_targets = [target for view in protocol.latest if (target := self._entry_target(view))]
+        self.anchors = [parser.anchor for parser in parsers]
         name = f"{protocol.name}_failures"
         identity = _digest(Call("failures", name, sorted(target.identity for target in self.targets)))
         self.failures = Output(name, identity, stored.get(identity, identity), frozenset(protocol.roles), self.naming)
 
     @property
     def outputs(self) -> list[Output]:
-        return [*self.targets, self.failures]
+        return [*self.targets, *self.entry_targets, self.failures]
 
     def target(self, table: Table) -> Target:
         return next(target for target in self.targets if target.table is table)
+
+    def under(self, view: Latest) -> Target:
+        """The table that a view reads."""
+        return next((each for each in self.entry_targets if each.name == view.name), None) or self.target(view.table)
+
+    @property
+    def entries(self) -> Entries:
+        """What the lake says of the entries that storage parsers read."""
+        storage = self.vocabulary.inputs[Input.STORAGE].table
+        return next(each.entries for each in self.protocol.language.state if each.storage == storage and each.entries)
 
     @cached_property
     def context_targets(self) -> list[Target]:
@@ -191,6 +235,16 @@ class Plan:
         roles = frozenset().union(*(step.emitters.role_names for group in groups for step in group.steps))
         identity = _digest(self._form(table))
         return Target(name, identity, self._stored.get(identity, identity), roles, self.naming, table, groups)
+
+    def _entry_target(self, view: Latest) -> EntryTarget | None:
+        parsers = [each for each in self.protocol.parsers if each.table is view.table and not each.anchor.is_removal]
+        if parsers[0].anchor.input is not Input.STORAGE:
+            return None
+        groups = (Group(tuple(parsers), self._rivals(parsers, Step.starts_like)),)
+        roles = frozenset().union(*(parser.anchor.emitters.role_names for parser in parsers))
+        identity = _digest(Call("entries", view.name, self._form(view.table)))
+        fingerprint = self._stored.get(identity, identity)
+        return EntryTarget(view.name, identity, fingerprint, roles, self.naming, view.table, groups)
 
     def _groups(self, table: Table) -> tuple[Group, ...]:
         parsers = [parser for parser in self.protocol.parsers if parser.table is table]

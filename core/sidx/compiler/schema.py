@@ -4,9 +4,11 @@ import re
 from collections.abc import Sequence
 
 from sidx.compiler.helpers import with_private_helpers
+from sidx.compiler.latest import key_of, latest_columns, latest_sql, state_helpers
 from sidx.compiler.lookups import seed_queries, shown_columns
 from sidx.compiler.plan import Output, Plan, Target
 from sidx.compiler.reading import Outcome
+from sidx.language.latest import Latest
 from sidx.language.views import SHARED_ROWS, Token, View
 from sidx.naming import POSITION_COLUMNS, Columns, Naming, keyed
 from sidx.ranges import owner_view_sql
@@ -68,7 +70,10 @@ def view_ddl(plan: Plan) -> dict[str, str]:
     parts: dict[str, list[str]] = {
         FAILURES: [owner_view_sql(plan.failures.dataset, plan.failures.storage, select_list(plan.failures))]
     }
-    for view in protocol.views:
+    for view in protocol.latest:
+        doc = keyed(view.doc, key_of(plan, view))
+        views[view.name] = create_view(view.name, latest_sql(plan, view), doc, latest_columns(plan, view))
+    for view in (view for view in protocol.views if not isinstance(view, Latest)):
         query = _authored(plan, view.sql)
         if isinstance(view, View):
             views[view.name] = create_view(view.name, query, keyed(view.doc, view.key))
@@ -92,7 +97,9 @@ def _authored(plan: Plan, sql: str) -> str:
     helpers = [folded(definition(*helper)) for helper in named.items()] + [
         render("statements/coverage.sql.j2", table=table, dataset=dataset) for table, dataset in covered.items()
     ]
-    return render("statements/authored.sql.j2", helpers=helpers, covered=covered, sql=sql)
+    state = state_helpers(plan, sql)
+    read_first = [*(f"_{table}_steps" for table in covered), *state]
+    return render("statements/authored.sql.j2", helpers=[*helpers, *state.values()], read_first=read_first, sql=sql)
 
 
 def _table_view(plan: Plan, target: Target) -> str:

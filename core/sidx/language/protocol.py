@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, InstanceOf
 
 from sidx.errors import SettingsError
 from sidx.language.contracts import UNNAMED, Contracts, versions_of
+from sidx.language.latest import Latest
 from sidx.language.networks import Seeds
 from sidx.language.rows import Ignored, Table
 from sidx.language.steps import Language, Parser, Step
@@ -75,9 +76,17 @@ class Protocol(BaseModel):
     @cached_property
     def tables(self) -> list[Table]:
         """The tables that users see, in the order of their first parsers."""
-        return [
-            table for table in dict.fromkeys(parser.table for parser in self.parsers) if table is not Ignored.__table__
-        ]
+        hidden = [Ignored.__table__, *self.unstored]
+        return [table for table in dict.fromkeys(parser.table for parser in self.parsers) if table not in hidden]
+
+    @property
+    def latest(self) -> list[Latest]:
+        return [view for view in self.views if isinstance(view, Latest)]
+
+    @property
+    def unstored(self) -> list[Table]:
+        """Those that only a `Latest` view shows."""
+        return [view.table for view in self.latest if not view.history]
 
     @property
     def names(self) -> set[str]:

@@ -6,6 +6,7 @@ from enum import IntEnum
 from functools import cached_property, lru_cache
 from typing import Protocol
 
+from sidx.chain import LakeTable
 from sidx.language.networks import PerNetwork, on_network
 from sidx.language.rows import Row, Table, declared_table, table_of
 from sidx.naming import Naming
@@ -52,6 +53,10 @@ class Language:
     """The other datasets that a protocol may ask for by name."""
     reasons: Mapping[str, Expr] = field(default_factory=dict)
     """The chain's own reasons in `decode_failures`, each with the inputs that it is for."""
+    state: tuple[LakeTable, ...] = ()
+    """The lake's tables of state that a plugin may read."""
+    first_ledger: int = 1
+    """The first that can change anything."""
     has_wasm: bool = False
     is_costly: Callable[[Expr], bool] = lambda _: False
     """Whether an expression takes long to plan."""
@@ -156,6 +161,10 @@ class Step(Declared):
     @property
     def has_topics(self) -> Expr:
         return self._topics_found[0]
+
+    @property
+    def topic_values(self) -> Values:
+        return self._topics_found[1]
 
     @cached_property
     def _found(self) -> tuple[Expr, Values]:

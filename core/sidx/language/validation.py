@@ -8,6 +8,7 @@ from itertools import combinations, product
 
 from sidx.errors import PluginError
 from sidx.language.contracts import Contracts
+from sidx.language.latest import ADDED_COLUMNS, Latest
 from sidx.language.networks import PerNetwork, Seeds
 from sidx.language.protocol import Protocol
 from sidx.language.rows import Ignored, Lookup, Table, is_computed, table_of
@@ -43,9 +44,12 @@ def validate(protocol: Protocol) -> None:
         for role in protocol.roles.values():
             with _about(f"role {role.name}"):
                 _check_role(protocol, role)
-        for table in protocol.tables:
+        for table in [*protocol.tables, *protocol.unstored]:
             with _about(f"table {table.name}"):
                 _check_table(protocol, table)
+        for view in protocol.latest:
+            with _about(f"view {view.name}"):
+                _check_latest(protocol, view)
         for seeds in protocol.seeds:
             with _about("seeds"):
                 _check_seeds(protocol, seeds)
@@ -125,6 +129,25 @@ def _check_table(protocol: Protocol, table: Table) -> None:
     _require(
         len(parsers) == 1 or not any(isinstance(each, Select) for each in parsers), "a select alone", "other parsers"
     )
+
+
+def _check_latest(protocol: Protocol, view: Latest) -> None:
+    parsers = [parser for parser in protocol.parsers if parser.table is view.table]
+    _require(not all(parser.anchor.is_removal for parser in parsers), "a table that a parser fills", view.table.name)
+    _require_distinct([*ADDED_COLUMNS, *(column.name for column in view.table.columns)])
+    _require_distinct(view.key)
+    if view.history:
+        _require(view.table in protocol.tables, "the same `history` in each view of a table", "both")
+    else:
+        _require(not view.table.lookups, "no Lookup with history=False", view.table.lookups)
+    if all(parser.anchor.input is not Input.STORAGE for parser in parsers):
+        _require(view.history, "storage parsers for history=False", "none")
+        return
+    # The base of state has entries, but neither their operations nor their earlier values.
+    for parser in parsers:
+        is_alone = parser.anchor.input is Input.STORAGE and len(parser.slots) == 1 and not isinstance(parser, Select)
+        _require(is_alone, "only plain storage parsers, or none", parser.anchor.label)
+        _require(parser.anchor.is_removal or not parser.anchor.before, "no `before=`", f"one in {parser.anchor.label}")
 
 
 def _check_lookup(protocol: Protocol, table: Table, lookup: Lookup) -> None:

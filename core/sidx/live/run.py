@@ -14,6 +14,7 @@ from sidx.lake.rewinding import Rewinder
 from sidx.language import Protocol
 from sidx.live.monitoring import Monitor
 from sidx.projector import Projector, Round, active_plugins, lookalikes
+from sidx.projector.base import pending_base
 from sidx.projector.pending import pending
 from sidx.projector.state import Snapshot, State
 from sidx.ranges import Ownership, Span, Spans
@@ -160,4 +161,5 @@ def _is_behind(state: State, within: Span) -> bool:
     return bool(
         pending(state, plan.context_targets, Spans.between(last=within.last))
         or pending(state, plan.outputs, Spans([within]))
+        or pending_base(state)
     )

@@ -9,6 +9,7 @@ from operator import call
 from typing import NamedTuple
 
 from sidx.compiler.decoding import Decoder
+from sidx.compiler.entries import decoder_of
 from sidx.compiler.failures import failures_insert, failures_select
 from sidx.compiler.inputs import Scope
 from sidx.compiler.plan import Group, Output, Plan, Target
@@ -87,7 +88,7 @@ class Job:
                 rows=counts.get((output.dataset, span.first), Count()).stored,
                 source_attempt=source.attempt,
                 context=self.state.context.digest,
-                parts=self.plan.protocol.needs & not_in_source(source),
+                parts=self.state.tracker.needs[output].named & not_in_source(source),
             )
             for output in self.work
             for span, source in self._inputs(output)
@@ -98,9 +99,10 @@ class Job:
         return self.chunk.targets_with_input(self.plan)
 
     def _run(self, decoders: Mapping[Target, Decoder]) -> Counts:
-        if due := [target for target in self._fed if target in self.work]:
+        fed = self._fed | self.chunk.entry_targets_with_input(self.plan)
+        if due := [target for target in fed if target in self.work]:
             with ThreadPoolExecutor(min(CORES, 4)) as pool:
-                list(pool.map(call, (self._filling(decoders[target]) for target in due)))
+                list(pool.map(call, (self._filling(decoders[target], fed[target]) for target in due)))
         counts, failures = self._count(due), self.plan.failures
         if failures in self.work and not self._is_accounted_for(counts):
             decoded = {target: self._decoded(target) for target in self._fed}
@@ -114,8 +116,8 @@ class Job:
             raise DatabaseUnavailableError(f"{self.db.name} does not show all the rows that were just written")
         return later
 
-    def _filling(self, decoder: Decoder) -> Callable[[], None]:
-        target, groups = decoder.target, self._fed[decoder.target]
+    def _filling(self, decoder: Decoder, groups: list[Group]) -> Callable[[], None]:
+        target = decoder.target
         statement = decoder.insert(self._scope(target), self.attempt, groups)
         settings = SETTINGS | _COMPILING if self.chunk.is_bulk(self.plan, groups) else SETTINGS
         return partial(run_for, self.db, f"fill the table {target.name}", statement, settings)
@@ -133,7 +135,11 @@ class Job:
         if not (is_counted_once and is_comparable and all(step.input is Input.EVENT for _, step in anchors)):
             return False
         earlier = [self._count_sql(target, owners) for target in self._fed if (owners := self._earlier(target))]
-        totals = [*counts.values(), *self._counts(earlier).values()]
+        datasets = {target.dataset for target in self._fed}
+        totals = [
+            *(count for (dataset, _), count in counts.items() if dataset in datasets),
+            *self._counts(earlier).values(),
+        ]
         return sum(each.inputs for each in totals) == watched and all(each.worst <= Outcome.NO_ROW for each in totals)
 
     def _inputs(self, output: Output) -> Ownership:
@@ -178,7 +184,8 @@ def miscounted(state: State, output: Output, chunk: Chunk) -> Spans:
 
     plan, scope, fed = state.plan, state.scope(chunk.spans, chunk.context), chunk.targets_with_input(state.plan)
     if isinstance(output, Target):
-        decoded = Decoder(plan, output).parsed(scope, fed[output]) if output in fed else ""
+        fed |= chunk.entry_targets_with_input(plan)
+        decoded = decoder_of(plan, output).parsed(scope, fed[output]) if output in fed else ""
     else:
         tables, unread = {target: stored(target) for target in fed}, excused(state, chunk.spans)
         decoded = failures_select(scope, tables, unread) if chunk.watched(plan) else ""

@@ -1,14 +1,14 @@
 """The second step of a pass: which ledgers each table lacks, or no longer follows from. It writes nothing."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
 
 from sidx.compiler.context import Context, Member, lookup_name
 from sidx.compiler.lists import is_among
 from sidx.compiler.lookups import key_text
-from sidx.compiler.plan import Output, Target
+from sidx.compiler.plan import EntryTarget, Output, Target
 from sidx.projector.releases import StoredTable, stored_table
 from sidx.projector.state import State
 from sidx.ranges import LAST_LEDGER, Commit, Ownership, Span, Spans
@@ -69,7 +69,8 @@ def stale_ledgers(state: State, owners: Mapping[Output, Ownership]) -> Work:
     if state.not_in_source:
         # Format 1 recorded no such thing, so its commits pass for whole there.
         for output, owned in owners.items():
-            stale[output] |= owned.where(lambda commit: not commit.parts).spans & state.not_in_source
+            if state.tracker.needs[output].named:
+                stale[output] |= owned.where(lambda commit: not commit.parts).spans & state.not_in_source
     if state.tracker.unaffected[0] != state.context.digest:
         state.tracker.unaffected = (state.context.digest, {})
     cleared = state.tracker.unaffected[1]
@@ -103,7 +104,12 @@ def unaffected_commits(state: State) -> set[Commit]:
 
 
 def _affected(state: State, old: Context, tables: Mapping[Output, Ownership]) -> Work:
-    new, decoded = state.context, Spans.union(owned.spans for owned in tables.values())
+    entries = {output: owned for output, owned in tables.items() if isinstance(output, EntryTarget)}
+    if entries and state.lake.base and not state.reads_base:
+        others = {output: owned for output, owned in tables.items() if output not in entries}
+        return _affected(state, old, others) | _affected(replace(state, reads_base=True), old, entries)
+    old, new = state.seen(old), state.seen(state.context)
+    decoded = Spans.union(owned.spans for owned in tables.values())
     changed = cache(lambda before, after: _changed_ledgers(before, after) & decoded)
     changes = {
         contract: spans

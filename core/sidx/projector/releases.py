@@ -11,11 +11,13 @@ from dataclasses import asdict, dataclass, field, replace
 
 from sidx.compiler import schema
 from sidx.compiler.format_1 import format_1_fingerprints
-from sidx.compiler.plan import Output, Plan, Target
+from sidx.compiler.latest import reads_base
+from sidx.compiler.plan import EntryTarget, Output, Plan, Target
 from sidx.compiler.storage import index_ddl, storage_ddl
 from sidx.database import quote
 from sidx.database.engine import Settings
 from sidx.errors import DatabaseError, DatabaseUnavailableError, PluginError
+from sidx.lake.base import create_base
 from sidx.language import Protocol
 from sidx.naming import Naming
 from sidx.ranges import LAST_LEDGER, CommitLog, Span, drop_table
@@ -43,6 +45,8 @@ class StoredTable:
     """Other tables depend on it through all of history, so it is kept whole when old ledgers are dropped."""
     identity: str = ""
     """The digest of its declaration's canonical form. Format 1 recorded none."""
+    has_entries: bool = False
+    """Whether it lies under a `Latest` view of storage. Where ledgers are dropped, it is decoded from the base."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,9 @@ class Release:
         digest = hashlib.sha256(" ".join([repr(views), *plan.protocol.depends_on]).encode()).hexdigest()
         named: dict[str, set[str]] = {table.name: {table.name} for table in plan.protocol.tables}
         for view, ddl in views.items():
-            if view not in named:
+            if view in (target.name for target in plan.entry_targets):
+                named[view] = {view}
+            elif view not in named:
                 named[view] = set().union(*(tables for name, tables in named.items() if name in ddl))
         reads = {view: sorted(tables) for view, tables in named.items() if view.startswith("_")}
         return cls(tuple(stored_table(plan, output) for output in plan.outputs), tuple(views), digest, reads=reads)
@@ -91,7 +97,8 @@ def stored_table(plan: Plan, output: Output) -> StoredTable:
     key = ["tx_index", "op_index", "event_index"]
     key += output.distinguishers if isinstance(output, Target) else ["input"]
     place = output.name, output.storage, output.dataset
-    return StoredTable(plan.protocol.name, *place, ", ".join(key), output in plan.context_targets, output.identity)
+    kind = output in plan.context_targets, output.identity, isinstance(output, EntryTarget)
+    return StoredTable(plan.protocol.name, *place, ", ".join(key), *kind)
 
 
 def active_releases(db: Store) -> dict[str, Release]:
@@ -122,6 +129,8 @@ def switch(db: Store, plan: Plan, views: dict[str, str], before: Release | None)
     plugin, active = plan.protocol.name, active_releases(db)
     if absent := [name for name in plan.protocol.depends_on if name not in active]:
         raise PluginError(f"the plugin {plugin} depends on {absent[0]}, which is not active in this database")
+    if reads_base(plan):
+        create_base(db)
     tables = {table.name for table in plan.protocol.tables}
     _run_all(db, [ddl for name, ddl in views.items() if name in tables])
     for name, ddl in views.items():

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import groupby
 
-from sidx.compiler.decoding import Decoder
-from sidx.compiler.plan import Plan, Target
+from sidx.compiler.entries import decoder_of
+from sidx.compiler.plan import EntryTarget, Plan, Target
 from sidx.compiler.schema import SHARED_VIEWS, view_ddl
 from sidx.errors import DatabaseError, DatabaseUnavailableError, PluginError, PluginPausedError
 from sidx.lake.state import Lake
@@ -18,6 +18,7 @@ from sidx.language import Protocol
 from sidx.language.rows import Table, table_of
 from sidx.projector import absence, lookalikes, rebuilds, releases
 from sidx.projector.absence import LeftOut
+from sidx.projector.base import hidden_by_base, pending_base
 from sidx.projector.chunks import Chunk, cut_into_chunks
 from sidx.projector.job import Counts, Job
 from sidx.projector.lookalikes import Lookalike
@@ -102,7 +103,7 @@ class Projector:
     def __init__(self, db: Store, protocol: Protocol) -> None:
         self.db, self.plan, self._log = db, releases.plan_for(db, protocol), CommitLog(db)
         self.tracker = Tracker(db, self.plan, may_write=True)
-        self._decoders = {target: Decoder(self.plan, target) for target in self.plan.targets}
+        self._decoders = {each: decoder_of(self.plan, each) for each in self.plan.outputs if isinstance(each, Target)}
         self._attempt: Attempt | None = None
         self._shown: Release | None = None
         self._restamped_for = ""
@@ -141,6 +142,8 @@ class Projector:
     ) -> BackfillReport:
         """Decode what is pending. The rows are visible once the round has closed, or at once if there is none."""
         window, report = Spans([within]) if within else Spans.between(), BackfillReport(self.plan.protocol.name)
+        # The base may take minutes, which a live round does not have.
+        is_live = round is not None
         if round is None or self._shown is None:
             self.adopt()
             round = Round(self.db, [self.plan], is_open=False)
@@ -149,6 +152,8 @@ class Projector:
         while True:
             with suppress(_OvertakenError):
                 state = self._pass(round, report, window, window if force else Spans(), progress)
+                if not is_live:
+                    self._decode_base(report, state, window if force else Spans(), progress)
                 break
             round.commit(at_once=True)
             round = Round(self.db, [self.plan], is_open=False)
@@ -233,8 +238,20 @@ class Projector:
         state = self._settle_context(round, report, forced)
         self._restamp(round, state)
         others = [output for output in self.plan.outputs if output not in self.plan.context_targets]
-        self._decode(round, report, state, pending(state, others, window, forced), forced, progress)
+        self._decode(round, report, state, state.off_base(pending(state, others, window, forced)), forced, progress)
         return state
+
+    def _decode_base(self, report: BackfillReport, state: State, forced: Spans, progress: Progress | None) -> None:
+        """In one commit, since a part of the base is not the state at any ledger."""
+        if work := pending_base(state, forced):
+            round, state = Round(self.db, [self.plan]), replace(state, reads_base=True)
+            round.commit(hidden_by_base(state, self._log.new_attempt()))
+            self._attempt = None
+            try:
+                self._decode(round, report, state, work, forced, progress)
+                round.close()
+            finally:
+                self._attempt = None
 
     def _settle_context(self, round: Round, report: BackfillReport, forced: Spans) -> State:
         """Redo the tables that make the context until it no longer changes what they hold.
@@ -289,13 +306,13 @@ class Projector:
             return False
         spans, outputs, done, has_rows = Spans.union(work.values()), list(work), 0, False
         chunks = cut_into_chunks(state, spans, work)
-        is_shared = self.db.engine.is_shared and len(chunks) > 1
+        is_shared = self.db.engine.is_shared and len(chunks) > 1 and not state.reads_base
         # Workers on one server each take their own order, and pass over what another has done meanwhile.
         for chunk in random.sample(chunks, len(chunks)) if is_shared else chunks:
             if is_shared:
                 lines = self._log.read()
                 state = replace(state, owners={output: lines[output.dataset] for output in state.owners})
-                work = pending(state, outputs, chunk.spans, forced)
+                work = state.off_base(pending(state, outputs, chunk.spans, forced))
             if own := {output: each & chunk.spans for output, each in work.items() if each & chunk.spans}:
                 counts = self._write(round, state, chunk, own)
                 self._add(report, own, counts)
@@ -343,7 +360,7 @@ class Projector:
             shown = sum(count.shown for (dataset, _), count in counts.items() if dataset == output.dataset)
             if not isinstance(output, Target):
                 report.failures += shown
-            elif output.table in self.plan.protocol.tables:
+            elif output.table in self.plan.protocol.tables and not isinstance(output, EntryTarget):
                 report.rows[output.name] = report.rows.get(output.name, 0) + shown
 
 

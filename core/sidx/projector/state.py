@@ -8,12 +8,14 @@ from typing import Any, TypeVar, cast
 
 from sidx.compiler.context import Context
 from sidx.compiler.inputs import Scope
-from sidx.compiler.plan import Output, Plan, Target
+from sidx.compiler.plan import EntryTarget, Output, Plan, Target
 from sidx.lake.state import Lake
 from sidx.lake.tables import not_in_source
+from sidx.language.steps import Input
 from sidx.projector.context import Contexts, Resolver
 from sidx.projector.releases import Release, active_releases
 from sidx.ranges import Commit, CommitLog, Ownership, Spans
+from sidx.ranges.positions import toid_of
 from sidx.store import Store
 
 Value = TypeVar("Value")
@@ -59,6 +61,9 @@ class Needs:
     @classmethod
     def of(cls, plan: Plan, output: Output) -> "Needs":
         """What is ignored, and what fails, is worked out wherever any table can be decoded."""
+        if isinstance(output, EntryTarget):
+            kind = Input.STORAGE
+            return cls((plan.vocabulary.inputs[kind].table,), frozenset([plan.protocol.language.datasets[kind]]), False)
         kinds, shown = plan.inputs, plan.protocol.tables
         if isinstance(output, Target):
             kinds = {step.input for parser in output.parsers for step in parser.steps}
@@ -102,6 +107,8 @@ class State:
     snapshot: Snapshot
     context: Context
     owners: Mapping[Output, Ownership] = field(repr=False)
+    reads_base: bool = False
+    """Whether its scopes read the base of state, which only the tables under `Latest` views may."""
 
     @property
     def plan(self) -> Plan:
@@ -118,13 +125,22 @@ class State:
     def inputs(self, output: Output) -> Ownership:
         """The ledgers that the output should have, each with the owner of what it reads there."""
         needs = self.tracker.needs[output]
+        if isinstance(output, EntryTarget):
+            return self.snapshot.once(("state", needs.tables), lambda: self.lake.state_inputs(*needs.tables))
         lake = self.lake.with_kept() if needs.reads_kept else self.lake
         return self.snapshot.once((needs.tables, needs.reads_kept), lambda: lake.inputs(needs.tables))
 
     def usable(self, output: Output) -> Ownership:
         """Those of `inputs` that have the datasets that it needs."""
         needs, inputs = self.tracker.needs[output], self.inputs(output)
-        return self.snapshot.once(needs, lambda: inputs.where(lambda commit: not needs.absent(commit)))
+        key = needs, isinstance(output, EntryTarget)
+        return self.snapshot.once(key, lambda: inputs.where(lambda commit: not needs.absent(commit)))
+
+    def off_base(self, work: Mapping[Output, Spans]) -> dict[Output, Spans]:
+        """The work, without what is to be decoded from the base."""
+        beyond = self.lake.beyond_base
+        cut = {output: spans & beyond if isinstance(output, EntryTarget) else spans for output, spans in work.items()}
+        return {output: spans for output, spans in cut.items() if spans}
 
     def lacking(self, output: Output) -> Spans:
         """The other ledgers of `inputs`, in which it is left out."""
@@ -142,7 +158,15 @@ class State:
 
     def scope(self, spans: Spans, context: Context | None = None) -> Scope:
         lists = partial(self.tracker.contexts.store_list, self.context) if self.tracker.may_write else None
-        return Scope(self.plan, context or self.context, self.lake.with_kept().within(spans), lists)
+        lake = self.lake.with_base() if self.reads_base else self.lake.with_kept()
+        return Scope(self.plan, self.seen(context or self.context), lake.within(spans), lists)
+
+    def seen(self, context: Context) -> Context:
+        """An entry of a snapshot is read by the code that its contract runs there, since no earlier one is known."""
+        tables = self.snapshot.db.chain.code.tables
+        if not (self.reads_base and tables and (snapshot := self.lake.base_owners(tables[0]))):
+            return context
+        return context.since((toid_of(snapshot.spans.last + 1), 0))
 
 
 def read_state(db: Store, plans: Iterable[Plan]) -> list[State]:

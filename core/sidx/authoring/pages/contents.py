@@ -9,6 +9,7 @@ from sidx.authoring.toolkits import toolkit_of
 from sidx.chains.choosing import chain_of, network_name
 from sidx.compiler.plan import Plan
 from sidx.language import Contracts, Contribution, Protocol, View
+from sidx.language.latest import ADDED_COLUMNS, Latest
 from sidx.language.protocol import ANY_NETWORK
 from sidx.language.rows import Table
 from sidx.language.steps import Input, Parser, Select, Step
@@ -110,7 +111,12 @@ def _views(protocol: Protocol, examples: Rows) -> Iterator[TableEntry]:
     naming = protocol.language.naming
     shared: dict[Table, list[str]] = {}
     for view in protocol.views:
-        if isinstance(view, View):
+        if isinstance(view, Latest):
+            key = ", ".join(f"`{column}`" for column in [naming.name("contract_id"), *view.key])
+            doc = f"{view.doc}\n\nIt has the current row for each {key}."
+            columns = [*_columns(view.table), *((name, *rest) for name, rest in ADDED_COLUMNS.items())]
+            yield TableEntry(view.name, doc, columns, _example(view.name, examples, naming), "")
+        elif isinstance(view, View):
             yield TableEntry(view.name, view.doc, [], _example(view.name, examples, naming), inspect.cleandoc(view.sql))
         elif isinstance(view, Contribution):
             shared.setdefault(view.row.__table__, []).append(inspect.cleandoc(view.sql))

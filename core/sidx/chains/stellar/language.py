@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from sidx.chains.evm import networks as evm
+from sidx.chains.stellar.datasets import balance_changes, storage
 from sidx.chains.stellar.networks import PUBNET, TESTNET
 from sidx.language import Language, contracts, networks, protocol
 from sidx.language.contracts import ByVersion
@@ -72,6 +73,8 @@ SOROBAN = Language(
     match_topics=match_topics,
     vocabulary=vocabulary,
     needs=("classic", "fees", "transactions", "trades", "balance_changes"),
+    state=(storage.TABLE, balance_changes.TABLE),
+    first_ledger=2,
     has_wasm=True,
     is_costly=is_measured,
     instance_keys=INSTANCE_KEY.literals,

@@ -1,7 +1,15 @@
 """Changes of contract data."""
 
-from sidx.chain import Column, Dataset, Entries, Kept, LakeTable
+from sidx.chain import Column, Dataset, Entries, Expiry, Kept, LakeTable
+from sidx.chains.stellar.datasets import lifetimes
 from sidx.chains.stellar.datasets._columns import BY_CONTRACT, CONTRACT, OPERATION, POSITION, by_transaction
+
+_KEY_HASH = (
+    "SHA256(concat(unhex('0000000600000001'), substring(tryBase32Decode(toString(contract_id)), 2, 32), key_xdr, "
+    "unhex('00000000')))"
+)
+"""That of a temporary entry's `LedgerKey`. A persistent entry is only archived, and its value holds."""
+_EXPIRY = Expiry("durability = 'temporary'", _KEY_HASH, lifetimes.TABLE, "live_until")
 
 TABLE = LakeTable(
     "contract_storage",
@@ -20,7 +28,7 @@ TABLE = LakeTable(
     indexes=(by_transaction(),),
     count_column="storage_count",
     kept=Kept(),
-    entries=Entries(("contract_id", "durability", "key_xdr"), "after_xdr = ''"),
+    entries=Entries(("contract_id", "durability", "key_xdr"), "after_xdr = ''", expiry=_EXPIRY),
 )
 
 DATASETS = (Dataset("storage", "Changes of contract data", (TABLE,)),)
