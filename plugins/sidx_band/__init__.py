@@ -1,5 +1,7 @@
 """Band's reference contract: USD rates pushed by relayers. It emits no events, so calls and storage are read."""
 
+from functools import partial
+
 from sidx import (
     U32,
     U64,
@@ -24,7 +26,7 @@ from sidx import (
 
 
 class Rate(Row, table="band_rates"):
-    """A rate submitted in a direct call, which the contract may have ignored. An empty call is a row with no symbol."""
+    """A rate submitted in a call, which the contract may have ignored. An empty call is a row with no symbol."""
 
     function = Symbol("relay, or the admin's force_relay.")
     from_ = Address("The relayer.", optional=True)
@@ -34,7 +36,7 @@ class Rate(Row, table="band_rates"):
     request_id = U64("Band's request, shared by the call's rates.")
     _symbols, _rates, _times, _requests = Array(Symbol()), Array(U64()), Array(U64()), Array(U64())
     applied = Bool(
-        "Whether the call changed the stored rate to this one.",
+        "Whether the operation changed the stored rate to this one.",
         optional=True,
         sql="""if(symbol IS NULL, NULL, has(
             arrayZip(_symbols, _rates, _times, _requests), (symbol, rate, resolve_time, request_id)
@@ -43,7 +45,7 @@ class Rate(Row, table="band_rates"):
 
 
 class Stored(Row, table="band_stored_rates"):
-    """A rate that took effect, also where it was relayed through another contract, or one that was delisted."""
+    """A rate that took effect, or one that was delisted. It is whole in a lake without invocations too."""
 
     symbol = Symbol()
     rate = U64("USD per unit, with 9 decimals. NULL, like the rest, for a delisting.", optional=True)
@@ -52,7 +54,7 @@ class Stored(Row, table="band_stored_rates"):
 
 
 class Admin(Row, table="band_admin_calls"):
-    """A direct call that changed the contract's settings."""
+    """A call that changed the contract's settings."""
 
     function = Symbol("init, transfer_admin, add_relayers, remove_relayers, delist, update_ttl_config or upgrade.")
     admin = Address("The new admin, who also becomes a relayer.", optional=True)
@@ -67,6 +69,7 @@ reference = Contracts(
     pubnet=["CCQXWMZVM3KRTXTUPTN53YHL272QGKF32L7XEDNZ2S6OSUFK3NFBGG5M"],
     wasm=["6cdb9a3cdeec01a113c50e311218eeb0991aff8f7b379f556badca2b49b1eb01"],
 )
+call = partial(reference.call, nested=True)
 BATCH = [Each([Rate.symbol, Rate.rate]), Rate.resolve_time, Rate.request_id]
 CHANGES = Repeated(
     reference.storage(
@@ -84,16 +87,16 @@ band = Protocol(
     "band",
     __doc__,
     parsers=[
-        Sequence(reference.call(OneOf(Rate.function, "relay"), Rate.from_, *BATCH), CHANGES),
-        Sequence(reference.call(OneOf(Rate.function, "force_relay"), *BATCH), CHANGES),
+        Sequence(call(OneOf(Rate.function, "relay"), Rate.from_, *BATCH), CHANGES),
+        Sequence(call(OneOf(Rate.function, "force_relay"), *BATCH), CHANGES),
         reference.storage(["RefData", Stored.symbol], fields(Stored.rate, Stored.request_id, Stored.resolve_time)),
         reference.removal(["RefData", Stored.symbol]),
-        reference.call(OneOf(Admin.function, "init"), Admin.admin, Rest(Admin.ttl_config)),
-        reference.call(OneOf(Admin.function, "transfer_admin"), Admin.admin),
-        reference.call(OneOf(Admin.function, "add_relayers", "remove_relayers"), Each(Admin.addresses)),
-        reference.call(OneOf(Admin.function, "delist"), Each(Admin.symbols)),
-        reference.call(OneOf(Admin.function, "update_ttl_config"), Rest(Admin.ttl_config)),
-        reference.call(OneOf(Admin.function, "upgrade"), Admin.wasm_hash),
+        call(OneOf(Admin.function, "init"), Admin.admin, Rest(Admin.ttl_config)),
+        call(OneOf(Admin.function, "transfer_admin"), Admin.admin),
+        call(OneOf(Admin.function, "add_relayers", "remove_relayers"), Each(Admin.addresses)),
+        call(OneOf(Admin.function, "delist"), Each(Admin.symbols)),
+        call(OneOf(Admin.function, "update_ttl_config"), Rest(Admin.ttl_config)),
+        call(OneOf(Admin.function, "upgrade"), Admin.wasm_hash),
     ],
     views=[Contribution(OraclePrice, PRICES)],
     queries={

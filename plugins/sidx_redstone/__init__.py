@@ -76,7 +76,7 @@ class Batch(Row, table="redstone_batches"):
     updater = Address()
     _caller, _requested = Address(optional=True), Array(String())
     feed_ids = Array(
-        String(), "Those requested, if the adapter was called directly.", sql="if(_caller = updater, _requested, [])"
+        String(), "Those requested, if the lake has the call.", sql="if(_caller = updater, _requested, [])"
     )
     requested_count = U32(optional=True, sql="if(_caller = updater, length(_requested), NULL)")
     accepted_count = U32()
@@ -124,7 +124,7 @@ redstone = Protocol(
     parsers=[
         Sequence(
             adapter.event("REDSTONE", data=batch(Price.updater, Each(ACCEPTED))),
-            Maybe(adapter.call("write_prices", Price._caller, Each(Price._requested), Bytes)),
+            Maybe(adapter.call("write_prices", Price._caller, Each(Price._requested), Bytes, nested=True)),
             Repeated(
                 adapter.storage(Price._changed, Xdr),
                 adapter.storage(Price._stored_feeds, item(Price._stored_prices, Price._stored_times)),
@@ -132,7 +132,7 @@ redstone = Protocol(
         ),
         Sequence(
             adapter.event("REDSTONE", data=batch(Batch.updater, Each(item(), count=Batch.accepted_count))),
-            Maybe(adapter.call("write_prices", Batch._caller, Each(Batch._requested), Bytes)),
+            Maybe(adapter.call("write_prices", Batch._caller, Each(Batch._requested), Bytes, nested=True)),
         ),
         adapter.storage(
             Stored.feed_id.sent_as(String), item(Stored.price, Stored.package_timestamp, Stored.write_timestamp)

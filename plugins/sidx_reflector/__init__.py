@@ -65,12 +65,12 @@ reflector = Protocol(
         # A price's place in the call is its asset's place in the list, and 0 stands for none.
         Sequence(
             oracle.version("before_v6").call(
-                "set_price", Each(Update.prices), Update.timestamp_ms, set={Update.origin: "call"}
+                "set_price", Each(Update.prices), Update.timestamp_ms, nested=True, set={Update.origin: "call"}
             ),
             Maybe(oracle.instance({Str("assets"): ASSETS})),
         ),
         # From v6 the event repeats the call's prices.
-        oracle.call("set_price", {"mask": Bytes, "prices": Xdr}, U64, into=Ignored),
+        oracle.call("set_price", {"mask": Bytes, "prices": Xdr}, U64, nested=True, into=Ignored),
     ],
     views=[
         View("reflector_prices", PRICES, "One asset's price for a period. Only calls give `asset_index`."),

@@ -97,6 +97,8 @@ def _watched(scope: Scope) -> dict[Input, Expr]:
 
 
 def _is_meant(step: Step, language: Language) -> Expr:
+    if step.is_inner:
+        return step.has_topics
     if step.input is not Input.STORAGE:
         return has_head([step], 0)
     if step.heads(0) != language.instance_keys:

@@ -26,11 +26,13 @@ def format_1_fingerprints(plan: Plan) -> dict[str, str]:
 
 def _fingerprint(plan: Plan, target: Target) -> str:
     table, roles = target.table, plan.protocol.roles
+    # Format 1 had no invocations, so `nested` changes none of its rows.
+    groups = [(tuple(each for each in group.parsers if not each.is_derived), group.rivals) for group in target.groups]
     return _digest(
         REVISION,
         table.where,
         [(column.name, _text(column.wire_type), column.sql_type, column.sql) for column in table.columns],
-        [(group.parsers, group.rivals) for group in target.groups],
+        [group for group in groups if group[0]],
         [(name, roles[name].versions, roles[name].any_contract) for name in sorted(target.roles)],
         [_fingerprint(plan, plan.target(table_of(lookup.source))) for lookup in table.lookups],
         *revisions(table, target.parsers),

@@ -18,6 +18,9 @@ POSITION = ("ledger", "ledger_close_time", "tx_hash_bytes", "tx_index", "op_inde
 POSSIBLE = name("_possible")
 """The bits of the versions that an input's contract may be of: one if it is known, and none for unlisted code."""
 
+EMITTED = name("_emitted")
+"""The indexes of the events that an invocation emitted."""
+
 INDEX_BITS = 30
 """An input's `_index` is unique in its operation: an event's own index, or another kind's above these bits."""
 INDEX_MARKS = {Input.INVOCATION: 1, Input.CALL: 2, Input.STORAGE: 3}
@@ -28,6 +31,7 @@ _PLACE = choose(
     [
         (name("_input").eq(Input.EVENT.value), call("least", name("event_index") + 1, _LAST_PLACE)),
         (name("_input").eq(Input.CALL.value), 0),
+        (name("_index").eq(INDEX_MARKS[Input.INVOCATION] << INDEX_BITS), 0),
     ],
     _LAST_PLACE,
 )
@@ -49,20 +53,21 @@ class Scope:
     def source(self, conditions: Mapping[Input, Expr], keeps_topics: bool = False) -> str:
         return compact(self.inputs(conditions, keeps_topics))
 
-    def inputs(self, conditions: Mapping[Input, Expr], keeps_topics: bool = False) -> Query:
+    def inputs(self, conditions: Mapping[Input, Expr], keeps_topics: bool = False, keeps_ties: bool = False) -> Query:
         """The inputs of each kind that meet its condition."""
         branches = [
-            Select(self._columns(kind, keeps_topics), table, condition, label=f"{kind.name.lower()}_inputs")
+            Select(self._columns(kind, keeps_topics, keeps_ties), table, condition, label=f"{kind.name.lower()}_inputs")
             for kind, condition in conditions.items()
             for table in self._tables[kind]
         ]
         return union_all(branches, "all_inputs")
 
-    def _columns(self, kind: Input, keeps_topics: bool) -> dict[str, Expr]:
+    def _columns(self, kind: Input, keeps_topics: bool, keeps_ties: bool) -> dict[str, Expr]:
         own = self.plan.vocabulary.inputs[kind]
         index = own.place if kind is Input.EVENT else call("toUInt32", own.place + (INDEX_MARKS[kind] << INDEX_BITS))
         columns = passed_on(*POSITION) | {"event_index": own.place, **own.columns}
         columns |= {"topics_xdr": own.topics} if keeps_topics else {}
+        columns |= {"_emitted": own.emitted} if keeps_ties else {}
         return columns | {"_input": lift(kind.value), "_index": index, "_possible": self.possible}
 
     @cached_property

@@ -64,9 +64,15 @@ class Group:
     def narrowed(self, is_present: Callable[[Step], bool], is_small: bool = False) -> "Group | None":
         """The group for ledgers that hold only some kinds of input; None if it can find nothing in them."""
         lacking = {slot for parser in self.parsers for slot in parser.slots if not any(map(is_present, slot.steps))}
-        if all(any(slot in lacking and not slot.is_optional for slot in parser.slots) for parser in self.parsers):
+        hopeless = [
+            each for each in self.parsers if any(slot in lacking and not slot.is_optional for slot in each.slots)
+        ]
+        if len(hopeless) == len(self.parsers):
             return None
-        return replace(self, vacant=frozenset(slot for slot in lacking if slot.is_optional), is_small=is_small)
+        # Another parser's anchor still bounds the stretch of a sequence, but a derived one has its original's.
+        parsers = tuple(parser for parser in self.parsers if not (parser.is_derived and parser in hopeless))
+        vacant = frozenset(slot for slot in lacking if slot.is_optional)
+        return replace(self, parsers=parsers, vacant=vacant, is_small=is_small)
 
     @property
     def anchors(self) -> list[Step]:
@@ -79,6 +85,10 @@ class Group:
     @property
     def spans_inputs(self) -> bool:
         return any(len(self.sought(parser)) > 1 for parser in self.parsers)
+
+    @property
+    def has_ties(self) -> bool:
+        return any(parser.is_tied(slot) for parser in self.parsers for slot in self.sought(parser))
 
     @property
     def breakable(self) -> list[Parser]:
@@ -167,10 +177,11 @@ class Plan:
         self.vocabulary, self.naming = protocol.language.vocabulary(passphrase), protocol.language.naming
         versions = [(role.name, version) for role in protocol.roles.values() for version in role.versions]
         self.bits = {version: 1 << number for number, version in enumerate(versions)}
-        parsers = [parser for parser in protocol.parsers if parser.table not in protocol.unstored]
+        self.parsers = [variant for parser in protocol.parsers for variant in parser.variants]
+        parsers = [parser for parser in self.parsers if parser.table not in protocol.unstored]
         self.targets = [self._target(table) for table in dict.fromkeys(parser.table for parser in parsers)]
         self.entry_targets = [target for view in protocol.latest if (target := self._entry_target(view))]
-        self.anchors = [parser.anchor for parser in parsers]
+        self.anchors = list(dict.fromkeys(parser.anchor for parser in parsers))
         name = f"{protocol.name}_failures"
         identity = _digest(Call("failures", name, sorted(target.identity for target in self.targets)))
         self.failures = Output(name, identity, stored.get(identity, identity), frozenset(protocol.roles), self.naming)
@@ -201,7 +212,7 @@ class Plan:
 
     @cached_property
     def inputs(self) -> set[Input]:
-        return {Input.EVENT} | {step.input for parser in self.protocol.parsers for step in parser.steps}
+        return {Input.EVENT} | {step.input for parser in self.parsers for step in parser.steps}
 
     @property
     def datasets(self) -> frozenset[str]:
@@ -247,7 +258,7 @@ class Plan:
         return EntryTarget(view.name, identity, fingerprint, roles, self.naming, view.table, groups)
 
     def _groups(self, table: Table) -> tuple[Group, ...]:
-        parsers = [parser for parser in self.protocol.parsers if parser.table is table]
+        parsers = [parser for parser in self.parsers if parser.table is table]
         united: list[list[Parser]] = []
         for parser in parsers:
             touching = [group for group in united if any(parser.anchor.starts_like(each.anchor) for each in group)]
@@ -262,7 +273,7 @@ class Plan:
         contested = {parser.anchor: bits for parser in group if (bits := other_versions(parser.anchor))}
         return tuple(
             other
-            for other in (parser.anchor for parser in self.protocol.parsers if parser.table is not group[0].table)
+            for other in dict.fromkeys(parser.anchor for parser in self.parsers if parser.table is not group[0].table)
             if any(self.mask(other.emitters) & bits and is_alike(other, own) for own, bits in contested.items())
         )
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
-from sidx.compiler.inputs import INDEX_BITS, POSSIBLE
+from sidx.compiler.inputs import EMITTED, INDEX_BITS, POSSIBLE
 from sidx.compiler.plan import Group, Plan
 from sidx.compiler.reading import Answer, Reading, sized, step_fits, with_vacancies
 from sidx.language.steps import Input, Parser, Slot, Step
@@ -22,6 +22,7 @@ from sidx_decoders.sql.expr import (
     array_filter,
     array_map,
     call,
+    choose,
     name,
     over,
     shifted,
@@ -30,6 +31,10 @@ from sidx_decoders.sql.expr import (
 from sidx_decoders.sql.query import Select, passed_on
 
 _RECORDS, _INDEX = name("_records"), name("_index")
+_BEGINNING = choose(
+    [(name("_input").eq(Input.EVENT.value), _INDEX * 2 + 1), (call("notEmpty", EMITTED), EMITTED.at(1) * 2)], 2**33
+)
+"""Puts an invocation just before the first event that it emitted, and one that emitted none after all events."""
 
 
 def _sorted_by(keys: Expr, array: Expr) -> Expr:
@@ -135,7 +140,9 @@ class _Search:
         for direction, side in [(-1, slots[:middle][::-1]), (1, slots[middle + 1 :])]:
             edge = _Edge(direction)
             for slot in side:
-                if not self.parser.is_consecutive(slot):
+                if self.parser.is_tied(slot):
+                    self._take_tied(slot)
+                elif not self.parser.is_consecutive(slot):
                     self._take_distant(slot, direction)
                 else:
                     edge = self._take_run(slot, edge) if slot.is_repeated else self._take_next(slot, edge)
@@ -146,14 +153,17 @@ class _Search:
     def _parts(self, slot: Slot) -> list[Expr]:
         """What a row needs of an input that fills the slot."""
         values = (value.expr for step in slot.steps for value in step.values(self.operations.plan.passphrase).values())
-        return list(dict.fromkeys([_INDEX, *values]))
+        is_emitter = self.parser.is_tied(slot) and slot.steps[0].input is Input.INVOCATION
+        return list(dict.fromkeys([_INDEX, *([EMITTED] if is_emitter else []), *values]))
 
     def _records(self, slot: Slot, kinds: Expr) -> Expr:
         return call("arrayZip", kinds, *map(self.operations.gathered, self._parts(slot)))
 
     def _unpacked(self, slot: Slot, found: Expr) -> tuple[Expr, dict[Expr, Expr]]:
         """The kind and the parts of the record, or of the array of records, that was found for an anchor."""
-        record = self.operations.at_anchor(found)
+        return self._fields_of(slot, self.operations.at_anchor(found))
+
+    def _fields_of(self, slot: Slot, record: Expr) -> tuple[Expr, dict[Expr, Expr]]:
         return record.field(1), {part: record.field(number) for number, part in enumerate(self._parts(slot), 2)}
 
     def _is_anchor(self, kind: Expr) -> Expr:
@@ -214,7 +224,8 @@ class _Search:
             return self._range(start, end, kind) if direction > 0 else self._range(end - 1, start - 1, kind)
 
         ranges = array_map(run, edge.places or ops.places, ends, ops.kinds)
-        self._take_all(slot, call("arrayReduceInRanges", "groupArray", ranges, self._records(slot, ops.kinds)))
+        found = call("arrayReduceInRanges", "groupArray", ranges, self._records(slot, ops.kinds))
+        self._take_all(slot, *self._unpacked(slot, found))
         return _Edge(direction, ends)
 
     def _range(self, after: Expr, last: Expr, kind: Expr) -> Expr:
@@ -250,12 +261,38 @@ class _Search:
         ranges = array_map(self._range, bound(-1), bound(1), kinds)
         ranges = ranges if is_own else _sorted_by(_sorted_by(ops.indexes, ops.places), ranges)
         if slot.is_repeated:
-            self._take_all(slot, call("arrayReduceInRanges", "groupArray", ranges, candidates))
+            self._take_all(slot, *self._unpacked(slot, call("arrayReduceInRanges", "groupArray", ranges, candidates)))
             return
         nearest = "anyLast" if is_event and direction < 0 else "any"
         kind, parts = self._unpacked(slot, call("arrayReduceInRanges", nearest, ranges, candidates))
         is_near = self._is_before_next_anchor(parts[_INDEX], direction) if is_own and stops_at_anchors else TRUE
         self._take_one(slot, parts, all_of(kind.ne(0), is_near))
+
+    def _take_tied(self, slot: Slot) -> None:
+        """No contract is called while it runs, so an event follows its own invocation sooner than any other of it."""
+        ops, mask = self.operations, self.operations.mask(slot.steps)
+        order = call("arrayZip", ops.contracts, ops.gathered(_BEGINNING))
+        records = _sorted_by(order, self._records(slot, ops.kinds))
+        kinds = records.field(1)
+        candidates = array_filter(lambda _, kind: kind.shares_bits(mask), records, kinds)
+        through = call("arrayCumSum", array_map(lambda kind: kind.shares_bits(mask), kinds))
+
+        def gathered(after: Expr, last: Expr, function: str) -> Expr:
+            ranges = _sorted_by(_sorted_by(order, ops.places), array_map(self._range, after, last, kinds))
+            return ops.at_anchor(call("arrayReduceInRanges", function, ranges, candidates))
+
+        if slot.steps[0].input is Input.INVOCATION:
+            before = array_map(lambda count: call("greatest", count - 1, 0), through)
+            _, parts = self._fields_of(slot, gathered(before, through, "any"))
+            self._take_one(slot, parts, call("has", parts[EMITTED], ops.at_anchor(ops.indexes)))
+            return
+        ends = over("arrayReverseFill", lambda _, following: self._is_anchor(following), through, shifted(kinds, 1))
+        emitted, following = ops.at_anchor(ops.gathered(EMITTED)), gathered(through, ends, "groupArray")
+        own = array_filter(lambda _, index: call("has", emitted, index), following, following.field(2))
+        if slot.is_repeated:
+            self._take_all(slot, *self._fields_of(slot, own))
+        else:
+            self._take_one(slot, self._fields_of(slot, own.at(1))[1], call("notEmpty", own))
 
     def _is_before_next_anchor(self, index: Expr, direction: int) -> Expr:
         """The next anchor may be another contract's, which the order by contract does not show."""
@@ -278,9 +315,8 @@ class _Search:
         self.values |= choose_values([is_found], [found, {}]) if slot.is_optional else found
         self.claims.append(when(is_found, claim, []) if slot.is_optional else claim)
 
-    def _take_all(self, slot: Slot, found: Expr) -> None:
+    def _take_all(self, slot: Slot, kinds: Expr, parts: dict[Expr, Expr]) -> None:
         ops = self.operations
-        kinds, parts = self._unpacked(slot, found)
 
         def among(array: Expr, step: Step) -> Expr:
             if len(slot.steps) == 1:

@@ -57,12 +57,20 @@ class _Emitting:
         *arguments: Item,
         caller: Shape = None,
         value: Shape = None,
+        nested: bool = False,
         set: Constants = None,
         into: type[Row] | None = None,
     ) -> Step:
-        """A successful top-level call of the contract. On an EVM chain it has a `caller`, who sends a `value`."""
-        written = self._written("call", function, *arguments, caller=caller, value=value, set=set, into=into)
-        return self._step(Input.CALL, written)
+        """A successful top-level call of the contract. On an EVM chain it has a `caller`, who sends a `value`.
+
+        With `nested`, on Stellar, it is also a call that a contract made, wherever the lake has invocations.
+        """
+        options = {"caller": caller, "value": value, "nested": nested or None, "set": set, "into": into}
+        step = self._step(Input.CALL, self._written("call", function, *arguments, **options))
+        if not nested:
+            return step
+        anyone = self.emitters.language.any_caller
+        return replace(step, nested=self.invocation(function, *arguments, caller=anyone, set=set, into=into))
 
     def invocation(
         self,

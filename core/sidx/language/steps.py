@@ -58,6 +58,8 @@ class Language:
     first_ledger: int = 1
     """The first that can change anything."""
     has_wasm: bool = False
+    any_caller: type[Column] | None = None
+    """What `caller=` is for the calls that contracts make, on a chain that tells which events each call emitted."""
     is_costly: Callable[[Expr], bool] = lambda _: False
     """Whether an expression takes long to plan."""
     instance_keys: tuple[bytes, ...] = ()
@@ -114,10 +116,12 @@ class Step(Declared):
     into: type[Row] | None = None
     before: Pattern | None = None
     """The value that a storage entry had, or that an invocation returned, where the step asks."""
+    nested: "Step | None" = None
+    """For a call that is also read where a contract makes it, the picture of that invocation."""
 
     def form(self) -> object:
-        kind = self.input.name.lower()
-        return Call(kind, self.emitters, self.topics, self.data, before=self.before, set=self.constants or None)
+        options = {"before": self.before, "set": self.constants or None, "nested": bool(self.nested) or None}
+        return Call(self.input.name.lower(), self.emitters, self.topics, self.data, **options)
 
     def spelling(self) -> object:
         return self.written
@@ -125,6 +129,11 @@ class Step(Declared):
     @property
     def is_removal(self) -> bool:
         return self.data is ABSENT
+
+    @property
+    def is_inner(self) -> bool:
+        """Whether it is meant only for invocations that have a caller, which is their second topic."""
+        return self.input is Input.INVOCATION and bool(self.emitters.language.any_caller and self.topics.fixed[1:])
 
     @cached_property
     def label(self) -> str:
@@ -259,8 +268,11 @@ class Sequence(Declared):
 
     Events of the anchor's role come from its emitter, one right after another. With `adjacent`, no other contract's
     event comes between them either. An event of another role is the nearest one on its side of the anchor. Calls and
-    storage changes are those of the anchor's emitter, wherever they are written.
+    storage changes are those of the anchor's emitter, wherever they are written. An invocation and an event go
+    together if the one emitted the other.
     """
+
+    is_derived = False
 
     def __init__(self, *parts: Step | Maybe | Nearest | Repeated, adjacent: bool = False) -> None:
         self.slots = [Slot.of(part) for part in parts]
@@ -293,6 +305,28 @@ class Sequence(Declared):
     def is_consecutive(self, slot: Slot) -> bool:
         are_events = all(step.input is Input.EVENT for step in (self.anchor, *slot.steps))
         return are_events and self.is_own(slot) and not slot.is_distant
+
+    def is_tied(self, slot: Slot) -> bool:
+        """Whether the slot holds the invocation that emitted the anchor, or events that the anchor emitted."""
+        kinds = self.anchor.input, slot.steps[0].input
+        is_pair = kinds == (Input.INVOCATION, Input.EVENT) or (
+            kinds == (Input.EVENT, Input.INVOCATION) and not slot.is_repeated
+        )
+        return is_pair and self.is_own(slot) and bool(self.anchor.emitters.language.any_caller)
+
+    @cached_property
+    def variants(self) -> list["Sequence"]:
+        """Itself, and before it for a `nested` call the same with an invocation by a contract in that call's place."""
+
+        def inner(slot: Slot) -> Slot:
+            nested = slot.steps[0].nested
+            return Slot((nested,), is_distant=slot is not self.anchor_slot) if nested else slot
+
+        if not any(step.nested for step in self.steps):
+            return [self]
+        derived = Sequence(adjacent=self.is_adjacent)
+        derived.slots, derived.is_derived = list(map(inner, self.slots)), True
+        return [derived, self]
 
     @cached_property
     def table(self) -> Table:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from sidx_decoders.sql.expr import Expr, Function, Literal
+from sidx_decoders.sql.expr import EMPTY, Expr, Function, Literal
 
 
 class InputTable(NamedTuple):
@@ -18,6 +18,8 @@ class InputTable(NamedTuple):
     """The topics and the body. Every kind has the same, in the same order."""
     topics: Expr
     """All topics, as one array."""
+    emitted: Expr = EMPTY
+    """The indexes of the events that an invocation emitted, where the chain tells."""
 
 
 class Vocabulary(NamedTuple):

@@ -1,6 +1,7 @@
 """The plugin language, bound to SCVals, strkeys and Stellar's networks."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from sidx.chains.evm import networks as evm
@@ -10,14 +11,17 @@ from sidx.language import Language, contracts, networks, protocol
 from sidx.language.contracts import ByVersion
 from sidx.language.steps import Input
 from sidx.naming import CORE_NAMING
-from sidx_decoders.patterns import Column, Pattern, PatternError
+from sidx_decoders.patterns import Column, Cursor, Match, Pattern, PatternError
 from sidx_decoders.patterns.combinators import ABSENT, Either, Maybe, Picture
 from sidx_decoders.patterns.forms import Call
+from sidx_decoders.sql.expr import all_of, call, name, when
 from sidx_decoders.stellar import strkey
-from sidx_decoders.stellar.scval.columns import Scalar, Xdr
-from sidx_decoders.stellar.scval.containers import INSTANCE_KEY, Instance, as_items, as_pattern
+from sidx_decoders.stellar.scval.columns import Address, Scalar, Xdr
+from sidx_decoders.stellar.scval.containers import INSTANCE_KEY, Instance, Vec, as_items, as_pattern
+from sidx_decoders.stellar.scval.patterns import OrVoid
 from sidx_decoders.stellar.scval.skip import is_measured
 from sidx_decoders.stellar.scval.topics import match_topics
+from sidx_decoders.stellar.scval.wire import Tag, words
 from sidx_decoders.stellar.vocabulary import vocabulary
 
 _ANYTHING = Xdr()
@@ -29,6 +33,31 @@ def _event(*topics: object, data: object = None) -> Picture:
     except PatternError as error:
         raise error.within("topics") from None
     return Picture(items, as_pattern(data, "data"))
+
+
+class _LoneArgument(Vec):
+    """The arguments of a function that takes one. Below the top, diagnostics spread a Vec out, and drop a Void."""
+
+    def match(self, at: Cursor) -> Match:
+        count = (at + 8).word()
+        lone = call("concat", words(Tag.VEC, 1, 1), when(count.eq(0), words(Tag.VOID), at.buffer))
+        return super().match(replace(at, buffer=when(all_of(name("topic_count") > 1, count.ne(1)), lone, at.buffer)))
+
+
+def _call(function: object, *arguments: object, nested: bool = False) -> Picture:
+    return _event(function, data=list(arguments))
+
+
+def _invocation(function: object, *arguments: object, returns: object = None, caller: object = None) -> Picture:
+    """The topics are the function and, below the top, the calling contract."""
+    if caller is None or (isinstance(caller, Column) and caller.owner):
+        caller = Maybe(caller or _ANYTHING)
+    topics, data, _ = _event(function, caller, data=list(arguments))
+    if isinstance(data, Vec) and data.items.counts == range(1, 2):
+        data = _LoneArgument(arguments)
+    if isinstance(returns, Maybe):
+        returns = OrVoid(returns.inner)
+    return Picture(topics, data, None if returns is None else as_pattern(returns, "returns"))
 
 
 def _storage(key: object, value: object, *, before: object = ...) -> Picture:
@@ -59,12 +88,13 @@ SOROBAN = Language(
     networks=(PUBNET, TESTNET),
     has_network=lambda network: not evm.is_network(network),
     naming=CORE_NAMING,
-    datasets={Input.EVENT: "soroban", Input.CALL: "calls", Input.STORAGE: "storage"},
+    datasets={Input.EVENT: "soroban", Input.CALL: "calls", Input.STORAGE: "storage", Input.INVOCATION: "invocations"},
     parse_contract=_parse_contract,
     column=Scalar,
     pictures={
         "event": _event,
-        "call": lambda function, *arguments: _event(function, data=list(arguments)),
+        "call": _call,
+        "invocation": _invocation,
         "storage": _storage,
         "removal": lambda key, last=_ANYTHING: _storage(key, ABSENT, before=last),
         "instance": _instance,
@@ -76,6 +106,7 @@ SOROBAN = Language(
     state=(storage.TABLE, balance_changes.TABLE),
     first_ledger=2,
     has_wasm=True,
+    any_caller=Address,
     is_costly=is_measured,
     instance_keys=INSTANCE_KEY.literals,
     key_holder=lambda value: Instance(dict.fromkeys(value.required_keys, Xdr)) if isinstance(value, Instance) else None,
