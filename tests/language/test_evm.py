@@ -280,7 +280,7 @@ MISTAKES = {
     "expected no `data=` on evm": lambda: vault.event("Odd", data=Odd.of_evm),
     "expected no `anonymous=` on stellar": lambda: STELLAR.event("odd", anonymous=True),
     "on evm, found storage": lambda: vault.storage(Bool, Bool),
-    "on stellar, found invocation": lambda: STELLAR.invocation("odd"),
+    "no `value=` on stellar": lambda: STELLAR.invocation("odd", value=1),
     "expected a tuple with a field": lambda: vault.event("Odd", ()),
     "expected a `size=` from 1": lambda: vault.event("Odd", Each(Bool, size=0)),
     "expected an integer that fits uint8": lambda: vault.event("Odd", Const(Uint8, 256)),
