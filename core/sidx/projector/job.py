@@ -125,14 +125,17 @@ class Job:
     def _is_accounted_for(self, counts: Counts) -> bool:
         """Whether a count proves that nothing failed, which is far cheaper than looking for what did.
 
-        It does when each decoded event is counted once, and there are as many as the chunk has watched ones.
+        It does when each decoded input is counted once, and there are as many as the chunk has watched ones.
         """
         if not (watched := self.chunk.watched(self.plan)):
             return True
         anchors = [(target, step) for target, groups in self._fed.items() for group in groups for step in group.anchors]
         is_counted_once = not any(a is not b and x.may_overlap(y) for (a, x), (b, y) in combinations(anchors, 2))
         is_comparable = self.chunk.spans == self.work[self.plan.failures] and not self.plan.strangers
-        if not (is_counted_once and is_comparable and all(step.input is Input.EVENT for _, step in anchors)):
+        # An instance may give a row and still fail for other keys, and a call is watched whoever makes it.
+        instance = self.plan.protocol.language.instance_keys
+        is_plain = all(step.input in (Input.EVENT, Input.STORAGE) and step.heads(0) != instance for _, step in anchors)
+        if not (is_counted_once and is_comparable and is_plain):
             return False
         earlier = [self._count_sql(target, owners) for target in self._fed if (owners := self._earlier(target))]
         datasets = {target.dataset for target in self._fed}
