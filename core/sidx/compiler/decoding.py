@@ -102,7 +102,7 @@ class Decoder:
             number = self.target.parsers.index(first) + 1
             comment = "\n".join(parser.to_source() for parser in group.parsers)
             self._branches[group] = replace(branch, label=f"parser_{number}", comment=comment)
-        branch, inputs = self._branches[group], scope.inputs(conditions, keeps_topics=self._is_selected)
+        branch, inputs = self._branches[group], scope.inputs(conditions, self._is_selected, group.has_ties)
         if isinstance(events := branch.definitions.get("events"), Select):
             return replace(branch, definitions={**branch.definitions, "events": events.reading(inputs)})
         return branch.reading(inputs)

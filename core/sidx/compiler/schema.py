@@ -27,7 +27,8 @@ _PLUGIN = ("LowCardinality(String)", "The plugin's name.")
 _FAILURE_COLUMNS = POSITION_COLUMNS | {
     "input": (
         "LowCardinality(String)",
-        "`event`, `call` or `storage`. A function or a key is the topic, and the arguments or the value the body.",
+        "`event`, `call`, `invocation` or `storage`. A function or a key is the first topic, and the arguments or the "
+        "value the body.",
     ),
     "reason": ("LowCardinality(String)", "Why it was not decoded."),
     "topics_xdr": ("Array(String)", "The topics, as raw XDR."),

@@ -186,7 +186,11 @@ def _check_parser(protocol: Protocol, parser: Parser) -> None:
         varying = [value for value in step.constants.values() if isinstance(value, PerNetwork)]
         for network in {"", *(network for value in varying for network in value.values)}:
             step.constants_on(network)
-    _check_order(parser)
+    nested = [slot for slot in parser.slots if any(step.nested for step in slot.steps)]
+    _require(len(nested) < 2, "one nested call", len(nested))
+    _require(not any(slot.is_repeated for slot in nested), "one nested call", "one in Repeated")
+    for variant in reversed(parser.variants):
+        _check_order(variant)
     if isinstance(parser, Select):
         read = list(parser.anchor.columns)
         _require(not read, "no column among the topics of a select, whose SQL gives them all", read)
@@ -238,15 +242,21 @@ def _check_order(parser: Parser) -> None:
     _require(before or after or not parser.is_adjacent, "events of the anchor's role for adjacent=True", "none")
     for slot in parser.slots:
         _require(len({step.input for step in slot.steps}) == 1, "one kind of input in Repeated", "several")
-        # Nothing says which of an operation's invocations goes with which row.
+        # Nothing else says which of an operation's invocations goes with which row.
+        is_tied, has_ties = parser.is_tied(slot), parser.anchor.emitters.language.any_caller
         is_guess = slot.steps[0].input is Input.INVOCATION and not (slot is parser.anchor_slot or slot.is_repeated)
-        _require(not is_guess, "an invocation as the first plain step or in Repeated", slot.steps[0].label)
+        places = " or in Repeated" + (", or after an event of its own role" if has_ties else "")
+        _require(is_tied or not is_guess, f"an invocation as the first plain step{places}", slot.steps[0].label)
         is_event = slot.steps[0].input is Input.EVENT
         _require(
             len(set(map(parser.is_own, (Slot((step,)) for step in slot.steps)))) == 1,
             "the anchor's role or others in Repeated",
             "both",
         )
-        _require(
-            not is_event or parser.anchor.input is Input.EVENT, "an event as the first plain step", parser.anchor.label
-        )
+        first = "an event, or an invocation of its role," if has_ties else "an event"
+        is_placed = not is_event or is_tied or parser.anchor.input is Input.EVENT
+        _require(is_placed, f"{first} as the first plain step", parser.anchor.label)
+    emitted = [slot for slot in parser.slots if parser.is_tied(slot) and slot.steps[0].input is Input.EVENT]
+    for one, other in combinations(emitted, 2):
+        for step, rival in product(one.steps, other.steps):
+            _require(not step.may_overlap(rival), "events that tell one step from another", f"{step.label} twice")

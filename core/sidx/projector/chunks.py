@@ -15,7 +15,7 @@ from sidx.language.steps import Input, Select, Step
 from sidx.projector.state import Snapshot, State
 from sidx.ranges import Spans
 from sidx_decoders.patterns import SMALL
-from sidx_decoders.sql.expr import FALSE, TRUE, any_of, name
+from sidx_decoders.sql.expr import FALSE, TRUE, any_of, call, choose, name, when
 from sidx_decoders.sql.render import expression
 
 CHUNK_INPUTS = 2_000_000
@@ -39,9 +39,11 @@ _IS_LARGE = (
     f"+ length(topic_3_xdr) + length(later_topics_xdr)) > {SMALL}"
 )
 
+_NO_CALLER = b""
+
 Value = TypeVar("Value")
 Heads = tuple[bytes | None, ...]
-"""The first two topics, where a parser lists them."""
+"""The first two topics, where a parser lists them. For storage, the second is the longest listed start of the key."""
 
 
 class InputClass(NamedTuple):
@@ -90,7 +92,13 @@ class Chunk(NamedTuple):
     def watched(self, plan: Plan) -> int:
         """How many inputs are failures unless a table accounts for them, at most."""
         inputs = {Input.EVENT} | {step.input for step in plan.anchors}
-        return sum(count for kind, count in self.counts.items() if kind.is_watched and kind.input in inputs)
+
+        def is_meant(kind: InputClass) -> bool:
+            if kind.input == Input.STORAGE:
+                return any(_has_heads(step, kind) for step in plan.anchors)
+            return kind.input in inputs
+
+        return sum(count for kind, count in self.counts.items() if kind.is_watched and is_meant(kind))
 
 
 def cut_into_chunks(state: State, spans: Spans, due: Container[Output]) -> list[Chunk]:
@@ -111,8 +119,17 @@ def _may_fit(plan: Plan, step: Step, kind: InputClass) -> bool:
 
 
 def _has_heads(step: Step, kind: InputClass) -> bool:
-    is_alike = all(head in (step.heads(position) or [head]) for position, head in enumerate(kind.heads))
-    return is_alike and step.input == kind.input
+    if step.input != kind.input or (step.is_inner and kind.heads[1] == _NO_CALLER):
+        return False
+    if step.input is Input.STORAGE:
+        return (kind.heads[1] or b"").startswith(_key_starts(step))
+    return all(head in (step.heads(position) or [head]) for position, head in enumerate(kind.heads))
+
+
+@lru_cache(1024)
+def _key_starts(step: Step) -> tuple[bytes, ...]:
+    """Most keys hold an address or a number after their name, so no parser can list them whole."""
+    return tuple(sorted(step.topics.fixed[0].prefixes())) if step.input is Input.STORAGE else ()
 
 
 class _HeadNumbers:
@@ -120,14 +137,20 @@ class _HeadNumbers:
 
     def __init__(self, steps: Iterable[Step]) -> None:
         steps = list(steps)
-        self._listed = [
-            [None, *dict.fromkeys(head for step in steps for head in step.heads(at) or ())] for at in (0, 1)
-        ]
-        self.sql = ", ".join(
-            expression(mapped(name(f"topic_{at}_xdr"), {head: number for number, head in enumerate(listed) if head}))
-            + f" AS _head_{at}"  # Otherwise the topics' bytes would be in the column's name, which must be UTF-8.
-            for at, listed in enumerate(self._listed)
+        listed = [dict.fromkeys(head for step in steps for head in step.heads(at) or ()) for at in (0, 1)]
+        listed[1] |= {_NO_CALLER: None} if any(step.is_inner for step in steps) else {}
+        first, second = (
+            mapped(name(f"topic_{at}_xdr"), {head: number for number, head in enumerate(heads, 1)})
+            for at, heads in enumerate(listed)
         )
+        starts = sorted({start for step in steps for start in _key_starts(step) if start}, reverse=True)
+        key, numbered = name("topic_0_xdr"), enumerate(starts, len(listed[1]) + 1)
+        if starts:
+            by_start = choose([(call("startsWith", key, start), number) for number, start in numbered], 0)
+            second = when(name("_input").eq(Input.STORAGE.value), by_start, second)
+        self._listed = [[None, *listed[0]], [None, *listed[1], *starts]]
+        # Without names, the topics' bytes would be in the columns' names, which must be UTF-8.
+        self.sql = f"{expression(first)} AS _head_0, {expression(second)} AS _head_1"
 
     def heads(self, first: int, second: int) -> Heads:
         return self._listed[0][first], self._listed[1][second]
@@ -166,7 +189,7 @@ def _abridged(state: State, present: list[str]) -> Context:
 
 @lru_cache(4)
 def _all_head_numbers(plans: tuple[Plan, ...]) -> _HeadNumbers:
-    return _HeadNumbers(step for plan in plans for parser in plan.protocol.parsers for step in parser.steps)
+    return _HeadNumbers(step for plan in plans for parser in plan.parsers for step in parser.steps)
 
 
 def _count_for_all(snapshot: Snapshot, spans: Spans) -> dict[str, list[tuple[int, Heads, bool, int]]]:

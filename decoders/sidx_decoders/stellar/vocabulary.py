@@ -66,15 +66,28 @@ def _inputs() -> list[InputTable]:
         return {"topic_count": call("toUInt32", 1), **topics, "body_xdr": name(body), "before_xdr": before}
 
     event = passed_on("topic_count", *TOPIC_COLUMNS, "body_xdr") | {"before_xdr": lift("")}
-    invocation = one_topic(_symbol(name("function")), "args_xdr", lift(""))
+    top_call = one_topic(_symbol(name("function")), "args_xdr", lift(""))
+    caller = cast(name("caller"), "Nullable(String)")
+    invocation = one_topic(_symbol(name("function")), "args_xdr", name("result_xdr")) | {
+        "topic_count": call("toUInt32", call("isNotNull", caller) + 1),
+        TOPIC_COLUMNS[1]: call("ifNull", call("concat", words(Tag.ADDRESS, 1), addresses.address_key(caller)), ""),
+    }
     change = one_topic(name("key_xdr"), "after_xdr", name("before_xdr"))
     first = call("toString", name(TOPIC_COLUMNS[0]))
     leading = call("arraySlice", call("array", first, *map(name, TOPIC_COLUMNS[1:4])), 1, name("topic_count"))
     topics = call("arrayConcat", leading, _later_topics())
     return [
         InputTable("_soroban_events", ~name("is_system"), name("event_index"), event, topics),
-        InputTable("_contract_calls", name("successful"), call("toUInt32", 0), invocation, call("array", first)),
+        InputTable("_contract_calls", name("successful"), call("toUInt32", 0), top_call, call("array", first)),
         InputTable("_contract_storage", TRUE, name("change_index"), change, call("array", first)),
+        InputTable(
+            "_contract_invocations",
+            name("successful"),
+            name("invocation_index"),
+            invocation,
+            leading,
+            emitted=name("event_indexes"),
+        ),
     ]
 
 
