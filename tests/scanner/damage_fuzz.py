@@ -27,7 +27,7 @@ FENCE = 1 << 16
 def prove_bounds_are_checked():
     data, no_counts = batch_bytes([Chain().add()]), np.zeros(0, np.int64)
     with pytest.raises(IndexError):
-        walk(np.frombuffer(data, np.uint32), Root.LedgerCloseMetaBatch.value, np.zeros(64, np.int64), no_counts)
+        walk(np.frombuffer(data, np.uint32), Root.LedgerCloseMetaBatch.value, np.zeros(64, np.int64), no_counts, 0)
 
 
 @cache

@@ -6,18 +6,30 @@ from datetime import UTC, datetime
 
 from stellar_sdk import Network, StrKey, scval, xdr
 
+from tests.support import sdk_passes
+
 COUNTS = {
     "soroban_events": "event_count",
     "contract_calls": "call_count",
     "contract_versions": "version_count",
     "contract_storage": "storage_count",
 }
-EVERY_DATASET = ("soroban", "classic", "fees", "calls", "storage")
+# By dataset: its table, which the scanner gives only if it is asked to, and its count.
+OPTIONAL = {
+    "transactions": ("transactions", "tx_count"),
+    "invocations": ("contract_invocations", "invocation_count"),
+    "trades": ("classic_trades", "trade_count"),
+    "balance_changes": ("balance_changes", "balance_change_count"),
+    "code": ("contract_code", "code_count"),
+    "lifetimes": ("contract_lifetimes", "lifetime_count"),
+}
+EVERY_DATASET = ("soroban", "classic", "fees", "calls", "storage", *OPTIONAL)
 
 
 def expected_rows(metas, passphrase, datasets=EVERY_DATASET):
     ledgers = [_LedgerRows(body_of(meta), passphrase, datasets).rows for meta in metas]
-    return {table: [row for rows in ledgers for row in rows[table]] for table in ("ledgers", *COUNTS)}
+    tables = "ledgers", *COUNTS, *(table for dataset, (table, _) in OPTIONAL.items() if dataset in datasets)
+    return {table: [row for rows in ledgers for row in rows[table]] for table in tables}
 
 
 def taken_rows(scanner):
@@ -117,7 +129,8 @@ class _LedgerRows:
             "ledger": header.ledger_seq.uint32,
             "ledger_close_time": datetime.fromtimestamp(header.scp_value.close_time.time_point.uint64, UTC),
         }
-        calls = {transaction_hash(envelope, passphrase): _calls(envelope) for envelope in envelopes_of(ledger)}
+        envelopes = {transaction_hash(envelope, passphrase): envelope for envelope in envelopes_of(ledger)}
+        calls = {tx_hash: _calls(envelope) for tx_hash, envelope in envelopes.items()}
         for self._tx_index, applied in enumerate(ledger.tx_processing, 1):
             self._tx_hash = applied.result.transaction_hash.hash
             self._transaction(applied, calls.get(self._tx_hash, {}))
@@ -127,8 +140,29 @@ class _LedgerRows:
             "protocol": header.ledger_version.uint32,
             "transaction_count": len(ledger.tx_processing),
             "lacks_asset_events": any(map(_lacks_asset_events, ledger.tx_processing)),
+            "lacks_invocations": self._optional(ledger, envelopes, passphrase),
         }
-        self.rows["ledgers"] = [self._when | summary | {name: len(self.rows[table]) for table, name in COUNTS.items()}]
+        counts = {name: len(self.rows[table]) for table, name in (*COUNTS.items(), *OPTIONAL.values())}
+        self.rows["ledgers"] = [self._when | summary | counts]
+
+    def _optional(self, ledger, envelopes, passphrase):
+        """Adds the rows of the optional tables, and returns whether invocations are lacking."""
+        txs = [
+            sdk_passes.Applied(tx_index, applied, envelopes[applied.result.transaction_hash.hash])
+            for tx_index, applied in enumerate(ledger.tx_processing if OPTIONAL.keys() & self._datasets else (), 1)
+        ]
+        calls = [sdk_passes.Calls(tx) for tx in txs if "invocations" in self._datasets]
+        found = {
+            "transactions": sdk_passes.transactions(txs),
+            "invocations": (row for each in calls for row in each.rows),
+            "trades": sdk_passes.classic_trades(txs, passphrase),
+            "balance_changes": sdk_passes.balance_changes(txs, passphrase),
+            "code": sdk_passes.contract_code(txs),
+            "lifetimes": sdk_passes.contract_lifetimes(txs, ledger),
+        }
+        for dataset, (table, _) in OPTIONAL.items():
+            self.rows[table] = [self._when | row for row in found[dataset]] if dataset in self._datasets else []
+        return any(each.are_lacking for each in calls)
 
     def _add(self, table, op_index, contract, **columns):
         position = {"tx_hash_bytes": self._tx_hash, "tx_index": self._tx_index, "op_index": op_index}

@@ -47,7 +47,7 @@ ADDRESS_KINDS = (
     AddressKind("L"),
     AddressKind("W", is_muxed=True),
 )
-ACCOUNT, CONTRACT = ADDRESS_KINDS[:2]
+ACCOUNT, CONTRACT, POOL = ADDRESS_KINDS[0], ADDRESS_KINDS[1], ADDRESS_KINDS[4]
 
 
 def encode(kind: AddressKind, payload: bytes) -> str:

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from string import ascii_lowercase, ascii_uppercase, digits
@@ -16,9 +16,8 @@ from stellar_sdk.sep.contract_spec import ContractSpec
 from stellar_sdk.sep.exceptions import InvalidWasmError
 
 from sidx_decoders.errors import WireError
+from sidx_decoders.stellar.wasm_sections import MAGIC, sections
 
-_MAGIC = b"\0asm"
-_HEADER_SIZE = 8
 _CODE_SECTION, _DATA_SECTION = 10, 11
 _I64_CONST = b"\x42"
 
@@ -88,7 +87,7 @@ class Interface:
 
 def read_interface(content: bytes) -> Interface:
     """Reads a WASM file or spec entries as XDR, either of them in base64, or spec entries as JSON."""
-    if content.startswith((_MAGIC, b"\0\0\0")):
+    if content.startswith((MAGIC, b"\0\0\0")):
         return _from_binary(content)
     try:
         text = content.decode("utf-8-sig").strip()
@@ -105,13 +104,13 @@ def read_interface(content: bytes) -> Interface:
         )
     except ValueError:
         binary = b""
-    if not binary.startswith((_MAGIC, b"\0\0\0")):
+    if not binary.startswith((MAGIC, b"\0\0\0")):
         raise WireError(f"not a WASM file, and not a contract's interface. {_WHAT_TO_SAVE}")
     return _from_binary(binary)
 
 
 def _from_binary(content: bytes) -> Interface:
-    is_wasm = content.startswith(_MAGIC)
+    is_wasm = content.startswith(MAGIC)
     try:
         if not is_wasm:
             return Interface(list(ContractSpec.from_xdr_bytes(content)))
@@ -119,23 +118,9 @@ def _from_binary(content: bytes) -> Interface:
     except InvalidWasmError as error:
         what = "the WASM file is damaged" if is_wasm else "the XDR is damaged, or is not a contract's interface"
         raise WireError(f"{what}: {error}") from error
-    sections = dict(_sections(content))
-    code, data = sections.get(_CODE_SECTION, b""), sections.get(_DATA_SECTION, b"")
+    by_id = dict(sections(content))
+    code, data = by_id.get(_CODE_SECTION, b""), by_id.get(_DATA_SECTION, b"")
     return Interface(entries, hashlib.sha256(content).hexdigest(), meta, code, data)
-
-
-def _sections(wasm: bytes) -> Iterator[tuple[int, bytes]]:
-    """The ID and content of each. stellar-sdk has checked their sizes, and gives only the custom ones."""
-    start = _HEADER_SIZE
-    while start < len(wasm):
-        section_id, size = wasm[start], 0
-        for place, byte in enumerate(wasm[start + 1 : start + 6]):
-            size |= (byte & 0x7F) << 7 * place
-            if byte < 0x80:
-                break
-        start += place + 2
-        yield section_id, wasm[start : start + size]
-        start += size
 
 
 def _signed_leb128(number: int) -> bytes:

@@ -22,13 +22,15 @@ if TYPE_CHECKING:
 FLUSH_BYTES = 64 << 20
 """What one thread buffers. Its batch is stored before it reads on, so a slow database slows the reader."""
 
-_FOR_THE_LOG = ["transaction_count", "lacks_asset_events"]
+_OF_HEADERS = ("ledger", "hash_bytes", "previous_hash_bytes", "invocation_count")
+_INVOCATIONS = frozenset({"invocations"})
 
 
 class LedgerReader(Reader):
     def __init__(self, db: Store, datasets: frozenset[str]) -> None:
         self._passphrase, self._datasets = db.passphrase, datasets
         self._idle: SimpleQueue[Scanner] = SimpleQueue()
+        self._lacks_invocations = False
 
     def read(self, source: LedgerSource, spans: Spans, on_read: Callable[[int], None]) -> Iterator[ArrowBatch]:
         scanner = self._borrow_scanner()
@@ -44,19 +46,34 @@ class LedgerReader(Reader):
                         [], _by_storage(scanner.take(lent=True, only=scanner.largest_table)), is_ahead=True
                     )
         except SourceError:
-            yield _take(scanner, origins)
+            yield self._take(scanner, origins)
             raise
-        yield _take(scanner, origins)
+        yield self._take(scanner, origins)
         # Only now: its last batch was lent, and after an error it may still hold rows.
         self._idle.put(scanner)
 
+    def _take(self, scanner: "Scanner", origins: dict[int, str]) -> ArrowBatch:
+        from sidx_decoders.stellar.ledger import ASSET_DATASETS, FOR_THE_LOG
+
+        tables, headers, lacks_invocations = _by_storage(scanner.take(lent=True)), [], self._lacks_invocations
+        for row in tables[LEDGERS].select([*_OF_HEADERS, *FOR_THE_LOG]).to_pylist():
+            # A ledger that shows nothing of diagnostics goes with the one before, for fewer commits.
+            lacks_invocations = row["lacks_invocations"] or (lacks_invocations and not row["invocation_count"])
+            absent = ASSET_DATASETS if row["lacks_asset_events"] else frozenset[str]()
+            absent |= _INVOCATIONS if lacks_invocations else frozenset()
+            if (ledger := row["ledger"]) in origins:
+                hashes = row["hash_bytes"], row["previous_hash_bytes"]
+                headers.append(Header(ledger, *hashes, origins[ledger], absent if row["transaction_count"] else None))
+        self._lacks_invocations = lacks_invocations
+        return ArrowBatch(headers, tables | {LEDGERS: tables[LEDGERS].drop_columns([*FOR_THE_LOG])})
+
     def _borrow_scanner(self) -> "Scanner":
-        from sidx_decoders.stellar.ledger import DATASETS, Scanner
+        from sidx_decoders.stellar.ledger import Scanner
 
         try:
             return self._idle.get_nowait()
         except Empty:
-            return Scanner(self._passphrase, self._datasets & set(DATASETS))
+            return Scanner(self._passphrase, self._datasets)
 
 
 def timeline(db: Store, source: Source) -> Timeline:
@@ -89,23 +106,6 @@ def _scan(scanner: "Scanner", item: LedgerObject, wanted: Span) -> None:
     if len(found) < wanted.count:
         absent = found.stop if wanted.first in found else wanted.first
         raise SourceError(f"{item.name} should hold ledger {absent}, and does not")
-
-
-def _take(scanner: "Scanner", origins: dict[int, str]) -> ArrowBatch:
-    import pyarrow
-
-    from sidx.chains.stellar.datasets import declared
-    from sidx_decoders.stellar.ledger import ASSET_DATASETS
-
-    tables = {table.storage: pyarrow.table({}) for table in declared()[0]} | _by_storage(scanner.take(lent=True))
-    columns = tables[LEDGERS].select(["ledger", "hash_bytes", "previous_hash_bytes", *_FOR_THE_LOG]).to_pydict()
-    absent = {True: ASSET_DATASETS, False: frozenset[str]()}
-    headers = [
-        Header(ledger, own_hash, previous_hash, origins[ledger], absent[lacks] if transactions else None)
-        for ledger, own_hash, previous_hash, transactions, lacks in zip(*columns.values(), strict=True)
-        if ledger in origins
-    ]
-    return ArrowBatch(headers, tables | {LEDGERS: tables[LEDGERS].drop_columns(_FOR_THE_LOG)})
 
 
 def _by_storage(tables: dict[str, "pyarrow.Table"]) -> dict[str, "pyarrow.Table"]:

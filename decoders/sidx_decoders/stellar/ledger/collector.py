@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sidx_decoders.stellar.ledger.kernel import PREFIXED, SIZE_MASK, Words, inlined, kernel, read, same, span
-from sidx_decoders.stellar.ledger.marks import Mark
+from sidx_decoders.stellar.ledger.marks import FIRST_OPTIONAL, Mark
 from sidx_decoders.stellar.ledger.sha256 import DIGEST_WORDS, sha256
 from sidx_decoders.stellar.ledger.tables import OWN_TOPIC_COLUMNS
 from sidx_decoders.stellar.ledger.walker import MARK_BITS, MARK_MASK, Fault
@@ -38,6 +38,8 @@ def collect(work: Workspace, marks: NDArray[np.int64]) -> Fault:
     state, first_value = work.state[0], 0
     for index in range(len(marks)):
         mark, fault = marks[index] & MARK_MASK, Fault.NONE
+        if mark >= FIRST_OPTIONAL:
+            continue
         work.at[mark] = marks[index] >> MARK_BITS
         if mark < Mark.TOPIC or mark > Mark.BODY:
             if Mark.SOROBAN_EVENT_END <= mark <= Mark.FEE_EVENT_END:
@@ -48,21 +50,24 @@ def collect(work: Workspace, marks: NDArray[np.int64]) -> Fault:
         elif Mark.STATE_END <= mark <= Mark.REMOVED_END:
             _note_entry(work, state, mark)
         elif mark == Mark.ENVELOPE:
-            state.op_index = -1
+            state.op_index, state.first_mark = -1, index
+        elif mark == Mark.TRANSACTION:
+            state.first_mark = index
         elif mark == Mark.ENVELOPE_OPERATION:
             state.op_index += 1
         elif mark == Mark.CALL_END:
             _note_invocation(work, state)
         elif mark == Mark.ENVELOPE_END:
-            _end_envelope(work, state)
+            _end_envelope(work, state, index)
         elif mark == Mark.META:
             _begin_transaction(work, state, _has_soroban_meta(marks, index))
+            _note_applied(work.applied[state.applied], state, index)
         elif mark == Mark.META_END:
-            _end_transaction(work, state)
+            _end_transaction(work, state, index)
         elif mark == Mark.HEADER_END:
             fault = _begin_ledger(work, state)
         elif mark == Mark.LEDGER_END:
-            fault = _end_ledger(work, state)
+            fault = _end_ledger(work, state, index)
         if fault != Fault.NONE:
             return fault
     return _check_batch(work, state)
@@ -84,7 +89,7 @@ def _begin_ledger(work: Workspace, state: Any) -> Fault:
     state.ledger = read(words, at[Mark.SEQUENCE.value])
     state.close_time = read(words, at[Mark.CLOSE_TIME.value] + 1)
     state.tx_index = state.before_all_index = state.after_all_index = state.lacks_asset_events = 0
-    state.envelopes_read = state.envelopes = state.paired = state.invocations = state.first_invocation = 0
+    state.envelopes_read = state.envelopes = state.paired = 0
     clear_index(work.envelope_index)
     clear_index(work.sighting_index)
     digest = work.digests[0]
@@ -95,7 +100,7 @@ def _begin_ledger(work: Workspace, state: Any) -> Fault:
 
 
 @inlined
-def _end_ledger(work: Workspace, state: Any) -> Fault:
+def _end_ledger(work: Workspace, state: Any, last_mark: int) -> Fault:
     if state.envelopes and state.tx_index and not state.paired:
         return Fault.NETWORK
     if state.paired != state.envelopes or state.tx_index != state.envelopes_read:
@@ -106,6 +111,9 @@ def _end_ledger(work: Workspace, state: Any) -> Fault:
         return Fault.BATCH
     state.ledgers_read += 1
     if state.first <= state.ledger <= state.last:
+        frame = work.frames[state.ledgers]
+        frame.first, frame.end, frame.last_mark = state.kept_applied, state.applied, last_mark
+        state.kept_applied = state.applied
         _write_ledger(work, state)
     else:
         _drop_rows_of_ledger(state)
@@ -132,7 +140,7 @@ def _write_ledger(work: Workspace, state: Any) -> None:
 def _drop_rows_of_ledger(state: Any) -> None:
     state.soroban_events, state.later_topics = state.kept_events, state.kept_later_topics
     state.contract_calls, state.contract_versions = state.kept_calls, state.kept_versions
-    state.contract_storage = state.kept_storage
+    state.contract_storage, state.applied = state.kept_storage, state.kept_applied
 
 
 @inlined
@@ -155,10 +163,10 @@ def _note_invocation(work: Workspace, state: Any) -> None:
 
 
 @inlined
-def _end_envelope(work: Workspace, state: Any) -> None:
+def _end_envelope(work: Workspace, state: Any, last_mark: int) -> None:
     """Hashes an envelope, to pair it with its result later: a ledger lists the two in different orders."""
     state.envelopes_read += 1
-    if state.invocations == state.first_invocation and state.envelopes_read > _PROOF_ENVELOPES:
+    if state.invocations == state.first_invocation and state.envelopes_read > _PROOF_ENVELOPES and not state.pairs_all:
         return
     # The envelope's own tag is the tag that is signed. That of the oldest kind, zero, is signed as its source's type.
     start = work.at[Mark.ENVELOPE.value]
@@ -168,7 +176,7 @@ def _end_envelope(work: Workspace, state: Any) -> None:
     envelope = work.envelopes[state.envelopes]
     envelope.first_invocation = state.first_invocation
     envelope.invocations_end = state.first_invocation = state.invocations
-    envelope.paired = False
+    envelope.paired, envelope.first_mark, envelope.last_mark = False, state.first_mark, last_mark
     add_to_index(work.envelope_index, read(digest, 0), state.envelopes)
     state.envelopes += 1
 
@@ -198,9 +206,19 @@ def _begin_transaction(work: Workspace, state: Any, is_soroban: bool) -> None:
 
 
 @inlined
-def _end_transaction(work: Workspace, state: Any) -> None:
+def _note_applied(tx: Any, state: Any, meta_mark: int) -> None:
+    tx.ledger_row, tx.ledger, tx.close_time = state.ledgers, state.ledger, state.close_time
+    tx.tx_hash, tx.tx_index, tx.successful = state.tx_hash, state.tx_index, state.successful
+    tx.own_invocation, tx.invocations_end = state.own_invocation, state.invocations_end
+    tx.result, tx.meta = state.first_mark, meta_mark
+
+
+@inlined
+def _end_transaction(work: Workspace, state: Any, last_mark: int) -> None:
     """Notes meta without classic and fee events: it is older than V4, or its exporter had them turned off."""
     state.lacks_asset_events |= state.awaits_fee_event or work.at[Mark.UNIFIED_META.value] < work.at[Mark.META.value]
+    work.applied[state.applied].meta_end = last_mark
+    state.applied += 1
 
 
 @inlined
@@ -213,6 +231,8 @@ def _pair(work: Workspace, state: Any, position: int) -> None:
             envelope.paired = True
             state.paired += 1
             state.own_invocation, state.invocations_end = envelope.first_invocation, envelope.invocations_end
+            tx = work.applied[state.applied]
+            tx.envelope, tx.envelope_end = envelope.first_mark, envelope.last_mark
             return
         candidate = work.envelope_index[BUCKETS + candidate]
 

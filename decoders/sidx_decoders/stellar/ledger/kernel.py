@@ -26,6 +26,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Set in a span whose column puts a few fixed words before it.
 PREFIXED = 1 << 31
 SIZE_MASK = PREFIXED - 1
+# Set too where the span is one argument alone, so that the count of a Vec is put before it as well.
+LONE = 1 << 62
 
 logger = logging.getLogger("sidx")
 
@@ -60,7 +62,7 @@ def kernel(function: Function) -> Function:
 
 @functools.cache
 def _edition() -> str:
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
     return hashlib.sha256(sources + f"{stellar_schema().text} {numba.config.BOUNDSCHECK}".encode()).hexdigest()[:12]
 
 

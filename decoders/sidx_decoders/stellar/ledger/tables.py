@@ -1,27 +1,40 @@
 """The lake's tables as the scanner fills them. A kernel's row holds one integer a column: a number, or a span."""
 
 from collections.abc import Mapping
-from enum import Enum
+from enum import IntEnum
 
 import numpy as np
 
-DATASETS = ("soroban", "classic", "fees", "calls", "storage")
+COLLECTED = ("soroban", "classic", "fees", "calls", "storage")
+"""The datasets that the collector makes. Each of the others has a pass."""
+DATASETS = (*COLLECTED, "transactions", "invocations", "trades", "balance_changes", "code", "lifetimes")
 ASSET_DATASETS = frozenset({"classic", "fees"})
 """What only unified meta holds (CAP-67)."""
 
 # From HASH on, a column is a span. A flag `has_<column>` is not stored: where it is false, that column is NULL.
-Kind = Enum("Kind", "NUMBER TIME FLAG DURABILITY HASH CONTRACT BYTES ARGUMENTS EXECUTABLE")
+# From ACCOUNT on, an empty span is NULL.
+Kind = IntEnum(
+    "Kind",
+    """
+    NUMBER TIME FLAG DURABILITY VENUE MEMO_TYPE RESULT OPERATION_TYPE
+    HASH CONTRACT BYTES ARGUMENTS EXECUTABLE ASSET TOKEN SPEC
+    ACCOUNT POOL CALLER AMOUNT ERROR HEX
+    """,
+)
 
 Columns = Mapping[str, Kind]
 
-POSITION = {
-    "ledger": Kind.NUMBER,
-    "ledger_close_time": Kind.TIME,
-    "tx_hash_bytes": Kind.HASH,
-    "tx_index": Kind.NUMBER,
-    "op_index": Kind.NUMBER,
-    "contract_id": Kind.CONTRACT,
+_LEDGER = {"ledger": Kind.NUMBER, "ledger_close_time": Kind.TIME}
+_TRANSACTION = _LEDGER | {"tx_hash_bytes": Kind.HASH, "tx_index": Kind.NUMBER}
+_OPERATION = _TRANSACTION | {"op_index": Kind.NUMBER}
+POSITION = _OPERATION | {"contract_id": Kind.CONTRACT}
+
+FOR_THE_LOG = {
+    "transaction_count": Kind.NUMBER,
+    "lacks_asset_events": Kind.FLAG,
+    "lacks_invocations": Kind.FLAG,
 }
+"""The columns of `ledgers` that go into the commit log, not into the table."""
 
 TABLES: Mapping[str, Columns] = {
     "ledgers": {
@@ -34,9 +47,13 @@ TABLES: Mapping[str, Columns] = {
         "call_count": Kind.NUMBER,
         "version_count": Kind.NUMBER,
         "storage_count": Kind.NUMBER,
-        # These two go into the commit log, not into the table.
-        "transaction_count": Kind.NUMBER,
-        "lacks_asset_events": Kind.FLAG,
+        "tx_count": Kind.NUMBER,
+        "invocation_count": Kind.NUMBER,
+        "trade_count": Kind.NUMBER,
+        "balance_change_count": Kind.NUMBER,
+        "code_count": Kind.NUMBER,
+        "lifetime_count": Kind.NUMBER,
+        **FOR_THE_LOG,
     },
     "soroban_events": POSITION
     | {
@@ -66,6 +83,75 @@ TABLES: Mapping[str, Columns] = {
     # The items of the events' `later_topic_sizes`.
     "later_topics": {"byte_count": Kind.NUMBER},
 }
+
+PASS_TABLES: Mapping[str, Columns] = {
+    "transactions": _TRANSACTION
+    | {
+        "source": Kind.ACCOUNT,
+        "fee_payer": Kind.ACCOUNT,
+        "fee": Kind.AMOUNT,
+        "successful": Kind.FLAG,
+        "result": Kind.RESULT,
+        "inner_hash_bytes": Kind.BYTES,
+        "memo_type": Kind.MEMO_TYPE,
+        "memo_bytes": Kind.BYTES,
+        "operation_types": Kind.NUMBER,
+    },
+    "contract_invocations": POSITION
+    | {
+        "invocation_index": Kind.NUMBER,
+        "caller": Kind.CALLER,
+        "depth": Kind.NUMBER,
+        "function": Kind.BYTES,
+        "args_xdr": Kind.ARGUMENTS,
+        "result_xdr": Kind.BYTES,
+        "error": Kind.ERROR,
+        "successful": Kind.FLAG,
+        "event_indexes": Kind.NUMBER,
+    },
+    "classic_trades": _OPERATION
+    | {
+        "trade_index": Kind.NUMBER,
+        "venue": Kind.VENUE,
+        "sender": Kind.ACCOUNT,
+        "trader": Kind.ACCOUNT,
+        "maker": Kind.ACCOUNT,
+        "offer_id": Kind.AMOUNT,
+        "pool": Kind.POOL,
+        "asset_sold": Kind.ASSET,
+        "token_sold": Kind.TOKEN,
+        "amount_sold": Kind.AMOUNT,
+        "asset_bought": Kind.ASSET,
+        "token_bought": Kind.TOKEN,
+        "amount_bought": Kind.AMOUNT,
+    },
+    "balance_changes": _OPERATION
+    | {
+        "change_index": Kind.NUMBER,
+        "holder": Kind.ACCOUNT,
+        "asset": Kind.ASSET,
+        "token": Kind.TOKEN,
+        "before": Kind.AMOUNT,
+        "after": Kind.AMOUNT,
+    },
+    "contract_code": _OPERATION | {"wasm_hash": Kind.HEX, "wasm": Kind.BYTES, "spec": Kind.SPEC},
+    "contract_lifetimes": _LEDGER
+    | {
+        "tx_index": Kind.NUMBER,
+        "op_index": Kind.NUMBER,
+        "change_index": Kind.NUMBER,
+        "key_hash_bytes": Kind.HASH,
+        "live_until": Kind.NUMBER,
+        "restored": Kind.FLAG,
+        "evicted": Kind.FLAG,
+    },
+}
+
+LISTS: Mapping[str, tuple[str, Columns]] = {
+    "transactions": ("operation_types", {"name": Kind.OPERATION_TYPE}),
+    "contract_invocations": ("event_indexes", {"event_index": Kind.NUMBER}),
+}
+"""A table's column of lists, in which a kernel counts the items, and the one column of those items."""
 
 OWN_TOPIC_COLUMNS = 4
 

@@ -16,7 +16,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from sidx_decoders.stellar.ledger.kernel import LITTLE_ENDIAN, Words, kernel
-from sidx_decoders.stellar.ledger.marks import LEDGER_RULES
+from sidx_decoders.stellar.ledger.marks import FIRST_OPTIONAL, LEDGER_RULES, Rules
 from sidx_decoders.stellar.ledger.program import Nested, Opaque, Program, Repeat, Report, Skip, Step, Steps, Switch
 from sidx_decoders.stellar.ledger.schema import stellar_schema
 
@@ -33,7 +33,8 @@ Fault = IntEnum(
 )
 
 _WORD, _NUMBER = ir.IntType(32), ir.IntType(64)
-# The words, their count, the marks, their room, the count of those found, the depth and the position.
+# The words, their count, the marks, their room, the count of those found (then the optional marks that are
+# wanted), the depth and the position.
 # It returns the position after its steps, or a negative number that holds a fault and where it lies.
 _ROUTINE = ir.FunctionType(
     _NUMBER, [_WORD.as_pointer(), _NUMBER, _NUMBER.as_pointer(), _NUMBER, _NUMBER.as_pointer(), _NUMBER, _NUMBER]
@@ -41,9 +42,12 @@ _ROUTINE = ir.FunctionType(
 
 
 @kernel
-def walk(words: Words, root: int, marks: NDArray[np.int64], counts: NDArray[np.int64]) -> tuple[int, int]:
-    """Fills `marks` with positions and their marks, and `counts` by mark. Returns a fault and where it lies."""
-    at, found = _run(root, words.ctypes.data, len(words), marks.ctypes.data, len(marks))
+def walk(words: Words, root: int, marks: NDArray[np.int64], counts: NDArray[np.int64], wanted: int) -> tuple[int, int]:
+    """Fills `marks` with positions and their marks, and `counts` by mark. Returns a fault and where it lies.
+
+    `wanted` has a bit for each optional mark.
+    """
+    at, found = _run(root, words.ctypes.data, len(words), marks.ctypes.data, len(marks), wanted)
     if at < 0:
         return -at & MARK_MASK, -at >> MARK_BITS
     if at != len(words):
@@ -53,28 +57,38 @@ def walk(words: Words, root: int, marks: NDArray[np.int64], counts: NDArray[np.i
     return Fault.NONE.value, at
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _run(_context: Any, root: Any, words: Any, end: Any, marks: Any, room: Any) -> Any:
+def walker(roots: type[IntEnum], rules: Rules, first_optional: int = MARK_MASK + 1) -> Any:
+    """The function that a kernel calls to walk one of the types that `roots` names. It gives the end and a count."""
+
+    @intrinsic  # type: ignore[untyped-decorator]
+    def run(_context: Any, root: Any, words: Any, end: Any, marks: Any, room: Any, _wanted: Any) -> Any:
+        return numba.types.UniTuple(numba.int64, 2)(root, words, end, marks, room, numba.int64), generate
+
     def generate(context: Any, code: Any, signature: Any, arguments: Any) -> Any:
         program = Program(stellar_schema())
-        roots = {each: program.steps(each.name, LEDGER_RULES) for each in Root}
-        program.require_use_of(LEDGER_RULES)
-        routines, (root, words, end, marks, room) = _Routines(code.module, program), arguments
-        at, found = (cgutils.alloca_once_value(code, _NUMBER(0)) for _ in range(2))
+        by_root = {each: program.steps(each.name, rules) for each in roots}
+        program.require_use_of(rules)
+        routines, (root, words, end, marks, room, wanted) = _Routines(code.module, program, first_optional), arguments
+        at, found = cgutils.alloca_once_value(code, _NUMBER(0)), cgutils.alloca_once(code, _NUMBER, 2)
+        code.store(_NUMBER(0), found)
+        code.store(wanted, code.gep(found, [_NUMBER(1)]))
         shared = [code.inttoptr(words, _ROUTINE.args[0]), end, code.inttoptr(marks, _ROUTINE.args[2]), room, found]
-        for each, steps in roots.items():
+        for each, steps in by_root.items():
             with code.if_then(code.icmp_signed("==", root, _NUMBER(each.value))):
                 code.store(code.call(routines[steps], [*shared, _NUMBER(0), _NUMBER(0)]), at)
         return context.make_tuple(code, signature.return_type, [code.load(at), code.load(found)])
 
-    return numba.types.UniTuple(numba.int64, 2)(root, words, end, marks, room), generate
+    return run
+
+
+_run = walker(Root, LEDGER_RULES, FIRST_OPTIONAL)
 
 
 class _Routines(dict[Hashable, Any]):
     """A function for each switch, loop and root, made when it is first called. LLVM inlines those that it pays to."""
 
-    def __init__(self, module: Any, program: Program) -> None:
-        self._module, self.program = module, program
+    def __init__(self, module: Any, program: Program, first_optional: int) -> None:
+        self._module, self.program, self.first_optional = module, program, first_optional
 
     def __missing__(self, part: Any) -> Any:
         function = self[part] = ir.Function(self._module, _ROUTINE, f"walk.{len(self)}")
@@ -126,10 +140,15 @@ class _Body:
         return at
 
     def _report(self, mark: int, at: Any) -> Any:
-        code = self._code
-        self._refuse_if(found := code.load(self._found), "==", self._room, Fault.MORE_MARKS, at)
-        code.store(self._tagged(at, mark), code.gep(self._marks, [found]))
-        code.store(self._plus(found, 1), self._found)
+        code, bit = self._code, mark - self._routines.first_optional
+        is_wanted = cgutils.true_bit
+        if bit >= 0:
+            wanted = code.and_(code.load(code.gep(self._found, [_NUMBER(1)])), _NUMBER(1 << bit))
+            is_wanted = code.icmp_unsigned("!=", wanted, _NUMBER(0))
+        with code.if_then(is_wanted):
+            self._refuse_if(found := code.load(self._found), "==", self._room, Fault.MORE_MARKS, at)
+            code.store(self._tagged(at, mark), code.gep(self._marks, [found]))
+            code.store(self._plus(found, 1), self._found)
         return at
 
     def _opaque(self, limit: int, at: Any) -> Any:

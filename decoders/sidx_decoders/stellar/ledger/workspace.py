@@ -8,31 +8,39 @@ from numpy.typing import DTypeLike, NDArray
 from sidx_decoders.stellar.ledger.kernel import Words, inlined, read, span
 from sidx_decoders.stellar.ledger.marks import Mark
 from sidx_decoders.stellar.ledger.sha256 import DIGEST_WORDS
-from sidx_decoders.stellar.ledger.tables import DATASETS, TABLES, record
+from sidx_decoders.stellar.ledger.tables import COLLECTED, TABLES, record
 
 BUCKETS = 4096
 
 STATE = record(
-    # Settings: the ledgers to keep, and a flag for each dataset.
-    *("first", "last"),
-    *DATASETS,
+    # Settings: the ledgers to keep, and whether to pair every envelope, and a flag for each dataset.
+    *("first", "last", "pairs_all"),
+    *COLLECTED,
     # Rows so far, by table, and as they were when the ledger began.
     *TABLES,
     *("kept_events", "kept_calls", "kept_versions", "kept_storage", "kept_later_topics"),
+    *("applied", "kept_applied"),
     # The ledger.
     *("ledger", "close_time", "ledgers_read", "first_read", "before_all_index", "after_all_index"),
     *("lacks_asset_events", "awaits_fee_event"),
     *("envelopes_read", "envelopes", "paired", "invocations", "first_invocation"),
     # The transaction.
     *("tx_hash", "tx_index", "successful", "keeps_operation_events", "after_transaction_index"),
-    *("own_invocation", "invocations_end"),
+    *("own_invocation", "invocations_end", "first_mark"),
     # The operation.
     *("op_index", "event_index", "change_index", "entries"),
 )
 
 # An envelope that was hashed, and its InvokeContract operations.
-ENVELOPE = record("first_invocation", "invocations_end", "paired")
+ENVELOPE = record("first_invocation", "invocations_end", "paired", "first_mark", "last_mark")
 INVOCATION = record("op_index", "contract", "function", "arguments")
+
+# For the passes: a transaction, with the indexes of the marks that bound its parts, and a ledger's run of those.
+APPLIED = record(
+    *("ledger_row", "ledger", "close_time", "tx_hash", "tx_index", "successful", "own_invocation", "invocations_end"),
+    *("envelope", "envelope_end", "result", "meta", "meta_end"),
+)
+FRAME = record("first", "end", "last_mark")
 
 # One side of a change to contract data. `replaced` means that a later entry of the operation took it as its "before".
 ENTRY = record(
@@ -52,6 +60,8 @@ class Workspace(NamedTuple):
     envelopes: Any
     envelope_index: NDArray[np.int64]
     invocations: Any
+    applied: Any
+    frames: Any
     entries: Any
     sighting_index: NDArray[np.int64]
     ledgers: Any
@@ -68,6 +78,8 @@ GROWING: dict[str, tuple[DTypeLike, Mark, int]] = {
     "envelopes": (ENVELOPE, Mark.ENVELOPE, 0),
     "envelope_index": (np.int64, Mark.ENVELOPE, BUCKETS),
     "invocations": (INVOCATION, Mark.CALL_END, 0),
+    "applied": (APPLIED, Mark.META, 0),
+    "frames": (FRAME, Mark.LEDGER_END, 0),
     "entries": (ENTRY, Mark.KEY, 0),
     "sighting_index": (np.int64, Mark.KEY, BUCKETS),
     "ledgers": (record(*TABLES["ledgers"]), Mark.LEDGER_END, 0),

@@ -1,0 +1,199 @@
+"""A row for each call at any depth, from the diagnostics that the host writes as a call begins, returns or fails.
+
+Only the host can write a diagnostic's topics: a contract's own events have another type, and its logs the topic `log`.
+A failed call has no end, but each diagnostic names the contract that was running, and so shows which calls are over.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from sidx_decoders.stellar.ledger.kernel import LONE, PREFIXED, Words, inlined, kernel, read, same, span
+from sidx_decoders.stellar.ledger.marks import Mark
+from sidx_decoders.stellar.ledger.passes.common import Marks, Pass, kind_of, place_of, set_transaction
+from sidx_decoders.stellar.ledger.schema import stellar_schema
+from sidx_decoders.stellar.ledger.sha256 import DIGEST_WORDS
+from sidx_decoders.stellar.ledger.workspace import hash_at, opaque_at
+
+_VOID, _ERROR, _BYTES, _SYMBOL, _VEC, _DIAGNOSTIC = map(
+    stellar_schema().value, ("SCV_VOID", "SCV_ERROR", "SCV_BYTES", "SCV_SYMBOL", "SCV_VEC", "DIAGNOSTIC")
+)
+
+
+def _symbol(text: bytes) -> Marks:
+    return np.array([_SYMBOL, len(text), *np.frombuffer(text + bytes(-len(text) % 4), ">u4")], np.int64)
+
+
+_CALL, _RETURN = _symbol(b"fn_call"), _symbol(b"fn_return")
+
+
+@kernel
+def fill(
+    words: Words,
+    marks: Marks,
+    ledgers: Any,
+    _frames: Any,
+    applied: Any,
+    calls: Any,
+    rows: Any,
+    items: Any,
+    scratch: Marks,
+) -> tuple[int, int]:
+    count = item_count = 0
+    stack, owners, indexes = scratch[0::3], scratch[1::3], scratch[2::3]
+    for number in range(len(applied)):
+        tx, first = applied[number], count
+        own = calls[tx.own_invocation : tx.invocations_end]
+        count, events, returned = _follow(words, marks, tx, own, rows, first, stack, owners, indexes)
+        for row in range(first, count):
+            for event in range(events):
+                if owners[event] == row:
+                    items[item_count].event_index = indexes[event]
+                    rows[row].event_indexes += 1
+                    item_count += 1
+        ledger = ledgers[tx.ledger_row]
+        ledger.invocation_count += count - first
+        ledger.lacks_invocations |= (tx.successful and returned < len(own)) or _is_untraced(marks, tx)
+    return count, item_count
+
+
+@inlined
+def _is_untraced(marks: Marks, tx: Any) -> bool:
+    """Whether the host ran something that may call contracts, and left no diagnostic at all."""
+    may_call, ran = tx.invocations_end > tx.own_invocation, False
+    for index in range(tx.envelope, tx.envelope_end):
+        may_call |= kind_of(marks, index) == Mark.CREATION
+    for index in range(tx.result, tx.meta_end if may_call else 0):
+        if kind_of(marks, index) == Mark.STEP:
+            return False
+        ran |= kind_of(marks, index) == Mark.HOST_RAN
+    return ran
+
+
+@inlined
+def _follow(
+    words: Words, marks: Marks, tx: Any, own: Any, rows: Any, first: int, stack: Marks, owners: Marks, indexes: Marks
+) -> tuple[int, int, int]:
+    """Writes a transaction's calls, and notes the row and the index of each event that lasted.
+
+    Returns the count of rows, that of those events, and how many of the envelope's `own` calls returned.
+    """
+    count, depth, events, begun, returned, top_row = first, 0, 0, 0, 0, -1
+    op_index, op_first, cursor, event_index = 0, first, tx.meta, 0
+    for index in range(tx.meta, tx.meta_end):
+        if kind_of(marks, index) != Mark.STEP:
+            continue
+        has_emitter = kind_of(marks, index + 1) == Mark.EMITTER
+        emitter = hash_at(place_of(marks, index + 1)) if has_emitter else 0
+        topics = data = index + 2 + has_emitter
+        while kind_of(marks, data) == Mark.STEP_TOPIC:
+            data += 1
+        lasts = tx.successful and read(words, place_of(marks, index))
+        value, name = span(place_of(marks, data), place_of(marks, data + 1)), place_of(marks, topics)
+        second = place_of(marks, topics + 1)
+        # How many calls are open up to that of the emitter.
+        level = depth
+        while level and not same(words, rows[stack[level - 1]].contract_id, emitter):
+            level -= 1
+        if read(words, place_of(marks, topics - 1)) != _DIAGNOSTIC:
+            if lasts and level:
+                cursor, event_index, found = _find_event(words, marks, tx, cursor, event_index, emitter, value)
+                owners[events], indexes[events] = stack[level - 1], event_index - 1
+                events += found
+        elif data - topics == 3 and _is_call(words, name, second, place_of(marks, topics + 2)):
+            row, depth = rows[count], level if level or not emitter else depth
+            _begin(
+                words, row, tx, second, place_of(marks, topics + 2), _arguments(words, value, place_of(marks, index))
+            )
+            if not emitter and begun < len(own) and _is_own(words, row, own[begun]):
+                op_first = op_first if op_index == own[begun].op_index else count
+                row.args_xdr, op_index, top_row = own[begun].arguments, own[begun].op_index, count
+                begun += 1
+            row.op_index, row.invocation_index, row.caller, row.depth = op_index, count - op_first, emitter, depth
+            if level:
+                rows[stack[level - 1]].error = 0  # It goes on, and so has caught any earlier one.
+            stack[depth] = count
+            count, depth = count + 1, depth + 1
+        elif data - topics == 2 and level and _is_symbol(words, name, _RETURN):
+            depth = level - 1
+            row = rows[stack[depth]]
+            row.result_xdr, row.error, row.successful = value, 0, lasts
+            returned += stack[depth] == top_row
+        elif data - topics == 2 and read(words, second) == _ERROR and (level or not emitter):
+            # A call's own last error is the nearest to the cause. One that has none gets that of its caller.
+            for place in range(max(level - 1, 0), depth):
+                if place < level or not rows[stack[place]].error:
+                    rows[stack[place]].error = span(second + 1, second + 3)
+    return count, events, returned
+
+
+@inlined
+def _is_symbol(words: Words, at: int, symbol: Marks) -> bool:
+    offset = 0
+    while offset < len(symbol) and read(words, at + offset) == symbol[offset]:
+        offset += 1
+    return offset == len(symbol)
+
+
+@inlined
+def _is_call(words: Words, name: int, callee: int, function: int) -> Any:
+    return (
+        _is_symbol(words, name, _CALL)
+        and read(words, callee) == _BYTES
+        and read(words, callee + 1) == DIGEST_WORDS * 4
+        and read(words, function) == _SYMBOL
+    )
+
+
+@inlined
+def _is_own(words: Words, row: Any, call: Any) -> bool:
+    return same(words, row.contract_id, call.contract) and same(words, row.function, call.function)
+
+
+@inlined
+def _begin(words: Words, row: Any, tx: Any, callee: int, function: int, arguments: int) -> None:
+    set_transaction(row, tx)
+    row.contract_id, row.function, row.args_xdr = hash_at(callee + 2), opaque_at(words, function + 1), arguments
+    row.result_xdr = row.error = row.successful = row.event_indexes = 0
+
+
+@inlined
+def _arguments(words: Words, value: int, step: int) -> int:
+    """As a Vec. The host writes Void for no argument, the bare value for one, and a Vec for more."""
+    at = value >> 32
+    if read(words, at) == _VOID:
+        return span(step + 1, step + 2) | PREFIXED  # The event's extension point: a word that is 0.
+    is_several = read(words, at) == _VEC and read(words, at + 1) and read(words, at + 2) > 1
+    return value if is_several else value | PREFIXED | LONE
+
+
+@inlined
+def _find_event(
+    words: Words, marks: Marks, tx: Any, cursor: int, passed: int, emitter: int, body: int
+) -> tuple[int, int, bool]:
+    """Moves on to the event that a diagnostic repeats. Its topics may have been rewritten, and others put before it."""
+    count, contract = passed, 0
+    for index in range(cursor, tx.meta_end):
+        mark = kind_of(marks, index)
+        if mark in (Mark.PART.value, Mark.CONTRACT.value):
+            contract = hash_at(place_of(marks, index)) if mark == Mark.CONTRACT else 0
+        elif mark == Mark.OPERATION_END:
+            count = 0
+        elif mark in (Mark.OPERATION_EVENT_END.value, Mark.SOROBAN_EVENT_END.value):
+            count += 1
+            its_body = span(place_of(marks, index - 1), place_of(marks, index))
+            if same(words, contract, emitter) and same(words, its_body, body):
+                return index + 1, count, True
+    return cursor, passed, False
+
+
+PASS = Pass(
+    "contract_invocations",
+    fill,
+    marks=(
+        *(Mark.CREATION, Mark.HOST_RAN),
+        *(Mark.STEP, Mark.EMITTER, Mark.STEP_TYPE, Mark.STEP_TOPIC, Mark.STEP_DATA, Mark.STEP_END),
+    ),
+    most=(Mark.STEP, Mark.HOST_RAN, Mark.CALL_END),
+    needs_envelopes=True,
+)
