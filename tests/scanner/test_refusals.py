@@ -23,7 +23,7 @@ def chain_of(count, **options):
     return chain
 
 
-CHAIN = chain_of(3)
+CHAIN = chain_of(3, diagnostics=False)
 GOOD = b.batch_bytes(CHAIN)
 
 
