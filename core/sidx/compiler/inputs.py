@@ -55,19 +55,23 @@ class Scope:
 
     def inputs(self, conditions: Mapping[Input, Expr], keeps_topics: bool = False, keeps_ties: bool = False) -> Query:
         """The inputs of each kind that meet its condition."""
+
+        def columns(kind: Input) -> dict[str, Expr]:
+            ties = {"_emitted": self.plan.vocabulary.inputs[kind].emitted} if keeps_ties else {}
+            return self._columns(kind, keeps_topics) | ties
+
         branches = [
-            Select(self._columns(kind, keeps_topics, keeps_ties), table, condition, label=f"{kind.name.lower()}_inputs")
+            Select(columns(kind), table, condition, label=f"{kind.name.lower()}_inputs")
             for kind, condition in conditions.items()
             for table in self._tables[kind]
         ]
         return union_all(branches, "all_inputs")
 
-    def _columns(self, kind: Input, keeps_topics: bool, keeps_ties: bool) -> dict[str, Expr]:
+    def _columns(self, kind: Input, keeps_topics: bool) -> dict[str, Expr]:
         own = self.plan.vocabulary.inputs[kind]
         index = own.place if kind is Input.EVENT else call("toUInt32", own.place + (INDEX_MARKS[kind] << INDEX_BITS))
         columns = passed_on(*POSITION) | {"event_index": own.place, **own.columns}
         columns |= {"topics_xdr": own.topics} if keeps_topics else {}
-        columns |= {"_emitted": own.emitted} if keeps_ties else {}
         return columns | {"_input": lift(kind.value), "_index": index, "_possible": self.possible}
 
     @cached_property
