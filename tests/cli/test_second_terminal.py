@@ -4,14 +4,17 @@ import stat
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
+import httpx
+import pyarrow
 import pytest
 
 from sidx import Indexer
 from sidx.chains.stellar.networks import TESTNET
-from sidx.database.relay.wire import socket_path
+from sidx.database.wire import address_of, socket_path
 from sidx.errors import DatabaseError, DatabaseUnavailableError
 from tests.support.cli import SIDX
 
@@ -60,8 +63,31 @@ def test_rows_and_large_results_arrive_as_from_a_client(held):
         assert indexer.query("SELECT number FROM numbers(500000)").arrow().num_rows == 500000
 
 
-def test_a_second_writer_is_told_why_not(sidx, held):
-    assert "is locked by another process" in sidx("ingest", ".", "--db", held, code=1).stderr
+def test_a_second_writer_sends_statements_and_rows(held):
+    with Indexer(held) as indexer:
+        with pytest.raises(DatabaseError, match="opened for reading"):
+            indexer.reader().command("DROP TABLE notes")
+        db = indexer.writer()
+        db.command("CREATE TABLE sent (n UInt64) ENGINE MergeTree ORDER BY n")
+        db.insert("sent", pyarrow.table({"n": pyarrow.array(range(500000))}))
+        assert db.rows("SELECT count(), max(n) FROM sent") == [(500000, 499999)]
+        doubled = db.transform("SELECT 2 * n AS n FROM _given", "n UInt8", [b'{"n"', memoryview(b": 4}\n")], {})
+        assert doubled.to_pylist() == [{"n": 8}]
+        with pytest.raises(DatabaseError, match="absent") as error:
+            db.command("DROP TABLE absent")
+        assert error.value.code == "UNKNOWN_TABLE"
+
+
+def test_the_socket_also_serves_the_tables(held):
+    with address_of(socket_path(held)) as address, httpx.Client(transport=httpx.HTTPTransport(uds=address)) as client:
+        assert client.get("http://localhost/tables/ledgers").json()["rows"] == []
+        assert client.get("http://localhost/health").json()["healthy"]
+
+
+def test_a_command_that_has_no_guest_imports_no_server(tmp_path):
+    script = "import sidx, sys; i = sidx.Indexer(sys.argv[1]); i.writer(); i.close(); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True).split()
+    assert {"chdb", "starlette", "uvicorn", "prometheus_client"}.intersection(modules) == {"chdb"}
 
 
 def test_the_network_is_still_checked(sidx, held):
@@ -117,7 +143,7 @@ def test_a_guest_outlives_the_writer_but_never_takes_half_a_result_for_a_whole(t
         next(batches)
         process.stdin.close()
         assert process.wait() == 0
-        with pytest.raises(DatabaseUnavailableError, match="ended in the middle of this result"):
+        with pytest.raises(DatabaseUnavailableError, match="ended in the middle of this statement"):
             list(batches)
         assert indexer.reader().rows("SELECT n FROM notes") == [(7,)]
 
@@ -129,15 +155,20 @@ def test_the_socket_of_a_killed_writer_is_replaced(tmp_path):
         assert indexer.reader().rows("SELECT count() FROM notes") == [(1,)]
 
 
-def test_a_writer_waits_for_a_reader_to_end(tmp_path, monkeypatch):
-    with Indexer(tmp_path) as indexer:
-        indexer.writer()
-    with subprocess.Popen([SIDX, "query", ENDLESS, "--db", tmp_path, "-f", "csv"], stdout=subprocess.PIPE) as reader:
-        assert reader.stdout.readline() == b"number\n"
-        monkeypatch.setattr("sidx.database.relay.time.sleep", lambda _: (reader.kill(), reader.wait()))
-        with Indexer(tmp_path) as indexer:
-            assert not indexer.writer().read_only
-            assert reader.returncode is not None
+def test_a_holder_ends_a_write_of_its_guest_before_it_leaves_it_the_directory(tmp_path):
+    running = "SELECT count() FROM system.processes WHERE query LIKE 'INSERT%'"
+    with writer_on(tmp_path / "db") as process, Indexer(tmp_path / "db") as indexer, ThreadPoolExecutor(1) as pool:
+        db = indexer.writer()
+        writing = pool.submit(db.command, "INSERT INTO notes SELECT 8 + sleep(1)")
+        wait_until(lambda: writing.done() or db.rows(running) == [(1,)])
+        process.stdin.close()
+        db.command("INSERT INTO notes VALUES (9)")
+        writing.result()
+        assert process.wait() == 0
+        assert db.rows("SELECT n FROM notes ORDER BY n") == [(7,), (8,), (9,)]
+        assert not db.engine.is_shared
+        command = [SIDX, "query", "SELECT sum(n) AS n FROM notes", "--db", tmp_path / "db", "-f", "csv"]
+        assert subprocess.check_output(command).split() == [b"n", b"24"]
 
 
 def wait_until(condition):

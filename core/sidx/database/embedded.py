@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -38,7 +39,6 @@ _NOT_STREAMABLE = re.compile("Streaming query is not supported", re.IGNORECASE)
 class Embedded(Engine):
     """Only `rows` goes through clickhouse-connect, which would copy inserts to a file and hold streams in memory."""
 
-    is_shared = False
     memory: SoleWritersMemory
 
     def __init__(self, directory: str, read_only: bool) -> None:
@@ -56,6 +56,10 @@ class Embedded(Engine):
             self._clients = opened.enter_context(closing(Clients(self._client)))
             self._writers = opened.enter_context(closing(Pool(self._connect)))
             self._opened = opened.pop_all()
+
+    @property
+    def is_shared(self) -> bool:
+        return time.monotonic() < self.memory.shared_until
 
     @property
     def is_sole_user(self) -> bool:
@@ -115,7 +119,7 @@ class Embedded(Engine):
         return pyarrow.concat_tables(pieces.result())
 
     def cancel(self, tag: str | None = None) -> None:
-        condition = f"Settings['log_comment'] = {quote(tag)}" if tag else "1"
+        condition = f"Settings['log_comment'] = {quote(tag or '')}"
         with self._session({**READING, "kill_throw_if_noop": 0}) as connection:
             connection.query(f"KILL QUERY WHERE {condition}")
 

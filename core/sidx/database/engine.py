@@ -49,9 +49,12 @@ class Engine(ABC):
     name: str
     """Appears in messages, so it holds no secret."""
     secrets: tuple[str, ...] = ()
-    is_shared: bool
-    """Whether other processes may be writing too."""
     memory = Memory()
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether other processes may be writing too."""
+        return True
 
     @abstractmethod
     def command(self, sql: str, settings: Settings) -> None:
@@ -74,7 +77,7 @@ class Engine(ABC):
         raise NotImplementedError
 
     def cancel(self, tag: str | None = None) -> None:  # noqa: B027 (an engine in another process is left alone)
-        """End what is running in this process: all of it, or the statements whose `log_comment` is `tag`."""
+        """End this process's own statements, or those that it runs for another with `tag` as their `log_comment`."""
 
     @abstractmethod
     def close(self) -> None:

@@ -1,12 +1,16 @@
 """What a process remembers of a database's tables between statements."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from typing import Any, TypeVar, cast
 
 Value = TypeVar("Value")
+
+SHARED_SECONDS = 30
+"""A job of another process that has not written for so long is taken to have ended."""
 
 
 class Memory:
@@ -33,6 +37,16 @@ class SoleWritersMemory(Memory):
         self._guard = threading.RLock()
         self._count = count(1)
         self.writes = 0
+        self.shared_until = 0.0
+
+    @contextmanager
+    def sharing(self) -> Iterator[None]:
+        """Around a write that is made for another process."""
+        self.shared_until = time.monotonic() + SHARED_SECONDS
+        try:
+            yield
+        finally:
+            self.shared_until = time.monotonic() + SHARED_SECONDS
 
     def recall(self, table: str, read: Callable[[], Value]) -> Value:
         with self._guard:

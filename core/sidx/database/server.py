@@ -46,8 +46,6 @@ class _Terms(NamedTuple):
 
 
 class Server(Engine):
-    is_shared = True
-
     def __init__(self, url: str, read_only: bool) -> None:
         self._url, self._read_only = ServerUrl.parse(url), read_only
         self.name, self.secrets = self._url.public_name, self._url.secrets

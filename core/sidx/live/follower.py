@@ -27,6 +27,8 @@ LONGEST_CATCH_UP = 500
 """Further behind than this, the follower jumps to the tip and leaves a gap to be healed."""
 ROUND_SECONDS = 1.0
 """How long a round waits for its plugins. A slower one goes on by itself, and then takes all that it has missed."""
+MOST_PLUGINS = 1024
+"""Each has a thread while it decodes."""
 TRIES = 4
 """A file that is still being written looks damaged, and the second look may find it whole."""
 
@@ -174,7 +176,7 @@ class _Decoding:
 
     def __init__(self, run: Run, worker: Worker) -> None:
         self._run, self._worker = run, worker
-        self.threads = ThreadPoolExecutor(len(worker.projectors) or 1, "sidx-tip")
+        self.threads = ThreadPoolExecutor(MOST_PLUGINS, "sidx-tip")
         self._cores = threading.Semaphore(CORES)
         self._seconds: dict[str, float] = defaultdict(float)
         self._running: dict[str, tuple[Future[Spans], int]] = {}
@@ -195,9 +197,10 @@ class _Decoding:
         """Start each plugin that is free and behind, and wait a moment for those. Tells whether any had work."""
         self._collect()
         run, due = self._run, {}
+        retry_outages("tip", lambda: self._worker.take_up_plugins(self._running), run.monitor, run.stop)
         # The slowest go first, so that none of them is left to run alone at the end.
         for plugin in sorted(self._idle(), key=self._seconds.__getitem__, reverse=True):
-            first = max(run.decoded_to[plugin] + 1, self._first)
+            first = max(run.decoded_to.get(plugin, loaded) + 1, self._first)
             if plugin in run.faults or first > loaded:
                 run.decoded_to[plugin] = loaded
             else:

@@ -14,8 +14,8 @@ from sidx.lake.state import Lake
 from sidx.lake.tables import holding
 from sidx.live.outages import retry_outages
 from sidx.live.retention import Retention
+from sidx.live.roster import Roster
 from sidx.live.run import ROUND_LEDGERS, Run, Worker
-from sidx.projector import active_plugins
 from sidx.projector.searching import search
 from sidx.projector.state import Snapshot
 from sidx.ranges import GRACE_SECONDS, Span, Spans
@@ -39,6 +39,7 @@ class Upkeep:
         self._run, self._first = run, first
         self._worker = Worker(run)
         self._retention = Retention(run, run.keep) if run.keep else None
+        self._roster = Roster(run)
         self._reached = reached
         self._absent = Spans()
         self._postponed: dict[Span, tuple[float, SourceError]] = {}
@@ -117,6 +118,9 @@ class Upkeep:
 
     def _tend_lake(self, is_final: bool = False) -> bool:
         """Whether there may be more to do at once."""
+        if self._roster.refresh():  # Before anything is dropped that a new plugin rests on.
+            self._retention = Retention(self._run, self._run.keep) if self._run.keep else None
+            self._woken["search"].set()
         self._expire(is_final)
         if has_loaded := self._fill_oldest_gap(is_final):
             self._woken["mending"].set()
@@ -138,18 +142,16 @@ class Upkeep:
         run, is_tidying = self._run, self._is_time_to_tidy("plugins")
         oldest = max(run.first or 0, self._retention.oldest(self._reached) if self._retention else 0)
         decoded_to = {plugin: min(last, self._reached) for plugin, last in run.decoded_to.copy().items()}
+        self._worker.take_up_plugins()
         snapshot = Snapshot(run.db, self._worker.plans)
         for plugin, projector in self._worker.projectors.items():
             # What the tip has in hand would only be decoded twice.
-            window = Spans.between(oldest, decoded_to[plugin])
+            window = Spans.between(oldest, decoded_to.get(plugin, -1))
             if window and time.monotonic() >= self._backoffs.get(plugin, (0, 0))[0]:
                 self._worker.decode_if_behind(plugin, snapshot, Span(window.first, window.last), is_tidying)
                 self._back_off(plugin)
             if is_tidying:
                 projector.tidy(GRACE_SECONDS)
-        if run.uninstalled:
-            for plugin in run.uninstalled - set(active_plugins(run.db)):
-                run.monitor.succeeded(f"plugin {plugin}")
         return False
 
     def _back_off(self, plugin: str) -> None:

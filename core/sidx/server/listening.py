@@ -1,21 +1,18 @@
-"""Runs an application on a socket, on a thread of its own."""
+"""Serves on a TCP port, to clients that may be anyone."""
 
 import asyncio
 import logging
 import socket
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
-import uvicorn
 from starlette.routing import Route
-from starlette.types import ASGIApp
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from sidx.errors import SettingsError
 from sidx.server.app import MONITORING, ROUTES, application
 from sidx.server.guard import Access, is_loopback
+from sidx.server.running import running
 from sidx.server.service import Service
 from sidx.settings import Settings
 
@@ -25,7 +22,6 @@ WAITING_BYTES = 64 << 20
 """Of replies that clients have not taken yet, all together."""
 MOST_CONNECTIONS = 800
 """Well under the usual limit of 1,024 open files, which the writer needs too."""
-CLOSING_SECONDS = 1
 
 log = logging.getLogger(__name__)
 
@@ -64,24 +60,9 @@ def _serving(
         raise SettingsError(f"cannot serve on {host} port {port}: {error}") from None
     hosts = frozenset(name.lower() for name in (host, *settings.serve_hosts)) if is_private else None
     app = application(service, routes, Access(token, settings.serve_origins, hosts))
-    with listener, running(app, listener, http=_Impatient, timeout_graceful_shutdown=CLOSING_SECONDS):
+    with listener, running(app, listener, http=_Impatient):
         name = f"[{address[0]}]" if family == socket.AF_INET6 else address[0]
         yield f"http://{name}:{listener.getsockname()[1]}"
-
-
-@contextmanager
-def running(app: ASGIApp, listener: socket.socket, **options: Any) -> Iterator[None]:
-    """The socket listens already, so a client need not wait for the thread to start."""
-    plain = {"log_config": None, "access_log": False, "server_header": False, "proxy_headers": False}
-    config = uvicorn.Config(app, loop="asyncio", ws="none", lifespan="off", **plain | options)  # type: ignore[arg-type]
-    server = uvicorn.Server(config)
-    thread = threading.Thread(target=server.run, args=([listener],), name="sidx-server", daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        server.should_exit = True
-        thread.join()
 
 
 class _Impatient(H11Protocol):

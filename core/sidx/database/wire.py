@@ -1,4 +1,7 @@
-"""The socket's place, and what goes over it: one request, then data frames, then an end or an error frame."""
+"""The owner's socket: its place, and what goes over it.
+
+A request is a POST of one line of JSON and then any rows. Its reply is data frames, and then an end or an error frame.
+"""
 
 import os
 import struct
@@ -7,23 +10,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 from pathlib import Path
-from socket import socket
-from typing import BinaryIO
 
+PATH = "/statement"
 PATIENCE_SECONDS = 10.0
-"""How long to wait for a holder of the directory that does not answer yet, or that only reads."""
-RETRY_SECONDS = 0.05
+"""How long to wait for a holder of the directory that does not answer yet."""
 LONGEST_ADDRESS = 100
 """A socket's address holds about 104 bytes on macOS and 108 on Linux."""
 
-_HEADER = struct.Struct(">BQ")
+HEADER = struct.Struct(">BQ")
+"""A frame's kind and size."""
 
 
 class Frame(IntEnum):
-    REQUEST = 1
-    DATA = 2
-    END = 3
-    ERROR = 4
+    DATA = 1
+    END = 2
+    ERROR = 3
+    OUTAGE = 4
 
 
 def socket_path(directory: Path) -> Path:
@@ -41,21 +43,3 @@ def address_of(path: Path) -> Iterator[str]:
         link = Path(folder, "link")
         link.symlink_to(path.parent)
         yield str(link / path.name)
-
-
-def send(connection: socket, frame: Frame, payload: bytes = b"") -> None:
-    connection.sendall(_HEADER.pack(frame, len(payload)))
-    if payload:
-        connection.sendall(payload)
-
-
-def receive(file: BinaryIO) -> tuple[int, bytes]:
-    frame, size = _HEADER.unpack(_read(file, _HEADER.size))
-    return frame, _read(file, size)
-
-
-def _read(file: BinaryIO, size: int) -> bytes:
-    data = file.read(size)
-    if len(data) < size:
-        raise ConnectionResetError("the other process closed the connection")
-    return data
