@@ -62,6 +62,7 @@ class Indexer:
         self._reader: Store | None = None
         self._writer: Store | None = None
         self._additions: Mapping[str, Any] = {}
+        self._is_serving = False
 
     def __enter__(self) -> Self:
         return self
@@ -204,7 +205,7 @@ class Indexer:
             run = Run(
                 db,
                 opened,
-                (),
+                [],
                 *bounds_in_sources(db, [opened], first, last),
                 keep=keep,
                 force=force,
@@ -240,6 +241,7 @@ class Indexer:
         """
         from sidx.server.listening import serving
 
+        self._is_serving = True
         return serving(self._service(), self.settings, host, port, public)
 
     def serving_metrics(self, port: int, host: str = "127.0.0.1") -> AbstractContextManager[str]:
@@ -255,10 +257,10 @@ class Indexer:
 
         return Health(lambda: self.reader().rows("SELECT 1"))
 
-    def _service(self) -> "Service":
+    def _service(self, db: "Store | None" = None) -> "Service":
         from sidx.server.service import Service
 
-        return Service(self.reader, lambda: self.health, self.settings.serve_timeout)
+        return Service(lambda: db or self.reader(), lambda: self.health, self.settings.serve_timeout)
 
     def status(self) -> "Status":
         """Coverage, lag and failures, from the commit log."""
@@ -472,8 +474,9 @@ class Indexer:
             store_additions(db, self.settings.model_dump(include={"plugins"})["plugins"])
 
     def _open(self, read_only: bool) -> "Store":
-        from sidx.database.relay import open_shared
+        from sidx.server.sharing import open_shared
         from sidx.store import open_bound
 
         bind = partial(open_bound, chain_of=chain_of, network=self.settings.network, read_only=read_only)
-        return self._opened.enter_context(open_shared(self.settings.location, read_only, bind))
+        stays = not read_only or self._is_serving
+        return self._opened.enter_context(open_shared(self.settings.location, read_only, stays, bind, self._service))

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -35,15 +35,17 @@ log = logging.getLogger(__name__)
 class Run:
     db: Store
     source: LedgerSource
-    protocols: Sequence[Protocol] = ()
+    protocols: list[Protocol] = field(default_factory=list)
     first: int | None = None
     last: int | None = None
     keep: int | None = None
     force: bool = False
     """Whether `keep` may delete history that was loaded without it."""
-    unfollowed: Sequence[Protocol] = ()
+    unfollowed: list[Protocol] = field(default_factory=list)
     """The other active plugins. `keep` must not forget what they rest on."""
     uninstalled: frozenset[str] = frozenset()
+    follows_all: bool = False
+    """Whether it also follows the plugins that become active while it runs."""
     datasets: frozenset[str] = frozenset()
     """If empty, those that the lake has."""
     listeners: Sequence[AfterCommit] = ()
@@ -66,8 +68,14 @@ class Run:
                 if named is None:
                     self.monitor.failed(f"plugin {name}", unusable(name, error))
         followed = [protocols.pop(name) for name in registry.with_dependencies(protocols if named is None else named)]
-        others = list(protocols.values())
-        return replace(self, protocols=followed, unfollowed=others, uninstalled=frozenset(uninstalled))
+        run = replace(self, protocols=followed, unfollowed=list(protocols.values()), follows_all=named is None)
+        return replace(run, uninstalled=frozenset(uninstalled))
+
+    def forget(self, plugin: str) -> None:
+        """One that has been dropped."""
+        self.faults.pop(plugin, None)
+        self.monitor.succeeded(f"plugin {plugin}")
+        self.monitor.decoded_ledger.remove(plugin)
 
     def passed_over(self, lake: Ownership) -> Spans:
         """The dropped ledgers, unless the bounds ask for them again."""
@@ -93,6 +101,18 @@ class Worker:
         self._told: set[object] = set()
         self._rewinder = Rewinder(run.db, run.source)
         self.projectors = {protocol.name: Projector(run.db, protocol) for protocol in run.protocols}
+        self.plans = [projector.plan for projector in self.projectors.values()]
+
+    def take_up_plugins(self, busy: Container[str] = ()) -> None:
+        """Follow the run's list, which changes as other processes activate and drop plugins."""
+        protocols, kept = list(self._run.protocols), {}
+        for name, projector in self.projectors.items():
+            if name in busy or any(projector.plan.protocol is protocol for protocol in protocols):
+                kept[name] = projector
+        new = {each.name: Projector(self._run.db, each, is_active=True) for each in protocols if each.name not in kept}
+        for name in self.projectors.keys() - kept.keys() - new.keys():
+            self._run.forget(name)
+        self.projectors = kept | new
         self.plans = [projector.plan for projector in self.projectors.values()]
 
     def adopt_plugins(self) -> None:

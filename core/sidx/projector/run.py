@@ -100,12 +100,13 @@ class _OvertakenError(Exception):
 class Projector:
     """One plugin's writer. Keep it for a live run: it holds the attempt, and what it has already read and compiled."""
 
-    def __init__(self, db: Store, protocol: Protocol) -> None:
+    def __init__(self, db: Store, protocol: Protocol, is_active: bool = False) -> None:
+        """If another writer has just made the plugin active, this one never switches its views."""
         self.db, self.plan, self._log = db, releases.plan_for(db, protocol), CommitLog(db)
         self.tracker = Tracker(db, self.plan, may_write=True)
         self._decoders = {each: decoder_of(self.plan, each) for each in self.plan.outputs if isinstance(each, Target)}
         self._attempt: Attempt | None = None
-        self._shown: Release | None = None
+        self._shown = self._release if is_active else None
         self._restamped_for = ""
 
     def backfill(

@@ -29,6 +29,7 @@ class PluginManager(pluggy.PluginManager):
         super().__init__("sidx")
         self.add_hookspecs(hooks)
         self.broken: dict[str, str] = {}
+        self._seen: list[object] = []
 
     def register(self, plugin: object, name: str | None = None) -> str | None:
         """Refuses a plugin with a hook that would never be called, and keeps nothing of one that is refused."""
@@ -55,7 +56,9 @@ class PluginManager(pluggy.PluginManager):
             raise PluginError(f"it implements no hook: expected @sidx.hookimpl before one of {', '.join(known)}")
 
     def load_installed(self) -> None:
-        for entry_point in entry_points(group="sidx"):
+        """Those that an earlier call has not seen."""
+        for entry_point in [each for each in entry_points(group="sidx") if each not in self._seen]:
+            self._seen.append(entry_point)
             try:
                 self.register(entry_point.load(), entry_point.name)
             except Exception as error:
