@@ -7,6 +7,9 @@ from sidx.errors import SourceError
 from sidx.lake.batches import Header
 from sidx.ranges import LAST_LEDGER, Span, Spans
 
+SNAPSHOT = 0
+"""In the place of an attempt, for the header that proved a snapshot."""
+
 
 class BrokenChainError(SourceError):
     """A ledger is of another history than its neighbour, as after a testnet reset."""
@@ -38,21 +41,19 @@ def sound_prefix(
             run_start = index
         elif headers[index - 1].hash != header.previous_hash:
             return headers[:index], _refusal(header, f"{unit} {header.ledger - 1} of {headers[index - 1].origin}", unit)
-        if (contradicted := _contradicted(header, stored)) is not None:
+        if link := _contradicted(header, stored):
+            whose = "the snapshot's" if link.attempt == SNAPSHOT else "the stored"
             # The ledgers chained to this one are of its history, and go with it.
-            return headers[:run_start], _refusal(header, f"the stored {unit} {contradicted}", unit)
+            return headers[:run_start], _refusal(header, f"{whose} {unit} {link.ledger}", unit)
     return headers, None
 
 
-def _contradicted(header: Header, stored: Mapping[int, list[Link]]) -> int | None:
+def _contradicted(header: Header, stored: Mapping[int, list[Link]]) -> Link | None:
     before, same, after = (stored.get(header.ledger + step, ()) for step in (-1, 0, 1))
-    if any(link.hash != header.previous_hash for link in before):
-        return header.ledger - 1
-    if any(link.hash != header.hash for link in same):
-        return header.ledger
-    if any(link.previous_hash != header.hash for link in after):
-        return header.ledger + 1
-    return None
+    others = [link for link in before if link.hash != header.previous_hash]
+    others += [link for link in same if link.hash != header.hash]
+    others += [link for link in after if link.previous_hash != header.hash]
+    return others[0] if others else None
 
 
 def _refusal(header: Header, other: str, unit: str) -> BrokenChainError:

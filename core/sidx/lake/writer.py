@@ -13,6 +13,8 @@ from sidx.chain import LAKE, LEDGERS, LakeTable
 from sidx.errors import DatabaseError, DatabaseUnavailableError, SidxError, SourceError
 from sidx.lake.batches import Batch, Header, Reader, RowSource, datasets_from
 from sidx.lake.chain import BrokenChainError, Link, sound_prefix, with_neighbours
+from sidx.lake.snapshots import snapshot_of
+from sidx.lake.state import BASE
 from sidx.lake.tables import datasets_to_load, holding, not_in_source
 from sidx.ranges import Attempt, Commit, CommitLog, Ownership, Span, Spans, Status, discard, owners_among
 from sidx.sources.base import LedgerSource, SourceStoppedError
@@ -60,6 +62,7 @@ class LakeWriter:
         self._datasets = datasets_to_load(db, datasets)
         self._stop = stop or threading.Event()
         self._replacing = replacing or Spans()
+        self._snapshot = list(filter(None, [snapshot_of(self._log.owners([BASE])[BASE])]))
         self._guard = threading.Lock()
         self._attempt: Attempt | None = None
         self._reader = cache(partial(self._chain.reader, db))
@@ -231,15 +234,14 @@ class LakeWriter:
                 raise DatabaseUnavailableError(
                     f"{self._db.name}: {written} rows were written to {table.storage}, but it shows {count}"
                 )
-        links = [Link(*row) for row in rows]
+        links = [Link(*row) for row in rows] + self._snapshot
         # Only where some row disagrees, committed or not, does it matter which ones count.
         if sound_prefix(load.headers, links, self._chain.unit)[1]:
             owners = owners_among(self._entries_near(spans)).within(with_neighbours(spans))
             trusted = owners.within(self._staying(owners))
             owned = {(ledger, each.attempt) for span, each in trusted for ledger in range(span.first, span.last + 1)}
-            return sound_prefix(
-                load.headers, [link for link in links if (link.ledger, link.attempt) in owned], self._chain.unit
-            )
+            links = [link for link in links if (link.ledger, link.attempt) in owned] + self._snapshot
+            return sound_prefix(load.headers, links, self._chain.unit)
         return load.headers, None
 
     def _commits(self, headers: Sequence[Header], load: _Load) -> Iterator[Commit]:

@@ -1,0 +1,1 @@
+"""History archives, and the snapshots of state that are loaded from them."""
