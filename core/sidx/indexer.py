@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 from sidx.chain import Chain
 from sidx.chains.choosing import DEFAULT_NETWORK, PARSERS, chain_of, network_name, parse_contract
-from sidx.errors import DatabaseMissingError, PluginError, SettingsError, SidxError, SourceError
-from sidx.lake.bounds import Bound, bounds_in_lake, bounds_in_sources
+from sidx.errors import BoundsError, DatabaseMissingError, PluginError, SettingsError, SidxError, SourceError
+from sidx.lake.bounds import Bound, bounds_in_lake, bounds_in_sources, parse_bound
 from sidx.ranges.spans import Progress
 from sidx.settings import Settings
 
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from sidx.authoring.checking import Check
     from sidx.authoring.inspection import Inspection
     from sidx.authoring.scaffold import NewPlugin
+    from sidx.chains.stellar.history.loading import SnapshotReport
     from sidx.exports.writing import ExportReport
     from sidx.lake import IngestReport
     from sidx.language import Protocol
@@ -104,6 +105,21 @@ class Indexer:
         report = ingest(db, opened, bounds.first, bounds.last, force, datasets, progress, threads=threads)
         self._search(db, opened)
         return report
+
+    def snapshot(
+        self, archive: PathText, at: int | str | None = None, *, force: bool = False, progress: Progress | None = None
+    ) -> "SnapshotReport":
+        """Load the whole state at a checkpoint of a Stellar history archive, which is a folder or a URL.
+
+        By default that is the last that the lake's ledgers join on to. `progress` is given MB read and their total.
+        """
+        from sidx.chains.stellar.history.loading import snapshot
+        from sidx.sources import SourceOptions
+
+        if not isinstance(ledger := parse_bound(at), int | None):
+            raise BoundsError(f"{at} is not a ledger. A snapshot is taken at the number of a checkpoint")
+        options = SourceOptions.of(self.settings, self.stop)
+        return snapshot(self.writer(), os.fspath(archive), ledger, force, options, progress)
 
     def _search(self, db: "Store", sources: "list[Source]") -> None:
         """Find the contracts older than the lake, for the plugins that are active or that the settings name."""

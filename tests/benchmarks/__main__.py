@@ -18,6 +18,7 @@ from tests.benchmarks import (
     loading,
     lookups,
     members,
+    snapshots,
     values,
 )
 from tests.benchmarks.harness import CACHE, Bench, BenchmarkError, ledger_files
@@ -30,6 +31,7 @@ BENCHMARKS = {
     "event-file": loading.event_file,
     "scattered": loading.scattered,
     "s3": loading.s3,
+    "snapshot": snapshots.snapshot,
     **decoding.BACKFILLS,
     "real-ledgers": decoding.real_ledgers,
     "large-lake": decoding.large_lake,

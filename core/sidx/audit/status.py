@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from sidx.audit.coverage import LakeCoverage, PluginCoverage, extent, failure_problems, plugin_states
 from sidx.audit.problems import Kind, Problem, span_json
+from sidx.audit.state import StateCoverage
 from sidx.chain import LAKE, LEDGERS
 from sidx.ranges import Spans
 from sidx.registry import Registry
@@ -44,6 +45,7 @@ class Status:
     events: int
     last_close_time: datetime | None
     plugins: dict[str, PluginStatus]
+    state: StateCoverage | None
 
     @property
     def lag_seconds(self) -> int | None:
@@ -71,6 +73,7 @@ class Status:
             "database": self.database,
             "network": self.network,
             "lake": lake,
+            "state": self.state and self.state.as_json(),
             "plugins": {name: plugin.as_json() for name, plugin in self.plugins.items()},
             "failures": [problem.as_json() for problem in self.failures],
         }
@@ -86,13 +89,13 @@ def status(db: Store, registry: Registry, network: str) -> Status:
         counting = pool.submit(_decode_failures, db) if names else None
         coverages = list(pool.map(lambda name: PluginCoverage.of(name, names[name](), lake.held), names))
     failures = counting.result() if counting else {}
-    plugins = {}
+    plugins, state = {}, StateCoverage.read(db)
     for name, coverage in zip(names, coverages, strict=True):
         ahead = lake.complete & Spans.between(coverage.done.last + 1 if coverage.done else None)
         plugins[name] = PluginStatus(
-            coverage, ahead.count, failures.get(name, {}), _notices(db, registry, coverage, lake)
+            coverage, ahead.count, failures.get(name, {}), _notices(db, registry, coverage, lake, state)
         )
-    return Status(db.name, network, lake, events, last_close_time, plugins)
+    return Status(db.name, network, lake, events, last_close_time, plugins, state)
 
 
 def _decode_failures(db: Store) -> dict[str, dict[str, int]]:
@@ -104,7 +107,9 @@ def _decode_failures(db: Store) -> dict[str, dict[str, int]]:
     return counts
 
 
-def _notices(db: Store, registry: Registry, coverage: PluginCoverage, lake: LakeCoverage) -> list[str]:
+def _notices(
+    db: Store, registry: Registry, coverage: PluginCoverage, lake: LakeCoverage, state: StateCoverage | None
+) -> list[str]:
     if not lake.owners or not (protocol := registry.find(coverage.name)):
         return []
     start = lake.owners.spans.first if coverage.known_from is None else coverage.known_from
@@ -113,6 +118,7 @@ def _notices(db: Store, registry: Registry, coverage: PluginCoverage, lake: Lake
         "in between are watched only if the plugin or sidx.toml lists them"
         for role in protocol.roles.values()
         if (first := role.first_ledgers.get(db.passphrase, start)) < start
+        and not (role.members_by_wasm and state and state.is_whole)
     ]
 
 

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from sidx.cli import cryo, demo, export, ingest, inspection, operations, plugin, query, scaffold, serve
+from sidx.cli import cryo, demo, export, ingest, inspection, operations, plugin, query, scaffold, serve, snapshot
 from sidx.cli.context import SHARED_OPTIONS, ConfigOption, DbOption, LogFormatOption, NetworkOption
 from sidx.cli.interrupts import exit_soon_after_interrupt
 from sidx.cli.logs import configure_logging
@@ -91,6 +91,7 @@ def root(
 
 app.command()(demo.demo)
 app.command()(ingest.ingest)
+app.command()(snapshot.snapshot)
 app.command()(operations.follow)
 app.command()(operations.status)
 app.command()(operations.validate)

@@ -47,7 +47,7 @@ def follow(
 ) -> None:
     """Load and decode each new ledger, and heal gaps on the way.
 
-    Without --from it starts where the lake does, or at the tip if the lake is empty.
+    Without --from it starts where the lake does, which may be at a snapshot, or at the tip if the lake is empty.
     """
     with open_indexer(ctx, confirmations=confirmations) as indexer, stopping_on_termination(), ExitStack() as serving:
         from sidx.live import Monitor

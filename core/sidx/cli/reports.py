@@ -6,6 +6,7 @@ from datetime import timedelta
 from sidx.audit.coverage import CAUSES, extent
 from sidx.audit.problems import Kind
 from sidx.audit.repair import RepairReport
+from sidx.audit.state import StateCoverage
 from sidx.audit.status import PluginStatus, Status
 from sidx.audit.validation import Validation
 from sidx.cli.words import aligned, counted, ledger_ranges, lookalike_lines
@@ -18,18 +19,38 @@ MOST_FAILURES = 10
 def status_lines(status: Status, unit: str) -> Iterator[str]:
     yield f"{status.database} ({status.network})"
     if (window := extent(status.lake.window)) is None:
-        yield "The lake is empty. Load it with `sidx ingest`."
+        has_snapshot = status.state and status.state.snapshot
+        yield from (
+            state_lines(status.state, unit) if has_snapshot else ["The lake is empty. Load it with `sidx ingest`."]
+        )
         return
     yield f"{unit.capitalize()}s {window}, with {counted(status.events, 'event')}."
     if status.last_close_time:
         lag = timedelta(seconds=max(status.lag_seconds or 0, 0))
         yield f"The last closed at {status.last_close_time:%Y-%m-%d %H:%M:%S} UTC, {lag} ago."
+    yield from state_lines(status.state, unit)
     yield ""
     rows = [_row("lake", status.lake.complete, status.lake.partial, window, unit)]
     rows += [_row(name, plugin.coverage.done, Spans(), window, unit) for name, plugin in status.plugins.items()]
     yield from aligned(rows)
     if notes := list(_notes(status, unit)):
         yield from ["", *notes]
+
+
+def state_lines(state: StateCoverage | None, unit: str) -> Iterator[str]:
+    if state is None:
+        return
+    answers = "members by WASM, token metadata and totals"
+    origin = f", from the snapshot at {state.snapshot}" if state.snapshot not in (None, state.whole_through) else ""
+    if state.is_whole:
+        yield f"State is whole at {unit} {state.whole_through}{origin}: {answers} are complete."
+    elif state.whole_through is None:
+        yield f"State is known only where it changed, so {answers} are incomplete. `sidx snapshot` loads the rest."
+    else:
+        yield f"State is whole only through {unit} {state.whole_through}{origin}, so {answers} are incomplete."
+        datasets = f" --datasets {','.join(state.datasets)}" if state.datasets else ""
+        mending = f"sidx ingest SOURCE --from {state.whole_through + 1}{datasets}"
+        yield f"It lacks the changes of {ledger_ranges(state.missing, unit)}. Run `{mending}`, or a later snapshot."
 
 
 def validation_lines(found: Validation, unit: str) -> Iterator[str]:

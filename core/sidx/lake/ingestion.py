@@ -13,6 +13,8 @@ from sidx.lake.chain import BrokenChainError
 from sidx.lake.estimates import announce
 from sidx.lake.loading import Chunk, Loading
 from sidx.lake.rewinding import Rewinder
+from sidx.lake.snapshots import after_snapshot
+from sidx.lake.state import Lake
 from sidx.lake.tables import datasets_to_load, holding, lake_owners, tidy
 from sidx.ranges import Span, Spans, finish_merges
 from sidx.ranges.spans import Progress
@@ -85,7 +87,16 @@ def ingest(
         for export in exports:
             if lacking := ", ".join(sorted(chosen - export.datasets)):
                 logger.warning("%s lacks %s for %ss %s", export.name, lacking, db.chain.unit, export.available())
-        job = _Job(first, last, only, force, chosen, progress, chunk_size, threads)
+        job = _Job(
+            _after_snapshot(db, last) if first is None and only is None else first,
+            last,
+            only,
+            force,
+            chosen,
+            progress,
+            chunk_size,
+            threads,
+        )
         report = _ingest_ledgers(db, ledger_sources, job)
     event_sources = [source for source in sources if isinstance(source, EventSource)]
     import_files = db.chain.import_files or (lambda *_: ExcerptReport())
@@ -94,6 +105,13 @@ def ingest(
     if report.loaded or excerpt.added:
         finish_merges(db)
     return replace(report, excerpt=excerpt)
+
+
+def _after_snapshot(db: Store, last: int | None) -> int | None:
+    if (first := after_snapshot(Lake.read(db))) is None or (last is not None and last < first):
+        return None
+    logger.info("starting with %s %d, after the snapshot. For earlier ones, give --from", db.chain.unit, first)
+    return first
 
 
 def _ingest_ledgers(db: Store, sources: list[LedgerSource], job: _Job) -> IngestReport:
