@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sidx.audit.problems import Kind, Problem
-from sidx.compiler.schema import SHARED_VIEWS
+from sidx.compiler.schema import FAILURES, PRICES, TOKENS, TRADES
 from sidx.database import quote
 from sidx.database.failures import without_trace
 from sidx.errors import DatabaseError, DatabaseUnavailableError
@@ -13,6 +13,7 @@ from sidx.lake.keeping import kept_tables
 from sidx.lake.state import Lake
 from sidx.projector import stored_tables
 from sidx.projector.releases import active_releases, run_for
+from sidx.projector.shared import ALL_SHARED
 from sidx.ranges import Span, Spans
 from sidx.store import Store
 from sidx.store.schema import table_names
@@ -48,7 +49,9 @@ def absent_objects(db: Store, has_kept_rows: bool) -> list[Problem]:
     expected[LAKE] += ["_contexts", "_entries", "indexing_state", "complete_through"]
     expected[LAKE] += [kept_name(table.storage) for table in tables if table.kept and has_kept_rows]
     for plugin, release in active_releases(db).items():
-        expected[plugin] = [*sorted(release.storages), *release.views, *SHARED_VIEWS]
+        # A plugin that has not run since format 1 has not made the newer ones.
+        shared = sorted(ALL_SHARED) if release.reads else [FAILURES, TRADES, PRICES, TOKENS]
+        expected[plugin] = [*sorted(release.storages), *release.views, *shared]
     existing = table_names(db)
     return _unfit_views(db, existing) + [
         Problem(Kind.SCHEMA, subject, detail=f"these tables or views have been dropped: {', '.join(absent)}")

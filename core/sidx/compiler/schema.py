@@ -1,7 +1,7 @@
 """The views of a plugin that users query, and its parts of the shared views."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from sidx.compiler.helpers import with_private_helpers
 from sidx.compiler.latest import key_of, latest_columns, latest_sql, state_helpers
@@ -9,21 +9,25 @@ from sidx.compiler.lookups import seed_queries, shown_columns
 from sidx.compiler.plan import Output, Plan, Target
 from sidx.compiler.reading import Outcome
 from sidx.language.latest import Latest
-from sidx.language.views import SHARED_ROWS, Token, View
+from sidx.language.views import SHARED_ROWS, Contribution, DexTrade, OraclePrice, Token, View
 from sidx.naming import POSITION_COLUMNS, Columns, Naming, keyed
 from sidx.ranges import owner_view_sql
-from sidx_decoders.sql.expr import FALSE, call, cast, identifier, name, quote, quote_prose
+from sidx.store import activity
+from sidx.store.views import PLUGIN, create_view, part_name
+from sidx_decoders.sql.expr import FALSE, call, cast, identifier, name, quote
 from sidx_decoders.sql.layout import folded
 from sidx_decoders.sql.query import Query, Raw, Select, union_all
 from sidx_decoders.sql.render import compact, definition
 from sidx_templates import render
 
 FAILURES = "decode_failures"
-TOKENS = Token.__table__.name
+TOKENS, TRADES, PRICES = (row.__table__.name for row in (Token, DexTrade, OraclePrice))
+USD_PRICES = "usd_prices"
+DESCRIBED = "_described_trades_"
+"""Before a plugin's name, its trades with what would otherwise be looked up."""
 OPERATOR = "_operator"
 """In the place of a plugin's name, for the rows that `sidx.toml` adds to a shared view."""
 
-_PLUGIN = ("LowCardinality(String)", "The plugin's name.")
 _FAILURE_COLUMNS = POSITION_COLUMNS | {
     "input": (
         "LowCardinality(String)",
@@ -34,6 +38,10 @@ _FAILURE_COLUMNS = POSITION_COLUMNS | {
     "topics_xdr": ("Array(String)", "The topics, as raw XDR."),
     "body_xdr": ("String", "The body, as raw XDR."),
 }
+_DESCRIPTION = {
+    "sender": ("Nullable(String)", ""),
+    **dict.fromkeys(("decimals_sold", "decimals_bought"), ("Nullable(UInt32)", "")),
+}
 SHARED_VIEWS = {FAILURES: "The events of watched contracts that no parser decoded."} | {
     row.__table__.name: row.__table__.doc for row in SHARED_ROWS
 }
@@ -42,14 +50,10 @@ SHARED_VIEWS = {FAILURES: "The events of watched contracts that no parser decode
 
 def shared_columns(shared: str, naming: Naming) -> Columns:
     if shared == FAILURES:
-        return {"plugin": _PLUGIN, **naming.shown(_FAILURE_COLUMNS)}
+        return {"plugin": PLUGIN, **naming.shown(_FAILURE_COLUMNS)}
     [table] = [row.__table__ for row in SHARED_ROWS if row.__table__.name == shared]
     own = {column.name: (column.stored_type, column.doc) for column in table.stored}
-    return naming.shown(own) if shared == TOKENS else {"protocol": _PLUGIN, **naming.position, **own}
-
-
-def part_name(shared: str, plugin: str) -> str:
-    return f"_{shared}__{plugin}"
+    return naming.shown(own) if shared == TOKENS else {"protocol": PLUGIN, **naming.position, **own}
 
 
 def columns_of(output: Output) -> Columns:
@@ -80,10 +84,43 @@ def view_ddl(plan: Plan) -> dict[str, str]:
             views[view.name] = create_view(view.name, query, keyed(view.doc, view.key))
         else:
             parts.setdefault(view.row.__table__.name, []).append(query)
-    return views | {
-        part_name(shared, protocol.name): part_ddl(shared, protocol.name, queries, plan.naming)
-        for shared, queries in parts.items()
-    }
+    for shared, queries in parts.items():
+        views[part_name(shared, protocol.name)] = part_ddl(shared, protocol.name, queries, plan.naming)
+    return views | {view: create_view(view, query) for view, query in _further_parts(plan, parts.get(TRADES, []))}
+
+
+def _further_parts(plan: Plan, trades: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Those that follow from the declaration, and that its author does not write."""
+    protocol = plan.protocol
+    given = [view for view in protocol.views if isinstance(view, Contribution)]
+    if trades and all(each.is_described for each in given if each.row is DexTrade):
+        yield (
+            DESCRIBED + protocol.name,
+            _cast({**shared_columns(TRADES, plan.naming), **_DESCRIPTION}, protocol.name, trades),
+        )
+    # Anyone can deploy an oracle's code, or have a factory do so.
+    listed = sorted(contract for role in protocol.roles.values() for contract in protocol.listed(role, plan.passphrase))
+    if listed and any(each.row is OraclePrice for each in given):
+        is_listed = f"{plan.naming.name('contract_id')} IN {quote(listed)}"
+        yield (
+            part_name(USD_PRICES, protocol.name),
+            f"SELECT * FROM {part_name(PRICES, protocol.name)} WHERE {is_listed}",
+        )
+    if selects := [select for table in protocol.tables for select in _activity(plan, plan.target(table))]:
+        yield part_name(activity.ACTIVITY, protocol.name), activity.united(selects)
+
+
+def _activity(plan: Plan, target: Target) -> Iterator[str]:
+    accounts = {}
+    for column in (column for column in target.table.stored if column.item.is_address):
+        value = identifier(column.name)
+        if column.depth:
+            value = f"arrayJoin(arrayDistinct(arrayFlatten({value})))"
+        is_named = f" AND {value} IS NOT NULL" if column.optional and not column.depth else ""
+        accounts[column.name] = value, f"_outcome = {Outcome.ROW}{is_named}"
+    shown = {column: kind for column, (kind, _) in columns_of(target).items() if column not in POSITION_COLUMNS}
+    details = {column: kind for column, kind in shown.items() if column != "version" and not column.endswith("_xdr")}
+    return activity.branches((plan.protocol.name, target.name, target.storage, target.dataset), accounts, details)
 
 
 def _authored(plan: Plan, sql: str) -> str:
@@ -115,25 +152,27 @@ def _table_view(plan: Plan, target: Target) -> str:
 
 
 def part_ddl(shared: str, plugin: str, queries: Sequence[str], naming: Naming) -> str:
-    columns = {
-        column: cast(plugin if declared is _PLUGIN else name(column), declared[0])
-        for column, declared in shared_columns(shared, naming).items()
+    return create_view(part_name(shared, plugin), _cast(shared_columns(shared, naming), plugin, queries))
+
+
+def _cast(columns: Columns, plugin: str, queries: Sequence[str]) -> str:
+    values = {
+        column: cast(plugin if declared is PLUGIN else name(column), declared[0])
+        for column, declared in columns.items()
     }
-    rows = union_all([Select(columns, Raw(query.strip())) for query in queries])
-    return create_view(part_name(shared, plugin), compact(rows))
+    return compact(union_all([Select(values, Raw(query.strip())) for query in queries]))
 
 
 def shared_view_ddl(shared: str, parts: Sequence[str], naming: Naming) -> str:
     doc, columns = SHARED_VIEWS[shared], shared_columns(shared, naming)
     doc = keyed(doc, list(columns)[:1]) if shared == TOKENS else doc
-    if not parts:
-        blank = {column: call("defaultValueOfTypeName", kind) for column, (kind, _) in columns.items()}
-        rows: Query = Select(blank, where=FALSE)
-    elif shared == TOKENS:
-        rows = _best_known(columns, parts)
-    else:
-        rows = union_all([Raw(f"SELECT * FROM {part}") for part in parts])
-    return create_view(shared, compact(rows), doc, columns)
+    rows = compact(_best_known(columns, parts)) if parts and shared == TOKENS else united_parts(parts, columns)
+    return create_view(shared, rows, doc, columns)
+
+
+def united_parts(parts: Sequence[str], columns: Columns) -> str:
+    blank = {column: call("defaultValueOfTypeName", kind) for column, (kind, _) in columns.items()}
+    return " UNION ALL ".join(f"SELECT * FROM {part}" for part in parts) or compact(Select(blank, where=FALSE))
 
 
 def _best_known(columns: Columns, parts: Sequence[str]) -> Select:
@@ -143,10 +182,3 @@ def _best_known(columns: Columns, parts: Sequence[str]) -> Select:
     key, *others = columns
     best = {column: call("argMin", name(column), name("_rank")) for column in others}
     return Select({key: name(key), **best}, ranked, group_by=[key])
-
-
-def create_view(view: str, query: str, doc: str = "", columns: Columns | None = None) -> str:
-    declared = [
-        f"{identifier(column)} {kind} COMMENT {quote_prose(text)}" for column, (kind, text) in (columns or {}).items()
-    ]
-    return render("ddl/view.sql.j2", name=view, columns=declared, query=query.strip(), doc=quote_prose(doc)).strip()

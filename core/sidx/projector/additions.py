@@ -4,12 +4,14 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from sidx.chain import Ticker
 from sidx.compiler import schema
 from sidx.database import quote
 from sidx.language.views import Token
-from sidx.projector.releases import renew_shared_views
+from sidx.projector.shared import OPERATOR_TICKERS, operator_tickers, renew_shared_views
 from sidx.store import Store
 from sidx.store.schema import table_names
+from sidx.store.views import create_view, part_name
 
 _EXTENDED = "_extended_plugins"
 
@@ -19,7 +21,7 @@ Additions = Mapping[str, Any]
 
 def set_operator_tokens(db: Store, tokens: Iterable[tuple[str, str | None, int | None]]) -> None:
     """Make these (contract, symbol, decimals) the operator's part of `tokens`."""
-    part = schema.part_name(schema.TOKENS, schema.OPERATOR)
+    part = part_name(schema.TOKENS, schema.OPERATOR)
     names = [db.chain.naming.name(column.name) for column in Token.__table__.stored]
     queries = [
         "SELECT "
@@ -34,6 +36,15 @@ def set_operator_tokens(db: Store, tokens: Iterable[tuple[str, str | None, int |
         db.command(f"DROP VIEW IF EXISTS {part}")
 
 
+def set_operator_tickers(db: Store, tickers: list[Ticker]) -> None:
+    if tickers != operator_tickers(db, table_names(db)):
+        rows = ", ".join(f"({', '.join(map(quote, ticker))})" for ticker in tickers)
+        listed = f"arrayJoin(CAST([{rows}], 'Array(Tuple(String, String, Nullable(UInt32)))')) AS each"
+        query = f"SELECT each.1 AS ticker, each.2 AS contract, each.3 AS decimals FROM (SELECT {listed})"
+        db.command(create_view(OPERATOR_TICKERS, query))
+        renew_shared_views(db, {OPERATOR_TICKERS})
+
+
 def stored_additions(db: Store) -> Additions:
     """What the last writer with settings added to the plugins."""
     if _EXTENDED not in table_names(db):
@@ -46,7 +57,7 @@ def store_additions(db: Store, additions: Additions) -> None:
         names, texts = list(additions), [json.dumps(added) for added in additions.values()]
         listed = f"CAST(arrayZip({quote(names)}, {quote(texts)}), 'Array(Tuple(String, String))')"
         db.command(
-            schema.create_view(
+            create_view(
                 _EXTENDED, f"SELECT each.1 AS plugin, each.2 AS added FROM (SELECT arrayJoin({listed}) AS each)"
             )
         )

@@ -4,12 +4,10 @@ import hashlib
 import json
 import logging
 import re
-import threading
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field, replace
 
-from sidx.compiler import schema
 from sidx.compiler.format_1 import format_1_fingerprints
 from sidx.compiler.latest import reads_base
 from sidx.compiler.plan import EntryTarget, Output, Plan, Target
@@ -19,15 +17,14 @@ from sidx.database.engine import Settings
 from sidx.errors import DatabaseError, DatabaseUnavailableError, PluginError
 from sidx.lake.base import create_base
 from sidx.language import Protocol
-from sidx.naming import Naming
+from sidx.projector.shared import RENEWING, renew_shared_views
 from sidx.ranges import LAST_LEDGER, CommitLog, Span, drop_table
 from sidx.store import Store
 from sidx.store.schema import table_names
+from sidx.store.views import create_view
 
 _EVERY_LEDGER = Span(0, LAST_LEDGER)
 _QUOTED_STATEMENT = re.compile(r"\s+[Ii]n scope .*?(?= \([A-Z_]+\)|\Z)", re.DOTALL)
-_RENEWING = threading.RLock()
-"""A shared view is made from a listing of its parts, which another plugin's switch would outdate."""
 _STORAGE_NAME = re.compile(r"_([a-z][a-z0-9_]*)_([0-9a-f]{12})")
 
 log = logging.getLogger(__name__)
@@ -163,7 +160,7 @@ def _renew_dependent(db: Store, plugin: str, changed: str, active: Mapping[str, 
     tables = {table.name for table in release.tables}
     for name in (name for name in release.views if name in own and name not in tables):
         try:
-            run_for(db, f"make the view {name}", schema.create_view(name, *own[name]))
+            run_for(db, f"make the view {name}", create_view(name, *own[name]))
         except DatabaseUnavailableError:
             raise
         except DatabaseError as error:
@@ -188,7 +185,7 @@ def drop_plugin(db: Store, plugin: str) -> list[str]:
 
 def _show(db: Store, plugin: str, release: Release, before: Release | None) -> None:
     removed = set(before.views if before else ()) - set(release.views)
-    with _RENEWING:
+    with RENEWING:
         renew_shared_views(db, {*release.views, *removed}, leaving=removed)
         for name in removed:
             db.command(f"DROP VIEW IF EXISTS {name}")
@@ -198,22 +195,6 @@ def _show(db: Store, plugin: str, release: Release, before: Release | None) -> N
 def _record(db: Store, plugin: str, release: Release) -> None:
     values = [quote(plugin), str(CommitLog(db).new_attempt()), quote(json.dumps(asdict(release)))]
     db.command(f"INSERT INTO _plugins (plugin, attempt, release) VALUES ({', '.join(values)})")
-
-
-def renew_shared_views(db: Store, changed: set[str], leaving: Iterable[str] = ()) -> None:
-    """They unite all the parts in the database, also those of plugins that are not installed here."""
-    with _RENEWING:
-        _run_all(db, _shared_views_ddl(table_names(db).difference(leaving), changed, db.chain.naming))
-
-
-def _shared_views_ddl(existing: set[str], changed: set[str], naming: Naming) -> list[str]:
-    statements = []
-    for shared in schema.SHARED_VIEWS:
-        prefix = schema.part_name(shared, "")
-        if shared not in existing or any(name.startswith(prefix) for name in changed):
-            parts = sorted(name for name in existing if name.startswith(prefix))
-            statements.append(schema.shared_view_ddl(shared, parts, naming))
-    return statements
 
 
 def drop_retired(db: Store, plan: Plan, grace: float) -> None:

@@ -10,7 +10,7 @@ from itertools import groupby
 
 from sidx.compiler.entries import decoder_of
 from sidx.compiler.plan import EntryTarget, Plan, Target
-from sidx.compiler.schema import SHARED_VIEWS, view_ddl
+from sidx.compiler.schema import view_ddl
 from sidx.errors import DatabaseError, DatabaseUnavailableError, PluginError, PluginPausedError
 from sidx.lake.state import Lake
 from sidx.lake.tables import partial_ledgers
@@ -24,6 +24,7 @@ from sidx.projector.job import Counts, Job
 from sidx.projector.lookalikes import Lookalike
 from sidx.projector.pending import TableState, Work, pending, table_states, unaffected_commits
 from sidx.projector.releases import Release
+from sidx.projector.shared import ALL_SHARED
 from sidx.projector.state import Snapshot, State, Tracker
 from sidx.ranges import (
     GRACE_SECONDS,
@@ -185,7 +186,7 @@ class Projector:
         releases.create_storages(self.db, self.plan, existing)
         if active and active.storages != self._release.storages:
             rebuilds.carry_over(self.db, self.plan, active, existing)
-        elif not active or not existing >= {*active.views, *SHARED_VIEWS}:
+        elif not active or not existing >= {*active.views, *ALL_SHARED}:
             active = releases.switch(self.db, self.plan, self._views, active)
         self._shown = active
 

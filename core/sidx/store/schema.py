@@ -31,7 +31,8 @@ def create_log(db: Store) -> None:
 
 def run_script(db: Store, template: str) -> None:
     """Run a template's statements. Each ends with a semicolon at the end of a line."""
-    for statement in render(template, engine_prefix=db.engine_prefix).split(";\n")[:-1]:
+    lines = [each.table.line for each in db.chain.parties]
+    for statement in render(template, engine_prefix=db.engine_prefix, activity_lines=lines).split(";\n")[:-1]:
         db.command(statement)
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from sidx.chains.choosing import open_store
+from sidx.compiler.schema import TRADES
 from sidx.lake import ingest
 from sidx.language import Protocol, View
 from sidx.language.contracts import ByVersion
@@ -20,6 +21,7 @@ from sidx.results.result import Result
 from sidx.results.statement import Statement
 from sidx.sources import SourceOptions
 from sidx.store import Store
+from sidx.store.trades import PLAIN_TRADES
 from sidx.testing.fixtures import Fixture, network_for, write_fixtures
 from sidx.testing.kits import kit_of
 from sidx.testing.protocols import Plugin, chosen_protocols
@@ -142,7 +144,8 @@ def _shown(protocols: list[Protocol]) -> list[str]:
 
 
 def _records(db: Store, name: str) -> list[Record]:
-    result = Result(Statement.prepare(db, f"SELECT * FROM `{name}`", {}))
+    """Trades are as the plugins give them, so that a snapshot does not change with what sidx looks up."""
+    result = Result(Statement.prepare(db, f"SELECT * FROM `{PLAIN_TRADES if name == TRADES else name}`", {}))
     columns = result.columns
     records = [dict(zip(columns, row, strict=True)) for row in result]
     position = position_columns(db.chain.naming)
