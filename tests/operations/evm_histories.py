@@ -43,7 +43,8 @@ def started(dice, count):
 
 def all_rows(db):
     views = db.rows("SELECT name FROM system.tables WHERE database = currentDatabase() AND NOT startsWith(name, '_')")
-    return {view: sorted(db.rows(f"SELECT * FROM {view}"), key=repr) for (view,) in views if view != "indexing_state"}
+    plain = [view for (view,) in views if view not in ("indexing_state", "dex_candles")]
+    return {view: sorted(db.rows(f"SELECT * FROM {view}"), key=repr) for view in plain}
 
 
 def fresh_rows(url, datasets=None):

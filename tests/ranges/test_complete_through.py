@@ -15,7 +15,7 @@ from tests.support.lake import MemorySource, chain_of
 
 
 def through(db):
-    return dict(db.rows("SELECT table, ledger FROM complete_through"))
+    return dict(db.rows("SELECT table, ledger FROM complete_through WHERE table != 'account_activity'"))
 
 
 def entry(first, last, status=Status.COMMITTED, line="lake", is_excerpt=False, **fields):
@@ -90,6 +90,8 @@ def test_a_shared_view_has_the_least_of_its_plugins_tables(db):
         "tokens": 22,
         "b_swaps": None,
         "dex_trades": None,
+        "dex_trades_plain": None,
+        "dex_candles": None,
     }
     record(db, decoded(10, 20, line="b_swaps@1"))
     assert through(db)["dex_trades"] == 20
