@@ -1,6 +1,6 @@
 """All that the core asks of a chain. Each package under `chains/` fills in one of these records."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from pkgutil import iter_modules
@@ -132,6 +132,26 @@ class Dataset(NamedTuple):
     """Whether a new database gets it unasked."""
 
 
+class Parties(NamedTuple):
+    """What `account_activity` shows of a lake table."""
+
+    table: LakeTable
+    roles: Mapping[str, str]
+    """The columns that hold an address, each with the condition under which it gets a row."""
+    details: tuple[str, ...]
+
+
+USD = "USD"
+
+
+class Ticker(NamedTuple):
+    """The token that an oracle means by a name. One whose name is `USD` counts as a dollar."""
+
+    name: str
+    contract: str
+    decimals: int | None = None
+
+
 class InputParsers(NamedTuple):
     """A chain's readers of what people type. Each gives the stored form, or raises SettingsError."""
 
@@ -179,6 +199,12 @@ class Chain:
     """The first topics that every token emits, and that therefore say nothing of a protocol."""
     sql_helpers: Callable[[Any], dict[str, Callable[[], Any]]]
     """Takes the network, as text or as an expression. Gives what builds each function that any query may name."""
+    contract_pattern: str
+    """A regular expression for SQL that a contract's address matches."""
+    parties: tuple[Parties, ...]
+    """The transactions come first, and of their roles the sender."""
+    tickers: Mapping[str, tuple[Ticker, ...]]
+    """By network."""
     can_search: bool = False
     """Whether its nodes find contracts' events in ledgers that the lake lacks."""
     naming: Naming = CORE_NAMING

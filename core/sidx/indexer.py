@@ -10,7 +10,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from sidx.chain import Chain
+from sidx.chain import Chain, Ticker
 from sidx.chains.choosing import DEFAULT_NETWORK, PARSERS, chain_of, network_name, parse_contract
 from sidx.errors import BoundsError, DatabaseMissingError, PluginError, SettingsError, SidxError, SourceError
 from sidx.lake.bounds import Bound, bounds_in_lake, bounds_in_sources, parse_bound
@@ -476,7 +476,7 @@ class Indexer:
         return ledgers
 
     def _store_additions(self, db: "Store") -> None:
-        from sidx.projector.additions import set_operator_tokens, store_additions
+        from sidx.projector.additions import set_operator_tickers, set_operator_tokens, store_additions
 
         if foreign := [token for token in self.settings.tokens if not db.chain.is_contract(token.contract)]:
             self.close()
@@ -486,6 +486,8 @@ class Indexer:
             )
         if "tokens" in self.settings.model_fields_set:
             set_operator_tokens(db, [(token.contract, token.symbol, token.decimals) for token in self.settings.tokens])
+            named = [Ticker(each.ticker, each.contract, each.decimals) for each in self.settings.tokens if each.ticker]
+            set_operator_tickers(db, named)
         if "plugins" in self.settings.model_fields_set:
             store_additions(db, self.settings.model_dump(include={"plugins"})["plugins"])
 

@@ -54,6 +54,8 @@ class Token(BaseModel):
     contract: Contract
     symbol: str
     decimals: int | None = Field(None, ge=0, le=76)
+    ticker: str | None = Field(None, min_length=1)
+    """What the oracles call it. `USD` makes it a dollar."""
 
 
 class SourceSettings(BaseModel):

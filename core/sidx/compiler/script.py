@@ -8,12 +8,13 @@ from sidx.compiler.failures import failures_statement
 from sidx.compiler.inputs import Scope
 from sidx.compiler.plan import Output, Plan, Target
 from sidx.compiler.reading import Outcome, differ
-from sidx.compiler.schema import FAILURES, part_name, view_ddl
+from sidx.compiler.schema import FAILURES, view_ddl
 from sidx.compiler.storage import storage_ddl
 from sidx.database import STATEMENT_LIMITS
 from sidx.errors import PluginError
 from sidx.language.protocol import Protocol
 from sidx.ranges.positions import TOID
+from sidx.store.views import part_name
 from sidx_decoders.sql.expr import Expr, Function, Literal, call, lift, quote
 from sidx_decoders.sql.layout import long_lines_folded
 from sidx_decoders.sql.query import Insert, Raw

@@ -25,7 +25,7 @@ class View:
 class DexTrade(Row, table="dex_trades"):
     """One swap in one pool. A swap through a router is here once for each pool, and never again for the router."""
 
-    pool = Plain("String")
+    pool = Plain("String", "NULL for a fill in an order book.", optional=True)
     trader = Plain(
         "String", "The end user where the protocol names one, else the pool's own counterparty.", optional=True
     )
@@ -65,7 +65,9 @@ class Contribution:
     """A plugin's rows in a shared view.
 
     The SELECT gives the view's columns by name, and for trades and prices the position columns of their source too.
+    Trades that are `is_described` also give `sender`, `decimals_sold` and `decimals_bought`, and need no lookup.
     """
 
     row: type[Row]
     sql: str
+    is_described: bool = False

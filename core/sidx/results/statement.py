@@ -18,6 +18,7 @@ from sidx.errors import DatabaseError, QueryError
 from sidx.results.columns import Column, Expression, cast, columns_of
 from sidx.store import Store
 from sidx.store.helpers import with_helpers
+from sidx.store.trades import with_plain_trades
 
 PLACEHOLDER = re.compile(QUOTED + r"|\{(\w+):([^{}]+)\}")
 SUBQUERY = re.compile(r"\(|(SELECT|WITH)\b")
@@ -46,7 +47,8 @@ class Statement:
         if not TIME_ZONE.search(text):
             text = PLACEHOLDER.sub(_in_utc, text)
         is_plain = SUBQUERY.match(text) and not SUMMARY_ROWS.search(without_quoted(text))
-        return (Statement if is_plain else WholeStatement)(db, with_helpers(db, text), _bind(text, parameters))
+        prepared = with_helpers(db, with_plain_trades(db, text))
+        return (Statement if is_plain else WholeStatement)(db, prepared, _bind(text, parameters))
 
     @cached_property
     def columns(self) -> list[Column]:

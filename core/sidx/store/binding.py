@@ -11,6 +11,7 @@ from sidx.database.format import known_format
 from sidx.database.server import Server
 from sidx.errors import FOREIGN_DATABASE, DatabaseError, DatabaseMissingError
 from sidx.ranges import CommitLog, drop_table
+from sidx.store.activity import ACTIVITY, create_activity
 from sidx.store.helpers import share_helpers
 from sidx.store.migrations import STEPS
 from sidx.store.schema import LAST_TABLE, LAST_VIEW, create_lake_tables, create_schema, table_names
@@ -62,6 +63,8 @@ def _bind(db: Store, chain_of: ChainOf, network: str | None) -> None:
         if any(CommitLog(db).read().values()):
             raise _other_network(db, network)
         _rebind(db, chain_of(network), network)
+    if (is_elsewhere or ACTIVITY not in tables) and not db.read_only:
+        create_activity(db, if_absent=True)
     if isinstance(db.engine, Server) and not db.read_only:
         share_helpers(db, f"(SELECT network FROM {BINDING})")
 

@@ -2,11 +2,12 @@
 
 from importlib import import_module
 
-from sidx.chain import Chain, declared_in
+from sidx.chain import Chain, Parties, declared_in
 from sidx.chains.evm import datasets, reading
-from sidx.chains.evm.datasets import logs
+from sidx.chains.evm.datasets import logs, transactions
 from sidx.chains.evm.naming import NAMING
 from sidx.chains.evm.networks import ETHEREUM
+from sidx.chains.evm.prices import TICKERS
 from sidx.chains.evm.sources import open_sources
 
 _TOKEN_TOPICS = (
@@ -32,5 +33,14 @@ EVM = Chain(
     naming=NAMING,
     sql_helpers=lambda _: import_module("sidx_decoders.evm.vocabulary").helpers(),
     is_contract=lambda address: address.startswith("0x"),
+    contract_pattern="^0x[0-9a-f]{40}$",
+    parties=(
+        Parties(
+            transactions.TABLE,
+            {"from_address": "1", "contract_id": "contract_id != ''"},
+            ("from_address", "value", "gas_used", "gas_price", "success"),
+        ),
+    ),
+    tickers=TICKERS,
     token_topics=frozenset(map(bytes.fromhex, _TOKEN_TOPICS)),
 )

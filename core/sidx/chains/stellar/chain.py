@@ -2,10 +2,11 @@
 
 from importlib import import_module
 
-from sidx.chain import Chain, Code
+from sidx.chain import Chain, Code, Parties
 from sidx.chains.stellar import code, excerpts, scanning
-from sidx.chains.stellar.datasets import calls, declared, events, versions
+from sidx.chains.stellar.datasets import calls, declared, events, trades, transactions, versions
 from sidx.chains.stellar.networks import PUBNET
+from sidx.chains.stellar.prices import TICKERS
 from sidx.chains.stellar.sources import open_sources
 from sidx.sources import ALL_LEDGERS
 from sidx_decoders.stellar import strkey
@@ -31,6 +32,20 @@ STELLAR = Chain(
     code=Code(_CODE_TABLES, code.code_history, code.contracts_running, code.news_sql),
     sql_helpers=lambda network: import_module("sidx_decoders.stellar.vocabulary").helpers(network),
     is_contract=lambda address: address.startswith(strkey.CONTRACT.letter),
+    contract_pattern="^C[A-Z2-7]{55}$",
+    parties=(
+        Parties(
+            transactions.TABLE,
+            {"source": "1", "fee_payer": "fee_payer != source"},
+            ("source", "fee_payer", "fee", "successful", "result", "operation_types"),
+        ),
+        Parties(
+            trades.TABLE,
+            {"trader": "1", "maker": "maker IS NOT NULL"},
+            ("trader", "maker", "offer_id", "pool", "asset_sold", "amount_sold", "asset_bought", "amount_bought"),
+        ),
+    ),
+    tickers=TICKERS,
     token_topics=frozenset(
         b"\0\0\0\x0f" + len(word).to_bytes(4) + word + bytes(-len(word) % 4) for word in _TOKEN_EVENTS.split()
     ),
