@@ -168,7 +168,7 @@ def test_its_decoded_tables_are_read_and_need_no_rebuild(saved):
 
 def test_the_columns_change_only_with_the_format(saved, tmp_path):
     with open_store(saved, None) as old:
-        Projector(old, market()).backfill()
+        Projector(old, market()).catch_up()
         before = set(old.rows(COLUMNS))
     with open_store(str(tmp_path / "new"), None) as new:
         Projector(new, market()).backfill()
