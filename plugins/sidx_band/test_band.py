@@ -7,7 +7,7 @@ from sidx_band.fixtures import BAND, RELAYER, TIME, batch, entry, ledgers, store
 
 LATEST = 2**64 - 1
 WRAPPER = b.contract("wrapper")
-FAILED, WRAPPED, FOREIGN, TWICE, FAR, EMPTY, MALFORMED, UPGRADED = range(21, 29)
+FAILED, WRAPPED, FOREIGN, TWICE, FAR, EMPTY, MALFORMED, UPGRADED, INNER, UNDONE = range(21, 31)
 """Each case is told by its request ID."""
 
 
@@ -34,6 +34,9 @@ def decoded():
         b.call(BAND, "get_ref_data", ["BTC"]),
         b.transaction(stored("BTC", None, b.u64(MALFORMED)), b.storage(BAND, ["Relayer", RELAYER], after=True)),
     )
+    undone = b.invocation(BAND, "relay", RELAYER, *batch(UNDONE, SUI=1), error=1)
+    inner = [undone, relay(INNER, SUI=9, USD=1), b.call(BAND, "delist", ["ARB", "OP"])]
+    chain.add(b.transaction(b.invocation(WRAPPER, "run", does=inner), stored("SUI", None, entry(9, INNER))))
     chain.add(b.upgrade(BAND, *reference.wasm, b.wasm_hash("unlisted")), relay(UPGRADED, BTC=7))
     chain.add(b.transaction(relay(UPGRADED, contract=WRAPPER, BTC=8), stored("BTC", None, entry(8, UPGRADED))))
     return decode("band", chain)
@@ -62,12 +65,17 @@ def test_force_relay_has_no_sender(decoded):
     ]
 
 
-@pytest.mark.parametrize("request_id", [FAILED, FOREIGN, MALFORMED, UPGRADED])
+@pytest.mark.parametrize("request_id", [FAILED, FOREIGN, MALFORMED, UPGRADED, UNDONE])
 def test_calls_that_prove_nothing_give_no_row(decoded, request_id):
     assert request_id not in decoded.pick("band_rates", "request_id") + decoded.pick("band_stored_rates", "request_id")
 
 
-def test_a_relay_through_another_contract_shows_only_as_stored(decoded):
+def test_calls_through_another_contract_are_read(decoded):
+    assert of_request(decoded, "band_rates", INNER, "symbol", "applied") == [("SUI", True), ("USD", False)]
+    assert ("delist", ["ARB", "OP"]) in decoded.pick("band_admin_calls", "function", "symbols")
+
+
+def test_a_relay_whose_call_the_lake_lacks_shows_only_as_stored(decoded):
     assert of_request(decoded, "band_rates", WRAPPED, "symbol") == []
     assert of_request(decoded, "band_stored_rates", WRAPPED, "symbol", "rate") == [("SOL", 2)]
 
@@ -90,6 +98,7 @@ def test_oracle_prices_holds_each_applied_rate_once(decoded):
         ("DOT", 4, TIME * 1000),
         ("ETH", 2_400 * 10**9, (TIME - 9) * 1000),
         ("SOL", 2, TIME * 1000),
+        ("SUI", 9, TIME * 1000),
         ("XLM", 10**8, TIME * 1000),
     ]
 

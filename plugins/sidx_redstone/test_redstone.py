@@ -8,6 +8,11 @@ WRAPPER = b.contract("wrapper")
 UNNAMED = (None, "none")
 LATER = SIGNED + 1_000
 
+
+def inner(feeds, *items, error=None):
+    return b.invocation(ADAPTER, "write_prices", *request(*feeds).args, does=[accepted(*items)], error=error)
+
+
 # One operation each, and the feed and attribution of each of its prices.
 NAMING = {
     "all accepted": ([request("A", "B"), accepted(item(2), item(3))], [("A", "zip"), ("B", "zip")]),
@@ -24,6 +29,17 @@ NAMING = {
     "a wrapper's arguments, with storage": (
         [request("ETH", contract=WRAPPER), accepted(item(2)), stored("BTC", item(2))],
         [("BTC", "storage")],
+    ),
+    "several calls through a wrapper": (
+        [
+            b.invocation(
+                WRAPPER,
+                "write_prices",
+                *request("ETH").args,
+                does=[inner("A", item(9), error=1), inner("BC", item(2), item(2)), inner("D", item(2))],
+            )
+        ],
+        [("B", "zip"), ("C", "zip"), ("D", "zip")],
     ),
     "another caller": ([request("ETH", caller=b.account("other")), accepted(item(2))], [UNNAMED]),
     "another function": ([request("ETH", function="get_prices"), accepted(item(2))], [UNNAMED]),

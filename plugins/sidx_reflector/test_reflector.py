@@ -6,7 +6,7 @@ from sidx_reflector.deployments import CEX, DEX, FX, USDC
 from sidx_reflector.fixtures import PERIOD, START, TOKENS, V7, ledgers, new_call, old_call, update
 
 ADDED, STRANGER = b.contract("added by the operator"), b.contract("stranger")
-EMPTY, FOREIGN, LATE, OVERHANG, MALFORMED, OLD_FORM, UPGRADED = (START + n * PERIOD for n in range(2, 9))
+EMPTY, FOREIGN, LATE, OVERHANG, MALFORMED, OLD_FORM, UPGRADED, INNER = (START + n * PERIOD for n in range(2, 10))
 """Each case is told by its timestamp."""
 
 
@@ -22,6 +22,11 @@ def decoded():
         b.event(CEX, "REFLECTOR", "update", b.u64(MALFORMED), data=[["BTC", 66]]),
         b.transaction(b.call(CEX, "set_price", [67], b.u64(OLD_FORM)), update(CEX, OLD_FORM, {"BTC": 67})),
     )
+    old = b.call(ADDED, "set_price", [69], b.u64(INNER))
+    new = b.invocation(
+        CEX, "set_price", {"mask": b"1", "prices": [70]}, b.u64(INNER), does=[update(CEX, INNER, {"BTC": 70})]
+    )
+    chain.add(b.invocation(STRANGER, "set_price", [71], b.u64(INNER), does=[old, new]))
     chain.add(b.upgrade(FX, V7, b.wasm_hash("unlisted")), new_call(FX, UPGRADED, {"EUR": 68}))
     return decode("reflector", chain, contracts={"oracle": [ADDED]})
 
@@ -52,6 +57,10 @@ def test_a_call_and_its_event_give_each_price_once_in_the_feeds_quote(decoded):
         (FX, "XAU", 52, "USD", 14),
     ]
     assert at(decoded, OLD_FORM, "price", "origin") == [(67, "event")]
+
+
+def test_a_call_through_another_contract_gives_each_price_once(decoded):
+    assert sorted(at(decoded, INNER, "price", "origin")) == [(69, "call"), (70, "event")]
 
 
 def test_a_price_with_no_known_asset_keeps_its_index(decoded):
