@@ -8,10 +8,33 @@ XLM, USDC, LP = b.contract("xlm"), b.contract("usdc"), b.contract("lp")
 ADMIN, ALICE, BOB = b.account("admin"), b.account("alice"), b.account("bob")
 RATES = "c_factor decimals index l_factor max_util r_base r_one r_three r_two reactivity util"
 CONFIG = {key: b.u32(number) for number, key in enumerate(RATES.split(), 1)}
+V2_LIMITS: dict[str, b.Value] = {"enabled": True, "supply_cap": 10**6}
 
 
 def terms(block: int, bid: dict[str, int], lot: dict[str, int]) -> b.Value:
     return {"bid": bid, "block": b.u32(block), "lot": lot}
+
+
+def reserve(pool: str, b_supply: int, b_rate: int, d_supply: int, d_rate: int, ir_mod: int, time: int) -> b.Effect:
+    shares = {"b_supply": b_supply, "b_rate": b_rate, "d_supply": d_supply, "d_rate": d_rate}
+    data = {**shares, "ir_mod": ir_mod, "backstop_credit": 17, "last_time": b.u64(time)}
+    return b.storage(pool, ["ResData", USDC], after=data)
+
+
+def stored_pool(factory: str, pool: str, version: str) -> list[b.Effect]:
+    """A USDC reserve with 1,100 supplied and 600 borrowed, a target of 80%, and twice the curve's rates."""
+    one, modifier = (10**9, 2 * 10**9) if version == "v1" else (10**12, 2 * 10**7)
+    curve = {"index": 1, "util": 8_000_000, "r_base": 100_000, "r_one": 400_000, "r_two": 2_000_000, "r_three": 10**7}
+    config = CONFIG | {key: b.u32(value) for key, value in curve.items()}
+    pool_config = {"bstop_rate": b.u32(2_000_000), "max_positions": b.u32(4), "oracle": LP, "status": b.u32(1)}
+    shares = {"supply": {b.u32(1): 700}, "collateral": {b.u32(0): 5, b.u32(1): 299}, "liabilities": {b.u32(1): 499}}
+    return [
+        b.storage(factory, ["Contracts", pool], after=True),
+        b.instance_storage(pool, ids.POOL_WASM[version][0], {}, {"Config": pool_config, "Name": b.string("Synthetic")}),
+        b.storage(pool, ["ResConfig", USDC], after=config if version == "v1" else config | V2_LIMITS),
+        reserve(pool, 1000, one * 11 // 10, 500, one * 12 // 10, modifier, 1_700_000_000),
+        b.storage(pool, ["Positions", ALICE], after=shares),
+    ]
 
 
 def ledgers() -> b.Chain:
@@ -33,6 +56,7 @@ def ledgers() -> b.Chain:
         b.event(POOL_V2, "bad_debt", ALICE, USDC, data=32),
         b.event(POOL_V2, "defaulted_debt", USDC, data=13),
     )
+    chain.add(*map(b.transaction, stored_pool(ids.FACTORY_V2, POOL_V2, "v2")))
     return chain
 
 

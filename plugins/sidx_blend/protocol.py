@@ -1,7 +1,8 @@
-"""Blend's events. No Blend contract can be upgraded, so an address keeps its version."""
+"""Blend's parsers. No Blend contract can be upgraded, so an address keeps its version."""
 
 from sidx import U32, Bytes, Contracts, Each, Entries, Maybe, OneOf, OrVoid, PerNetwork, Protocol, Sequence, fields
 from sidx_blend import deployments as ids
+from sidx_blend.state import storage_parsers
 from sidx_blend.tables import (
     Action,
     Admin,
@@ -148,10 +149,11 @@ BACKSTOP = [
 blend = Protocol(
     "blend",
     "Lending pools made by a factory, insured by a backstop, with BLND rewards from an emitter.",
-    parsers=[*MONEY_MARKET, *AUCTIONS, *REWARDS, *ADMINISTRATION, *BACKSTOP],
+    parsers=[*MONEY_MARKET, *AUCTIONS, *REWARDS, *ADMINISTRATION, *BACKSTOP, *storage_parsers(factory, pool)],
     views=VIEWS,
     queries={
         "Volume by action": "SELECT action, asset, count(), sum(amount) FROM blend_actions GROUP BY ALL ORDER BY ALL",
+        "Reserves": "SELECT pool, asset, supplied, borrowed, utilization, borrow_apr FROM blend_reserves ORDER BY 1, 2",
         "Fills by filler": "SELECT filler, auction_type, count() FROM blend_auction_fills GROUP BY ALL ORDER BY ALL",
     },
 )

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from sidx import View
+from sidx_blend.state import LATEST
 
 FOLDER = Path(__file__).parent
 
@@ -31,5 +32,33 @@ VIEWS = [
         (FOLDER / "positions.sql").read_text(),
         "A user's shares of one `kind`: supply and collateral in bTokens, debt in dTokens, as of the pool's latest "
         "change. Fills and bad debt count. `shares` is NULL unless every ledger since the pool's deploy is decoded.",
+    ),
+    *LATEST,
+    View(
+        "blend_reserves",
+        (FOLDER / "reserves.sql").read_text(),
+        "Each reserve as of `accrued_at`, in the asset's base units, with its rates as parts of 1 a year. The rates "
+        "and the name are NULL until the lake has the settings, which a snapshot gives.",
+        key=("pool", "asset"),
+    ),
+    View(
+        "blend_rates",
+        (FOLDER / "rates.sql").read_text(),
+        "Each change of a reserve, with the interest paid and earned `since` the lake's previous one, as parts of 1 a "
+        "year. It needs no settings. A write-off makes `supply_apr` negative.",
+    ),
+    View(
+        "blend_tvl",
+        (FOLDER / "tvl.sql").read_text(),
+        "Each asset over all pools, in its base units. `tvl` is what is supplied and not borrowed. The sums are NULL "
+        "unless every reserve is known: that takes a snapshot, every ledger since, and no unwatched pool.",
+        key=("asset",),
+    ),
+    View(
+        "blend_current_positions",
+        (FOLDER / "current_positions.sql").read_text(),
+        "A user's shares of one `kind` as the pool stores them, and their `amount` of the asset at the reserve's last "
+        "stored rate. `asset` and `amount` are NULL until the lake has the reserve's settings, which a snapshot gives.",
+        key=("pool", "user", "kind", "reserve_index"),
     ),
 ]
