@@ -48,7 +48,17 @@ def ledgers() -> b.Chain:
     )
     for parts in (_market(), _rewards(), _pool_settings(), _governance(ROUTER), _governance(CONSTANT), _integrators()):
         chain.add(*parts)
+    chain.add(
+        _stored(CONSTANT, TokenA=AQUA, TokenB=XLM, ReserveA=b.u128(81), ReserveB=b.u128(82)),
+        _stored(STABLE, Tokens=[AQUA, XLM, USDC], Reserves=[b.u128(83), b.u128(84), b.u128(85)]),
+        _stored(CONCENTRATED, Token0=AQUA, Token1=XLM, Reserve0=b.u128(86), Reserve1=b.u128(87)),
+    )
     return chain
+
+
+def _stored(pool: str, **entries: b.Value) -> b.Effect:
+    code = ids.POOL_WASM["v2"][0] if pool == CONSTANT else b.wasm_hash("unlisted")
+    return b.instance_storage(pool, code, {}, {(key,): value for key, value in entries.items()})
 
 
 def _market() -> list[b.Transaction]:

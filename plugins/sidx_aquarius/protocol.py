@@ -21,6 +21,7 @@ from sidx import (
     Xdr,
 )
 from sidx_aquarius import deployments as ids
+from sidx_aquarius.reserves import RESERVE_VIEWS, reserve_parsers
 from sidx_aquarius.tables import (
     Admin,
     Claim,
@@ -157,8 +158,8 @@ POOLS = View(
 aquarius = Protocol(
     "aquarius",
     "Constant-product, stable and concentrated pools, listed by one router, with rewards for their providers.",
-    parsers=[*ROUTER, *MARKET, *REWARDS, *ADMINISTRATION, *INTEGRATORS],
-    views=[Contribution(DexTrade, TRADES), POOLS],
+    parsers=[*ROUTER, *MARKET, *REWARDS, *ADMINISTRATION, *INTEGRATORS, *reserve_parsers(pool)],
+    views=[Contribution(DexTrade, TRADES), POOLS, *RESERVE_VIEWS],
     queries={
         "Fees by pool": "SELECT contract_id, fee_token, count(), sum(fee_amount) FROM aquarius_trades GROUP BY ALL",
         "Latest reserves": "SELECT contract_id, token_index, token, reserve FROM aquarius_reserves "

@@ -48,6 +48,15 @@ class Share(Row, table="comet_lp_events"):
     expiration_ledger = U32(optional=True)
 
 
+class Record(Row, table="comet_stored_reserve_changes"):
+    """Each token of each pool, as the pool stores it. No event tells these, and a `gulp` changes them with none."""
+
+    token = Address()
+    token_index = U32()
+    reserve = I128("In the token's base units.")
+    weight = I128("A pool's weights add up to 10,000,000.")
+
+
 factory = Contracts("factory", pubnet=ids.FACTORY, wasm=ids.FACTORY_WASM, immutable=True)
 pool = Contracts(
     "pool",
@@ -64,6 +73,7 @@ TERMS = [Each(Pool.tokens), Each(Pool.weights), Each(Pool.balances), Pool.swap_f
 SWAPPED = {"token_amount_in": Swap.amount_in, "token_amount_out": Swap.amount_out}
 ADDED = {"caller": Liquidity.caller, "token_amount_in": Liquidity.amount, "token_in": Liquidity.token}
 REMOVED = {"caller": Liquidity.caller, "token_amount_out": Liquidity.amount, "token_out": Liquidity.token}
+RECORD = {"balance": Record.reserve, "index": Record.token_index, "scalar": I128, "weight": Record.weight}
 TRADES = """SELECT *, contract_id AS pool, caller AS trader,
     token_in AS token_sold, amount_in AS amount_sold, token_out AS token_bought, amount_out AS amount_bought
 FROM comet_swaps WHERE NOT is_self_swap"""
@@ -83,8 +93,13 @@ comet = sidx.Protocol(
         pool.event(OneOf(Share.kind, "transfer"), Share.from_, Share.to, data=Share.amount),
         pool.event(OneOf(Share.kind, "burn"), Share.from_, data=Share.amount),
         pool.event(OneOf(Share.kind, "approve"), Share.from_, Share.to, data=[Share.amount, Share.expiration_ledger]),
+        pool.storage(["AllRecordData"], sidx.Entries(Record.token, RECORD)),
     ],
-    views=[sidx.Contribution(sidx.DexTrade, TRADES)],
+    views=[
+        sidx.Latest("comet_stored_reserves", Record, Record.token, history=False),
+        sidx.Contribution(sidx.DexTrade, TRADES),
+        sidx.Contribution(sidx.PoolReserve, "SELECT *, contract_id AS pool FROM comet_stored_reserves"),
+    ],
     queries={"Swaps by pool": "SELECT contract_id, count(), countIf(is_self_swap) FROM comet_swaps GROUP BY ALL"},
 )
 

@@ -33,4 +33,10 @@ def ledgers() -> b.Chain:
             b.event(pool, "burn", pool, data=7),
             b.event(pool, "approve", ALICE, BOB, data=[8, b.u32(9)]),
         )
+    records = {BLND: _record(0, 10, 8_000_000), USDC: _record(1, 11, 2_000_000)}
+    chain.add(b.storage(pool, ["AllRecordData"], after=records))
     return chain
+
+
+def _record(index: int, balance: int, weight: int) -> b.Value:
+    return {"balance": balance, "index": b.u32(index), "scalar": 10**11, "weight": weight}

@@ -6,6 +6,7 @@ from sidx_phoenix.deployments import FACTORY, MULTIHOP, STAKE_SALT
 
 POOL, XLM, USDC, LP, PHO = map(b.contract, ["pool", "xlm", "usdc", "lp", "pho"])
 STAKE = contract_address(POOL, STAKE_SALT, PUBNET)
+STABLE = b.contract("stable pool")
 ALICE, BOB = b.account("alice"), b.account("bob")
 
 
@@ -141,4 +142,15 @@ def ledgers() -> b.Chain:
     chain = b.Chain()
     for operations in ([creation()], _trading(), _rewarding(), _administering()):
         chain.add(*(b.transaction(*events) for events in operations))
+    config = {"token_a": XLM, "token_b": USDC, "total_fee_bps": b.i64(30)}
+    chain.add(
+        b.transaction(*(b.storage(POOL, key, after=value) for key, value in _stored(config, 71, 72).items())),
+        b.transaction(
+            *creation(STABLE, None), b.instance_storage(STABLE, b.wasm_hash("stable"), {}, _stored(config, 73, 74))
+        ),
+    )
     return chain
+
+
+def _stored(config: b.Value, reserve_a: int, reserve_b: int) -> dict[b.Value, b.Value]:
+    return {"CONFIG": config, b.u32(1): reserve_a, b.u32(2): reserve_b}

@@ -24,6 +24,7 @@ from sidx import (
     fields,
 )
 from sidx_phoenix import deployments as ids
+from sidx_phoenix.reserves import RESERVE_VIEWS, reserve_parsers
 from sidx_phoenix.tables import Admin, Flow, Liquidity, Pool, Reward, Setup, Stake, Swap
 
 factory = Contracts("factory", "Deploys the pools.", pubnet=[ids.FACTORY], by_shape=True, first_ledger=51_572_016)
@@ -182,8 +183,8 @@ PAYMENTS = View(
 phoenix = Protocol(
     "phoenix",
     "Constant-product pools made by a factory, each with a stake contract for its LP token.",
-    parsers=[*POOLS, *SWAPS, *LIQUIDITY, *STAKES, *REWARDS, *ADMINISTRATION],
-    views=[Contribution(DexTrade, TRADES), PAYMENTS],
+    parsers=[*POOLS, *SWAPS, *LIQUIDITY, *STAKES, *REWARDS, *ADMINISTRATION, *reserve_parsers(pool)],
+    views=[Contribution(DexTrade, TRADES), PAYMENTS, *RESERVE_VIEWS],
     seeds=[Seeds(Pool.pool, Pool.stake_address, Pool.stake_contract, pubnet=ids.SEEDS)],
     queries={
         "Volume by pool": "SELECT contract_id AS pool, sell_token, count() AS swaps, sum(offer_amount) AS sold "

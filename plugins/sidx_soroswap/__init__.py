@@ -1,9 +1,9 @@
 """Soroswap: constant-product pairs made by a factory, and a router that chains them."""
 
 import sidx
-from sidx import I128, Address, Contracts, Each, Maybe, Nearest, OneOf, Sequence, Str, Xdr, fields
+from sidx import I128, U32, Address, Const, Contracts, Each, Maybe, Nearest, OneOf, Sequence, Str, Xdr, fields
 from sidx_soroswap import deployments as ids
-from sidx_soroswap.tables import Admin, Liquidity, Pair, Reserves, Route, RoutedLiquidity, Share, Skim, Swap
+from sidx_soroswap.tables import Admin, Liquidity, Pair, Reserves, Route, RoutedLiquidity, Share, Skim, Stored, Swap
 
 factory = Contracts("factory", pubnet=ids.FACTORY, wasm=ids.FACTORY_WASM, first_ledger=50_746_266)
 factories = factory | Contracts("early_factory", "Their code is not known.", pubnet=ids.EARLY_FACTORIES)
@@ -15,6 +15,7 @@ LEGS = fields(Swap.amount_0_in, Swap.amount_0_out, Swap.amount_1_in, Swap.amount
 ROUTE = {"amounts": Each(Swap._amounts), "path": Each(Swap._path), "to": Swap._user}
 MOVED = fields(Liquidity.amount_0, Liquidity.amount_1, Liquidity.liquidity, Liquidity.to)
 MOVED |= fields(Liquidity.new_reserve_0, Liquidity.new_reserve_1)
+STORED = [Stored.token_0, Stored.token_1, Stored.reserve_0, Stored.reserve_1]
 PAIRS = [
     factories.event(FACTORY, "new_pair", data=fields(Pair.new_pairs_length, Pair.pair, Pair.token_0, Pair.token_1)),
     Sequence(
@@ -30,6 +31,7 @@ PAIRS = [
     pair.event(OneOf(Share.kind, "burn"), Share.from_, data=Share.amount),
     pair.event(OneOf(Share.kind, "transfer"), Share.from_, Share.to, data=Share.amount),
     pair.event(OneOf(Share.kind, "approve"), Share.from_, Share.to, data=[Share.amount, Share.expiration_ledger]),
+    pair.instance({Const(U32, key): column for key, column in enumerate(STORED)}),
 ]
 
 ROUTED = fields(RoutedLiquidity.pair, RoutedLiquidity.to, RoutedLiquidity.token_a, RoutedLiquidity.token_b)
@@ -55,6 +57,8 @@ ADMINISTRATION = [
 TRADES = """SELECT *, contract_id AS pool, coalesce(end_user, `to`) AS trader,
     token_in AS token_sold, amount_in AS amount_sold, token_out AS token_bought, amount_out AS amount_bought
 FROM soroswap_swaps WHERE amount_in IS NOT NULL"""
+RESERVES = """SELECT contract_id AS pool, token_index, token, reserve, as_of FROM soroswap_stored_reserves
+ARRAY JOIN [0, 1] AS token_index, [token_0, token_1] AS token, [reserve_0, reserve_1] AS reserve"""
 SEEDS = [(address, *tokens) for address, tokens in ids.PAIRS.items()]
 
 soroswap = sidx.Protocol(
@@ -62,7 +66,11 @@ soroswap = sidx.Protocol(
     "Constant-product pairs made by a factory, and a router that chains them.",
     parsers=[*PAIRS, *ROUTES, *ADMINISTRATION],
     seeds=[sidx.Seeds(Pair.pair, Pair.token_0, Pair.token_1, pubnet=SEEDS)],
-    views=[sidx.Contribution(sidx.DexTrade, TRADES)],
+    views=[
+        sidx.Latest("soroswap_stored_reserves", Stored, history=False),
+        sidx.Contribution(sidx.DexTrade, TRADES),
+        sidx.Contribution(sidx.PoolReserve, RESERVES),
+    ],
     queries={"Volume by token": "SELECT token_in, count(), sum(amount_in) FROM soroswap_swaps GROUP BY ALL"},
 )
 

@@ -60,6 +60,9 @@ def ledgers() -> b.Chain:
         b.event(PAIR, "approve", BOB, ALICE, data=[13, b.u32(14)]),
         b.event(PAIR, "burn", BOB, data=15),
     )
+    tokens = {b.u32(0): TOKEN_0, b.u32(1): TOKEN_1}
+    before, after = (tokens | {b.u32(2): first, b.u32(3): second} for first, second in [(16, 17), (18, 19)])
+    chain.add(b.instance_storage(PAIR, ids.PAIR_WASM, before, after))
     return chain
 
 

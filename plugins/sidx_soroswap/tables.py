@@ -50,6 +50,13 @@ class Reserves(Row, table="soroswap_reserves"):
     new_reserve_1 = I128()
 
 
+class Stored(Row, table="soroswap_stored_reserve_changes"):
+    """Each pair's tokens and reserves as it stores them."""
+
+    token_0, token_1 = Address(), Address()
+    reserve_0, reserve_1 = I128(), I128()
+
+
 class Liquidity(Row, table="soroswap_liquidity"):
     """Tokens put into a pair or taken out of it."""
 

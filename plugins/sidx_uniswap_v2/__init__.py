@@ -3,7 +3,18 @@
 To decode a fork that kept the events, or a local deployment, add its factory to the role `factory` in `sidx.toml`.
 """
 
-from sidx.evm import Address, Contracts, Contribution, DexTrade, Indexed, Protocol, Uint256, hookimpl
+from sidx.evm import (
+    Address,
+    Contracts,
+    Contribution,
+    DexTrade,
+    Indexed,
+    Latest,
+    PoolReserve,
+    Protocol,
+    Uint256,
+    hookimpl,
+)
 from sidx_uniswap_v2.tables import Liquidity, Pair, Reserves, Swap
 
 FACTORY = "0x5c69bee701ef814a2b6a3edd4b1652cb9cc5aa6f"
@@ -29,6 +40,12 @@ LEFT ANY JOIN (SELECT pair, toNullable(token0) AS token0, toNullable(token1) AS 
     ON address = pair
 WHERE if(sells_token0, amount1_out > amount1_in, amount1_in > amount1_out AND amount0_out > amount0_in)
 """
+RESERVES = """
+SELECT address AS pool, token_index, token, reserve, as_of
+FROM uniswap_v2_current_reserves
+LEFT ANY JOIN (SELECT pair, [toNullable(token0), token1] AS tokens FROM uniswap_v2_pairs) AS pairs ON address = pair
+ARRAY JOIN [0, 1] AS token_index, arrayResize(tokens, 2) AS token, [reserve0, reserve1] AS reserve
+"""
 
 uniswap_v2 = Protocol(
     "uniswap_v2",
@@ -42,7 +59,11 @@ uniswap_v2 = Protocol(
         pair.ignore("Transfer", Address, Address, Uint256),
         pair.ignore("Approval", Address, Address, Uint256),
     ],
-    views=[Contribution(DexTrade, TRADES)],
+    views=[
+        Latest("uniswap_v2_current_reserves", Reserves, doc="Each pair's reserves after its last `Sync`."),
+        Contribution(DexTrade, TRADES),
+        Contribution(PoolReserve, RESERVES),
+    ],
     queries={
         "Each pair's latest reserves": "SELECT address, argMax((reserve0, reserve1), (block_number, log_index)) "
         "AS reserves FROM uniswap_v2_reserves GROUP BY address ORDER BY address",
