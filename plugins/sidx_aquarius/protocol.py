@@ -21,7 +21,7 @@ from sidx import (
     Xdr,
 )
 from sidx_aquarius import deployments as ids
-from sidx_aquarius.reserves import RESERVE_VIEWS, reserve_parsers
+from sidx_aquarius.reserves import RESERVE_VIEWS, STORED_RESERVES
 from sidx_aquarius.tables import (
     Admin,
     Claim,
@@ -158,7 +158,7 @@ POOLS = View(
 aquarius = Protocol(
     "aquarius",
     "Constant-product, stable and concentrated pools, listed by one router, with rewards for their providers.",
-    parsers=[*ROUTER, *MARKET, *REWARDS, *ADMINISTRATION, *INTEGRATORS, *reserve_parsers(pool)],
+    parsers=[*ROUTER, *MARKET, *REWARDS, *ADMINISTRATION, *INTEGRATORS, pool.instance(STORED_RESERVES)],
     views=[Contribution(DexTrade, TRADES), POOLS, *RESERVE_VIEWS],
     queries={
         "Fees by pool": "SELECT contract_id, fee_token, count(), sum(fee_amount) FROM aquarius_trades GROUP BY ALL",

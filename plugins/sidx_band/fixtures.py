@@ -44,5 +44,6 @@ def ledgers() -> b.Chain:
         b.call(BAND, "update_ttl_config", *map(b.u32, [5, 6, 7, 8])),
         b.transaction(b.call(BAND, "delist", ["XLM", "DOGE"]), stored("XLM", entry(10**8, 11), None)),
         b.call(BAND, "upgrade", bytes(range(32))),
+        b.invocation(b.contract("multisig"), "execute", does=[b.call(BAND, "remove_relayers", [RELAYER, ADMIN])]),
     )
     return chain

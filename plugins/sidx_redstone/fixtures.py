@@ -47,4 +47,6 @@ def ledgers() -> b.Chain:
         b.transaction(request("XLM"), accepted()),
     )
     chain.add(b.storage(ADAPTER, b.string("RETIRED"), before=item(9)))
+    inner = b.invocation(ADAPTER, "write_prices", UPDATER, [b.string("XLM")], PAYLOAD, does=[accepted(item(104))])
+    chain.add(b.invocation(b.contract("relayer"), "relay", does=[inner, stored("XLM", item(104))]))
     return chain

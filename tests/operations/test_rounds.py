@@ -58,7 +58,7 @@ def test_a_ledger_takes_few_statements_however_many_plugins_there_are(indexer, m
     follower.Follower(Run(indexer.writer(), source, list(protocols.values()), first=100, last=103)).follow()
 
     last = counts[-1].copy()
-    assert len(protocols) == 14
+    assert len(protocols) == 16
     assert (swaps(indexer.writer()), indexer.writer().rows("SELECT count() FROM sep41_movements")) == (
         [100, 101, 102, 103],
         [(2,)],

@@ -6,7 +6,7 @@ from functools import partial
 from stellar_sdk import MuxedAccount, StrKey, scval, xdr
 
 from sidx.testing import builders as b
-from sidx.testing.builders.effects import Changes
+from sidx.testing.builders.effects import Changes, Invocation
 
 Type = xdr.SCValType
 
@@ -157,8 +157,39 @@ def copied(part):
 
 
 def copy_of(operation, convert=copied):
-    call = convert(operation.call) if operation.call else None
-    return replace(operation, call=call, events=[*map(convert, operation.events)], changes=convert(operation.changes))
+    """Its tree of calls holds the very events and top-level call of the copy, so that a change shows in both."""
+    events = {id(event): convert(event) for event in operation.events}
+
+    def rebuilt(called):
+        does = [rebuilt(each) if isinstance(each, Invocation) else each for each in called.does]
+        flat = [part for each in does for part in (each.events if isinstance(each, Changes) else [each])]
+        does = [events.get(id(each), each) for each in flat]
+        return Invocation(convert(called.call), called.returns, called.error, does)
+
+    top = rebuilt(operation.invocation) if operation.invocation else None
+    copies = [events[id(event)] for event in operation.events]
+    return replace(operation, call=top and top.call, invocation=top, events=copies, changes=convert(operation.changes))
+
+
+def calls_in(called):
+    """Those that last, from the top down."""
+    if isinstance(called, Invocation) and not called.error:
+        yield called
+        for each in called.does:
+            yield from calls_in(each)
+
+
+def with_events(operation, events):
+    """Diagnostics repeat the events, here as those of the innermost call that emitted any."""
+
+    def rebuilt(called):
+        inner = [rebuilt(each) for each in called.does if isinstance(each, Invocation)]
+        return replace(called, does=inner + (events if called is emitter else []))
+
+    calls = list(calls_in(operation.invocation))
+    emitting = [called for called in calls if any(isinstance(each, xdr.ContractEvent) for each in called.does)]
+    emitter = next(iter(emitting[::-1] + calls), None)
+    return replace(operation, events=events, invocation=emitter and rebuilt(operation.invocation))
 
 
 def data_entries(changes):
@@ -168,7 +199,11 @@ def data_entries(changes):
 
 def places(operation):
     """Where its values are, as (container, key). An event's name is left alone, so that parsers look further."""
-    found = [(operation.call.args, index) for index in range(len(operation.call.args))] if operation.call else []
+    calls = list(calls_in(operation.invocation))
+    found = [(called.call.args, index) for called in calls for index in range(len(called.call.args))]
+    for called in (called for called in calls if called.returns is not None):
+        vars(called)["returns"] = b.val(called.returns)
+        found.append((vars(called), "returns"))
     for body in (event.body.v0 for event in operation.events if event.type == xdr.ContractEventType.CONTRACT):
         found += [(vars(body), "data"), *((body.topics, index) for index in range(1, len(body.topics)))]
     for entry in data_entries(operation.changes.ledger_entry_changes):
@@ -199,13 +234,13 @@ def distorted(operation, target, change):
 def repeated(operation):
     """Its events, as often as the largest size holds them."""
     size = sum(len(event.to_xdr_bytes()) for event in operation.events)
-    return replace(operation, events=operation.events * (LARGEST // max(size, 1)))
+    return with_events(operation, operation.events * (LARGEST // max(size, 1)))
 
 
 def actors(operation):
     """The keys of the contracts that emit, are called or write."""
     addresses = [entry.contract for entry in data_entries(operation.changes.ledger_entry_changes)]
-    addresses += [operation.call.contract_address] if operation.call else []
+    addresses += [called.call.contract_address for called in calls_in(operation.invocation)]
     ids = [event.contract_id for event in operation.events] + [address.contract_id for address in addresses]
     return {each.to_xdr_bytes() for each in ids}
 
@@ -224,14 +259,14 @@ def acted_by(operation, contract):
     events = [event for event in moved.events if event.type == xdr.ContractEventType.CONTRACT]
     changes = moved.changes.ledger_entry_changes
     has_instance = any(entry.val.instance for entry in data_entries(changes))
-    return replace(moved, events=events, changes=xdr.LedgerEntryChanges([] if has_instance else changes))
+    return replace(with_events(moved, events), changes=xdr.LedgerEntryChanges([] if has_instance else changes))
 
 
 def interleaved(operation, other):
     """Each event between two of another contract's, with that one's storage changes too."""
     events = [each for own, twin in zip(operation.events, other.events, strict=False) for each in (twin, own, twin)]
     changes = operation.changes.ledger_entry_changes + other.changes.ledger_entry_changes
-    return replace(operation, events=events, changes=xdr.LedgerEntryChanges(changes))
+    return replace(with_events(operation, events), changes=xdr.LedgerEntryChanges(changes))
 
 
 def takeovers(contract, code, operation):

@@ -151,9 +151,10 @@ class Outcome:
     cpu_seconds: float
 
     def rows(self, plugin):
-        """Those of the plugin's own tables."""
+        """Those of the plugin's own tables, and of its `Latest` views that have no table of changes."""
         [protocol] = [each for each in self.decoded.protocols if each.name == plugin]
-        return [row for table in protocol.tables for row in self.decoded[table.name]]
+        tables = [*protocol.tables, *(view for view in protocol.latest if not view.history)]
+        return [row for table in tables for row in self.decoded[table.name]]
 
 
 @pytest.fixture(scope="module", params=RUNS, ids=lambda run: f"{run[0][0] if IS_SOAK else 'all'}-{run[1]}")
