@@ -45,6 +45,7 @@ nav:
       - protocols/comet.md
       - protocols/defindex.md
       - protocols/erc20.md
+      - protocols/kale.md
       - protocols/phoenix.md
       - protocols/redstone.md
       - protocols/reflector.md

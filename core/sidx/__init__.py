@@ -69,6 +69,7 @@ __all__ = [
     "OraclePrice",
     "Packed",
     "PerNetwork",
+    "PoolReserve",
     "Protocol",
     "Repeated",
     "Rest",

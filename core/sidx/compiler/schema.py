@@ -9,7 +9,7 @@ from sidx.compiler.lookups import seed_queries, shown_columns
 from sidx.compiler.plan import Output, Plan, Target
 from sidx.compiler.reading import Outcome
 from sidx.language.latest import Latest
-from sidx.language.views import SHARED_ROWS, Contribution, DexTrade, OraclePrice, Token, View
+from sidx.language.views import SHARED_ROWS, Contribution, DexTrade, OraclePrice, PoolReserve, Token, View
 from sidx.naming import POSITION_COLUMNS, Columns, Naming, keyed
 from sidx.ranges import owner_view_sql
 from sidx.store import activity
@@ -21,7 +21,7 @@ from sidx_decoders.sql.render import compact, definition
 from sidx_templates import render
 
 FAILURES = "decode_failures"
-TOKENS, TRADES, PRICES = (row.__table__.name for row in (Token, DexTrade, OraclePrice))
+TOKENS, TRADES, PRICES, RESERVES = (row.__table__.name for row in (Token, DexTrade, OraclePrice, PoolReserve))
 USD_PRICES = "usd_prices"
 DESCRIBED = "_described_trades_"
 """Before a plugin's name, its trades with what would otherwise be looked up."""
@@ -53,7 +53,8 @@ def shared_columns(shared: str, naming: Naming) -> Columns:
         return {"plugin": PLUGIN, **naming.shown(_FAILURE_COLUMNS)}
     [table] = [row.__table__ for row in SHARED_ROWS if row.__table__.name == shared]
     own = {column.name: (column.stored_type, column.doc) for column in table.stored}
-    return naming.shown(own) if shared == TOKENS else {"protocol": PLUGIN, **naming.position, **own}
+    position = {} if shared == RESERVES else naming.position
+    return naming.shown(own) if shared == TOKENS else {"protocol": PLUGIN, **position, **own}
 
 
 def columns_of(output: Output) -> Columns:
@@ -166,6 +167,7 @@ def _cast(columns: Columns, plugin: str, queries: Sequence[str]) -> str:
 def shared_view_ddl(shared: str, parts: Sequence[str], naming: Naming) -> str:
     doc, columns = SHARED_VIEWS[shared], shared_columns(shared, naming)
     doc = keyed(doc, list(columns)[:1]) if shared == TOKENS else doc
+    doc = keyed(doc, list(columns)[:3]) if shared == RESERVES else doc
     rows = compact(_best_known(columns, parts)) if parts and shared == TOKENS else united_parts(parts, columns)
     return create_view(shared, rows, doc, columns)
 

@@ -81,7 +81,8 @@ def _check_names(protocol: Protocol) -> None:
     names = [table.name for table in protocol.tables]
     for view in protocol.views:
         if isinstance(view, Contribution):
-            _require(view.row in SHARED_ROWS, "a contribution to DexTrade, OraclePrice or Token", view.row)
+            rows = ", ".join(row.__name__ for row in SHARED_ROWS)
+            _require(view.row in SHARED_ROWS, f"a contribution to one of {rows}", view.row)
         else:
             names.append(view.name)
     _require_distinct([*names, f"{protocol.name}_ignored", f"{protocol.name}_failures"])

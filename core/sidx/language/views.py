@@ -57,7 +57,17 @@ class Token(Row, table="tokens"):
     is_classic = Plain("Bool", optional=True)
 
 
-SHARED_ROWS = (DexTrade, OraclePrice, Token)
+class PoolReserve(Row, table="pool_reserves"):
+    """What one pool now holds of one token. A pool that has not changed in the lake needs a snapshot to be here."""
+
+    pool = Plain("String")
+    token_index = Plain("UInt32", "The token's place in the pool, from 0.")
+    token = Plain("String", optional=True)
+    reserve = Plain("Int256", "In the token's base units.", optional=True)
+    as_of = Plain("UInt32", "How far the lake proves it.")
+
+
+SHARED_ROWS = (DexTrade, OraclePrice, Token, PoolReserve)
 
 
 @dataclass(frozen=True)

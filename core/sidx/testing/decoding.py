@@ -1,5 +1,6 @@
 """Runs fixtures through the real ingest and a plugin's generated SQL, in a temporary database."""
 
+import re
 import shutil
 import tempfile
 import weakref
@@ -34,7 +35,8 @@ observers: list[Callable[[Store, Protocol], None]] = []
 class Decoded(Mapping[str, list[Record]]):
     """The rows of the plugins' tables and views, by name, in the order of the chain.
 
-    The database is open only during a query, because a process can hold one at a time.
+    The database is open only during a query, because a process can hold one at a time. Views of state take long to
+    plan, so each is read when it is first asked for, which is such a query.
     """
 
     def __init__(self, protocols: list[Protocol], fixtures: Iterable[Fixture], network: str | None) -> None:
@@ -47,15 +49,22 @@ class Decoded(Mapping[str, list[Record]]):
         with open_store(self.location, network) as db:
             ingest(db, db.chain.open_sources(paths, network, SourceOptions()), datasets=_datasets(db, protocols))
             self._rows = _backfilled(db, protocols)
+        self._names = _shown(protocols)
 
     def __getitem__(self, name: str) -> list[Record]:
+        self._read([name] if name in self._names else [])
         return self._rows[name]
 
+    def _read(self, names: list[str]) -> None:
+        if unread := [name for name in names if name not in self._rows]:
+            with open_store(self.location, None) as db:
+                self._rows |= _all_records(db, unread)
+
     def __iter__(self) -> Iterator[str]:
-        return iter(self._rows)
+        return iter(self._names)
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self._names)
 
     @property
     def failures(self) -> list[Record]:
@@ -64,6 +73,7 @@ class Decoded(Mapping[str, list[Record]]):
     @property
     def text(self) -> str:
         """What a snapshot holds."""
+        self._read(self._names)
         return snapshot_text(self, self.protocols[0].language.naming)
 
     def pick(self, name: str, *columns: str) -> list[Any]:
@@ -123,11 +133,22 @@ def _backfilled(db: Store, protocols: list[Protocol]) -> dict[str, list[Record]]
     empty = {name for protocol in protocols for name in _left_empty(protocol, Projector(db, protocol).catch_up().rows)}
     for observer, protocol in product(observers, protocols):
         observer(db, protocol)
-    names = _shown(protocols)
-    filled = [name for name in names if name not in empty]
+    unread = empty.union(*map(_of_state, protocols))
+    return {name: [] for name in empty} | _all_records(db, [name for name in _shown(protocols) if name not in unread])
+
+
+def _of_state(protocol: Protocol) -> set[str]:
+    """The `Latest` views, and those that read one."""
+    names = {view.name for view in protocol.latest}
+    for view in protocol.views:
+        if names.intersection(re.findall(r"\w+", view.sql)):
+            names.add(view.name if isinstance(view, View) else view.row.__table__.name)
+    return names
+
+
+def _all_records(db: Store, names: list[str]) -> dict[str, list[Record]]:
     with ThreadPoolExecutor(2) as pool:
-        found = dict(zip(filled, pool.map(partial(_records, db), filled), strict=True))
-    return {name: found.get(name, []) for name in names}
+        return dict(zip(names, pool.map(partial(_records, db), names), strict=True))
 
 
 def _left_empty(protocol: Protocol, written: Mapping[str, int]) -> list[str]:
