@@ -21,7 +21,7 @@ def export(
     with open_indexer(ctx) as indexer, progress_bar("export") as progress:
         report = indexer.export(folder, first, last, progress=progress)
         unit = indexer.chain.unit
-    ledgers, rows = ledger_ranges(report.ledgers, unit), counted(report.rows, "row")
-    say([f"Exported {ledgers} to {folder}: {rows} in {rough_size(report.size)}."])
+    contents = " and ".join([*([ledger_ranges(report.ledgers, unit)] if report.ledgers else []), *report.layers])
+    say([f"Exported {contents} to {folder}: {counted(report.rows, 'row')} in {rough_size(report.size)}."])
     if report.missing:
         say([f"The lake lacks {ledger_ranges(report.missing, unit)} between them, and so does the export."])

@@ -15,6 +15,7 @@ from pyarrow.parquet import ParquetFile
 from sidx.chain import LEDGERS, Chain, LakeTable
 from sidx.errors import SourceError
 from sidx.exports import MANIFEST
+from sidx.exports.layers import load_layer, title_of
 from sidx.exports.manifest import File, Manifest, Part, read_manifest, spans_of
 from sidx.lake.batches import ArrowBatch, Batch, Header, Reader, RowSource, insert_stamped
 from sidx.ranges import Span, Spans
@@ -33,14 +34,16 @@ def sources_of(name: str, content: bytes, fetch: "Fetch", network: str) -> list[
     if not manifest.is_finished:
         raise SourceError(f"{name} is an export that was cut off, or is still being written. Run `sidx export` again")
     in_order = sorted(manifest.parts, key=lambda part: sorted(part.datasets))
-    return [Export(name, manifest, list(parts), fetch) for _, parts in groupby(in_order, lambda part: part.datasets)]
+    groups = [list(parts) for _, parts in groupby(in_order, lambda part: part.datasets)] or [[]]
+    return [Export(name, manifest, parts, fetch, has_layers=parts is groups[0]) for parts in groups]
 
 
 class Export(RowSource):
     """Those parts of an export that have the same datasets."""
 
-    def __init__(self, name: str, manifest: Manifest, parts: list[Part], fetch: "Fetch") -> None:
-        self.name, self.datasets, self._fetch = name, parts[0].datasets, fetch
+    def __init__(self, name: str, manifest: Manifest, parts: list[Part], fetch: "Fetch", has_layers: bool) -> None:
+        self.name, self._fetch, self._layers = name, fetch, manifest.layers if has_layers else {}
+        self.datasets = parts[0].datasets if parts else frozenset()
         self.parts = [(spans_of(part.ledgers), part) for part in parts]
         self.not_in_source = {dataset: spans_of(ranges) for dataset, ranges in manifest.not_in_source.items()}
         self._times = lru_cache(4)(self._read_times)
@@ -61,12 +64,19 @@ class Export(RowSource):
                 )
         return _ExportReader(self, chain.tables, tables)
 
+    def load_rest(self, db: Store, bounds: Span) -> list[str]:
+        loaded = [name for name, layer in self._layers.items() if load_layer(db, name, layer, bounds, self._proven)]
+        return [title_of(db, name) for name in loaded]
+
     def close_time(self, ledger: int) -> int:
         return self._times(next(place for place, (spans, _) in enumerate(self.parts) if ledger in spans))[ledger]
 
     def opened(self, files: Mapping[str, File], table: str) -> ParquetFile:
         if not (file := files.get(table)):
             raise SourceError(f"{self.name}/{MANIFEST} names no file of {table}. Export again")
+        return self._proven(file)
+
+    def _proven(self, file: File) -> ParquetFile:
         content = self._fetch(file.path, file.size + (1 << 20))
         if content is None or hashlib.sha256(content).hexdigest() != file.sha256:
             cause = "is missing" if content is None else "is cut off" if len(content) < file.size else "was changed"
@@ -127,10 +137,10 @@ class _PartBatch(Batch):
     def store(self, db: Store, storage: str, attempt: int, numbers: Mapping[str, Sequence[int]]) -> dict[int, int]:
         if storage == LEDGERS:
             return ArrowBatch(self.headers, {LEDGERS: self.header_rows}).store(db, storage, attempt, numbers)
-        return insert_file(db, storage, self.files[storage], self.ledgers, attempt)
+        return _insert_file(db, storage, self.files[storage], self.ledgers, attempt)
 
 
-def insert_file(db: Store, storage: str, file: ParquetFile, ledgers: Spans, attempt: int) -> dict[int, int]:
+def _insert_file(db: Store, storage: str, file: ParquetFile, ledgers: Spans, attempt: int) -> dict[int, int]:
     """Returns how many rows each ledger has."""
     counts = Counter[int]()
     for rows in _row_groups(file, ledgers):

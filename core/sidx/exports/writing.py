@@ -1,6 +1,5 @@
 """`export`: writes the lake's committed rows, part by part, and then the manifest."""
 
-import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,16 +8,15 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import pyarrow.parquet
-
 from sidx.chain import LEDGERS, Column, LakeTable
 from sidx.database.engine import CORES
 from sidx.errors import DatabaseError, SettingsError
 from sidx.exports import MANIFEST
-from sidx.exports.manifest import FORMAT, File, Manifest, Part, ranges_of, read_manifest
+from sidx.exports.layers import title_of, write_layers
+from sidx.exports.manifest import FORMAT, File, Manifest, Part, ranges_of, read_manifest, writing_file
 from sidx.lake.state import Lake
 from sidx.lake.tables import not_in_source
-from sidx.ranges import Span, Spans
+from sidx.ranges import CommitLog, Span, Spans
 from sidx.ranges.spans import Progress
 from sidx.results.arrow import write_parquet
 from sidx.results.statement import Statement
@@ -38,12 +36,15 @@ class ExportReport:
     """Of all files, in bytes."""
     missing: Spans
     """The gaps between the first ledger and the last."""
+    layers: list[str]
+    """What else it holds, in words."""
 
 
 def export(db: Store, folder: Path, span: Span, progress: Progress | None = None) -> ExportReport:
-    lake = Lake.read(db).within(Spans([span]))
-    if not (ledgers := lake.headers.complete):
-        raise DatabaseError(f"{db.name} holds no whole {db.chain.unit} to export")
+    lake = Lake.of(lines := CommitLog(db).read()).within(Spans([span]))
+    if not (lake.headers or lake.base):
+        raise DatabaseError(f"{db.name} holds no {db.chain.unit} to export")
+    ledgers = lake.headers.complete
     try:
         _begin(db, folder)
         parts, done = [], 0
@@ -56,12 +57,13 @@ def export(db: Store, folder: Path, span: Span, progress: Progress | None = None
                 done += spans.count
                 if progress:
                     progress(done, ledgers.count)
-        manifest = Manifest(FORMAT, db.passphrase, True, parts, _absences(lake))
+        manifest = Manifest(FORMAT, db.passphrase, True, parts, _absences(lake), write_layers(db, lines, span, folder))
         _write_manifest(folder, manifest)
     except OSError as error:
         raise SettingsError(f"cannot export to {folder}: {error.strerror}") from None
     rows, size = sum(file.rows for file in manifest.files), sum(file.size for file in manifest.files)
-    return ExportReport(ledgers, rows, size, Spans.between(ledgers.first, ledgers.last) - ledgers)
+    missing = Spans.between(ledgers.first, ledgers.last) - ledgers if ledgers else ledgers
+    return ExportReport(ledgers, rows, size, missing, [title_of(db, name) for name in manifest.layers])
 
 
 def _begin(db: Store, folder: Path) -> None:
@@ -103,16 +105,10 @@ def _plan(db: Store, lake: Lake) -> Iterator[tuple[frozenset[str], Spans]]:
 def _write_table(db: Store, lake: Lake, folder: Path, table: LakeTable) -> File:
     spans = lake.headers.spans
     name = f"{table.name}/{spans.first:010}-{spans.last:010}.parquet"
-    (folder / table.name).mkdir(exist_ok=True)
     columns = ", ".join(map(_exported, table.stored_columns))
-    sql = f"SELECT {columns} FROM ({lake.select(table.storage, '*')})"
-    with (folder / name).open("w+b") as file:
-        write_parquet(Statement.prepare(db, sql, {}), file, [each.name for each in table.columns if each.holds_bytes])
-        file.flush()
-        os.fsync(file.fileno())
-        size, rows = file.tell(), pyarrow.parquet.read_metadata(file).num_rows
-        file.seek(0)
-        return File(name, rows, size, hashlib.file_digest(file, "sha256").hexdigest())
+    statement = Statement.prepare(db, f"SELECT {columns} FROM ({lake.select(table.storage, '*')})", {})
+    binary = [column.name for column in table.columns if column.holds_bytes]
+    return writing_file(folder, name, lambda file: write_parquet(statement, file, binary))
 
 
 def _exported(column: Column) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from sidx.chain import Chain, LakeTable
-from sidx.ranges import Spans
+from sidx.ranges import Span, Spans
 from sidx.sources.base import LedgerSource
 from sidx.store import Store
 
@@ -66,6 +66,10 @@ class RowSource(LedgerSource):
 
     @abstractmethod
     def reader(self, chain: Chain, datasets: frozenset[str], tables: Sequence[LakeTable]) -> Reader: ...
+
+    @abstractmethod
+    def load_rest(self, db: Store, bounds: Span) -> list[str]:
+        """Load what it holds beside whole ledgers, and say in words what was loaded."""
 
     @abstractmethod
     def close_time(self, ledger: int) -> int: ...
