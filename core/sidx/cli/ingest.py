@@ -48,6 +48,7 @@ def ingest_summary(report: "IngestReport", unit: str = "ledger") -> list[str]:
         lines.append(f"Loaded {ledger_ranges(report.loaded, unit)}{events}.")
     if report.skipped:
         lines.append(f"Skipped {ledger_ranges(report.skipped, unit)}, loaded already.")
+    lines += [f"Loaded {layer}." for layer in report.layers]
     if report.excerpt.read:
         lines.append(f"Read {counted(report.excerpt.read, 'event')} from files, {report.excerpt.added:,} of them new.")
     return lines

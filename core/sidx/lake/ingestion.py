@@ -8,7 +8,7 @@ from more_itertools import constrained_batches
 
 from sidx.errors import SourceError
 from sidx.lake.batches import RowSource
-from sidx.lake.bounds import window
+from sidx.lake.bounds import Bounds, window
 from sidx.lake.chain import BrokenChainError
 from sidx.lake.estimates import announce
 from sidx.lake.loading import Chunk, Loading
@@ -49,6 +49,8 @@ class IngestReport:
     excerpt: ExcerptReport = field(default_factory=ExcerptReport)
     reasons: tuple[str, ...] = ()
     """What the sources have to say about the unavailable ledgers."""
+    layers: tuple[str, ...] = ()
+    """What an export brought beside whole ledgers, in words."""
 
 
 @dataclass(frozen=True)
@@ -81,11 +83,12 @@ def ingest(
     `only` narrows the bounds. Ledgers that a reorg has replaced are loaded again wherever they lie.
     """
     report = IngestReport()
-    if ledger_sources := [source for source in sources if isinstance(source, LedgerSource)]:
-        exports = [source for source in sources if isinstance(source, RowSource)]
+    exports = [source for source in sources if isinstance(source, RowSource)]
+    hollow = [export for export in exports if export.latest() is None]
+    if ledger_sources := [source for source in sources if isinstance(source, LedgerSource) and source not in hollow]:
         chosen = datasets_to_load(db, datasets, [name for export in exports for name in export.datasets])
         for export in exports:
-            if lacking := ", ".join(sorted(chosen - export.datasets)):
+            if export not in hollow and (lacking := ", ".join(sorted(chosen - export.datasets))):
                 logger.warning("%s lacks %s for %ss %s", export.name, lacking, db.chain.unit, export.available())
         job = _Job(
             _after_snapshot(db, last) if first is None and only is None else first,
@@ -98,6 +101,8 @@ def ingest(
             threads,
         )
         report = _ingest_ledgers(db, ledger_sources, job)
+    bounds = Bounds(None if isinstance(first, Oldest) else first, last).span
+    report = replace(report, layers=tuple(name for export in exports for name in export.load_rest(db, bounds)))
     event_sources = [source for source in sources if isinstance(source, EventSource)]
     import_files = db.chain.import_files or (lambda *_: ExcerptReport())
     excerpt = import_files(db, event_sources, Spans.between(first, last))

@@ -9,8 +9,8 @@ TABLE = LakeTable(
     columns=(
         *POSITION,
         Column("wasm_hash", "String", "In lower-case hex"),
-        Column("wasm", "String", "The file", "ZSTD(3)"),
-        Column("spec", "String", "Its interface: `SCSpecEntry` XDR, one after another. Empty if it has none"),
+        Column("wasm", "String", "The file", "ZSTD(3)", holds_bytes=True),
+        Column("spec", "String", "Its interface: `SCSpecEntry` XDR, one after another, or empty", holds_bytes=True),
     ),
     order_by=("wasm_hash", "ledger", *OPERATION),
     key=(*OPERATION, "wasm_hash"),

@@ -22,8 +22,13 @@ TABLE = LakeTable(
             "NULL for the contract's own code. "
             "Otherwise the row is about the code that it publishes under this tag (CAP-85)",
         ),
-        Column("previous_executable", "String", "ContractExecutable XDR before the operation, empty on creation"),
-        Column("executable", "String", "The same after it. For a sighting the two are equal"),
+        Column(
+            "previous_executable",
+            "String",
+            "ContractExecutable XDR before the operation, empty on creation",
+            holds_bytes=True,
+        ),
+        Column("executable", "String", "The same after it. For a sighting the two are equal", holds_bytes=True),
     ),
     order_by=BY_CONTRACT,
     key=(*OPERATION, "contract_id", "isNull(tag)", "ifNull(tag, '')", "previous_executable", "executable"),
