@@ -138,7 +138,7 @@ def _write_rows(db: Store, storage: str, table: LakeTable, owners: Ownership, fo
 
 def _whole_commits(owners: Mapping[str, Ownership]) -> Iterator[Commit]:
     for owned in owners.values():
-        yield from dict.fromkeys(commit for _, commit in owned.with_tombstones())
+        yield from dict.fromkeys(commit for _, commit in owned.with_tombstones)
 
 
 def _cut_commits(db: Store, kind: _Kind, owners: Mapping[str, Ownership]) -> Iterator[Commit]:
