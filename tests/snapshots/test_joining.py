@@ -17,7 +17,7 @@ from sidx.testing import builders as b
 from sidx_comet import deployments as comet
 from sidx_comet.fixtures import swap
 from tests.snapshots.worlds import busy_network, state
-from tests.state.bank import bank
+from tests.state.bank import CODE, bank
 from tests.support.archives import Network
 
 POOL, OWNER, FOLLOWER = map(b.contract, ["pool", "owner", "follower"])
@@ -116,6 +116,18 @@ def test_a_snapshot_after_a_backfill_finds_the_members_that_the_lake_never_saw(w
         later = [(ledger, pool) for ledger in (7, 8, 9) for pool in (unseen, upgraded)]
         assert indexer.reader().rows(swaps) == [(5, unseen), *later]
         assert not indexer.status().plugins["comet"].coverage.lacking["stale"]
+
+
+def test_a_contract_that_runs_a_role_s_code_without_being_a_member_is_named(workdir):
+    network = Network(first=2, frequency=8).add_until(
+        8, {2: [b.deployment(POOL, CODE), b.deployment(OWNER, POOL_CODE)]}
+    )
+    with Indexer() as indexer:
+        indexer.ingest(b.write_lake("ledgers", network), 8)
+        assert Projector(indexer.writer(), bank).backfill().lookalikes == []
+        indexer.snapshot(network.write_archive(workdir / "archive"))
+        [named] = Projector(indexer.writer(), bank).backfill().lookalikes
+    assert str(named) == f"{POOL} runs the code of its bank"
 
 
 def test_an_instance_proves_its_code_from_its_last_change_to_the_checkpoint_and_on_to_a_gap(workdir):

@@ -58,7 +58,8 @@ def test_every_row_is_as_the_sdk_reads_it(workdir):
             key = StrKey.encode_ed25519_public_key(each.account_id.account_id.ed25519.uint256), _asset(data)
             balances[key] = ledger and (ledger, each.balance.int64)
         elif each := data.contract_data:
-            key = Address.from_xdr_sc_address(each.contract).address, each.durability.value, each.key.to_xdr_bytes()
+            owner = Address.from_xdr_sc_address(each.contract).address
+            key = owner, each.durability.value, each.key.to_xdr_bytes()
             values[key] = ledger and (ledger, each.val.to_xdr_bytes())
         elif each := data.ttl:
             lifetimes[(each.key_hash.hash,)] = ledger and (ledger, each.live_until_ledger_seq.uint32)
@@ -70,6 +71,8 @@ def test_every_row_is_as_the_sdk_reads_it(workdir):
             (lifetimes, "key_hash_bytes, ledger, live_until", "contract_lifetimes"),
         ]:
             wanted = [_as_bytes(key + value) for key, value in expected.items() if value]
+            if expected is values:  # An account's nonce belongs to no contract.
+                wanted = [(b"" if owner.startswith(b"G") else owner, *rest) for owner, *rest in wanted]
             assert sorted(indexer.reader().rows(f"SELECT {columns} FROM _base_{table}", binary=True)) == sorted(wanted)
 
 

@@ -32,12 +32,12 @@ from sidx_decoders.stellar.buckets import BucketMerger, Header
 if TYPE_CHECKING:
     import pyarrow
 
-FLUSH_BYTES = 48 << 20
+FLUSH_BYTES = 32 << 20
 """Of one table's rows."""
 INSERTS_AT_ONCE = 2
 LONG_JOB_BYTES = 200 << 20
 _SAMPLE_SECONDS = 5
-_DISK_FOR_A_ZIPPED_BYTE = 1.0
+_DISK_FOR_A_ZIPPED_BYTE = 0.8
 
 logger = logging.getLogger(__name__)
 
