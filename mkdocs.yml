@@ -29,6 +29,7 @@ nav:
       - Generated projects and pages: generating.md
   - Running sidx:
       - Sources: sources.md
+      - Snapshots of state: snapshots.md
       - EVM chains: evm.md
       - Moving from cryo-indexer: cryo.md
       - Querying: querying.md

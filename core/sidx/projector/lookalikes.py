@@ -47,6 +47,7 @@ def seek(state: State, window: Spans) -> None:
     if state.plan.targets and not state.plan.strangers:
         with leaving_for_later(f"look for contracts like those of {state.plan.protocol.name}"):
             _seek(state, window)
+            _seek_in_snapshot(state)
 
 
 def _seek(state: State, window: Spans) -> None:
@@ -55,14 +56,27 @@ def _seek(state: State, window: Spans) -> None:
     if not (new := inputs.within(~seen.spans | seen.not_from(inputs))):
         return
     scope = state.scope(new.spans)
-    if findings := _by_code(db, scope) | _by_events(db, scope):
-        db.command(render("ddl/lookalikes.sql.j2", engine_prefix=db.engine_prefix))
-        rows = (f"({quote(dataset)}, {quote(each)}, {quote(role)}, {quote(topic)})" for each, role, topic in findings)
-        db.command(f"INSERT INTO _lookalikes VALUES {', '.join(rows)}")
+    _store(db, dataset, _by_code(db, scope) | _by_events(db, scope))
     log = CommitLog(db)
     # Under the lake's own attempts, so that the commits grow as the lake's do.
     looked = [Commit(dataset, commit.attempt, span, source_attempt=commit.attempt) for span, commit in new]
     log.record(grown(log.entries([dataset], Span(max(new.spans.first - 1, 0), new.spans.last)), looked))
+
+
+def _seek_in_snapshot(state: State) -> None:
+    """A snapshot shows the code of contracts that no ledger of the lake does. It counts as ledger 0 in the log."""
+    db, dataset = state.snapshot.db, _dataset(state.plan)
+    seen = {commit.attempt for _, commit in state.snapshot.lines[dataset].within(Spans.of([0]))}
+    for attempt in {each.attempt for table in db.chain.code.tables for _, each in state.lake.base_owners(table)} - seen:
+        _store(db, dataset, _by_code(db, state.scope(Spans.between())))
+        CommitLog(db).record([Commit(dataset, attempt, Span(0, 0))])
+
+
+def _store(db: Store, dataset: str, findings: set[_Finding]) -> None:
+    if findings:
+        db.command(render("ddl/lookalikes.sql.j2", engine_prefix=db.engine_prefix))
+        rows = (f"({quote(dataset)}, {quote(each)}, {quote(role)}, {quote(topic)})" for each, role, topic in findings)
+        db.command(f"INSERT INTO _lookalikes VALUES {', '.join(rows)}")
 
 
 def found(state: State) -> list[Lookalike]:

@@ -22,14 +22,21 @@ _CHOICES = {
     Kind.VENUE: ["order_book", "pool"],
     Kind.MEMO_TYPE: ["none", "text", "id", "hash", "return"],
 }
-_NAMES: Mapping[Kind, Callable[[Any], str]] = {
-    Kind.RESULT: names.result,
-    Kind.OPERATION_TYPE: names.operation_type,
-    Kind.CONTRACT: names.contract,
-    Kind.CALLER: names.contract,
-    Kind.ASSET: names.asset,
-    Kind.ERROR: names.error,
-    Kind.HEX: bytes.hex,
+_Names = Callable[[list[Any]], list[bytes]]
+
+
+def _each(name: Callable[[Any], str]) -> _Names:
+    return lambda values: [name(value).encode("ascii") for value in values]
+
+
+_NAMES: Mapping[Kind, _Names] = {
+    Kind.RESULT: _each(names.result),
+    Kind.OPERATION_TYPE: _each(names.operation_type),
+    Kind.CONTRACT: names.contracts,
+    Kind.CALLER: names.contracts,
+    Kind.ASSET: names.assets,
+    Kind.ERROR: _each(names.error),
+    Kind.HEX: _each(bytes.hex),
 }
 
 
@@ -61,7 +68,7 @@ def span_array(offsets: NDArray[np.uint32], heap: NDArray[np.uint8], kind: Kind,
             named = _named(values, _NAMES[kind])
             return _null_if_empty(offsets, named.dictionary.take(named.indices))
         case Kind.TOKEN:
-            return _named(values, partial(names.token, passphrase))
+            return _named(values, partial(names.tokens, passphrase))
         case Kind.SPEC:
             return _joined(pa.binary(), [spec_xdr(wasm) for wasm in values.to_pylist()])
     return _named(values, _NAMES[kind]) if kind in _NAMES else values
@@ -80,10 +87,10 @@ def _null_if_empty(offsets: NDArray[np.uint32], values: pa.Array) -> pa.Array:
     return values if present.all() else null_unless(_flags(present), values)
 
 
-def _named(values: pa.Array, name: Callable[[Any], str]) -> pa.Array:
+def _named(values: pa.Array, name: _Names) -> pa.Array:
     encoded = values.dictionary_encode()
     # Two values may have one name, and ClickHouse refuses a dictionary with repeats.
-    texts = _strings([*map(name, encoded.dictionary.to_pylist())]).dictionary_encode()
+    texts = _joined(pa.string(), name(encoded.dictionary.to_pylist())).dictionary_encode()
     is_unique = len(texts.dictionary) == len(texts)
     indices = encoded.indices if is_unique else texts.indices.take(encoded.indices)
     return pa.DictionaryArray.from_arrays(indices, texts.dictionary, safe=False)

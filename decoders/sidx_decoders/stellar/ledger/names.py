@@ -3,8 +3,11 @@
 import functools
 import hashlib
 
+import numpy as np
+
 from sidx_decoders.stellar import strkey
 from sidx_decoders.stellar.ledger import schema as xdr
+from sidx_decoders.stellar.ledger.keys import KEY_SIZE, TEXT_SIZE, strkeys
 
 # A result is stored as a family of codes, then a code. The families: a transaction's, an operation's, and from
 # INNER_CODES on that of each type of operation.
@@ -18,29 +21,40 @@ _ISSUER_SIZE = 36
 _remembered = functools.lru_cache(maxsize=2**16)
 
 
-@_remembered
-def contract(contract_id: bytes) -> str:
-    return strkey.encode_contract(contract_id) if contract_id else ""
+def contracts(contract_ids: list[bytes]) -> list[bytes]:
+    texts = iter(_addresses(contract_ids, strkey.CONTRACT))
+    return [each and next(texts) for each in contract_ids]
 
 
-@_remembered
-def asset(wire: bytes) -> str:
-    """Of an Asset or a TrustLineAsset. An account's own entry names none, and holds XLM."""
-    if wire in (b"", _NATIVE):
-        return "native"
-    if wire.startswith(_POOL_SHARE):
-        return strkey.encode(strkey.POOL, wire[4:])
-    code = wire[4:-_ISSUER_SIZE].rstrip(b"\0").decode("ascii", "backslashreplace")
-    return f"{code}:{strkey.encode(strkey.ACCOUNT, wire[-32:])}"
+def assets(wires: list[bytes]) -> list[bytes]:
+    """Of Assets or TrustLineAssets. An account's own entry names none, and holds XLM."""
+    issuers = _addresses([wire[-KEY_SIZE:].ljust(KEY_SIZE) for wire in wires], strkey.ACCOUNT)
+    codes = (wire[4:-_ISSUER_SIZE].rstrip(b"\0").decode("ascii", "backslashreplace").encode() for wire in wires)
+    issued = zip(wires, codes, issuers, strict=True)
+    return _but_for_pools(
+        wires, [b"%b:%b" % (code, issuer) if wire[4:] else b"native" for wire, code, issuer in issued]
+    )
 
 
-@_remembered
-def token(passphrase: str, wire: bytes) -> str:
-    """The contract of an asset. A pool's shares have none, and go by the pool's address."""
-    if wire.startswith(_POOL_SHARE):
-        return asset(wire)
-    preimage = strkey.contract_preimage_prefix(passphrase) + _FROM_ASSET + (wire or _NATIVE)
-    return strkey.encode_contract(hashlib.sha256(preimage).digest())
+def tokens(passphrase: str, wires: list[bytes]) -> list[bytes]:
+    """The contracts of assets."""
+    prefix = strkey.contract_preimage_prefix(passphrase) + _FROM_ASSET
+    contract_ids = [hashlib.sha256(prefix + (wire or _NATIVE)).digest() for wire in wires]
+    return _but_for_pools(wires, _addresses(contract_ids, strkey.CONTRACT))
+
+
+def _but_for_pools(wires: list[bytes], texts: list[bytes]) -> list[bytes]:
+    """A pool's shares have neither a code nor a contract, and go by the pool's address."""
+    shares = [place for place, wire in enumerate(wires) if wire[:4] == _POOL_SHARE]
+    for place, pool in zip(shares, _addresses([wires[place][4:] for place in shares], strkey.POOL), strict=True):
+        texts[place] = pool
+    return texts
+
+
+def _addresses(keys: list[bytes], kind: strkey.AddressKind) -> list[bytes]:
+    """All at once, since a snapshot has hundreds of thousands of assets and contracts."""
+    texts: list[bytes] = strkeys(np.frombuffer(bytearray().join(keys), np.uint8), kind).view(f"S{TEXT_SIZE}").tolist()
+    return texts
 
 
 @_remembered
