@@ -76,6 +76,8 @@ class Entries(NamedTuple):
     is_folded: bool = True
     """False if only a snapshot fills its base, since `kept` has all that `--keep` drops."""
     expiry: Expiry | None = None
+    before: str = ""
+    """The column with the value before a change, which the base leaves blank."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from sidx.audit.problems import DAMAGE, Kind, Problem, spans_of
 from sidx.audit.validation import Validation, validate
 from sidx.errors import DatabaseError, DatabaseUnavailableError, PluginError, SourceError
 from sidx.lake import LAKE, ingest, keeping, lake_owners
+from sidx.lake.base import create_base
 from sidx.lake.rewinding import Rewinder
 from sidx.lake.state import Lake
 from sidx.projector import Projector
@@ -92,6 +93,7 @@ class Repair:
         if LAKE in subjects:
             create_schema(self._db)
             keeping.create_tables(self._db)
+            create_base(self._db)
         for protocol in filter(None, map(self._registry.find, subjects - {LAKE})):
             Projector(self._db, protocol).adopt()
         return bool(subjects)
@@ -103,7 +105,7 @@ class Repair:
         detached, held = [], Lake.read(self._db).with_kept().readable.spans
         for part in files.corrupt_parts(self._db, bounds):
             wanted = Spans(filter(None, [part.ledgers])) & held
-            if not part.name or part.table in files.IRREPLACEABLE:
+            if not part.name or files.is_irreplaceable(self._db, part.table):
                 self._obstacles.append(f"{part} cannot be made again. Restore a backup, or load a new database")
             elif wanted - bounds:
                 self._obstacles.append(

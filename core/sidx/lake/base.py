@@ -7,9 +7,11 @@ from typing import NamedTuple
 from sidx.chain import LakeTable
 from sidx.errors import SettingsError
 from sidx.lake.state import BASE, Lake, base_line
-from sidx.ranges import Commit, CommitLog, Span, Spans, Status, remove_rows, require_rows
+from sidx.ranges import Commit, CommitLog, Ownership, Span, Spans, Status, count_by_span, remove_rows, require_rows
 from sidx.store import Store
 from sidx.store.tables import base_name, base_sql
+
+DAMAGE_ADVICE = "Only `sidx snapshot` or a backup can make the base of state again"
 
 
 class Known(NamedTuple):
@@ -27,6 +29,10 @@ def state_tables(db: Store) -> list[LakeTable]:
     return [table for table in db.chain.tables if table.entries]
 
 
+def folded_tables(db: Store) -> list[LakeTable]:
+    return [table for table in state_tables(db) if table.entries and table.entries.is_folded]
+
+
 def create_base(db: Store) -> None:
     """Its tables are made when they are first needed."""
     for table in state_tables(db):
@@ -35,11 +41,22 @@ def create_base(db: Store) -> None:
 
 def known_state(db: Store, lake: Lake, tables: Iterable[LakeTable] = ()) -> Known:
     """Of these tables together, or of all whose base `--keep` carries on."""
-    tables = list(tables) or [table for table in state_tables(db) if table.entries and table.entries.is_folded]
+    tables = list(tables) or folded_tables(db)
     known = ~Spans.union(~lake.known_state(table.storage) for table in tables) if tables else Spans()
     run, base = known.around(db.chain.first_ledger), lake.base.spans.last if lake.base else None
     through = run.last if run and run.last >= (base or 0) else None
     return Known(base, through, through is not None and not lake.headers.spans & Spans.between(through + 1))
+
+
+def miscounted_layers(db: Store, table: LakeTable, owners: Ownership) -> dict[Commit, int]:
+    """The commits that have other rows than they wrote, with how many. One that is seen only in part may have fewer."""
+    ledgers = f"SELECT ledger FROM {base_name(table.storage)} WHERE {owners.sql_filter()}"
+    counts = count_by_span(db, ledgers, owners) if owners else {}
+    return {
+        commit: rows
+        for span, commit in owners
+        if (rows := counts.get(span.first, 0)) > commit.rows or (span == commit.span and rows < commit.rows)
+    }
 
 
 class BaseWriter:

@@ -4,15 +4,21 @@ They are kept raw, and whoever emitted them, so that a rebuilt table or a factor
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from sidx.compiler.inputs import Scope, has_head
-from sidx.compiler.plan import Plan
+from sidx.compiler.latest import FOLDED, FOLDED_ROW, row_order
+from sidx.compiler.plan import Plan, Target
+from sidx.compiler.reading import Outcome
+from sidx.language.latest import Latest
 from sidx.language.steps import Step
 from sidx.projector.searching import may_grow, search_marks
 from sidx.projector.state import State
-from sidx.ranges import Spans
+from sidx.ranges import Commit, Ownership, Spans, Status, count_by_span
+from sidx.ranges.commits import COMPLETE
 from sidx.ranges.positions import TOID
-from sidx_decoders.sql.expr import FALSE, Expr, all_of, any_of, name
+from sidx.store import Store
+from sidx_decoders.sql.expr import FALSE, Expr, all_of, any_of, identifier, name
 from sidx_decoders.sql.render import select
 
 
@@ -72,3 +78,35 @@ def _operations_sql(scope: Scope) -> str:
     anchors = _anchors(scope.plan)
     named = {step.input: has_head([each for each in anchors if each.input is step.input], 0) for step in anchors}
     return select({"_toid": TOID}, scope.source(named), any_of(*map(is_wanted, anchors)))
+
+
+def latest_event_tables(plan: Plan) -> dict[Target, list[Latest]]:
+    """The tables under `Latest` views that would lose their rows with the ledgers, each with those views."""
+    tables: dict[Target, list[Latest]] = {}
+    for view in plan.protocol.latest:
+        if (target := plan.under(view)) not in (*plan.entry_targets, *plan.context_targets):
+            tables.setdefault(target, []).append(view)
+    return tables
+
+
+def fold_rows(db: Store, target: Target, views: list[Latest], owners: Ownership, tombstone: Commit) -> list[Commit]:
+    """Copy the last row of each key in the tombstone's span. The commits take the tombstone's place."""
+    span, position = Spans([tombstone.span]), row_order(target)
+    owners = owners.within(span)
+    rows = f"FROM {target.storage} WHERE {owners.sql_filter()} AND _outcome IN ({Outcome.ROW}, {FOLDED_ROW})"
+    keys = (", ".join(["contract_id", *map(identifier, view.key)]) for view in views)
+    last = " UNION ALL ".join(f"SELECT max({position}) {rows} GROUP BY {key}" for key in keys)
+    db.command(
+        f"INSERT INTO {target.storage} SELECT * REPLACE ({FOLDED_ROW} AS _outcome, {tombstone.attempt} AS _attempt) "
+        f"FROM (SELECT * {rows} AND {position} IN ({last}))"
+    )
+    whole = owners.where(lambda commit: commit.source_attempt >= COMPLETE and commit.parts <= {FOLDED}).spans
+    commit = replace(tombstone, status=Status.COMMITTED, parts=frozenset([FOLDED]))
+    folded = Ownership.of(
+        replace(commit, span=each, source_attempt=source)
+        for spans, source in [(whole, COMPLETE), (owners.spans - whole, 0)]
+        for each in spans
+    )
+    counts = count_by_span(db, f"SELECT ledger FROM {target.storage} WHERE {folded.sql_filter()}", folded) if folded else {}
+    gaps = [replace(tombstone, span=each) for each in span - owners.spans]
+    return [*(replace(own, rows=counts.get(each.first, 0)) for each, own in folded), *gaps]

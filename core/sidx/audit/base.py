@@ -1,0 +1,35 @@
+"""Checks the base of state. Its problems name no span, since loading ledgers again would not mend them."""
+
+from sidx.audit.problems import Kind, Problem
+from sidx.errors import PluginError
+from sidx.lake import LAKE
+from sidx.lake.base import DAMAGE_ADVICE, miscounted_layers, state_tables
+from sidx.lake.state import Lake
+from sidx.projector.base import pending_base
+from sidx.projector.state import State
+from sidx.store import Store
+
+
+def base_damage(db: Store) -> list[Problem]:
+    lake = Lake.read(db)
+    return [
+        Problem(
+            Kind.WRONG_COUNT,
+            LAKE,
+            detail=f"{commit.rows} rows were committed to the base of {table.name} for {db.chain.unit}s {commit.span}, "
+            f"and it has {rows}. {DAMAGE_ADVICE}",
+        )
+        for table in state_tables(db)
+        for commit, rows in miscounted_layers(db, table, lake.base_owners(table.storage)).items()
+    ]
+
+
+def undecoded_base(state: State | PluginError) -> list[Problem]:
+    """Rows from the changes that `--keep` has since folded are as right as those from the base."""
+    if isinstance(state, PluginError):
+        return []
+    return [
+        Problem(Kind.MISSING, state.plan.protocol.name, detail=f"{output.name} is behind the base of state")
+        for output, spans in pending_base(state).items()
+        if spans - state.owners[output].not_from(state.inputs(output))
+    ]
