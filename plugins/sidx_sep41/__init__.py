@@ -1,11 +1,16 @@
-"""Token events of any contract, by SEP-41 and CAP-67. Classic payments, trades and fees appear as such events too."""
+"""Events, balances and metadata of any token, by SEP-41 and CAP-67. Classic payments, trades and fees count too."""
+
+from pathlib import Path
 
 from sidx import (
     U64,
+    Balance,
+    Bool,
     Bytes,
     Contracts,
     Contribution,
     Either,
+    Latest,
     Maybe,
     OneOf,
     Protocol,
@@ -14,8 +19,8 @@ from sidx import (
     Xdr,
     hookimpl,
 )
-from sidx_sep41.deployments import ASSETS
-from sidx_sep41.tables import Admin, Approval, Fee, Movement
+from sidx_sep41.deployments import ASSETS, USDC
+from sidx_sep41.tables import Admin, Approval, Fee, Metadata, Movement, StoredBalance
 
 token = Contracts("token", "Any contract. Events of other shapes are simply not token events.", any_contract=True)
 
@@ -35,18 +40,18 @@ ALLOWANCE = Either(
 ASSET = Maybe(Movement._asset)
 MINT, AUTHORIZE = OneOf(Movement._kind, "mint"), OneOf(Admin.kind, "set_authorized")
 
-TOKENS = f"""
-SELECT contract_id, if(asset = 'native', 'XLM', substringIndex(asset, ':', 1)) AS symbol,
-    if(is_classic, 7, NULL) AS decimals, asset, asset IS NOT NULL AS is_classic
-FROM (
-    SELECT contract_id, asset FROM sep41_movements GROUP BY ALL
-    UNION ALL SELECT contract_id, asset FROM sep41_approvals GROUP BY ALL
-    UNION ALL SELECT contract_id, asset FROM sep41_admin_events WHERE is_sac GROUP BY ALL
-    UNION ALL SELECT assumeNotNull(asset_contract('native')), 'native'
-    UNION ALL SELECT known.1, known.2 FROM (SELECT arrayJoin({list(ASSETS.items())}) AS known)
-    WHERE asset_contract(known.2) = known.1
+BALANCE = Either(
+    StoredBalance.amount, {"amount": StoredBalance.amount, "authorized": StoredBalance.authorized, "clawback": Bool}
 )
-"""
+# The token SDK and asset contracts say `decimal`, and OpenZeppelin `decimals`.
+METADATA = Either(
+    *({key: Metadata.decimals, "name": Metadata.name, "symbol": Metadata.symbol} for key in ("decimal", "decimals"))
+)
+
+TOKENS = (Path(__file__).with_name("tokens.sql").read_text()).format(
+    usdc=", ".join(map(repr, USDC)), listed=[(asset, contract) for contract, asset in (ASSETS | USDC).items()]
+)
+BALANCES = Path(__file__).with_name("balances.sql").read_text()
 
 sep41 = Protocol(
     "sep41",
@@ -63,8 +68,17 @@ sep41 = Protocol(
         token.event(MINT, Movement.admin, Movement._to, ASSET, data=AMOUNT),
         token.event(OneOf(Movement._kind, "clawback"), Movement.admin, Movement._from, ASSET, data=AMOUNT),
         token.event(AUTHORIZE, Admin.admin, Admin.id, Admin._asset, data=Admin.authorized),
+        token.storage(["Balance", StoredBalance.holder], BALANCE),
+        token.instance({"METADATA": METADATA}),
+        token.instance({("Meta",): METADATA}),
+        token.storage("METADATA", METADATA),
     ],
-    views=[Contribution(Token, TOKENS)],
+    views=[
+        Latest("sep41_stored_balances", StoredBalance, key=StoredBalance.holder, history=False),
+        Latest("sep41_metadata", Metadata, history=False),
+        Contribution(Token, TOKENS),
+        Contribution(Balance, BALANCES),
+    ],
     needs=["classic", "fees"],
     queries={
         "Most transferred classic assets": "SELECT asset, count() AS transfers, sum(amount) / 1e7 AS volume "

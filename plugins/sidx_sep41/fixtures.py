@@ -7,6 +7,7 @@ from sidx.testing import builders as b
 
 ALICE, BOB, ADMIN, ISSUER = (b.account(name) for name in ("alice", "bob", "admin", "issuer"))
 CUSTOM = b.contract("custom")
+MODERN, EARLY, CODE = b.contract("modern token"), b.contract("early token"), b.wasm_hash("token")
 GOLD = f"GOLD:{ISSUER}"
 
 
@@ -17,6 +18,14 @@ def contract_of(asset: str, passphrase: str = PUBNET) -> str:
 
 def classic(*topics: b.Value, data: b.Value, asset: str = GOLD) -> b.Effect:
     return b.event(contract_of(asset), *topics, b.string(asset), data=data)
+
+
+def metadata(name: str, symbol: str, decimals: int, key: str = "decimal") -> b.Value:
+    return {key: b.u32(decimals), "name": b.string(name), "symbol": b.string(symbol)}
+
+
+def asset_balance(amount: int) -> b.Value:
+    return {"amount": amount, "authorized": True, "clawback": False}
 
 
 def ledgers() -> b.Chain:
@@ -42,5 +51,15 @@ def ledgers() -> b.Chain:
         b.event(CUSTOM, "clawback", ALICE, data={"amount": 25}),
         b.event(CUSTOM, "clawback", ADMIN, ALICE, data=26),
         b.event(CUSTOM, "approve", ALICE, BOB, data={"amount": 27, "live_until_ledger": b.u32(2027)}),
+    )
+    chain.add(
+        b.deployment(contract_of(GOLD), b.ASSET_EXECUTABLE, {"METADATA": metadata(GOLD, "GOLD", 7)}),
+        b.deployment(CUSTOM, CODE, {"METADATA": metadata("Custom coin", "CUS", 6)}),
+        b.deployment(MODERN, CODE, {("Meta",): metadata("Modern coin", "MOD", 18, "decimals")}),
+        b.storage(EARLY, "METADATA", after=metadata("Early coin", "OLD", 4)),
+        b.storage(contract_of(GOLD), ["Balance", CUSTOM], after=asset_balance(31)),
+        b.storage(CUSTOM, ["Balance", ALICE], after=32),
+        b.balance(ALICE, GOLD, 3, 33),
+        b.balance(ALICE, "native", 4, 34),
     )
     return chain

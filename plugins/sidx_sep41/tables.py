@@ -1,4 +1,4 @@
-"""Token events. In every table `contract_id` is the token."""
+"""Token events and storage. In every table `contract_id` is the token."""
 
 from sidx import I128, U32, Address, Bool, Row, String, Symbol, sql_case
 from sidx_sep41.deployments import ASSETS
@@ -72,4 +72,24 @@ class Fee(Row, table="sep41_tx_fees", where="is_sac"):
     )
     is_sac = Bool(
         "Always true: only the native asset's contract reports fees.", sql="contract_id = asset_contract('native')"
+    )
+
+
+class StoredBalance(Row, table="sep41_balance_entries"):
+    """A balance in a token's own storage: any holder's of a custom token, and a contract's of a classic asset."""
+
+    holder = Address()
+    amount = I128("In the token's base units.")
+    authorized = Bool("For a classic asset, whether the holder may use it.", optional=True)
+
+
+class Metadata(Row, table="sep41_metadata_entries"):
+    """What a token says of itself. Any contract can take any name."""
+
+    name = String()
+    symbol = String()
+    decimals = U32()
+    is_sac = Bool(
+        "Whether it is proven to be the contract of the classic asset that `name` spells.",
+        sql="ifNull(asset_contract(name) = contract_id, false)",
     )

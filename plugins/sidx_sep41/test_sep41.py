@@ -8,6 +8,7 @@ from sidx_sep41.deployments import ASSETS
 from sidx_sep41.fixtures import ADMIN, ALICE, BOB, CUSTOM, GOLD, ISSUER, classic, contract_of, ledgers
 
 IMPOSTOR, WATCHED, NFT = (b.contract(name) for name in ("impostor", "watched", "nft"))
+TESTNET_USDC = "USDC:GBBD47IF6LWK7P7MDEVSCWR7DPUWV3NY3DTQEVFL4NAT4AQH3ZLLFLA5"
 WIDE = [40000005972900000000, -1, 0, 2**63, 2**127 - 1, -(2**127)]
 RECIPIENTS = [
     MuxedAccount(BOB, 7).account_muxed,
@@ -214,7 +215,11 @@ def test_another_network_has_its_own_native_asset_and_none_of_pubnets():
     chain = b.Chain(passphrase=TESTNET, protocol=22)
     chain.add(b.transaction(b.call(NFT, "f"), fee=500, refund=200))
     decoded = decode("sep41", chain)
-    assert decoded.pick("tokens", "contract_id", "symbol") == [(contract_of("native", TESTNET), "XLM")]
+    assert decoded.pick("tokens", "contract_id", "symbol") == [
+        (contract_of(TESTNET_USDC, TESTNET), "USDC"),
+        (contract_of("native", TESTNET), "XLM"),
+    ]
+    assert decoded.pick("tokens", "is_canonical") == [True, True]
     assert decoded.pick("sep41_tx_fees", "stage", "amount") == [("before_all_txs", 500), ("after_tx", -200)]
 
 

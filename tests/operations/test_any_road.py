@@ -29,9 +29,11 @@ class CrashError(Exception):
 
 
 class Roads:
-    def __init__(self, seed, folder, monkeypatch):
+    plugin = "market"
+
+    def __init__(self, seed, folder, monkeypatch, chain=None):
         self.dice, self.folder, self.patch = random.Random(seed), folder, monkeypatch
-        self.chain = tangled_history(seed, LEDGERS)
+        self.chain = chain or tangled_history(seed, LEDGERS)
         self.source = b.write_lake(folder / "source", self.chain)
         self.edition, self.keeps = 0, [None, None, 5]
 
@@ -86,13 +88,13 @@ class Roads:
             indexer.ingest(self.folder / "excerpt.jsonl")
 
     def backfill(self, indexer, first, last, force):
-        indexer.backfill("market", *self.dice.choice([(first, last), (None, None)]), force=force)
+        indexer.backfill(self.plugin, *self.dice.choice([(first, last), (None, None)]), force=force)
 
     def follow(self, indexer, first, last, force):
         self.patch.setattr(follower, "ROUND_LEDGERS", self.dice.choice([2, 5]))
         self.patch.setattr(follower, "LONGEST_CATCH_UP", self.dice.choice([3, 500]))
         self.patch.setattr(upkeep, "SLICE_LEDGERS", self.dice.choice([4, 1000]))
-        indexer.follow(self.source, first, last, plugins=["market"], keep=self.dice.choice(self.keeps), force=True)
+        indexer.follow(self.source, first, last, plugins=[self.plugin], keep=self.dice.choice(self.keeps), force=True)
 
     def upgrade(self, indexer, first, last, force):
         self.edition += 1
@@ -103,7 +105,7 @@ class Roads:
     def clean_up(self):
         with self.indexer() as indexer:
             tidy(indexer.writer(), grace=0)
-            Projector(indexer.writer(), indexer.protocol("market")).tidy(grace=0)
+            Projector(indexer.writer(), indexer.protocol(self.plugin)).tidy(grace=0)
 
 
 def fresh_rows(db, name, edition):

@@ -1,6 +1,7 @@
 """A synthetic plugin with a `Latest` view of each kind."""
 
-from sidx import I128, U32, Address, Contracts, Each, Latest, Protocol, Row, Symbol, View, fields
+from sidx import I128, U32, Address, Contracts, Each, Indexer, Latest, Protocol, Row, Symbol, View, fields
+from sidx.registry import Registry
 from sidx.testing import builders as b
 
 BANK, OTHER_BANK = b.contract("bank"), b.contract("other bank")
@@ -40,9 +41,20 @@ bank = Protocol(
         Latest("bank_vaults", Vault, key=Vault.owner),
         Latest("bank_holdings", Holding, key=[Holding.owner, Holding.asset], history=False),
         Latest("bank_rates", Rate, key=Rate.asset),
+        View(
+            "bank_gold",
+            "SELECT *, balance_changes_is_whole AS is_whole FROM current_balance_changes WHERE asset != 'native'",
+        ),
         View("bank_debt", "SELECT if(bank_vaults_is_whole, sum(debt), NULL) AS debt FROM bank_vaults"),
     ],
 )
+
+
+def banking(*arguments):
+    indexer = Indexer(*arguments)
+    indexer.registry = Registry()
+    indexer.registry.add(bank)
+    return indexer
 
 
 def vault(owner, before, after, at=BANK, **options):

@@ -55,6 +55,10 @@ class Token(Row, table="tokens"):
         "String", "`native` or `CODE:ISSUER`, where the contract is proven to be that classic asset's.", optional=True
     )
     is_classic = Plain("Bool", optional=True)
+    name = Plain("String", optional=True)
+    is_canonical = Plain(
+        "Bool", "True for the network's XLM and Circle's USDC, whose symbols many imitate.", optional=True
+    )
 
 
 class PoolReserve(Row, table="pool_reserves"):
@@ -67,7 +71,26 @@ class PoolReserve(Row, table="pool_reserves"):
     as_of = Plain("UInt32", "How far the lake proves it.")
 
 
-SHARED_ROWS = (DexTrade, OraclePrice, Token, PoolReserve)
+class Balance(Row, table="balances"):
+    """What one holder has of one token."""
+
+    holder = Plain("String", "An account or a contract.")
+    token = Plain("String", "The token's contract, or the pool for a classic pool's shares.")
+    amount = Plain("Int256", "In the token's base units.")
+    trustline = Plain("String", "The asset, where the balance is an account's trustline.", optional=True)
+    ledger = Plain("UInt32", "The ledger that last changed it.")
+    as_of = Plain("UInt32", "The last ledger at which it is known to hold.")
+    is_whole = Plain("Bool", "Whether every holder is known. If not, a sum over holders or tokens may be too low.")
+
+
+SHARED_KEYS = {
+    Token.__table__.name: ["contract_id"],
+    PoolReserve.__table__.name: ["protocol", "pool", "token_index"],
+    Balance.__table__.name: ["holder", "token"],
+}
+"""The key of each shared view whose rows have no position."""
+
+SHARED_ROWS = (DexTrade, OraclePrice, Token, PoolReserve, Balance)
 
 
 @dataclass(frozen=True)
@@ -76,6 +99,7 @@ class Contribution:
 
     The SELECT gives the view's columns by name, and for trades and prices the position columns of their source too.
     Trades that are `is_described` also give `sender`, `decimals_sold` and `decimals_bought`, and need no lookup.
+    For tokens it may leave out any column but the first.
     """
 
     row: type[Row]

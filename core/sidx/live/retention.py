@@ -58,7 +58,9 @@ class Retention:
         self._has_tables = False
         self._reads_state = any(plan.protocol.latest or reads_base(plan) for plan in self._plans)
         self._projectors = [
-            Projector(run.db, plan.protocol) for plan in self._plans[: len(run.protocols)] if keeping.latest_event_tables(plan)
+            Projector(run.db, plan.protocol)
+            for plan in self._plans[: len(run.protocols)]
+            if keeping.latest_event_tables(plan)
         ]
 
     def oldest(self, reached: int) -> int:

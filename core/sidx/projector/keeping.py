@@ -107,6 +107,8 @@ def fold_rows(db: Store, target: Target, views: list[Latest], owners: Ownership,
         for spans, source in [(whole, COMPLETE), (owners.spans - whole, 0)]
         for each in spans
     )
-    counts = count_by_span(db, f"SELECT ledger FROM {target.storage} WHERE {folded.sql_filter()}", folded) if folded else {}
+    counts = (
+        count_by_span(db, f"SELECT ledger FROM {target.storage} WHERE {folded.sql_filter()}", folded) if folded else {}
+    )
     gaps = [replace(tombstone, span=each) for each in span - owners.spans]
     return [*(replace(own, rows=counts.get(each.first, 0)) for each, own in folded), *gaps]

@@ -26,5 +26,7 @@ NAMING = Naming(
         "body_xdr": Shown("data", "A log's data, or the input after the selector.", _hex("body_xdr")),
         "asset": None,
         "is_classic": None,
+        "is_canonical": None,
+        "trustline": None,
     }
 )

@@ -1,0 +1,7 @@
+SELECT *, balance_changes_is_whole AND sep41_stored_balances_is_whole AS is_whole
+FROM (
+    SELECT holder, token, assumeNotNull(after) AS amount, nullIf(asset, 'native') AS trustline, ledger, as_of
+    FROM current_balance_changes
+    UNION ALL
+    SELECT holder, contract_id, amount, NULL, ledger, as_of FROM sep41_stored_balances
+)
