@@ -18,7 +18,8 @@ def fill_base(db, debts):
     for owner, debt in debts.items():
         key, value = (b.val(each).to_xdr_bytes().hex() for each in (["Vault", owner], {"debt": debt, "grade": "a"}))
         db.command(
-            f"INSERT INTO {writer.table_of(storage.TABLE)} (ledger, contract_id, durability, key_xdr, after_xdr, _attempt) "
+            f"INSERT INTO {writer.table_of(storage.TABLE)} "
+            "(ledger, contract_id, durability, key_xdr, after_xdr, _attempt) "
             f"VALUES (50, '{BANK}', 'persistent', x'{key}', x'{value}', {writer.attempt})"
         )
     db.command(

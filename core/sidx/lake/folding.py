@@ -109,8 +109,9 @@ class _Folding:
         """What follows the table in a FROM clause, to leave out the entries that have ended."""
         entries = _entries(table)
         if expiry := entries.expiry:
+            subject = f"if({expiry.applies}, {expiry.subject}, NULL)"
             return (
-                f" LEFT JOIN ({self._ended(expiry)}) AS _ends ON if({expiry.applies}, {expiry.subject}, NULL) = _subject"
+                f" LEFT JOIN ({self._ended(expiry)}) AS _ends ON {subject} = _subject"
                 f" WHERE NOT ({entries.is_removal}) AND ledger > _ended"
             )
         for other in folded_tables(self._db):
