@@ -31,7 +31,7 @@ def fill_base(db, debts):
 
 def test_the_base_hides_earlier_changes_and_adds_none(workdir):
     chain = b.Chain(first=CHECKPOINT - 5)
-    chain.add(vault(CAROL, None, 9))
+    chain.add(vault(CAROL, None, {"debt": 9, "grade": "c"}))
     chain.add_empty(5)
     chain.add(vault(BOB, {"debt": 2, "grade": "a"}, {"debt": 3, "grade": "b"}))
     with banking() as indexer:
