@@ -41,6 +41,7 @@ __all__ = [
     "U256",
     "Address",
     "Array",
+    "Balance",
     "Bool",
     "Both",
     "Bytes",

@@ -7,7 +7,7 @@ from sidx.chains.evm.networks import CELO, ETHEREUM, GNOSIS
 from sidx.language.latest import Latest
 from sidx.language.rows import Ignored, Lookup, Row, sql_case
 from sidx.language.steps import Nearest, Repeated, Sequence, Step
-from sidx.language.views import Contribution, DexTrade, OraclePrice, PoolReserve, Token, View
+from sidx.language.views import Balance, Contribution, DexTrade, OraclePrice, PoolReserve, Token, View
 from sidx.registry import hookimpl
 from sidx_decoders.evm.columns import TYPES as _TYPES
 from sidx_decoders.evm.columns import Address, Bool, Bytes, Function, String
@@ -24,6 +24,7 @@ __all__ = [
     "GNOSIS",
     "Address",
     "Array",
+    "Balance",
     "Bool",
     "Bytes",
     "Column",

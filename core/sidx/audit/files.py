@@ -9,6 +9,7 @@ from sidx.database import quote
 from sidx.database.failures import without_trace
 from sidx.errors import DatabaseError, DatabaseUnavailableError
 from sidx.lake import LAKE
+from sidx.lake.base import state_tables
 from sidx.lake.keeping import kept_tables
 from sidx.lake.state import Lake
 from sidx.projector import stored_tables
@@ -17,7 +18,7 @@ from sidx.projector.shared import ALL_SHARED
 from sidx.ranges import Span, Spans
 from sidx.store import Store
 from sidx.store.schema import table_names
-from sidx.store.tables import PARTITION_LEDGERS, kept_name
+from sidx.store.tables import PARTITION_LEDGERS, base_name, kept_name
 from sidx_decoders.sql.expr import identifier
 
 IRREPLACEABLE = ("_commits", "_plugins")
@@ -48,6 +49,7 @@ def absent_objects(db: Store, has_kept_rows: bool) -> list[Problem]:
     expected = {LAKE: [name for table in tables for name in (table.storage, table.name, table.staging) if name]}
     expected[LAKE] += ["_contexts", "_entries", "indexing_state", "complete_through"]
     expected[LAKE] += [kept_name(table.storage) for table in tables if table.kept and has_kept_rows]
+    expected[LAKE] += _base_tables(db) if Lake.read(db).base else []
     for plugin, release in active_releases(db).items():
         # A plugin that has not run since format 1 has not made the newer ones.
         shared = sorted(ALL_SHARED) if release.reads else [FAILURES, TRADES, PRICES, TOKENS]
@@ -77,7 +79,9 @@ def _unfit_views(db: Store, existing: set[str]) -> list[Problem]:
 def corrupt_parts(db: Store, bounds: Spans) -> list[CorruptPart]:
     """The parts whose files do not match their checksums, in the partitions that the bounds reach into."""
     kept = [kept_name(table.storage) for table in kept_tables(db)]
-    subjects = dict.fromkeys([*(table.storage for table in db.chain.tables), *kept, *_BOOKKEEPING], LAKE)
+    subjects = dict.fromkeys(
+        [*(table.storage for table in db.chain.tables), *kept, *_base_tables(db), *_BOOKKEEPING], LAKE
+    )
     subjects |= {table.storage: table.plugin for table in stored_tables(db)}
     filled = db.rows(
         "SELECT name FROM system.tables WHERE database = currentDatabase() AND total_rows > 0 ORDER BY name"
@@ -112,8 +116,20 @@ def drop_detached_part(db: Store, table: str, part: str) -> None:
     db.command(f"ALTER TABLE {identifier(table)} DROP DETACHED PART {quote(part)}", {"allow_drop_detached": 1})
 
 
+def is_irreplaceable(db: Store, table: str) -> bool:
+    return table in (*IRREPLACEABLE, *_base_tables(db))
+
+
+def _base_tables(db: Store) -> list[str]:
+    return [base_name(table.storage) for table in state_tables(db)]
+
+
+def _is_by_ledger(db: Store, table: str) -> bool:
+    return table not in (*_BOOKKEEPING, *_base_tables(db))
+
+
 def _failed_checks(db: Store, table: str, bounds: Spans) -> Iterator[tuple[str, str]]:
-    is_bounded = bounds != Spans.between() and table not in _BOOKKEEPING
+    is_bounded = bounds != Spans.between() and _is_by_ledger(db, table)
     within = bounds.sql_filter() if is_bounded else "1"
     try:
         for clause in _partitions(db, table, bounds) if is_bounded else [""]:
@@ -144,7 +160,7 @@ def _failed_read(db: Store, table: str, within: str) -> Iterator[tuple[str, str]
 
 def _ledgers_in(db: Store, table: str, part: str) -> Span | None:
     """The ledgers that a part may hold: all of its partition's, where even its index cannot be read."""
-    if not part or table in _BOOKKEEPING:
+    if not part or not _is_by_ledger(db, table):
         return None
     try:
         [edges] = db.rows(f"SELECT min(ledger), max(ledger) FROM {table} WHERE _part = {quote(part)}")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from sidx.audit import files, integrity
+from sidx.audit.base import base_damage, undecoded_base
 from sidx.audit.coverage import LakeCoverage, PluginCoverage, extent, plugin_states
 from sidx.audit.problems import DAMAGE, Kind, Problem, span_json, spans_of
 from sidx.errors import DatabaseError, PluginError
@@ -64,6 +65,7 @@ def validate(
     problems += _checked(LAKE, "the hash chain", partial(integrity.broken_links, db, lake.owners, lake.window))
     problems += _checked(LAKE, "its rows", partial(integrity.lake_damage, db, lake.owners, lake.window))
     problems += _checked(LAKE, "the kept rows", partial(integrity.kept_damage, db, kept)) if kept else []
+    problems += _checked(LAKE, "the base of state", partial(base_damage, db))
     problems += _checked(LAKE, "detached parts", partial(_detached, db))
     left_out: dict[str, list[LeftOut]] = {}
 
@@ -71,14 +73,13 @@ def validate(
         coverage = _coverage(db, registry, plugin, states[plugin], lake.held, bounds)
         if unloaded := [each for each in coverage.left_out if not each.is_unsourced]:
             left_out[plugin] = unloaded
-        return coverage.problems
+        return coverage.problems + undecoded_base(states[plugin]())
 
     for plugin in states:
         problems += _checked(plugin, "its coverage", partial(undecoded, plugin))
     for table in tables:
-        problems += _checked(
-            table.plugin, table.name, partial(_damage, db, table, bounds if table.is_context else lake.window)
-        )
+        window = bounds if table.is_context or table.has_entries else lake.window
+        problems += _checked(table.plugin, table.name, partial(_damage, db, table, window))
     # Where the lake is damaged, it is the decoding that comes out wrong. Last, so
     # that a commit which was seen only in part above is so here too.
     damaged = spans_of(problem for problem in problems if problem.subject == LAKE and problem.kind in DAMAGE)

@@ -217,7 +217,7 @@ class Plan:
     @property
     def datasets(self) -> frozenset[str]:
         """The parts of the lake without which some table is left out."""
-        return self.protocol.needs.union(*map(self.datasets_of, self.protocol.tables))
+        return self.protocol.needs.union(*map(self.datasets_of, [*self.protocol.tables, *self.protocol.unstored]))
 
     def datasets_of(self, table: Table) -> frozenset[str]:
         """Those without which the table would lose rows. An optional step only gives NULL."""

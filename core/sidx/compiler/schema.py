@@ -9,19 +9,19 @@ from sidx.compiler.lookups import seed_queries, shown_columns
 from sidx.compiler.plan import Output, Plan, Target
 from sidx.compiler.reading import Outcome
 from sidx.language.latest import Latest
-from sidx.language.views import SHARED_ROWS, Contribution, DexTrade, OraclePrice, PoolReserve, Token, View
+from sidx.language.views import SHARED_KEYS, SHARED_ROWS, Contribution, DexTrade, OraclePrice, Token, View
 from sidx.naming import POSITION_COLUMNS, Columns, Naming, keyed
 from sidx.ranges import owner_view_sql
 from sidx.store import activity
 from sidx.store.views import PLUGIN, create_view, part_name
-from sidx_decoders.sql.expr import FALSE, call, cast, identifier, name, quote
+from sidx_decoders.sql.expr import FALSE, Expr, call, cast, identifier, lift, name, quote
 from sidx_decoders.sql.layout import folded
 from sidx_decoders.sql.query import Query, Raw, Select, union_all
 from sidx_decoders.sql.render import compact, definition
 from sidx_templates import render
 
 FAILURES = "decode_failures"
-TOKENS, TRADES, PRICES, RESERVES = (row.__table__.name for row in (Token, DexTrade, OraclePrice, PoolReserve))
+TOKENS, TRADES, PRICES = (row.__table__.name for row in (Token, DexTrade, OraclePrice))
 USD_PRICES = "usd_prices"
 DESCRIBED = "_described_trades_"
 """Before a plugin's name, its trades with what would otherwise be looked up."""
@@ -53,8 +53,9 @@ def shared_columns(shared: str, naming: Naming) -> Columns:
         return {"plugin": PLUGIN, **naming.shown(_FAILURE_COLUMNS)}
     [table] = [row.__table__ for row in SHARED_ROWS if row.__table__.name == shared]
     own = {column.name: (column.stored_type, column.doc) for column in table.stored}
-    position = {} if shared == RESERVES else naming.position
-    return naming.shown(own) if shared == TOKENS else {"protocol": PLUGIN, **position, **own}
+    if key := SHARED_KEYS.get(shared):
+        return {**({"protocol": PLUGIN} if "protocol" in key else {}), **naming.shown(own)}
+    return {"protocol": PLUGIN, **naming.position, **own}
 
 
 def columns_of(output: Output) -> Columns:
@@ -153,7 +154,10 @@ def _table_view(plan: Plan, target: Target) -> str:
 
 
 def part_ddl(shared: str, plugin: str, queries: Sequence[str], naming: Naming) -> str:
-    return create_view(part_name(shared, plugin), _cast(shared_columns(shared, naming), plugin, queries))
+    columns = shared_columns(shared, naming)
+    if shared == TOKENS:
+        queries = [compact(Select(_given(columns), Raw(query.strip()))) for query in queries]
+    return create_view(part_name(shared, plugin), _cast(columns, plugin, queries))
 
 
 def _cast(columns: Columns, plugin: str, queries: Sequence[str]) -> str:
@@ -164,10 +168,17 @@ def _cast(columns: Columns, plugin: str, queries: Sequence[str]) -> str:
     return compact(union_all([Select(values, Raw(query.strip())) for query in queries]))
 
 
+def _given(columns: Columns) -> dict[str, Expr]:
+    """NULL for an optional column that the source lacks, as one does that was written before the view had it."""
+    return {
+        column: Raw(f"coalesce(COLUMNS('^{column}$'), CAST(NULL, '{kind}'))") if "Nullable" in kind else name(column)
+        for column, (kind, _) in columns.items()
+    }
+
+
 def shared_view_ddl(shared: str, parts: Sequence[str], naming: Naming) -> str:
     doc, columns = SHARED_VIEWS[shared], shared_columns(shared, naming)
-    doc = keyed(doc, list(columns)[:1]) if shared == TOKENS else doc
-    doc = keyed(doc, list(columns)[:3]) if shared == RESERVES else doc
+    doc = keyed(doc, [naming.name(column) for column in SHARED_KEYS.get(shared, ())])
     rows = compact(_best_known(columns, parts)) if parts and shared == TOKENS else united_parts(parts, columns)
     return create_view(shared, rows, doc, columns)
 
@@ -180,7 +191,10 @@ def united_parts(parts: Sequence[str], columns: Columns) -> str:
 def _best_known(columns: Columns, parts: Sequence[str]) -> Select:
     """argMin passes over NULL, so each column of a token comes from the best source that knows it."""
     ranks = {part: 0 if part == part_name(TOKENS, OPERATOR) else rank for rank, part in enumerate(parts, 1)}
-    ranked = union_all([Raw(f"SELECT *, {rank} AS _rank FROM {part}") for part, rank in ranks.items()])
+    given = _given(columns)
+    ranked = union_all(
+        [Select(given | {"_rank": lift(rank)}, Raw(f"SELECT * FROM {part}")) for part, rank in ranks.items()]
+    )
     key, *others = columns
     best = {column: call("argMin", name(column), name("_rank")) for column in others}
     return Select({key: name(key), **best}, ranked, group_by=[key])

@@ -82,7 +82,7 @@ class Upkeep:
             due.clear()
         self._ending.clear()
         tend_lake, expire = (partial(step, is_final=True) for step in (self._tend_lake, self._expire))
-        for step in (tend_lake, self._search, self._tend_plugins, expire):
+        for step in (tend_lake, self._search, self._tend_plugins, expire, self._tend_base):
             while not run.stop.is_set() and retry_outages("upkeep", step, run.monitor, run.stop):
                 pass
         for error in [*(error for _, error in self._postponed.values()), *run.faults.values()]:
@@ -136,7 +136,7 @@ class Upkeep:
 
     def _expire(self, is_final: bool) -> None:
         if self._retention:
-            self._retention.expire(self._reached, is_final)
+            self._retention.expire(self._reached, is_final, self._gaps() - self._absent)
 
     def _tend_plugins(self) -> bool:
         run, is_tidying = self._run, self._is_time_to_tidy("plugins")
@@ -153,6 +153,10 @@ class Upkeep:
             if is_tidying:
                 projector.tidy(GRACE_SECONDS)
         return False
+
+    def _tend_base(self) -> bool:
+        """The last ledgers to be dropped have changed the base of state."""
+        return bool(self._retention) and any(plan.entry_targets for plan in self._worker.plans) and self._tend_plugins()
 
     def _back_off(self, plugin: str) -> None:
         _, last_pause = self._backoffs.pop(plugin, (0, REST_SECONDS / 2))

@@ -55,7 +55,9 @@ def wholly_left_out(state: State) -> Spans:
 
 def _shown(plan: Plan) -> dict[str, Output]:
     """A plugin of views alone has only its failures' line to say where the lake has what it needs."""
-    return {table.name: plan.target(table) for table in plan.protocol.tables} or {"its views": plan.failures}
+    shown: dict[str, Output] = {table.name: plan.target(table) for table in plan.protocol.tables}
+    shown |= {each.name: each for each in plan.entry_targets if each.table in plan.protocol.unstored}
+    return shown or {"its views": plan.failures}
 
 
 def refusal(state: State, absences: list[LeftOut]) -> str:

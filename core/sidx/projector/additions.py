@@ -7,7 +7,6 @@ from typing import Any
 from sidx.chain import Ticker
 from sidx.compiler import schema
 from sidx.database import quote
-from sidx.language.views import Token
 from sidx.projector.shared import OPERATOR_TICKERS, operator_tickers, renew_shared_views
 from sidx.store import Store
 from sidx.store.schema import table_names
@@ -22,10 +21,9 @@ Additions = Mapping[str, Any]
 def set_operator_tokens(db: Store, tokens: Iterable[tuple[str, str | None, int | None]]) -> None:
     """Make these (contract, symbol, decimals) the operator's part of `tokens`."""
     part = part_name(schema.TOKENS, schema.OPERATOR)
-    names = [db.chain.naming.name(column.name) for column in Token.__table__.stored]
+    names = [db.chain.naming.name("contract_id"), "symbol", "decimals"]
     queries = [
-        "SELECT "
-        + ", ".join(f"{quote(value)} AS {name}" for name, value in zip(names, [*token, None, None], strict=True))
+        "SELECT " + ", ".join(f"{quote(value)} AS {name}" for name, value in zip(names, token, strict=True))
         for token in tokens
     ]
     if queries:

@@ -127,7 +127,7 @@ class Projector:
         lookalikes.seek(state, Spans([span]) if span else Spans.between())
         lake = state.lake.headers
         # An excerpt's commit also spans the ledgers between its events, of which the lake holds nothing.
-        report.has_parsers = bool(self.plan.targets)
+        report.has_parsers = bool(self.plan.protocol.parsers)
         report.ledgers &= lake.complete | partial_ledgers(self.db, lake.within(report.ledgers))
         report.not_in_lake, report.lookalikes = _named(span, lake.spans) - lake.complete, lookalikes.found(state)
         self.tidy()

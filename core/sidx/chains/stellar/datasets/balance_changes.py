@@ -20,7 +20,7 @@ TABLE = LakeTable(
     key=(*OPERATION, "change_index"),
     indexes=(by_transaction(),),
     count_column="balance_change_count",
-    entries=Entries(("holder", "asset"), "after IS NULL"),
+    entries=Entries(("holder", "asset"), "after IS NULL", before="before"),
 )
 
 DATASETS = (Dataset("balance_changes", "Changes of the balances of accounts and trustlines", (TABLE,)),)

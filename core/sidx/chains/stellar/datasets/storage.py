@@ -28,7 +28,7 @@ TABLE = LakeTable(
     indexes=(by_transaction(),),
     count_column="storage_count",
     kept=Kept(),
-    entries=Entries(("contract_id", "durability", "key_xdr"), "after_xdr = ''", expiry=_EXPIRY),
+    entries=Entries(("contract_id", "durability", "key_xdr"), "after_xdr = ''", expiry=_EXPIRY, before="before_xdr"),
 )
 
 DATASETS = (Dataset("storage", "Changes of contract data", (TABLE,)),)
