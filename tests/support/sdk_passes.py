@@ -195,7 +195,7 @@ def contract_lifetimes(txs, ledger):
 
 
 def _contract(contract_id):
-    return contract_id and StrKey.encode_contract(contract_id.contract_id.hash)
+    return StrKey.encode_contract(contract_id.contract_id.hash) if contract_id else ""
 
 
 def _error(error):
@@ -215,18 +215,19 @@ class Calls:
     """One transaction's invocations."""
 
     def __init__(self, tx):
-        self.rows, self._tx, self._open, self._op_index, self._counts, self._tops = [], tx, [], 0, Counter(), []
+        self.rows, self._tx, self._open, self._op_index, self._counts = [], tx, [], 0, Counter()
         self._waiting = [(index, each.invoke_contract) for index, each in tx.functions.items() if each.invoke_contract]
         lists = [tx.soroban.events] if tx.soroban else [getattr(each, "events", []) for each in tx.meta.operations]
         self._events = [pair for events in lists for pair in enumerate(events)]
         for diagnostic in tx.diagnostics:
             self._read(diagnostic.event, tx.successful and diagnostic.in_successful_contract_call)
+        while tx.diagnostics and tx.successful and self._waiting:
+            call = self._waiting[0][1]
+            self._begin(None, 0, _contract(call.contract_address.contract_id), call.function_name.sc_symbol, [])
 
     @property
     def are_lacking(self):
         tx = self._tx
-        if tx.successful and (self._waiting or not all(row["result_xdr"] for row in self._tops)):
-            return True
         ran = any(each.code.name.removeprefix("INVOKE_HOST_FUNCTION_") in _HOST_RAN for each in tx.results)
         return ran and not tx.diagnostics and any(each.wasm is None for each in tx.functions.values())
 
@@ -260,15 +261,20 @@ class Calls:
             del self._open[level:]
         if level:
             self._open[-1]["error"] = None
-        row = self._tx.position | {"contract_id": callee, "caller": caller, "function": function}
+        row = self._tx.position | {
+            "contract_id": callee,
+            "caller": caller or None,
+            "function": function,
+            "successful": False,
+        }
         for op_index, call in self._waiting[: not caller]:
             if (_contract(call.contract_address.contract_id), call.function_name.sc_symbol) == (callee, function):
                 self._op_index, arguments = op_index, call.args
-                self._tops.append(row)
+                row["successful"] = self._tx.successful
                 del self._waiting[0]
         row |= {"op_index": self._op_index, "invocation_index": self._counts[self._op_index], "depth": len(self._open)}
         row |= {"args_xdr": scval.to_vec(arguments).to_xdr_bytes(), "result_xdr": b"", "error": None}
-        row |= {"successful": False, "event_indexes": []}
+        row |= {"event_indexes": []}
         self._counts[self._op_index] += 1
         self._open.append(row)
         self.rows.append(row)

@@ -17,36 +17,40 @@ _INITIAL = np.array([int(math.sqrt(prime) % 1 * 2**32) for prime in _PRIMES[:8]]
 _ROUNDS = np.array([int(math.cbrt(prime) % 1 * 2**32) for prime in _PRIMES], np.uint32)
 
 DIGEST_WORDS = 8
-SCRATCH_WORDS = 64
+SCRATCH_WORDS = 128
 
 _HAS_SHA_INSTRUCTIONS = "+sha" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
 
 @routine
-def sha256(prefix: Words, message: Words, digest: Words, block: Words) -> None:
-    """Writes the hash of `prefix` and `message` to `digest`, all three in wire order. `block` is scratch space."""
-    size = len(prefix) + len(message)
-    padded = (size + 3 + 15) & ~15
+def sha256(prefix: Words, message: Words, digest: Words, scratch: Words) -> None:
+    """Writes the hash of `prefix`, which is under 16 words, and `message` to `digest`, all three in wire order."""
     for index in range(DIGEST_WORDS):
         digest[index] = _INITIAL[index]
-    for start in range(0, padded, 16):
-        if len(prefix) <= start <= size - 16:
-            for index in range(16):
-                block[index] = read(message, start - len(prefix) + index)
-        else:
-            for index in range(16):
-                block[index] = _padded_word(prefix, message, start + index, padded)
-        _compress(digest, block)
+    size, held, start = len(prefix) + len(message), _append(scratch, 0, prefix), 0
+    if held and size >= 16:
+        start = 16 - held
+        _append(scratch, held, message[:start])
+        _compress(digest, scratch[:16], scratch)
+        held = 0
+    end = start + (len(message) - start & ~15)
+    _compress(digest, message[start:end], scratch)
+    held = _append(scratch, held, message[end:])
+    padded = 16 if held < 14 else 32
+    for index in range(held, padded):
+        scratch[index] = 0
+    scratch[held] = swapped(1 << 31)
+    scratch[padded - 2], scratch[padded - 1] = swapped(size >> 27), swapped(size << 5)
+    _compress(digest, scratch[:padded], scratch)
     for index in range(DIGEST_WORDS):
         digest[index] = swapped(digest[index])
 
 
 @inlined
-def _padded_word(prefix: Words, message: Words, at: int, padded: int) -> Any:
-    size = len(prefix) + len(message)
-    if at < size:
-        return read(prefix, at) if at < len(prefix) else read(message, at - len(prefix))
-    return (at == size) << 31 if at < padded - 2 else size * 32 >> 32 * (padded - 1 - at)
+def _append(target: Words, count: int, words: Words) -> int:
+    for index in range(len(words)):
+        target[np.uint64(count + index)] = words[index]
+    return count + len(words)
 
 
 @inlined
@@ -54,8 +58,17 @@ def _rotate(word: Any, by: int) -> Any:
     return np.uint32(word >> by | word << 32 - by)
 
 
+@routine
+def _compress_anywhere(state: Words, blocks: Words, scratch: Words) -> None:
+    block = scratch[64:]
+    for start in range(0, len(blocks), 16):
+        for index in range(16):
+            block[index] = read(blocks, start + index)
+        _compress_block(state, block)
+
+
 @inlined
-def _compress_anywhere(state: Words, block: Words) -> None:
+def _compress_block(state: Words, block: Words) -> None:
     for index in range(16, 64):
         early, late = block[index - 15], block[index - 2]
         early = _rotate(early, 7) ^ _rotate(early, 18) ^ np.uint32(early >> 3)
@@ -73,10 +86,10 @@ def _compress_anywhere(state: Words, block: Words) -> None:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _compress_on_x86(_context: Any, state: Any, block: Any) -> Any:
+def _compress_on_x86(_context: Any, state: Any, blocks: Any, scratch: Any) -> Any:
     """The same with the processor's own instructions, which take four words at a time and are four times as fast."""
     word = ir.IntType(32)
-    four, eight = ir.VectorType(word, 4), ir.VectorType(word, 8)
+    four = ir.VectorType(word, 4)
 
     def generate(context: Any, code: Any, signature: Any, arguments: Any) -> None:
         def run(name: str, *operands: Any) -> Any:
@@ -86,21 +99,33 @@ def _compress_on_x86(_context: Any, state: Any, block: Any) -> Any:
         def pick(first: Any, second: Any, *places: int) -> Any:
             return code.shuffle_vector(first, second, ir.VectorType(word, len(places))(list(places)))
 
-        state, block = (context.make_array(signature.args[0])(context, code, array).data for array in arguments)
-        state, block = code.bitcast(state, eight.as_pointer()), code.bitcast(block, four.as_pointer())
-        before = code.load(state, align=4)
-        abef, cdgh = pick(before, before, 5, 4, 1, 0), pick(before, before, 7, 6, 3, 2)
-        words = [code.load(code.gep(block, [word(index)]), align=4) for index in range(4)]
-        while len(words) < 16:
-            mixed = code.add(run("msg1", words[-4], words[-3]), pick(words[-2], words[-1], 1, 2, 3, 4))
-            words.append(run("msg2", mixed, words[-1]))
-        for own, constants in zip(words, _ROUNDS.reshape(16, 4).tolist(), strict=True):
-            total = code.add(own, four(constants))
-            cdgh = run("rnds2", cdgh, abef, total)
-            abef = run("rnds2", abef, cdgh, pick(total, total, 2, 3, 0, 0))
-        code.store(code.add(before, pick(abef, cdgh, 3, 2, 7, 6, 1, 0, 5, 4)), state, align=4)
+        state, blocks, _ = (
+            context.make_array(kind)(context, code, array)
+            for kind, array in zip(signature.args, arguments, strict=True)
+        )
+        halves = [code.gep(code.bitcast(state.data, four.as_pointer()), [word(index)]) for index in range(2)]
+        abcd, efgh = (code.load(half, align=4) for half in halves)
+        sums = [cgutils.alloca_once_value(code, pick(abcd, efgh, *at)) for at in ((5, 4, 1, 0), (7, 6, 3, 2))]
+        swap = cgutils.get_or_insert_function(code.module, ir.FunctionType(four, [four]), "llvm.bswap.v4i32")
+        sixteen = blocks.nitems.type(16)
+        with cgutils.for_range(code, code.udiv(blocks.nitems, sixteen)) as loop:
+            block = code.bitcast(code.gep(blocks.data, [code.mul(loop.index, sixteen)]), four.as_pointer())
+            words = [code.call(swap, [code.load(code.gep(block, [word(index)]), align=4)]) for index in range(4)]
+            while len(words) < 16:
+                mixed = code.add(run("msg1", words[-4], words[-3]), pick(words[-2], words[-1], 1, 2, 3, 4))
+                words.append(run("msg2", mixed, words[-1]))
+            abef, cdgh = map(code.load, sums)
+            for own, constants in zip(words, _ROUNDS.reshape(16, 4).tolist(), strict=True):
+                total = code.add(own, four(constants))
+                cdgh = run("rnds2", cdgh, abef, total)
+                abef = run("rnds2", abef, cdgh, pick(total, total, 2, 3, 0, 0))
+            for place, value in zip(sums, (abef, cdgh), strict=True):
+                code.store(code.add(code.load(place), value), place)
+        abef, cdgh = map(code.load, sums)
+        code.store(pick(abef, cdgh, 3, 2, 7, 6), halves[0], align=4)
+        code.store(pick(abef, cdgh, 1, 0, 5, 4), halves[1], align=4)
 
-    return numba.void(state, block), generate
+    return numba.void(state, blocks, scratch), generate
 
 
 _compress = _compress_on_x86 if _HAS_SHA_INSTRUCTIONS else _compress_anywhere

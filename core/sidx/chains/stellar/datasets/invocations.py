@@ -23,6 +23,13 @@ TABLE = LakeTable(
         Column("result_xdr", "String", "What it returned, empty if it failed", "ZSTD(3)"),
         Column("error", "LowCardinality(Nullable(String))", "Why it failed, such as `Error(Contract, #3)`"),
         Column("successful", "Bool", "False if it, a call around it or the transaction was rolled back"),
+        Column(
+            "is_cut_short",
+            "Bool",
+            "Whether this top-level call used up the budget for diagnostics, so that its result, events and "
+            "inner calls are not all known",
+            alias="successful AND empty(result_xdr)",
+        ),
         Column("event_indexes", "Array(UInt32)", "The `event_index` of each event that this very call emitted"),
     ),
     order_by=(*BY_CONTRACT, "invocation_index"),

@@ -44,7 +44,9 @@ def fill(
     for number in range(len(applied)):
         tx, first = applied[number], count
         own = calls[tx.own_invocation : tx.invocations_end]
-        count, events, returned = _follow(words, marks, tx, own, rows, first, stack, owners, indexes)
+        is_traced, events = kind_of(marks, tx.meta_end - 1) == Mark.STEP_END, 0
+        if is_traced:
+            count, events = _follow(words, marks, tx, own, rows, first, stack, owners, indexes)
         for row in range(first, count):
             for event in range(events):
                 if owners[event] == row:
@@ -53,19 +55,17 @@ def fill(
                     item_count += 1
         ledger = ledgers[tx.ledger_row]
         ledger.invocation_count += count - first
-        ledger.lacks_invocations |= (tx.successful and returned < len(own)) or _is_untraced(marks, tx)
+        ledger.lacks_invocations |= not is_traced and _may_have_called(marks, tx)
     return count, item_count
 
 
 @inlined
-def _is_untraced(marks: Marks, tx: Any) -> bool:
-    """Whether the host ran something that may call contracts, and left no diagnostic at all."""
+def _may_have_called(marks: Marks, tx: Any) -> bool:
+    """Whether the host ran a call, or a creation, which may have a constructor."""
     may_call, ran = tx.invocations_end > tx.own_invocation, False
     for index in range(tx.envelope, tx.envelope_end):
         may_call |= kind_of(marks, index) == Mark.CREATION
-    for index in range(tx.result, tx.meta_end if may_call else 0):
-        if kind_of(marks, index) == Mark.STEP:
-            return False
+    for index in range(tx.result, tx.meta if may_call else 0):
         ran |= kind_of(marks, index) == Mark.HOST_RAN
     return ran
 
@@ -73,12 +73,12 @@ def _is_untraced(marks: Marks, tx: Any) -> bool:
 @inlined
 def _follow(
     words: Words, marks: Marks, tx: Any, own: Any, rows: Any, first: int, stack: Marks, owners: Marks, indexes: Marks
-) -> tuple[int, int, int]:
+) -> tuple[int, int]:
     """Writes a transaction's calls, and notes the row and the index of each event that lasted.
 
-    Returns the count of rows, that of those events, and how many of the envelope's `own` calls returned.
+    Returns the count of rows, and that of those events. `own` are the calls that the envelope names.
     """
-    count, depth, events, begun, returned, top_row = first, 0, 0, 0, 0, -1
+    count, depth, events, begun = first, 0, 0, 0
     op_index, op_first, cursor, event_index = 0, first, tx.meta, 0
     for index in range(tx.meta, tx.meta_end):
         if kind_of(marks, index) != Mark.STEP:
@@ -102,12 +102,11 @@ def _follow(
                 events += found
         elif data - topics == 3 and _is_call(words, name, second, place_of(marks, topics + 2)):
             row, depth = rows[count], level if level or not emitter else depth
-            _begin(
-                words, row, tx, second, place_of(marks, topics + 2), _arguments(words, value, place_of(marks, index))
-            )
+            function = opaque_at(words, place_of(marks, topics + 2) + 1)
+            _begin(row, tx, hash_at(second + 2), function, _arguments(words, value, place_of(marks, index)))
             if not emitter and begun < len(own) and _is_own(words, row, own[begun]):
                 op_first = op_first if op_index == own[begun].op_index else count
-                row.args_xdr, op_index, top_row = own[begun].arguments, own[begun].op_index, count
+                row.args_xdr, row.successful, op_index = own[begun].arguments, tx.successful, own[begun].op_index
                 begun += 1
             row.op_index, row.invocation_index, row.caller, row.depth = op_index, count - op_first, emitter, depth
             if level:
@@ -118,13 +117,19 @@ def _follow(
             depth = level - 1
             row = rows[stack[depth]]
             row.result_xdr, row.error, row.successful = value, 0, lasts
-            returned += stack[depth] == top_row
         elif data - topics == 2 and read(words, second) == _ERROR and (level or not emitter):
             # A call's own last error is the nearest to the cause. One that has none gets that of its caller.
             for place in range(max(level - 1, 0), depth):
                 if place < level or not rows[stack[place]].error:
                     rows[stack[place]].error = span(second + 1, second + 3)
-    return count, events, returned
+    # Diagnostics have a budget, which a contract can use up. That must not cost the ledger its other calls.
+    for index in range(begun, len(own) if tx.successful else 0):
+        call, row = own[index], rows[count]
+        _begin(row, tx, call.contract, call.function, call.arguments)
+        row.op_index, row.invocation_index = call.op_index, count - op_first if call.op_index == op_index else 0
+        row.caller, row.depth, row.successful = 0, 0, 1
+        count += 1
+    return count, events
 
 
 @inlined
@@ -151,9 +156,9 @@ def _is_own(words: Words, row: Any, call: Any) -> bool:
 
 
 @inlined
-def _begin(words: Words, row: Any, tx: Any, callee: int, function: int, arguments: int) -> None:
+def _begin(row: Any, tx: Any, callee: int, function: int, arguments: int) -> None:
     set_transaction(row, tx)
-    row.contract_id, row.function, row.args_xdr = hash_at(callee + 2), opaque_at(words, function + 1), arguments
+    row.contract_id, row.function, row.args_xdr = callee, function, arguments
     row.result_xdr = row.error = row.successful = row.event_indexes = 0
 
 
