@@ -22,6 +22,14 @@ from tests.benchmarks.harness import (
 from tests.shared import EVENTS, LEDGERS, SHARED
 from tests.support import minio
 
+EVENTS_AND_STORAGE = "--datasets", "soroban,classic,fees,calls,storage"
+_ADDRESSES = {
+    "transactions": "source",
+    "classic_trades": "trader",
+    "contract_invocations": "contract_id",
+    "balance_changes": "holder",
+}
+
 
 def startup(bench):
     def median_seconds(*command):
@@ -41,13 +49,30 @@ def ingest(bench):
     lake = replayed_lake(count := bench.scaled(10_000))
     sample = ledger_files(lake)[:10]
     zstd, sdk = count / baseline("zstd_alone", lake).seconds, len(sample) / baseline("stellar_sdk", *sample).seconds
-    tenth = bench.ingest_afresh(lake, "--to", FIRST_LEDGER + count // 10 - 1)
-    run = bench.ingest_afresh(lake)
+    tenth = bench.ingest_afresh(lake, "--to", FIRST_LEDGER + count // 10 - 1, *EVENTS_AND_STORAGE)
+    run = bench.ingest_afresh(lake, *EVENTS_AND_STORAGE)
     require("count of ledgers", bench.count("ledgers"), count)
     others = f"zstd alone: {figure(zstd)}; stellar-sdk, on one core: {figure(sdk)}"
     yield Line(f"Ingest of {count:,} real ledgers", count / run.seconds, "ledgers/s", at_least=1300, baseline=others)
     yield memory(run, at_most=1500)
     yield from tenfold(tenth, run)
+    yield from _every_dataset(bench, lake, count, f"events, calls and storage alone: {figure(count / run.seconds)}")
+
+
+def _every_dataset(bench, lake, count, fewer):
+    run = bench.ingest_afresh(lake)
+    require("count of ledgers with transactions", bench.count("(SELECT DISTINCT ledger FROM transactions)"), count)
+    yield Line("… with all datasets", count / run.seconds, "ledgers/s", at_least=800, baseline=fewer)
+    yield memory(run, at_most=1500)
+    opening = bench.sidx("query", "SELECT 1").seconds
+    for table, column in _ADDRESSES.items():
+        # No index can skip anything for the busiest address.
+        [(address, rows)] = bench.rows(f"SELECT {column}, count() FROM {table} GROUP BY 1 ORDER BY 2 DESC LIMIT 1")
+        sql = f"SELECT * FROM {table} WHERE {column} = '{address}' ORDER BY ledger DESC LIMIT 100"
+        found = bench.sidx("query", sql, "--format", "jsonl")
+        require(f"count of rows in {table}", len(found.output.splitlines()), min(int(rows), 100))
+        job = f"… the busiest address's latest rows in {table}"
+        yield Line(job, found.seconds, "s", at_most=1, baseline=f"`sidx query 'SELECT 1'`: {figure(opening)} s")
 
 
 def s3(bench):
@@ -67,7 +92,7 @@ def _local_bucket(bench):
         bare = (
             f"bare boto3 reads: {figure(count / baseline('boto3_reads', bucket, variables=server.variables).seconds)}"
         )
-        run = bench.ingest_afresh(f"s3://{bucket}", variables=server.variables)
+        run = bench.ingest_afresh(f"s3://{bucket}", *EVENTS_AND_STORAGE, variables=server.variables)
     require("count of ledgers", bench.count("ledgers"), count)
     yield Line(f"Ingest of {count:,} real ledgers from MinIO", count / run.seconds, "ledgers/s", 300, baseline=bare)
     yield memory(run)
@@ -81,8 +106,9 @@ def _distant_bucket(bench):
         try:
             variables = minio.Minio(server.stdout.readline().strip()).variables
             bare = figure(count / baseline("boto3_reads", "lake", variables=variables).seconds)
-            tenth = bench.ingest_afresh("s3://lake", "--to", FIRST_LEDGER + count // 10 - 1, variables=variables)
-            run = bench.ingest_afresh("s3://lake", variables=variables)
+            source = "s3://lake", *EVENTS_AND_STORAGE
+            tenth = bench.ingest_afresh(*source, "--to", FIRST_LEDGER + count // 10 - 1, variables=variables)
+            run = bench.ingest_afresh(*source, variables=variables)
         finally:
             server.terminate()
             server.communicate()  # It prints its counts as it ends.

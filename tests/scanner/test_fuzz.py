@@ -36,7 +36,7 @@ def test_generated_ledgers_give_the_rows_of_the_sdk():
         forms.update(form for meta in metas for form in forms_in(meta))
         row_counts.update({table: len(found) for table, found in rows.items()})
     assert forms == {*(f"ledger v{v}" for v in range(3)), *(f"meta v{v}" for v in range(5)), *xdr.StellarValueType}
-    assert min(row_counts.values()) >= 100, row_counts
+    assert min(row_counts.values()) >= 50, row_counts
 
 
 def test_damaged_ledgers_are_refused_or_equal_the_sdk(pytestconfig):

@@ -6,30 +6,14 @@ import pyarrow as pa
 import pytest
 
 from sidx.testing import builders as b
-from sidx_decoders.stellar.ledger import DATASETS, Scanner
+from sidx_decoders.stellar.ledger import Scanner
+from tests.scanner.scanning import pick, scan, wire
 from tests.support.sdk_rows import expected_rows, taken_rows
 
 TOKEN, POOL, ALICE, BOB = b.contract("token"), b.contract("pool"), b.account("alice"), b.account("bob")
 OLD, NEW = b.wasm_hash("old"), b.wasm_hash("new")
 TRANSFER = b.event(TOKEN, "transfer", ALICE, BOB, data=5)
 POSITION = "tx_index", "op_index", "event_index"
-
-
-def scan(*parts, protocol=23, datasets=DATASETS):
-    ledger = b.Chain(protocol=protocol).add(*parts)
-    scanner = Scanner(b.PUBNET, datasets)
-    scanner.add(ledger.meta.to_xdr_bytes(), batch=False)
-    rows = taken_rows(scanner)
-    assert rows == expected_rows([ledger.meta], b.PUBNET, datasets)
-    return rows
-
-
-def pick(rows, *columns):
-    return [tuple(row[column] for column in columns) for row in rows]
-
-
-def wire(value):
-    return b.val(value).to_xdr_bytes()
 
 
 def wasm(wasm_hash):

@@ -2,9 +2,10 @@
 
 import os
 
-from stellar_sdk import xdr
+from stellar_sdk import scval, xdr
 
 from sidx_decoders.stellar.ledger import schema
+from tests.support.sdk_passes import Applied
 from tests.support.sdk_rows import body_of, envelopes_of, header_hash, transaction_hash
 
 FUZZ_SCALE = 20 if os.environ.get("SIDX_FUZZ") else 1
@@ -19,10 +20,18 @@ _FAVOURITES = {
     "txSUCCESS",
     "txFEE_BUMP_INNER_SUCCESS",
     "4",
+    "opINNER",
+    "MANAGE_SELL_OFFER",
+    "MANAGE_SELL_OFFER_SUCCESS",
+    "PATH_PAYMENT_STRICT_SEND",
+    "PATH_PAYMENT_STRICT_SEND_SUCCESS",
+    "INVOKE_HOST_FUNCTION_SUCCESS",
 }
 _CASES_BY_FIELD = {
     "key": ["SCV_LEDGER_KEY_CONTRACT_INSTANCE", "SCV_EXECUTABLE_TAG", "SCV_BOOL"],
     "val": ["SCV_CONTRACT_INSTANCE", "SCV_BYTES"],
+    "data": ["CONTRACT_DATA"] * 4 + ["ACCOUNT", "TRUSTLINE", "TTL", "CONTRACT_CODE"],
+    "body": ["INVOKE_HOST_FUNCTION"],
 }
 _DEEPEST = 24
 
@@ -45,17 +54,37 @@ class RandomXdr:
         """Random in every part, except for what ties a ledger together."""
         meta = self.make(xdr.LedgerCloseMeta)
         ledger = body_of(meta)
-        hashes = [transaction_hash(envelope, passphrase) for envelope in envelopes_of(ledger)]
-        self._rng.shuffle(hashes)
+        envelopes = envelopes_of(ledger)[:]
+        self._rng.shuffle(envelopes)
         result_class = xdr.TransactionResultMetaV1 if meta.v == 2 else xdr.TransactionResultMeta
-        ledger.tx_processing = [self.make(result_class) for _ in hashes]
-        for applied, tx_hash in zip(ledger.tx_processing, hashes, strict=True):
-            applied.result.transaction_hash = xdr.Hash(tx_hash)
+        ledger.tx_processing = [self.make(result_class) for _ in envelopes]
+        for applied, envelope in zip(ledger.tx_processing, envelopes, strict=True):
+            applied.result.transaction_hash = xdr.Hash(transaction_hash(envelope, passphrase))
+            self._add_calls(Applied(0, applied, envelope))
         header = ledger.ledger_header.header
         header.ledger_seq = xdr.Uint32(sequence)
         header.scp_value.close_time = xdr.TimePoint(xdr.Uint64(self._rng.getrandbits(32)))
         ledger.ledger_header.hash = xdr.Hash(header_hash(header))
         return meta
+
+    def _add_calls(self, tx):
+        """Diagnostics in the host's forms and in no sound order, among copies of the transaction's events."""
+        rng, holder = self._rng, tx.soroban or tx.meta
+        if not hasattr(holder, "diagnostic_events") or rng.random() < 0.3:
+            return
+        events = tx.soroban.events if tx.soroban else [event for each in tx.meta.operations for event in each.events]
+        functions = [each.invoke_contract.function_name for each in tx.functions.values() if each.invoke_contract]
+        for _ in range(rng.randrange(12)):
+            step = self.make(xdr.DiagnosticEvent)
+            function = xdr.SCVal(xdr.SCValType.SCV_SYMBOL, sym=rng.choice([*functions, xdr.SCSymbol(b"f")]))
+            call = [scval.to_symbol("fn_call"), scval.to_bytes(rng.choice(self._hashes)), function]
+            error = [scval.to_symbol("error"), xdr.SCVal(xdr.SCValType.SCV_ERROR, error=self.make(xdr.SCError))]
+            step.event.body.v0.topics = rng.choice([call, call, [scval.to_symbol("fn_return"), function], error])
+            if events and rng.random() < 0.3:
+                step.event = rng.choice(events)
+            elif rng.random() < 0.8:
+                step.event.type = xdr.ContractEventType.DIAGNOSTIC
+            holder.diagnostic_events.append(step)
 
     def _value(self, type_, depth, field=""):
         rng = self._rng
@@ -81,7 +110,7 @@ class RandomXdr:
     def _count(self, item, depth, field):
         if depth >= _DEEPEST or field == "txProcessing":
             return 0
-        if field in ("topics", "changes"):
+        if field in ("topics", "changes", "offers", "offersClaimed"):
             return self._rng.randrange(8)
         is_recursive = item.name in ("SCVal", "SCMapEntry", "SCPQuorumSet") or field in (
             "subInvocations",
@@ -92,7 +121,8 @@ class RandomXdr:
     def _arm(self, arms, depth, field):
         if depth >= _DEEPEST:
             return arms[0]
-        favoured = [arm for arm in arms if arm.case in _CASES_BY_FIELD.get(field, _FAVOURITES)]
+        cases = _CASES_BY_FIELD.get(field) or sorted(_FAVOURITES)
+        favoured = [arm for case in cases for arm in arms if arm.case == case]
         return self._rng.choice(favoured if favoured and self._rng.random() < 0.6 else arms)
 
 

@@ -1,7 +1,7 @@
 """The oracle's reading of transactions, invocations, trades, balances, code and lifetimes. See `sdk_rows`."""
 
 import hashlib
-from collections import Counter
+from collections import Counter, defaultdict
 
 from stellar_sdk import Network, StrKey, scval, xdr
 from stellar_sdk.sep.contract_spec import ContractSpec
@@ -34,8 +34,9 @@ class Applied:
 
     def changes(self):
         """Those of its operations, each with the operation's index."""
+        memory = {}
         for op_index, operation in enumerate(self.meta.operations if self.successful else ()):
-            for change, shown in _with_shown(operation.changes):
+            for change, shown in _with_shown(operation.changes, memory):
                 yield op_index, change, shown
 
 
@@ -74,9 +75,8 @@ def _data(change):
     return change.removed or _chosen(change).data
 
 
-def _with_shown(changes):
+def _with_shown(changes, shown):
     """Each change, with the data that the one before it showed of an entry of its kind."""
-    shown = {}
     for change in changes.ledger_entry_changes:
         kind = "balance" if _data(change).account or _data(change).trust_line else _data(change).type
         yield change, shown.pop(kind, None)
@@ -149,9 +149,9 @@ def _holding(data):
 
 
 def balance_changes(txs, passphrase):
-    count = 0
+    count, memory = 0, defaultdict(dict)
     for changes, tx, tx_index, op_index in _in_order(txs):
-        for change, shown in _with_shown(changes) if changes else ():
+        for change, shown in _with_shown(changes, memory[tx, tx_index]) if changes else ():
             (key, after), (shown_key, before) = _holding(_data(change)), _holding(shown)
             before = before if key == shown_key and not change.created else None
             if key and not (change.state or change.restored) and (before is None or before != after):

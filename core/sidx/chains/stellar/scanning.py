@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
     from sidx_decoders.stellar.ledger import Scanner
 
-FLUSH_BYTES = 64 << 20
-"""What one thread buffers. Its batch is stored before it reads on, so a slow database slows the reader."""
+FLUSH_BYTES = 48 << 20
+"""What one thread buffers of a table. That batch is stored before it reads on, so a slow database slows the reader."""
 
 _OF_HEADERS = ("ledger", "hash_bytes", "previous_hash_bytes", "invocation_count")
 _INVOCATIONS = frozenset({"invocations"})
@@ -40,7 +40,7 @@ class LedgerReader(Reader):
                 _scan(scanner, item, wanted)
                 origins |= dict.fromkeys(range(wanted.first, wanted.last + 1), item.name)
                 on_read(wanted.count)
-                if scanner.buffered_bytes >= FLUSH_BYTES:
+                if scanner.largest_bytes >= FLUSH_BYTES:
                     # The small tables wait for the end, since each insert costs the same few milliseconds and a part.
                     yield ArrowBatch(
                         [], _by_storage(scanner.take(lent=True, only=scanner.largest_table)), is_ahead=True

@@ -86,6 +86,11 @@ class Scanner:
         """The lake table, other than `ledgers`, that has the most bytes buffered."""
         return max(self._row_tables, key=lambda table: self._buffers[table].size)
 
+    @property
+    def largest_bytes(self) -> int:
+        """About the size of that table."""
+        return self._buffers[self.largest_table].size
+
     def add(self, data: bytes | memoryview, batch: bool, first: int = 0, last: int = LAST_LEDGER) -> range:
         """Scans a LedgerCloseMetaBatch, or one bare LedgerCloseMeta, and keeps the ledgers from `first` to `last`.
 

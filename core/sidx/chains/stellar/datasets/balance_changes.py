@@ -10,7 +10,7 @@ TABLE = LakeTable(
     columns=(
         *POSITION,
         Column("change_index", "UInt32", "The change's place in its ledger, from 0"),
-        Column("holder", "String", "A `G…` account"),
+        Column("holder", "LowCardinality(String)", "A `G…` account"),
         Column("asset", "LowCardinality(String)", "`native`, `CODE:ISSUER`, or for a pool's shares its `L…` address"),
         Column("token", "LowCardinality(String)", "The asset's contract, deployed or not, or that `L…` address"),
         Column("before", "Nullable(Int64)", "In units of 0.0000001. NULL if the account or trustline was created"),

@@ -3,7 +3,7 @@
 from sidx.chain import Column, Dataset, LakeTable, lookup_index
 from sidx.chains.stellar.datasets._columns import BY_TIME, TRANSACTION, by_transaction
 
-_INNER_HASH = "nullIf(lower(hex(inner_hash_bytes)), '')"
+_INNER_HASH = "if(empty(inner_hash_bytes), NULL, lower(hex(inner_hash_bytes)))"
 _MEMO = """multiIf(
     memo_type = 'none', NULL,
     memo_type = 'text', memo_bytes,
@@ -16,8 +16,14 @@ TABLE = LakeTable(
     "One row for each transaction, failed ones too.",
     columns=(
         *TRANSACTION,
-        Column("source", "String", "The `G…` account that sent it. For a fee bump, that of the inner transaction"),
-        Column("fee_payer", "String", "The account that paid. It differs from `source` only in a fee bump"),
+        Column(
+            "source",
+            "LowCardinality(String)",
+            "The `G…` account that sent it. For a fee bump, that of the inner transaction",
+        ),
+        Column(
+            "fee_payer", "LowCardinality(String)", "The account that paid. It differs from `source` only in a fee bump"
+        ),
         Column("fee", "Int64", "What its result says was charged, in stroops, after any refund"),
         Column("successful", "Bool", "Whether it succeeded"),
         Column(
