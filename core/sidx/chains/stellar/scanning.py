@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 FLUSH_BYTES = 48 << 20
 """What one thread buffers of a table. That batch is stored before it reads on, so a slow database slows the reader."""
 
+MOST_BYTES = 80 << 20
+"""The same, of all tables together."""
+
 _OF_HEADERS = ("ledger", "hash_bytes", "previous_hash_bytes", "invocation_count")
 _INVOCATIONS = frozenset({"invocations"})
 
@@ -40,7 +43,7 @@ class LedgerReader(Reader):
                 _scan(scanner, item, wanted)
                 origins |= dict.fromkeys(range(wanted.first, wanted.last + 1), item.name)
                 on_read(wanted.count)
-                if scanner.largest_bytes >= FLUSH_BYTES:
+                if scanner.largest_bytes >= FLUSH_BYTES or scanner.buffered_bytes >= MOST_BYTES:
                     # The small tables wait for the end, since each insert costs the same few milliseconds and a part.
                     yield ArrowBatch(
                         [], _by_storage(scanner.take(lent=True, only=scanner.largest_table)), is_ahead=True

@@ -5,7 +5,8 @@ from sidx.chains.stellar.datasets._columns import OPERATION, POSITION
 
 TABLE = LakeTable(
     "contract_code",
-    "One row for each WASM that an operation uploaded or restored. So a hash may have several.",
+    "One row for each WASM that an operation uploaded or restored. So a hash may have several. "
+    "It outlives `--keep`, and has the code of a snapshot too.",
     columns=(
         *POSITION,
         Column("wasm_hash", "String", "In lower-case hex"),
@@ -17,7 +18,7 @@ TABLE = LakeTable(
     # A row may be 128 KB, and a granule is read whole.
     granule_rows=16,
     count_column="code_count",
-    entries=Entries(("wasm_hash",)),
+    entries=Entries(("wasm_hash",), is_shown=True),
 )
 
 DATASETS = (Dataset("code", "Contracts' WASM, with its interface", (TABLE,)),)
