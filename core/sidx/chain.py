@@ -75,6 +75,8 @@ class Entries(NamedTuple):
     """A condition: the change leaves no entry."""
     is_folded: bool = True
     """False if only a snapshot fills its base, since `kept` has all that `--keep` drops."""
+    is_shown: bool = False
+    """Whether the table's view shows its base too. That suits entries that never change."""
     expiry: Expiry | None = None
     before: str = ""
     """The column with the value before a change, which the base leaves blank."""

@@ -29,6 +29,7 @@ CAUSES = {
     Kind.UNSEARCHED: "the lake lacks them, so contracts made in them are not watched. A repair from a node finds those",
     Kind.NOT_IN_SOURCE: "their meta has no classic or fee events. Repair from a lake exported with them (CAP-67)",
 }
+_NO_DIAGNOSTICS = "their meta has no diagnostics, and so no invocations. Repair from a lake exported with them"
 
 
 @dataclass(frozen=True)
@@ -72,9 +73,15 @@ class LakeCoverage:
 
     @property
     def lacking(self) -> dict[Kind, Spans]:
-        unsourced = self.owners.where(lambda commit: bool(not_in_source(commit))).spans & self.window
         gaps = {Kind.MISSING: self.missing, Kind.PARTIAL: self.partial, Kind.FAILED: self.failures.spans}
-        return gaps | {Kind.NOT_IN_SOURCE: unsourced}
+        return gaps | {Kind.NOT_IN_SOURCE: Spans.union(self.unsourced.values())}
+
+    @property
+    def unsourced(self) -> dict[str, Spans]:
+        """The ledgers whose source lacked a dataset, by the cause."""
+        calls = self.owners.where(lambda commit: "invocations" in not_in_source(commit))
+        events = self.owners.where(lambda commit: bool(not_in_source(commit) - {"invocations"}))
+        return {CAUSES[Kind.NOT_IN_SOURCE]: events.spans & self.window, _NO_DIAGNOSTICS: calls.spans & self.window}
 
     def gaps(self) -> list[Problem]:
         return [

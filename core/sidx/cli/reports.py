@@ -92,7 +92,9 @@ def _bar(done: Spans, partial: Spans, window: Span) -> str:
 
 
 def _notes(status: Status, unit: str) -> Iterator[str]:
-    yield from _ranges("lake", status.lake.lacking, unit)
+    yield from _ranges("lake", status.lake.lacking | {Kind.NOT_IN_SOURCE: Spans()}, unit)
+    unsourced = status.lake.unsourced.items()
+    yield from (f"lake: not in source: {ledger_ranges(spans, unit)}: {cause}" for cause, spans in unsourced if spans)
     yield from (f"lake: without {name}: {ledger_ranges(spans, unit)}" for name, spans in status.lake.without.items())
     for name, plugin in status.plugins.items():
         yield from _plugin_notes(name, plugin, unit)

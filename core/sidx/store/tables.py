@@ -1,6 +1,7 @@
 """The DDL of a lake table, from its declaration."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from sidx.chain import Column, LakeTable
 from sidx.database import quote
@@ -37,14 +38,19 @@ def lake_table_sql(table: LakeTable, engine_prefix: str) -> Iterator[str]:
     )
     if table.staging:
         yield render("ddl/staging.sql.j2", table=table, columns=table.stored_columns, engine_prefix=engine_prefix)
+    if table.entries and table.entries.is_shown:
+        yield base_sql(table, engine_prefix)
     yield f"CREATE VIEW IF NOT EXISTS {table.name} AS\n{view_select(table)}"
 
 
 def view_select(table: LakeTable) -> str:
     shown = [each.name if each.type else f"{each.alias} AS {each.name}" for each in table.columns if each.doc]
-    return render(
-        "ddl/owner_view.sql.j2", dataset=quote(table.line), name=table.storage, select=", ".join(shown), where=None
-    )
+    owned = partial(render, "ddl/owner_view.sql.j2", select=", ".join(shown), where=None)
+    rows = owned(dataset=quote(table.line), name=table.storage)
+    if not (table.entries and table.entries.is_shown):
+        return rows
+    base = owned(dataset=quote(f"base.{table.name}"), name=base_name(table.storage))
+    return f"SELECT * FROM ({rows}) UNION ALL SELECT * FROM ({base})"
 
 
 def kept_sql(table: LakeTable, engine_prefix: str) -> str:
