@@ -266,9 +266,9 @@ def _kind(top_bit: int, source_bit: int, tries: int, parts: list[bytes], *texts:
 class Attempt:
     """One id for as long as a job can keep it, with commits that grow. Callers on several threads hold a lock."""
 
-    def __init__(self, log: CommitLog) -> None:
+    def __init__(self, log: CommitLog, excerpt: bool = False) -> None:
         self._log = log
-        self.id = log.new_attempt()
+        self.id = log.new_attempt(excerpt)
         self._claimed: dict[str, Spans] = {}
         self._commits: list[Commit] = []
 

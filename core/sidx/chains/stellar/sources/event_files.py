@@ -9,7 +9,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import lru_cache
 from operator import attrgetter
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +18,7 @@ from more_itertools import constrained_batches
 
 from sidx.chains.stellar.networks import PUBNET, TESTNET
 from sidx.chains.stellar.sources.event_forms import EventForms
-from sidx.chains.stellar.sources.event_json import Block, read_blocks
+from sidx.chains.stellar.sources.event_json import Block, blocks_of, read_blocks
 from sidx.chains.stellar.sources.saved_files import BadLineError, as_text, open_saved, refuse_known_form, start_of
 from sidx.errors import SourceError
 from sidx.ranges.positions import LAST_OPERATION, LAST_TRANSACTION, split_toids
@@ -91,6 +91,17 @@ class EventFile(EventSource):
         indexes = [real_before[ledger, tx][index] if is_real else 0 for ledger, tx, index, is_real in events]
         place = rows.column_names.index("event_index")
         return rows.set_column(place, "event_index", pa.array(indexes, pa.uint32()))
+
+
+def rows_of_reply(node: str, events: list[dict[str, Any]]) -> pa.Table:
+    """The lake's rows for a page of getEvents, which is not empty."""
+    try:
+        rows = pa.concat_tables(map(_checked_rows, blocks_of(events)))
+    except BadLineError as error:
+        raise SourceError(f"{node}: a reply to getEvents is damaged: {error.args[1]}") from None
+    if pc.any(rows["is_rpc22"]).as_py():
+        raise SourceError(f"{node} numbers events as RPC 22 did. --only needs RPC 23 or later")
+    return _only_real(rows)
 
 
 def _one_ahead(blocks: Iterator[Block], parser: Executor) -> Iterator[Block]:

@@ -62,6 +62,11 @@ def read_blocks(file: TextIO, forms: EventForms) -> Iterator[Block]:
         yield from _in_blocks(_as_rpc_events(found, forms)) if kind is _Event else found  # noqa: B031 (one arm runs)
 
 
+def blocks_of(events: list[dict[str, Any]]) -> Iterator[Block]:
+    """The items of a getEvents reply, each as if on a line of its own."""
+    return _in_blocks(_Event(*numbered) for numbered in enumerate(events, 1))
+
+
 class _Finder:
     def __init__(self, text: JsonText) -> None:
         self._text = text

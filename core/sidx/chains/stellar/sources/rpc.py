@@ -51,8 +51,8 @@ class _NotInLakeError(SourceError):
 class RpcSource(PolledSource):
     def __init__(self, url: str, passphrase: str, options: SourceOptions) -> None:
         super().__init__()
-        self._client = RpcClient(url, "a Stellar RPC", options)
-        self.name = self._client.name
+        self.client = RpcClient(url, "a Stellar RPC", options)
+        self.name = self.client.name
         self._passphrase, self._is_proven = passphrase, False
         self._page_size = options.rpc_page_size
         self._reserved: dict[int, _Ledger] = {}
@@ -109,6 +109,11 @@ class RpcSource(PolledSource):
         window = self._window()
         return self._outside(span.first, self._oldest_served(span.first, window.oldest), window.latest)
 
+    def retained(self) -> Span:
+        """The ledgers of which the node has events. A lake behind it adds none."""
+        window = self._window()
+        return Span(window.oldest, window.latest)
+
     def _outside(self, ledger: int, oldest: int, latest: int) -> str:
         cause = "is outside the RPC's retention window" if ledger < oldest else "has not reached the RPC yet"
         return f"{self.name}: ledger {ledger} {cause}; it holds {oldest}-{latest}"
@@ -117,10 +122,10 @@ class RpcSource(PolledSource):
         if self._is_proven:
             return
         try:
-            require_network(self.name, self._client.call("getNetwork", _Network).passphrase, self._passphrase)
+            require_network(self.name, self.client.call("getNetwork", _Network).passphrase, self._passphrase)
         except NoMethodError:
-            if self._client.has("eth_chainId"):
-                chain_id = self._client.call("eth_chainId", ChainId, [])
+            if self.client.has("eth_chainId"):
+                chain_id = self.client.call("eth_chainId", ChainId, [])
                 raise SourceError(
                     f"{self.name} is an EVM node, and {self._passphrase!r} is taken for a Stellar network. "
                     f"Give --network {chain_id.network}, with the node's own chain ID, and a database of its own",
@@ -131,19 +136,19 @@ class RpcSource(PolledSource):
 
     def _health(self) -> _Window:
         """getLatestLedger would send the whole ledger each time."""
-        return self._client.call("getHealth", _Window, is_answer=_BEHIND.search)
+        return self.client.call("getHealth", _Window, is_answer=_BEHIND.search)
 
     def _window(self) -> _Window:
         self._prove_network()
         try:
             return self._health()
         except RefusedError as refusal:
-            return self._client.call("getLedgers", _Window, _page_request(self._latest_despite(refusal), 1))
+            return self.client.call("getLedgers", _Window, _page_request(self._latest_despite(refusal), 1))
 
     def _latest_despite(self, refusal: RefusedError) -> int:
         """Without getHealth, the newest ledger is read from the refusal of one that is far ahead."""
         try:
-            self._client.call("getLedgers", _Window, _page_request(ALL_LEDGERS.last, 1))
+            self.client.call("getLedgers", _Window, _page_request(ALL_LEDGERS.last, 1))
         except RefusedError as error:
             if bounds := _BOUNDS.search(str(error)):
                 return int(bounds[2])
@@ -209,7 +214,7 @@ class RpcSource(PolledSource):
             return bool(_NOT_IN_LAKE.search(message)) or (_TOO_SLOW in message and limit > 1)
 
         try:
-            return self._client.call("getLedgers", _Page, _page_request(start, limit), is_answer).ledgers
+            return self.client.call("getLedgers", _Page, _page_request(start, limit), is_answer).ledgers
         except RefusedError as refusal:
             if _TOO_SLOW in str(refusal) and limit > 1:
                 return self._page(start, limit // 2)
