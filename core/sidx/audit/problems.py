@@ -14,6 +14,7 @@ class Kind(StrEnum):
     STALE = "stale"
     UNREAD = "unread"
     UNSEARCHED = "unsearched"
+    INCOMPLETE = "incomplete"
     NOT_IN_SOURCE = "not_in_source"
     BROKEN_CHAIN = "broken_chain"
     DUPLICATES = "duplicates"

@@ -74,6 +74,10 @@ ConfigOption = Annotated[Path | None, _shared("--config", "FILE", "The settings 
 LogFormatOption = Annotated[LogFormat | None, _shared("--log-format", "text|json", "How logs and errors are written.")]
 FromOption = Annotated[str | None, _bound("--from", "The first ledger or block, UTC date or time, or age: 7d, 12h.")]
 ToOption = Annotated[str | None, _bound("--to", "The last ledger or block, date, time or age. It is included.")]
+OnlyOption = Annotated[
+    str | None,
+    typer.Option(metavar="NAME|CONTRACT,...", help="Load just these plugins' and contracts' events, from an RPC."),
+]
 ConfirmationsOption = Annotated[
     int | None, typer.Option(metavar="N", min=0, help="Stay N blocks behind an EVM node's head. Default: 0.")
 ]

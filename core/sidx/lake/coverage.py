@@ -17,6 +17,9 @@ from sidx.store import Store
 ONLY = "only"
 """Among the `parts` of a selection's header, and of a decoded commit that has all its plugin's members there."""
 
+SOME = "some:"
+"""Before a dataset's name, among those `parts`: its rows are there for the operations that have events."""
+
 _SILENT = "silent."
 _LISTS: dict[str, frozenset[str]] = {}
 """By digest, which is the same in any database."""
@@ -24,6 +27,10 @@ _LISTS: dict[str, frozenset[str]] = {}
 
 def is_selection(commit: Commit) -> bool:
     return ONLY in commit.parts
+
+
+def silences(lake: Lake) -> dict[str, Ownership]:
+    return lake.lines_under(_SILENT)
 
 
 class Coverage:
@@ -48,6 +55,12 @@ class Coverage:
         """The selections that are complete for every one of the contracts."""
         return self.selections.spans - Spans.union(~spans for spans in self.by_spans(contracts))
 
+    @property
+    def run_starts(self) -> list[int]:
+        """0, and each ledger at which some contract's unbroken ledgers may begin."""
+        runs = [self._lake.readable.complete, *(spans for _, spans in self._claims)]
+        return sorted({0, *(run.first for spans in runs for run in spans)})
+
     def listed(self, spans: Spans) -> dict[frozenset[str], Spans]:
         """What the selections within the spans name, and where."""
         digests = self.selections.within(spans).by_context()
@@ -58,7 +71,7 @@ class Coverage:
     def _claims(self) -> list[tuple[frozenset[str], Spans]]:
         if not (held := self.selections.spans):
             return []
-        silent = {digest: owners.spans & held for digest, owners in self._lake.lines_under(_SILENT).items()}
+        silent = {digest: owners.spans & held for digest, owners in silences(self._lake).items()}
         lists = read_lists(self._db, silent)
         return [*self.listed(held).items(), *((lists[digest], spans) for digest, spans in silent.items() if spans)]
 

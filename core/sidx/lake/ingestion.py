@@ -1,7 +1,7 @@
 """`ingest`: loads what the sources hold and the lake does not."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from more_itertools import constrained_batches
@@ -39,7 +39,7 @@ class ExcerptReport:
 @dataclass(frozen=True)
 class IngestReport:
     loaded: Spans = field(default_factory=Spans)
-    """The complete ledgers that this run wrote."""
+    """The complete ledgers that this run wrote, or with `only` those that it completed for some contracts."""
     skipped: Spans = field(default_factory=Spans)
     """Those on offer that were there already, or that another worker loaded."""
     unavailable: Spans = field(default_factory=Spans)
@@ -51,6 +51,10 @@ class IngestReport:
     """What the sources have to say about the unavailable ledgers."""
     layers: tuple[str, ...] = ()
     """What an export brought beside whole ledgers, in words."""
+    contracts: int | None = None
+    """With `only`, how many contracts the ledgers were loaded for."""
+    incomplete: Mapping[str, tuple[Spans, str]] = field(default_factory=dict)
+    """With `only`, the plugins that lack something which cannot be had: where, and what."""
 
 
 @dataclass(frozen=True)

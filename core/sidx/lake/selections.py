@@ -10,16 +10,14 @@ from sidx.chain import LAKE, LEDGERS, LakeTable
 from sidx.database import quote, quote_all
 from sidx.errors import DatabaseUnavailableError, SourceError
 from sidx.lake.batches import insert_stamped
-from sidx.lake.coverage import ONLY, Coverage, Lists, is_selection, read_lists
+from sidx.lake.coverage import ONLY, SOME, Coverage, Lists, is_selection, read_lists
 from sidx.lake.state import Lake
 from sidx.ranges import Attempt, Commit, CommitLog, Span, Spans, Status, discard
+from sidx.sources.base import LedgerSource
 from sidx.store import Store
 
 if TYPE_CHECKING:
     import pyarrow
-
-SOME = "some:"
-"""Before a dataset's name, among a selection's `parts`: its rows are there for the operations that have events."""
 
 
 class Selector(ABC):
@@ -27,6 +25,7 @@ class Selector(ABC):
 
     scan_ledgers: int
     """How many ledgers one request can look through."""
+    source: LedgerSource
     writer: "SelectionWriter"
 
     @abstractmethod
@@ -120,7 +119,10 @@ class SelectionWriter:
             # Nothing may ever outrank these rows, so clean-up would not find them.
             discard(self._db, [table.storage for table in draft.rows], attempt.id, draft.spans)
             raise
-        events, untouched = draft.rows[self._events], Spans() if force or parts else self._untouched(old, draft, contracts)
+        events, untouched = (
+            draft.rows[self._events],
+            Spans() if force or parts else self._untouched(old, draft, contracts),
+        )
         old = old.within(written := draft.spans - untouched)
         labels = self._labels(old, draft, written, _Label(contracts, parts))
         self._carry(old, draft, contracts)
@@ -171,7 +173,9 @@ class SelectionWriter:
     def _miscounted(self, old: Lake) -> Spans:
         claimed = old.select(LEDGERS, f"ledger, toInt64({self._events.count_column}) AS rows")
         signed = f"{claimed} UNION ALL {old.select(self._events.storage, 'ledger, -1')}"
-        return Spans.of(row[0] for row in self._db.rows(f"SELECT ledger FROM ({signed}) GROUP BY 1 HAVING sum(rows) != 0"))
+        return Spans.of(
+            row[0] for row in self._db.rows(f"SELECT ledger FROM ({signed}) GROUP BY 1 HAVING sum(rows) != 0")
+        )
 
     def _with_events(self, draft: Draft, spans: Spans) -> Spans:
         query = f"SELECT DISTINCT ledger FROM {self._events.storage} WHERE {draft.own} AND {spans.sql_filter()}"
@@ -188,7 +192,9 @@ class SelectionWriter:
     def _write_headers(self, old: Lake, draft: Draft, written: Spans) -> None:
         """A ledger has one if it has a row, or if its close time is known anyway."""
         both = "ledger, ledger_close_time"
-        sources = [f"SELECT {both}, {quote(each.name)} AS _of FROM {each.storage} WHERE {draft.own}" for each in draft.rows]
+        sources = [
+            f"SELECT {both}, {quote(each.name)} AS _of FROM {each.storage} WHERE {draft.own}" for each in draft.rows
+        ]
         sources += [old.select(LEDGERS, f"{both}, '' AS _of")] if old.headers else []
         sources += [
             f"SELECT toUInt32({ledger}) AS ledger, toDateTime({moment}, 'UTC') AS ledger_close_time, '' AS _of"

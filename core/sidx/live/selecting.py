@@ -6,6 +6,7 @@ from functools import partial
 
 from sidx.errors import BoundsError, SourceError
 from sidx.lake import tidy
+from sidx.lake.coverage import is_selection
 from sidx.lake.state import Lake
 from sidx.live.outages import retry_outages
 from sidx.live.retention import Retention, require_consent
@@ -25,8 +26,8 @@ log = logging.getLogger(__name__)
 
 
 class SelectiveFollower:
-    def __init__(self, run: Run, choice: Choice, rate_limit: float) -> None:
-        self._run, self._worker, self._rate = run, Worker(run), rate_limit * SHARE_OF_RATE_LIMIT
+    def __init__(self, run: Run, choice: Choice) -> None:
+        self._run, self._worker, self._rate = run, Worker(run), run.rate_limit * SHARE_OF_RATE_LIMIT
         projectors = [self._worker.projectors[protocol.name] for protocol in choice.protocols]
         self._selecting = Selecting(run.db, run.source, choice, projectors)
         self._retention = Retention(run, run.keep) if run.keep else None
@@ -46,7 +47,7 @@ class SelectiveFollower:
             latest = retry(run.source.latest, tries=TRIES) or 0
             run.monitor.source_ledger.set(latest)
             if has_moved := (tip := min(latest, run.last or LAST_LEDGER)) > self._reached:
-                with run.monitor.round_seconds.time():
+                with run.monitor.round():
                     retry(partial(self._round, tip), tries=TRIES)
             run.monitor.round_ended()
             if not has_moved:
@@ -58,19 +59,19 @@ class SelectiveFollower:
             for error in run.faults.values():
                 raise error
             if self._gaps:
-                raise SourceError(self._absence(self._gaps))
+                raise SourceError(self._selecting.absence(self._gaps))
 
     def _start(self) -> None:
-        """Where these contracts' ledgers begin in the lake, or else at the tip."""
-        run, offered = self._run, self._selecting.offered()
-        held = self._selecting.held()
-        first = run.first if run.first is not None else held.first if held else offered.last
+        """Where the lake does, or else at the tip."""
+        run, offered, lake = self._run, self._selecting.offered(), Lake.read(self._run.db).headers
+        stored = lake.complete | lake.where(is_selection).spans
+        first = run.first if run.first is not None else stored.first if stored else offered.last
         first = max(first, offered.first if isinstance(first, Oldest) else run.db.chain.first_ledger)
         if run.last is not None and run.last < first:
             raise BoundsError(f"following would start at ledger {first}, after {run.last}. Give --from")
         if run.keep:
             require_consent(run, run.keep, first, min(offered.last, run.last or LAST_LEDGER))
-        elif not held & Spans.between(first, run.last):
+        elif not stored & Spans.between(first, run.last):
             self._selecting.require_reach(Spans.between(first, run.last))
         self._first, self._reached = first, first - 1
         log.info("following some contracts of %s from ledger %d", run.source.name, first)
@@ -79,11 +80,13 @@ class SelectiveFollower:
         run, selecting = self._run, self._selecting
         window = Spans.between(self._first, tip) - self._spared(tip)
         try:
-            selecting.load(window)
+            selecting.load(window, may_slip=self._reached < self._first and isinstance(run.first, Oldest))
         finally:
             loaded, selecting.loaded = selecting.loaded, Spans()
             run.monitor.ingested_ledgers.inc(loaded.count)
             run.announce(None, loaded)
+        if self._reached < self._first and isinstance(run.first, Oldest) and (held := selecting.held() & window):
+            self._first, window = held.first, window & Spans.between(held.first)
         run.monitor.lake_ledger.set(tip)
         self._decode(tip)
         self._reached = tip
@@ -116,16 +119,13 @@ class SelectiveFollower:
         gaps = window - self._selecting.held()
         gaps &= Spans.between(self._retention.oldest(self._reached) if self._retention else None)
         if gaps - self._gaps and self._reached != self._run.last:
-            log.warning("%s", self._absence(gaps))
+            log.warning("%s", self._selecting.absence(gaps))
         self._gaps = gaps
         self._run.monitor.missing_ledgers.set(gaps.count)
         if self._known != self._selecting.contracts:
             self._known = self._selecting.contracts
             for plugin, (spans, cause) in self._selecting.incomplete(window).items():
                 log.warning("%s is incomplete in ledgers %s: %s", plugin, spans, cause)
-
-    def _absence(self, gaps: Spans) -> str:
-        return f"--only cannot load ledgers {gaps}: {self._selecting.why_missing(gaps)}"
 
     def _clean_up(self, is_final: bool = False) -> None:
         if self._retention:

@@ -6,8 +6,7 @@ from typing import NamedTuple
 from sidx.compiler.inputs import has_head
 from sidx.compiler.plan import Plan
 from sidx.database import quote_all
-from sidx.lake.coverage import Coverage
-from sidx.lake.selections import SOME
+from sidx.lake.coverage import SOME, Coverage
 from sidx.language.rows import table_of
 from sidx.language.steps import Input, Parser
 from sidx.projector.absence import wholly_left_out
@@ -92,7 +91,9 @@ def _work_out(state: State, coverage: Coverage) -> Completeness:
     uninformed = Spans.union({spans for contract, spans in lacking.items() if members[contract].role in informants})
     held = sorted(contract for contract, spans in lacking.items() if spans & state.lake.headers.spans)
     cause = f"--only has not loaded the events of {_some_of(held)}" if held else "--only has loaded no calls or storage"
-    return Completeness(selected, selected - unread - Spans.union(set(lacking.values())), selected - unread - uninformed, cause)
+    return Completeness(
+        selected, selected - unread - Spans.union(set(lacking.values())), selected - unread - uninformed, cause
+    )
 
 
 def _lacking(state: State, coverage: Coverage) -> dict[str, Spans]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sidx.compiler.context import Context
 from sidx.compiler.plan import Plan
 from sidx.database import quote_all
-from sidx.errors import PluginError, SettingsError, SourceError
+from sidx.errors import PluginError, SourceError
 from sidx.lake import IngestReport, tidy
 from sidx.lake.bounds import window
 from sidx.lake.coverage import Coverage
@@ -46,6 +46,11 @@ class Choice(NamedTuple):
         """The contracts that are known without any ledger."""
         return self.contracts.union(*(Context.declared(each, passphrase).members for each in self.protocols))
 
+    def served(self, protocols: Iterable[Protocol], passphrase: str) -> list[str]:
+        """The names of those whose listed contracts are all among these."""
+        members = {each.name: Context.declared(each, passphrase).members.keys() for each in protocols}
+        return [name for name, listed in members.items() if listed and listed <= self.listed(passphrase)]
+
 
 def require_selectable(protocol: Protocol, passphrase: str, datasets: frozenset[str]) -> None:
     """`datasets` are those that a node can pick by contract."""
@@ -72,12 +77,14 @@ class Selecting:
         projectors: Iterable[Projector] | None = None,
         progress: Progress | None = None,
     ) -> None:
-        if not db.chain.selector:
-            raise SettingsError(f"--only is for Stellar networks. Leave it out to load whole {db.chain.unit}s")
-        self._db, self._source, self._choice, self._progress = db, source, choice, progress
+        assert db.chain.selector
+        self._db, self._choice, self._progress = db, choice, progress
         self._selector: Selector = db.chain.selector(db, source)
+        self.source = self._selector.source
         self._projectors = list(projectors or (Projector(db, protocol) for protocol in choice.protocols))
         self._states: list[State] = []
+        self._lake = Lake.read(db).with_kept()
+        """As it was at the start of this turn."""
         self._unsettled = Spans.between()
         """The ledgers whose events have not been looked through for members and upgrades."""
         self._examined: set[str] = set()
@@ -96,18 +103,14 @@ class Selecting:
 
     def ingest(self, first: int | None = None, last: int | None = None, force: bool = False) -> IngestReport:
         """Refuses bounds that the node no longer reaches back to, before it loads anything."""
-        offered = self.offered() & Spans.between(first, last)
+        offered = (retained := self.offered()) & Spans.between(first, last)
         named = None if isinstance(first, Oldest) else first
         start = named if named is not None or not offered else offered.first
         asked = window(first if start is None else start, last, offered, self._db.chain.first_ledger)
         self.require_reach(asked)
-        forced = offered if force else Spans()
-        if named is None and offered.count > 2 * SLIPPING_LEDGERS:
-            # The oldest go last. A member that is discovered later would find them gone, and be incomplete there.
-            early = Spans.between(last=offered.first + SLIPPING_LEDGERS - 1)
-            self.load(offered - early, forced - early)
-            forced &= early
-        self.load(asked & Spans.between(last=offered.last) if offered else Spans(), forced)
+        self._read_members()
+        self._fetch([(self.contracts, offered - Lake.read(self._db).headers.complete)] * force, force=True)
+        self.load(asked - Spans.between(retained.last + 1), may_slip=named is None)
         held = self.held()
         if named is None and (expired := (asked - held) & Spans.between(last=self.oldest - 1)):
             log.warning("ledgers %s left their source before they could be read", expired)
@@ -138,10 +141,13 @@ class Selecting:
     def require_reach(self, asked: Spans) -> None:
         dropped = Lake.read(self._db).headers.dropped
         if gone := (asked & Spans.between(last=self.oldest - 1)) - self.held() - dropped:
-            raise SourceError(f"--only cannot load ledgers {gone}: {self.why_missing(gone)}")
+            raise SourceError(self.absence(gone))
+
+    def absence(self, spans: Spans) -> str:
+        return f"--only cannot load ledgers {spans}: {self.why_missing(spans)}"
 
     def why_missing(self, spans: Spans) -> str:
-        retained, name = self._selector.window(), self._source.name
+        retained, name = self._selector.window(), self.source.name
         if spans.first in Lake.read(self._db).headers.dropped:
             return "--keep has dropped them, and only whole ledgers can take their place"
         if spans.first > retained.last:
@@ -168,12 +174,24 @@ class Selecting:
         self._unsettled |= damaged
         self._selector.load_code(damaged, frozenset().union(*listed))
 
-    def load(self, window: Spans, forced: Spans | None = None) -> None:
-        """Load what is missing in the window, and new members' events back to the start, as far as the node has them."""
+    def load(self, window: Spans, may_slip: bool = False) -> None:
+        """Load what is missing in the window, and new members' events back to the start, as far as the node has them.
+
+        With `may_slip`, the node's oldest ledgers go last, when the members are known. Some may be gone by then, but
+        none is left without the events of a member that was discovered too late.
+        """
+        self._read_members()
+        early = Spans.between(last=self.oldest + SLIPPING_LEDGERS - 1)
+        if may_slip and self._projectors and window & early and (window - early).count > SLIPPING_LEDGERS:
+            self._load(window - early)
+        self._load(window)
+
+    def _read_members(self) -> None:
         self._states = self._states or [projector.tracker.read() for projector in self._projectors]
-        if forced:
-            self._fetch([(self.contracts, forced - Lake.read(self._db).headers.complete)], force=True)
+
+    def _load(self, window: Spans) -> None:
         for _ in range(MAX_GENERATIONS):
+            self._lake = Lake.read(self._db).with_kept()
             needs, before = self._needs(window), self.contracts
             has_fetched = self._fetch(needs)
             self._excuse(needs)
@@ -181,11 +199,11 @@ class Selecting:
                 has_fetched |= self._fetch([self._selector.writer.displaced.pop()])
             if self._unsettled:
                 self._settle()
-            # On a server, another writer may have hidden what was just committed.
-            if self.contracts <= before and not (has_fetched and self._db.engine.is_shared):
+            if self.contracts <= before:
                 self._unsettled = Spans()
-                return
-            self._unsettled |= window if self.contracts - before else Spans()
+                # On a server, another writer may have hidden what was just committed.
+                if not (has_fetched and self._db.engine.is_shared):
+                    return
         raise PluginError(f"discovery has not settled after {MAX_GENERATIONS} turns")
 
     def _reach(self, state: State, coverage: Coverage) -> Spans:
@@ -193,7 +211,7 @@ class Selecting:
         return coverage.of_all(Context.declared(state.plan.protocol, self._db.passphrase).members)
 
     def _needs(self, window: Spans) -> Needs:
-        coverage = Coverage(self._db, Lake.read(self._db).with_kept())
+        coverage = Coverage(self._db, self._lake)
         wanted: list[tuple[Iterable[str], Spans]] = [(self._choice.contracts, window)]
         wanted += [(state.context.members, window | self._reach(state, coverage)) for state in self._states]
         return [
@@ -205,10 +223,10 @@ class Selecting:
 
     def _open(self) -> Spans:
         """The ledgers that the node may still have, and that the lake would take."""
-        return Spans.between(self.oldest) - Lake.read(self._db).headers.dropped
+        return Spans.between(self.oldest) - self._lake.headers.dropped
 
     def _fetch(self, needs: Needs, force: bool = False) -> bool:
-        """The oldest first, since those are the first that the node drops. Tells whether there was anything to fetch."""
+        """The oldest first, since the node drops those first. Tells whether there was anything to fetch."""
         is_open, selector = self._open(), self._selector
         pieces = _scans([(contracts, spans & is_open) for contracts, spans in needs], selector.scan_ledgers)
         total, lead = self._done + sum(spans.count for _, spans in pieces), 0
@@ -242,16 +260,15 @@ class Selecting:
     def _read(self, ledgers: Spans, datasets: frozenset[str], contracts: frozenset[str]) -> None:
         while ledgers := ledgers & self._open():
             try:
-                return self._selector.load_operations(ledgers, datasets, contracts)
+                self._selector.load_operations(ledgers, datasets, contracts)
             except LedgerGoneError as gone:
                 self.oldest = gone.oldest
+            else:
+                break
 
     def _excuse(self, needs: Needs) -> None:
         """A member is complete in ledgers that can no longer be had if it was made later, or never."""
-        if not any(contracts - self._examined for contracts, _ in needs):
-            return
-        is_open, lake = self._open(), Lake.read(self._db).with_kept()
-        selected = Coverage(self._db, lake).selections.spans
+        is_open, selected = self._open(), Coverage(self._db, self._lake).selections.spans
         lost = [(contracts, spans) for contracts, missing in needs if (spans := (missing - is_open) & selected)]
         doubted = frozenset().union(*(contracts for contracts, _ in lost)) - self._examined
         if not (doubted := doubted - self._choice.listed(self._db.passphrase)):

@@ -6,9 +6,13 @@ from typing import NamedTuple
 
 from sidx.chain import LAKE, LEDGERS, line_of
 from sidx.chains.stellar.datasets.events import TABLE
+from sidx.database import quote_all
 from sidx.errors import DatabaseError, SourceError
 from sidx.lake import ExcerptReport
 from sidx.lake.batches import insert_stamped
+from sidx.lake.coverage import Coverage, is_selection
+from sidx.lake.selections import SelectionWriter
+from sidx.lake.state import Lake
 from sidx.ranges import Commit, CommitLog, Span, Spans, Status, owners_among, require_rows
 from sidx.ranges.positions import event_id
 from sidx.sources.base import EventSource
@@ -55,6 +59,7 @@ class _Import:
         self._names: dict[int, str] = {}
         self._earlier: set[int] = set()
         self._carried: list[int] = []
+        self._selected = Spans()
         self.rows: dict[int, int] = {}
         """Of each file that was read to its end."""
 
@@ -73,15 +78,35 @@ class _Import:
         [(first, last)] = self._db.rows(f"SELECT min(ledger), max(ledger) FROM {self._staged(Spans.between())}")
         owners = owners_among(self._log.entries([LAKE], Span(first, last)))
         open_ = (Spans.between(first, last) & self._bounds) - owners.complete - owners.dropped
+        self._selected = owners.where(is_selection).spans
+        joining, open_ = open_ & self._selected, open_ - self._selected
         self._carry(open_)
         news = [found for found in map(self._compare, self._windows(open_)) if found.events]
+        joined = self._join_selections(joining) if joining else 0
         if news:
             open_ &= Spans.between(news[0].first, news[-1].last)
             self._write(open_)
             # Another import may have committed meanwhile, and one of the two would hide the other's events.
             while self._carry(open_):
                 self._write(open_)
-        return sum(found.events for found in news)
+        return joined + sum(found.events for found in news)
+
+    def _join_selections(self, spans: Spans) -> int:
+        """Ledgers of `--only` take the events of the contracts that they are not complete for."""
+        for window in self._windows(spans):
+            self._compare(window)
+        lake, writer = Lake.read(self._db).within(spans), SelectionWriter(self._db)
+        emitters = [
+            contract for (contract,) in self._db.rows(f"SELECT DISTINCT contract_id FROM {self._staged(spans)}")
+        ]
+        is_open = [
+            f"contract_id IN {quote_all(sorted(group))} AND NOT {covered.sql_filter()}"
+            for covered, group in Coverage(self._db, lake).by_spans(emitters).items()
+        ]
+        is_new = f"({' OR '.join(is_open) or '0'}) AND ({_ID}) NOT IN ({lake.select(EVENTS, _ID)})"
+        with writer.writing(spans) as draft:
+            draft.copy(TABLE, f"{self._staged(draft.spans)} AND {is_new} LIMIT 1 BY {_ID}")
+        return writer.events
 
     def discard(self) -> None:
         # What cannot be dropped now expires by itself.
@@ -145,8 +170,9 @@ class _Import:
         for window in self._windows(spans):
             self._write_window(window, attempt)
         self._log.record(
-            Commit(line_of(table), attempt, Span(spans.first, spans.last), rows=rows)
-            for table, rows in self._count_written(spans, attempt).items()
+            Commit(line_of(table), attempt, span, rows=rows)
+            for span in Spans.between(spans.first, spans.last) - self._selected
+            for table, rows in self._count_written(spans & Spans([span]), attempt).items()
         )
 
     def _write_window(self, window: Spans, attempt: int) -> None:

@@ -18,8 +18,8 @@ from sidx.chains.stellar.sources.rpc import RpcSource
 from sidx.chains.stellar.sources.rpc_contracts import CONTRACTS_PER_REQUEST, SCAN_LEDGERS, Entry, NodeContracts
 from sidx.database import quote_all
 from sidx.errors import SourceError
-from sidx.lake.coverage import Coverage
-from sidx.lake.selections import SOME, SelectionWriter, Selector
+from sidx.lake.coverage import SOME, Coverage
+from sidx.lake.selections import SelectionWriter, Selector
 from sidx.lake.state import Lake
 from sidx.ranges import Span, Spans
 from sidx.ranges.positions import LAST_TRANSACTION, TOID, toid_of
@@ -71,6 +71,7 @@ def load_contract(db: Store, source: Source, contract: str) -> LoadedContract:
 
 class RpcSelector(Selector):
     scan_ledgers = SCAN_LEDGERS
+    source: RpcSource
 
     def __init__(self, db: Store, source: Source) -> None:
         if not isinstance(source, RpcSource):
@@ -78,7 +79,7 @@ class RpcSelector(Selector):
                 f"{source.name} is no RPC, and only an RPC can pick out some contracts. "
                 "Give the http(s):// URL of one, or load this source whole, without --only"
             )
-        self._db, self._source, self._node = db, source, NodeContracts(source.client)
+        self._db, self.source, self._node = db, source, NodeContracts(source.client)
         self.writer = SelectionWriter(db)
         self._emitters: set[str] = set()
         self._settled: dict[tuple[str, int], bool] = {}
@@ -86,7 +87,7 @@ class RpcSelector(Selector):
         self._wasms: dict[str, bytes | None] = {}
 
     def window(self) -> Span:
-        return self._source.retained()
+        return self.source.retained()
 
     def requests_per_scan(self, contracts: int) -> int:
         return -(-contracts // CONTRACTS_PER_REQUEST)
@@ -108,7 +109,7 @@ class RpcSelector(Selector):
         tables = [table for table in self._db.chain.tables_of(datasets)[1:] if table is not events.TABLE]
         operations = [row[0] for row in self._db.rows(self._lake(ledgers).select(_EVENTS, f"DISTINCT {_TOID}"))]
         with self.writer.writing(ledgers, parts=frozenset(SOME + name for name in datasets)) as draft:
-            for batch in LedgerReader(self._db, datasets).read(self._source, draft.spans, lambda _: None):
+            for batch in LedgerReader(self._db, datasets).read(self.source, draft.spans, lambda _: None):
                 for table in tables:
                     if rows := batch.tables.get(table.storage):
                         position = (rows[name].to_numpy().astype(np.uint64) for name in ("ledger", *OPERATION))
@@ -195,7 +196,7 @@ class RpcSelector(Selector):
         return ran
 
     def _explain_upgrades(self, spans: Spans, contracts: frozenset[str]) -> None:
-        """Fetch both codes. Only an operation's top-level call tells which of them gave its events after the upgrade."""
+        """Fetch both codes. Only an operation's top-level call tells which gave its events after the upgrade."""
         lake, chosen = self._lake(spans), _is_among(contracts)
         upgrades = lake.select(_EVENTS, "ledger, topic_1_xdr, topic_2_xdr", f"{chosen} AND {events.IS_UPGRADE}")
         self._emitters.clear()
@@ -215,7 +216,9 @@ class RpcSelector(Selector):
 
     def _new_code(self, digests: set[str]) -> list[dict[str, Any]]:
         if digests := digests - self._wasms.keys():
-            stored = self._lake(Spans.between()).select(_CODE, "wasm_hash", f"wasm_hash IN {quote_all(sorted(digests))}")
+            stored = self._lake(Spans.between()).select(
+                _CODE, "wasm_hash", f"wasm_hash IN {quote_all(sorted(digests))}"
+            )
             digests -= {digest for (digest,) in self._db.rows(stored)}
         found = self.wasms(digests) if digests else {}
         return [{"wasm_hash": digest, "wasm": wasm, "spec": _spec(wasm)} for digest, wasm in found.items()]

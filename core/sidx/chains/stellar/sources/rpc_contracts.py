@@ -93,7 +93,11 @@ class NodeContracts:
         while start <= span.last:
             page = self._page(Span(start, span.last), cursor, filters)
             ids = [reached, *(str(event.get("id")) for event in page.events)]
-            if any(before >= after for before, after in pairwise(ids)) or page.cursor <= reached or page.cursor < ids[-1]:
+            if (
+                any(before >= after for before, after in pairwise(ids))
+                or page.cursor <= reached
+                or page.cursor < ids[-1]
+            ):
                 raise SourceUnavailableError(f"{self.name}: the pages of getEvents do not follow one another")
             if page.events:
                 rows = rows_of_reply(self.name, page.events)
@@ -112,7 +116,9 @@ class NodeContracts:
         try:
             page = self._client.call("getEvents", _Page, params, lambda message: may_shrink and _TOO_SLOW in message)
         except NoMethodError as error:
-            raise SourceError(f"{error}. --only needs a node that serves getEvents; leave it out for this one") from None
+            raise SourceError(
+                f"{error}. --only needs a node that serves getEvents; leave it out for this one"
+            ) from None
         except RefusedError as refusal:
             if may_shrink and _TOO_SLOW in str(refusal):
                 self._page_size, self._scan_ledgers = size // 2, max(self._scan_ledgers // 2, 100)
