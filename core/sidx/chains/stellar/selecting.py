@@ -25,9 +25,9 @@ from sidx.ranges import Span, Spans
 from sidx.ranges.positions import LAST_TRANSACTION, TOID, toid_of
 from sidx.sources.base import LedgerGoneError, Source
 from sidx.store import Store
-from sidx_decoders.errors import WireError
 from sidx_decoders.sql.render import expression
 from sidx_decoders.stellar import strkey
+from sidx_decoders.stellar.wasm_sections import spec_xdr
 
 RECENT_EVENTS = 2000
 _WASMS_PER_REQUEST = 20
@@ -120,7 +120,7 @@ class RpcSelector(Selector):
 
     def never_made(self, contracts: frozenset[str]) -> frozenset[str]:
         """A node returns archived instances too. It is not believed about a contract whose events it has given."""
-        if absent := contracts - self.instances(contracts).keys():
+        if absent := contracts.difference(self.instances(contracts)):
             emitters = self._lake(Spans.between()).select(_EVENTS, "DISTINCT contract_id", _is_among(absent))
             return absent - {contract for (contract,) in self._db.rows(emitters)}
         return absent
@@ -221,7 +221,7 @@ class RpcSelector(Selector):
             )
             digests -= {digest for (digest,) in self._db.rows(stored)}
         found = self.wasms(digests) if digests else {}
-        return [{"wasm_hash": digest, "wasm": wasm, "spec": _spec(wasm)} for digest, wasm in found.items()]
+        return [{"wasm_hash": digest, "wasm": wasm, "spec": spec_xdr(wasm)} for digest, wasm in found.items()]
 
     def _last_header(self, spans: Spans) -> tuple[int, datetime] | None:
         headers = Lake.read(self._db).within(spans).select(LEDGERS, "ledger, ledger_close_time")
@@ -254,12 +254,3 @@ def _executable(instance: Entry) -> bytes:
 
 def _hashes(executables: Collection[bytes]) -> set[str]:
     return {each.removeprefix(WASM).hex() for each in executables if each.startswith(WASM) and len(each) == 36}
-
-
-def _spec(wasm: bytes) -> bytes:
-    from sidx_decoders.stellar.wasm_spec import read_interface
-
-    try:
-        return b"".join(entry.to_xdr_bytes() for entry in read_interface(wasm).entries)
-    except WireError:
-        return b""
