@@ -7,6 +7,7 @@ from functools import partial
 from sidx.errors import BoundsError, SourceError
 from sidx.lake import tidy
 from sidx.lake.coverage import is_selection
+from sidx.lake.snapshots import after_snapshot
 from sidx.lake.state import Lake
 from sidx.live.outages import retry_outages
 from sidx.live.retention import Retention, require_consent
@@ -63,15 +64,15 @@ class SelectiveFollower:
 
     def _start(self) -> None:
         """Where the lake does, or else at the tip."""
-        run, offered, lake = self._run, self._selecting.offered(), Lake.read(self._run.db).headers
-        stored = lake.complete | lake.where(is_selection).spans
-        first = run.first if run.first is not None else stored.first if stored else offered.last
+        run, offered, lake = self._run, self._selecting.offered(), Lake.read(self._run.db)
+        stored = lake.headers.complete | lake.headers.where(is_selection).spans
+        first = run.first if run.first is not None else stored.first if stored else after_snapshot(lake) or offered.last
         first = max(first, offered.first if isinstance(first, Oldest) else run.db.chain.first_ledger)
         if run.last is not None and run.last < first:
             raise BoundsError(f"following would start at ledger {first}, after {run.last}. Give --from")
         if run.keep:
             require_consent(run, run.keep, first, min(offered.last, run.last or LAST_LEDGER))
-        elif not stored & Spans.between(first, run.last):
+        elif run.first is not None and not stored & Spans.between(first, run.last):
             self._selecting.require_reach(Spans.between(first, run.last))
         self._first, self._reached = first, first - 1
         log.info("following some contracts of %s from ledger %d", run.source.name, first)
