@@ -174,6 +174,8 @@ class Code(NamedTuple):
     """The contracts that ran one of some hashes at any time."""
     news_sql: Callable[[Any], str]
     """A query of the lake alone for (contract, hash, whether others may run it too, whether it is a change)."""
+    births: Callable[[Any, Any, Iterable[str]], dict[str, int]] = lambda *_: {}
+    """The ledger that made each of some contracts, where the lake shows that."""
 
 
 _NO_CODE = Code((), lambda *_: {}, lambda *_: set(), lambda _: "")
@@ -216,6 +218,8 @@ class Chain:
     code: Code = _NO_CODE
     import_files: Callable[[Any, Any, Any], Any] | None = None
     """Takes the database, event sources and the ledgers to import, and returns an `ExcerptReport`."""
+    selector: Callable[[Any, Any], Any] | None = None
+    """Takes the database and a source, and returns its `lake.selections.Selector`, which `--only` loads through."""
 
     def datasets_of(self, table: LakeTable) -> frozenset[str]:
         return frozenset(dataset.name for dataset in self.datasets if table in dataset.tables)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from sidx.chain import Chain, Ticker
 from sidx.chains.choosing import DEFAULT_NETWORK, PARSERS, chain_of, network_name, parse_contract
+from sidx.chains.stellar.user_input import parse_contract as stellar_contract
 from sidx.errors import BoundsError, DatabaseMissingError, PluginError, SettingsError, SidxError, SourceError
 from sidx.lake.bounds import Bound, bounds_in_lake, bounds_in_sources, parse_bound
 from sidx.ranges.spans import Progress
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from sidx.live import AfterCommit, Monitor
     from sidx.live.monitoring import Health
     from sidx.projector import BackfillReport
+    from sidx.projector.selecting import Choice, Selecting
     from sidx.registry import Registry
     from sidx.results.result import Result
     from sidx.server.service import Service
@@ -39,6 +41,8 @@ if TYPE_CHECKING:
     from sidx.store import Store
 
 PathText = str | os.PathLike[str]
+_SHORTEST_ADDRESS = 40
+"""In `only`, shorter text is taken for a plugin's name."""
 
 log = logging.getLogger(__name__)
 
@@ -93,13 +97,18 @@ class Indexer:
         datasets: Iterable[str] | None = None,
         progress: Progress | None = None,
         threads: int | None = None,
+        only: str | Iterable[str] | None = None,
     ) -> "IngestReport":
         """Load what the sources hold and the lake does not.
 
         `progress` is given the ledgers done and their total. `threads` chunks are read at a time, or one for each core.
+        `only` names plugins and contracts, and loads just their events, from an RPC.
         """
         from sidx.lake import ingest
 
+        if only is not None:
+            selecting = self._selecting(sources, self._choice(only, datasets), progress)
+            return selecting.ingest(*bounds_in_sources(self.writer(), [selecting.source], first, last), force)
         db, opened = self.writer(), self.sources(sources)
         bounds = bounds_in_sources(db, opened, first, last)
         report = ingest(db, opened, bounds.first, bounds.last, force, datasets, progress, threads=threads)
@@ -120,6 +129,35 @@ class Indexer:
             raise BoundsError(f"{at} is not a ledger. A snapshot is taken at the number of a checkpoint")
         options = SourceOptions.of(self.settings, self.stop)
         return snapshot(self.writer(), os.fspath(archive), ledger, force, options, progress)
+
+    def _choice(self, only: str | Iterable[str], datasets: Iterable[str] | None = None) -> "Choice":
+        """What `only` names. A wrong name must not leave a new database behind."""
+        from sidx.projector.selecting import Choice, require_selectable
+
+        texts = only.replace(",", " ").split() if isinstance(only, str) else list(only)
+        if not texts or datasets is not None:
+            raise SettingsError("--only takes plugins' names or contracts, and no --datasets: it loads events alone")
+        if not self.chain.selector:
+            raise SettingsError(f"--only is for Stellar networks. Leave it out to load whole {self.chain.unit}s")
+        names = [text for text in texts if len(text) < _SHORTEST_ADDRESS or self.registry.find(text)]
+        contracts = frozenset(stellar_contract(text) for text in texts if text not in names)
+        for protocol in (needed := self.registry.with_dependencies(names)).values():
+            require_selectable(protocol, self.passphrase, self.chain.datasets_of(self.chain.events))
+        registry = self._extended_registry(self.writer(), needed)
+        for name in needed:
+            self.require_members(name)
+        return Choice([registry.get(name) for name in needed], contracts)
+
+    def _selecting(
+        self, sources: PathText | Iterable[PathText], choice: "Choice", progress: Progress | None
+    ) -> "Selecting":
+        from sidx.projector.selecting import Selecting
+
+        first, *others = self.sources(sources)
+        selecting = Selecting(self.writer(), first, choice, progress=progress)
+        if others:
+            raise SourceError(f"{first.name} is one of {len(others) + 1} sources, and --only reads from one RPC")
+        return selecting
 
     def _search(self, db: "Store", sources: "list[Source]") -> None:
         """Find the contracts older than the lake, for the plugins that are active or that the settings name."""
@@ -196,11 +234,13 @@ class Indexer:
         datasets: Iterable[str] | None = None,
         after_commit: "AfterCommit | None" = None,
         monitor: "Monitor | None" = None,
+        only: str | Iterable[str] | None = None,
     ) -> None:
         """Load and decode each new ledger, and heal what lies behind, until `last` is reached or `stop` is set.
 
         With `keep`, only so many of the latest ledgers stay, and `force` lets it delete history that was loaded without
         it. `after_commit` is given the plugin, or None for the lake, and the first and last ledger that became visible.
+        `only` is as for `ingest`, and the plugins that it names are followed.
         """
         from sidx.live.follower import follow
         from sidx.live.monitoring import Monitor
@@ -215,6 +255,9 @@ class Indexer:
         def prepare() -> Run:
             from sidx.lake.tables import datasets_to_load
 
+            choice = None if only is None else self._choice(only, datasets)
+            if choice:
+                self._selecting(source, choice, None)  # Refuses what is no RPC, before anything is read from it.
             db, (opened, *others) = self.writer(), self._ledger_sources(source)
             if others:
                 raise SourceError(f"{opened.name} is one of {len(others) + 1} sources, and only one can be followed")
@@ -226,6 +269,8 @@ class Indexer:
                 keep=keep,
                 force=force,
                 datasets=datasets_to_load(db, datasets),
+                only=choice,
+                rate_limit=self.settings.rpc_rate_limit,
                 listeners=[self._call_hooks, *filter(None, [after_commit])],
                 monitor=monitor,
                 stop=self.stop,
@@ -300,15 +345,20 @@ class Indexer:
         *,
         force: bool = False,
         progress: Progress | None = None,
+        only: str | Iterable[str] | None = None,
     ) -> "RepairReport":
-        """Load and decode again what `validate` finds, or with `force` everything within the bounds."""
+        """Load and decode again what `validate` finds, or with `force` everything within the bounds.
+
+        With `only`, as for `ingest`, the ledgers that are not whole get just those events.
+        """
         from sidx.audit.repair import Repair
         from sidx.projector import active_plugins
 
-        db, opened = self.writer(), self._ledger_sources(sources)
+        selecting = None if only is None else self._selecting(sources, self._choice(only), progress)
+        db, opened = self.writer(), [selecting.source] if selecting else self._ledger_sources(sources)
         registry = self._extended_registry(db, active_plugins(db))
         bounds = bounds_in_sources(db, opened, first, last)
-        return Repair(db, registry, opened, progress).run(bounds.first, bounds.last, force)
+        return Repair(db, registry, opened, progress, selecting).run(bounds.first, bounds.last, force)
 
     def query(self, sql: str, parameters: Mapping[str, Any] | None = None) -> "Result":
         """One statement that reads. Each `{name:Type}` in it takes its value from `parameters`."""

@@ -1,7 +1,7 @@
 """What the commit log says of the lake and of each plugin. It counts no rows, so it is quick on any lake."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, partial, reduce
 from operator import and_
@@ -12,9 +12,11 @@ from sidx.compiler.plan import Plan
 from sidx.errors import OTHER_NETWORK, PluginError
 from sidx.lake import LAKE, lake_owners, partial_ledgers
 from sidx.lake.bounds import window
+from sidx.lake.coverage import is_selection
 from sidx.lake.tables import by_dataset, holding, not_in_source
 from sidx.projector import keeping, lookalikes
 from sidx.projector.absence import LeftOut, left_out, wholly_left_out
+from sidx.projector.completeness import completeness
 from sidx.projector.lookalikes import Lookalike
 from sidx.projector.pending import TableState, table_states
 from sidx.projector.releases import active_releases, plan_for
@@ -27,6 +29,7 @@ from sidx.store import Store
 CAUSES = {
     Kind.UNREAD: "--keep passed them by before they were read for new contracts, upgrades and lookups",
     Kind.UNSEARCHED: "the lake lacks them, so contracts made in them are not watched. A repair from a node finds those",
+    Kind.INCOMPLETE: "--only has not loaded all that it needs",
     Kind.NOT_IN_SOURCE: "their meta has no classic or fee events. Repair from a lake exported with them (CAP-67)",
 }
 _NO_DIAGNOSTICS = "their meta has no diagnostics, and so no invocations. Repair from a lake exported with them"
@@ -38,6 +41,8 @@ class LakeCoverage:
     window: Spans
     """The ledgers that ought to be complete."""
     partial: Spans
+    selected: Spans
+    """Those that `--only` has loaded. They are complete for some contracts, and so are no gap."""
     failures: Ownership
     without: dict[str, Spans]
     """By dataset, the complete ledgers that lack it, where others have it."""
@@ -53,10 +58,10 @@ class LakeCoverage:
         # What `--keep` has dropped is no gap, unless the bounds ask for it.
         wanted = window(first, last, begun, db.chain.first_ledger) - (owners.dropped if first is None else Spans())
         without = {name: (owners.complete & wanted) - held for name, held in by_dataset(db, owners).items()}
-        excerpts = partial_ledgers(db, owners.within(wanted))
-        return cls(
-            owners, wanted, excerpts, failures.within(wanted), {name: each for name, each in without.items() if each}
-        )
+        selected = owners.where(is_selection).spans & wanted
+        files = partial_ledgers(db, owners.within(wanted - selected))
+        without = {name: each for name, each in without.items() if each}
+        return cls(owners, wanted, files, selected, failures.within(wanted - selected), without)
 
     @property
     def complete(self) -> Spans:
@@ -65,11 +70,11 @@ class LakeCoverage:
     @property
     def held(self) -> Spans:
         """The ledgers of which anything is stored."""
-        return self.complete | self.partial
+        return self.complete | self.partial | self.selected
 
     @property
     def missing(self) -> Spans:
-        return self.window - self.owners.complete - self.partial - self.failures.spans
+        return self.window - self.held - self.failures.spans
 
     @property
     def lacking(self) -> dict[Kind, Spans]:
@@ -117,6 +122,7 @@ class PluginCoverage:
     known_from: int | None = None
     lookalikes: list[Lookalike] = field(default_factory=list)
     left_out: list[LeftOut] = field(default_factory=list)
+    causes: Mapping[Kind, str] = field(default_factory=CAUSES.copy)
 
     @classmethod
     def of(cls, name: str, state: State | PluginError, window: Spans, bounds: Spans | None = None) -> Self:
@@ -127,7 +133,7 @@ class PluginCoverage:
         unfailed, faults = window - failures.spans, failure_problems(failures, name)
         absences, idle = left_out(state, window), wholly_left_out(state)
         # A table that was loaded without is a choice. A plugin that decodes nothing at all is not.
-        unloaded = idle & Spans.union(each.ledgers for each in absences if not each.is_unsourced)
+        unloaded = idle & Spans.union(each.ledgers for each in absences if not (each.is_unsourced or each.is_selected))
         by_table = {
             Kind.MISSING: {each.table.name: (each.missing | unloaded) & unfailed for each in tables},
             Kind.STALE: {each.table.name: each.stale & unfailed for each in tables},
@@ -138,8 +144,11 @@ class PluginCoverage:
         unread = unread if bounds is None else unread & bounds
         without_input = {Kind.UNREAD: unread, Kind.NOT_IN_SOURCE: state.not_in_source & window}
         without_input[Kind.UNSEARCHED] = unsearched(db, state.lake, state.plan)
-        done = reduce(and_, (each.done | each.left_out for each in tables), window - idle)
-        return cls(name, done, by_table, faults, without_input, known_from, lookalikes.found(state), absences)
+        known = completeness(state)
+        incomplete = without_input[Kind.INCOMPLETE] = (known.selected - known.whole) & window
+        done = reduce(and_, (each.done | each.left_out for each in tables), window - idle - incomplete)
+        causes = CAUSES | {Kind.INCOMPLETE: known.cause}
+        return cls(name, done, by_table, faults, without_input, known_from, lookalikes.found(state), absences, causes)
 
     @property
     def lacking(self) -> dict[Kind, Spans]:
@@ -154,7 +163,7 @@ class PluginCoverage:
         unfed = [
             each
             for kind, spans in self.without_input.items()
-            for each in problems_in(spans, kind, self.name, CAUSES[kind])
+            for each in problems_in(spans, kind, self.name, self.causes[kind])
         ]
         unsourced = [
             Problem(Kind.NOT_IN_SOURCE, self.name, span, f"in {', '.join(each.tables)}: {each.cause}")

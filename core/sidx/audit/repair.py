@@ -15,6 +15,7 @@ from sidx.lake.rewinding import Rewinder
 from sidx.lake.state import Lake
 from sidx.projector import Projector
 from sidx.projector.searching import search
+from sidx.projector.selecting import Selecting
 from sidx.ranges import Span, Spans
 from sidx.ranges.spans import Progress
 from sidx.registry import Registry
@@ -36,15 +37,22 @@ class RepairReport:
 
 class Repair:
     def __init__(
-        self, db: Store, registry: Registry, sources: Sequence[LedgerSource], progress: Progress | None = None
+        self,
+        db: Store,
+        registry: Registry,
+        sources: Sequence[LedgerSource],
+        progress: Progress | None = None,
+        selecting: Selecting | None = None,
     ) -> None:
+        """With `selecting`, the ledgers that are not whole are loaded for its contracts alone."""
+        self._selecting = selecting
         self._db, self._registry, self._sources, self._progress = db, registry, sources, progress
         self._obstacles: list[str] = []
 
     def run(self, first: int | None = None, last: int | None = None, force: bool = False) -> RepairReport:
         orphaned = self._rewind()
         found = validate(self._db, self._registry, first, last)
-        if found.ok and not (force or orphaned):
+        if found.ok and not (force or orphaned or self._selecting):
             return RepairReport(Spans(), {}, self._obstacles, found)
         mended, detached = self._restore_objects(found), self._detach_corrupt_parts(found, Spans.between(first, last))
         if mended or detached:
@@ -54,11 +62,17 @@ class Repair:
             return RepairReport(Spans(), {}, self._obstacles, found)
         unfed = CAUSES.keys() - {Kind.UNSEARCHED}
         lacking = orphaned | spans_of(each for each in found.problems if each.subject == LAKE or each.kind in unfed)
-        reloaded = self._reload(found.ledgers | lacking if force else lacking)
+        wanted = found.ledgers | lacking if force else lacking
+        if self._selecting:
+            damaged = spans_of(each for each in _of(LAKE, found) if each.kind in DAMAGE)
+            replaced = self._reload(wanted & lake_owners(self._db).complete)
+            reloaded = replaced | self._select(self._selecting, found.ledgers | lacking, wanted if force else damaged)
+        else:
+            reloaded = replaced = self._reload(wanted)
         self._search(found.plugins)
         decoded = {
             name: self._decode(
-                name, extent(found.ledgers | reloaded) or window, _damaged(name, found, force) - reloaded
+                name, extent(found.ledgers | reloaded) or window, _damaged(name, found, force) - replaced
             )
             for name in found.plugins
         }
@@ -134,6 +148,17 @@ class Repair:
             self._obstacles.append(str(error))
         earlier = {commit.attempt for _, commit in before.within(wanted)}
         return lake_owners(self._db).where(lambda commit: commit.attempt not in earlier).complete & wanted
+
+    def _select(self, selecting: Selecting, wanted: Spans, damaged: Spans) -> Spans:
+        try:
+            offered = selecting.offered()
+            selecting.reload(damaged)
+            selecting.load(wanted & Spans.between(last=offered.last))
+            if absent := (wanted - selecting.held()) | (damaged - selecting.loaded - lake_owners(self._db).complete):
+                self._obstacles.append(selecting.absence(absent))
+        except SourceError as error:
+            self._obstacles.append(str(error))
+        return selecting.loaded
 
     def _explain(self, absent: Spans) -> None:
         if absent:

@@ -64,6 +64,7 @@ class Status:
             "ledgers": self.lake.complete.count,
             "events": self.events,
             "complete": _ranges(self.lake.complete),
+            "only": _ranges(self.lake.selected),
             **_ranges_by_kind(self.lake.lacking),
             "without": {name: _ranges(spans) for name, spans in self.lake.without.items()},
             "last_close_time": self.last_close_time and self.last_close_time.isoformat(),
@@ -91,7 +92,8 @@ def status(db: Store, registry: Registry, network: str) -> Status:
     failures = counting.result() if counting else {}
     plugins, state = {}, StateCoverage.read(db)
     for name, coverage in zip(names, coverages, strict=True):
-        ahead = lake.complete & Spans.between(coverage.done.last + 1 if coverage.done else None)
+        loaded = (lake.complete | lake.selected) - coverage.lacking[Kind.INCOMPLETE]
+        ahead = loaded & Spans.between(coverage.done.last + 1 if coverage.done else None)
         plugins[name] = PluginStatus(
             coverage, ahead.count, failures.get(name, {}), _notices(db, registry, coverage, lake, state)
         )

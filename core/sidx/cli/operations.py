@@ -7,7 +7,15 @@ from typing import Annotated
 
 import typer
 
-from sidx.cli.context import ConfirmationsOption, FromOption, SourcesArgument, ToOption, names_in, open_indexer
+from sidx.cli.context import (
+    ConfirmationsOption,
+    FromOption,
+    OnlyOption,
+    SourcesArgument,
+    ToOption,
+    names_in,
+    open_indexer,
+)
 from sidx.cli.interrupts import stopping_on_termination
 from sidx.cli.logs import progress_bar
 from sidx.cli.serve import HostOption, PublicOption
@@ -33,6 +41,7 @@ def follow(
         bool, typer.Option("--force", help="Let --keep delete history that was loaded without it.")
     ] = False,
     datasets: Annotated[str | None, typer.Option(metavar="NAME,...", help="As for ingest.")] = None,
+    only: OnlyOption = None,
     confirmations: ConfirmationsOption = None,
     serve: Annotated[
         int | None,
@@ -66,6 +75,7 @@ def follow(
             force=force,
             datasets=names_in(datasets),
             monitor=monitor,
+            only=only,
         )
 
 
@@ -95,12 +105,13 @@ def repair(
     first: FromOption = None,
     last: ToOption = None,
     force: Annotated[bool, typer.Option("--force", help="Redo everything within the bounds, sound or not.")] = False,
+    only: OnlyOption = None,
 ) -> None:
     """Load and decode again what `validate` finds. Exits with 1 if anything is left."""
     from sidx.cli.reports import repair_lines
 
     with open_indexer(ctx) as indexer, progress_bar("repair") as progress:
-        report = indexer.repair(sources, first, last, force=force, progress=progress)
+        report = indexer.repair(sources, first, last, force=force, progress=progress, only=only)
         unit = indexer.chain.unit
     say(repair_lines(report, unit))
     for obstacle in report.obstacles:

@@ -109,6 +109,8 @@ def _tell(name: str, report: "BackfillReport | SidxError", unit: str) -> bool:
     if report.not_in_source:
         lacking = ledger_ranges(report.not_in_source, unit)
         log.warning("%s lacks the rows of classic and fee events in %s: they were not in the source", name, lacking)
+    if report.incomplete:
+        log.warning("%s is incomplete in %s: %s", name, ledger_ranges(report.incomplete[0], unit), report.incomplete[1])
     for each in report.left_out:
         log.warning("%s: %s", name, each.describe(unit))
     if report.failures:

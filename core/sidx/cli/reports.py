@@ -1,6 +1,6 @@
 """What `status`, `validate` and `repair` print."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import timedelta
 
 from sidx.audit.coverage import CAUSES, extent
@@ -30,7 +30,7 @@ def status_lines(status: Status, unit: str) -> Iterator[str]:
         yield f"The last closed at {status.last_close_time:%Y-%m-%d %H:%M:%S} UTC, {lag} ago."
     yield from state_lines(status.state, unit)
     yield ""
-    rows = [_row("lake", status.lake.complete, status.lake.partial, window, unit)]
+    rows = [_row("lake", status.lake.complete, status.lake.held, window, unit)]
     rows += [_row(name, plugin.coverage.done, Spans(), window, unit) for name, plugin in status.plugins.items()]
     yield from aligned(rows)
     if notes := list(_notes(status, unit)):
@@ -92,7 +92,9 @@ def _bar(done: Spans, partial: Spans, window: Span) -> str:
 
 
 def _notes(status: Status, unit: str) -> Iterator[str]:
-    yield from _ranges("lake", status.lake.lacking | {Kind.NOT_IN_SOURCE: Spans()}, unit)
+    if status.lake.selected:
+        yield f"lake: only some contracts' events: {ledger_ranges(status.lake.selected, unit)}"
+    yield from _ranges("lake", status.lake.lacking | {Kind.NOT_IN_SOURCE: Spans()}, CAUSES, unit)
     unsourced = status.lake.unsourced.items()
     yield from (f"lake: not in source: {ledger_ranges(spans, unit)}: {cause}" for cause, spans in unsourced if spans)
     yield from (f"lake: without {name}: {ledger_ranges(spans, unit)}" for name, spans in status.lake.without.items())
@@ -107,17 +109,17 @@ def _notes(status: Status, unit: str) -> Iterator[str]:
 def _plugin_notes(name: str, plugin: PluginStatus, unit: str) -> Iterator[str]:
     if plugin.lag_ledgers:
         yield f"{name}: {counted(plugin.lag_ledgers, unit)} behind the lake"
-    yield from _ranges(name, plugin.coverage.lacking, unit)
+    yield from _ranges(name, plugin.coverage.lacking, plugin.coverage.causes, unit)
     yield from (f"{name}: {each.describe(unit)}" for each in plugin.coverage.left_out)
     if reasons := ", ".join(f"{count:,} {reason}" for reason, count in plugin.decode_failures.items()):
         yield f"{name}: in decode_failures: {reasons}"
     yield from (f"{name}: {notice}" for notice in [*plugin.notices, *lookalike_lines(name, plugin.coverage.lookalikes)])
 
 
-def _ranges(subject: str, lacking: dict[Kind, Spans], unit: str) -> Iterator[str]:
+def _ranges(subject: str, lacking: dict[Kind, Spans], causes: Mapping[Kind, str], unit: str) -> Iterator[str]:
     """Failures are listed apart, with their causes."""
     for kind, spans in lacking.items():
         if spans and kind != Kind.FAILED:
             yield f"{subject}: {kind.replace('_', ' ')}: {ledger_ranges(spans, unit)}" + (
-                f": {CAUSES[kind]}" if kind in CAUSES else ""
+                f": {causes[kind]}" if kind in causes else ""
             )

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from sidx.chain import LakeTable
 from sidx.lake.batches import Batch
+from sidx.lake.coverage import Coverage
 from sidx.lake.state import KEPT, Lake, kept_line
 from sidx.ranges import (
     Commit,
@@ -116,7 +117,7 @@ def _commits(db: Store, expiring: Lake, marks: frozenset[str]) -> set[Commit]:
 
 def _keep_all_but(db: Store, table: LakeTable, is_repeat: str, lake: Lake, spans: Spans) -> None:
     """Of the rows that repeat what is known, one for each contract in each run of complete ledgers says it all."""
-    subject = f"(contract_id, roundDown(ledger, {[0, *(run.first for run in lake.with_kept().readable.complete)]}))"
+    subject = f"(contract_id, roundDown(ledger, {Coverage(db, lake.with_kept()).run_starts}))"
     kept, earlier = kept_name(table.storage), lake.within(Spans.between(last=spans.first)).kept_owners(table.storage)
     known = f"SELECT {subject} FROM {kept} WHERE {is_repeat} AND {earlier.sql_filter()}"
     rows = lake.within(spans).select(table.storage, "*", f"NOT ({is_repeat} AND {subject} IN ({known}))")

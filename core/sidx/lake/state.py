@@ -52,6 +52,10 @@ class Lake:
         """The lake's lines in the log, without those of kept rows."""
         return [LAKE, *(line for line in self._log if line.startswith(f"{LAKE}."))]
 
+    def lines_under(self, prefix: str) -> dict[str, Ownership]:
+        """By the rest of their names."""
+        return {line.removeprefix(prefix): self._line(line) for line in self._log if line.startswith(prefix)}
+
     def within(self, spans: Spans) -> Self:
         return replace(self, _window=spans if self._window is None else self._window & spans, _clipped={})
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from sidx.chain import LAKE, LEDGERS
 from sidx.errors import SettingsError
 from sidx.lake.base import state_tables
+from sidx.lake.coverage import is_selection
 from sidx.lake.state import BASE, base_line
 from sidx.ranges import GRACE_SECONDS, Commit, CommitLog, Ownership, Spans, collect_garbage, compact
 from sidx.store import Store
@@ -43,15 +44,15 @@ def by_dataset(db: Store, lake: Ownership) -> dict[str, Spans]:
 
 def not_in_source(commit: Commit) -> frozenset[str]:
     """The datasets that a commit of the lake was asked for, and that its source did not hold."""
-    return frozenset(filter(None, commit.context.split(",")))
+    return frozenset(() if is_selection(commit) else filter(None, commit.context.split(",")))
 
 
 def partial_ledgers(db: Store, lake: Ownership) -> Spans:
-    """The ledgers of which only an excerpt is stored. The rest of an excerpt's span is simply missing."""
-    excerpts = lake.where(lambda commit: commit.is_excerpt)
-    if not excerpts:
-        return Spans()
-    return Spans.of(ledger for (ledger,) in db.rows(f"SELECT ledger FROM {LEDGERS} WHERE {excerpts.sql_filter()}"))
+    """The ledgers of which only an excerpt is stored. The rest of an event file's span is simply missing."""
+    selected = lake.where(is_selection).spans
+    files = lake.where(lambda commit: commit.is_excerpt and not is_selection(commit))
+    rows = db.rows(f"SELECT ledger FROM {LEDGERS} WHERE {files.sql_filter()}") if files else []
+    return selected | Spans.of(ledger for (ledger,) in rows)
 
 
 def tidy(db: Store, grace: float = GRACE_SECONDS) -> None:

@@ -13,6 +13,7 @@ from sidx.chain import LAKE, LEDGERS, LakeTable
 from sidx.errors import DatabaseError, DatabaseUnavailableError, SidxError, SourceError
 from sidx.lake.batches import Batch, Header, Reader, RowSource, datasets_from
 from sidx.lake.chain import BrokenChainError, Link, sound_prefix, with_neighbours
+from sidx.lake.coverage import is_selection
 from sidx.lake.snapshots import snapshot_of
 from sidx.lake.state import BASE
 from sidx.lake.tables import datasets_to_load, holding, not_in_source
@@ -247,6 +248,7 @@ class LakeWriter:
     def _commits(self, headers: Sequence[Header], load: _Load) -> Iterator[Commit]:
         """The header's commit names all the datasets of its ledger, and a table's those that fill it."""
         stored, attempt = load.stored or _Stored(frozenset(), frozenset()), load.attempt.id
+        selected = load.owners.where(is_selection).spans
         for absent, span in self._by_absence(headers, load.datasets):
             for table in load.tables:
                 if table.line == LAKE:
@@ -258,7 +260,7 @@ class LakeWriter:
                 context = ",".join(sorted(lacking))
                 yield Commit(table.line, attempt, span, rows=rows, context=context, parts=parts, tries=load.tries)
             # What was read with the header that is replaced may be of another history.
-            for replaced in () if load.stored else load.owners.complete.clip(span):
+            for replaced in () if load.stored else (load.owners.complete | selected).clip(span):
                 unwritten = (table.line for table in self._chain.tables if table not in load.tables)
                 yield from (Commit(line, attempt, replaced, Status.RETRACTED) for line in unwritten)
 

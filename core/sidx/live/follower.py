@@ -20,6 +20,7 @@ from sidx.live.monitoring import Monitor
 from sidx.live.outages import retry_outages
 from sidx.live.retention import require_consent
 from sidx.live.run import ROUND_LEDGERS, Run, Worker
+from sidx.live.selecting import SelectiveFollower
 from sidx.live.upkeep import Upkeep
 from sidx.projector import Round
 from sidx.ranges import LAST_LEDGER, Commit, CommitLog, Span, Spans, Status
@@ -39,7 +40,8 @@ log = logging.getLogger(__name__)
 def follow(prepare: Callable[[], Run], monitor: Monitor, stop: threading.Event) -> None:
     """Follow until told to stop. `prepare` is tried again through any outage."""
     try:
-        Follower(retry_outages("start", prepare, monitor, stop)).follow()
+        run = retry_outages("start", prepare, monitor, stop)
+        (SelectiveFollower(run, run.only) if run.only else Follower(run)).follow()
     except SidxError:
         # Stopping cuts waits and statements short, and they then fail.
         if not stop.is_set():

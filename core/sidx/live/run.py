@@ -16,6 +16,7 @@ from sidx.live.monitoring import Monitor
 from sidx.projector import Projector, Round, active_plugins, lookalikes
 from sidx.projector.base import pending_base
 from sidx.projector.pending import pending
+from sidx.projector.selecting import Choice
 from sidx.projector.state import Snapshot, State
 from sidx.ranges import Ownership, Span, Spans
 from sidx.registry import Registry
@@ -48,6 +49,9 @@ class Run:
     """Whether it also follows the plugins that become active while it runs."""
     datasets: frozenset[str] = frozenset()
     """If empty, those that the lake has."""
+    only: Choice | None = None
+    rate_limit: float = 10.0
+    """The source's, in requests a second. With `only`, the rounds keep well below it."""
     listeners: Sequence[AfterCommit] = ()
     monitor: Monitor = field(default_factory=Monitor)
     stop: threading.Event = field(default_factory=threading.Event)
@@ -58,7 +62,14 @@ class Run:
     _announcing: threading.Lock = field(default_factory=threading.Lock)
 
     def with_plugins(self, registry: Registry, named: list[str] | None) -> Self:
-        """The run, following the named plugins or else all the active ones that are installed."""
+        """The run, following the named plugins or else all the active ones that are installed.
+
+        With `only` it follows those that it names, and by default the active ones whose contracts it loads.
+        """
+        if self.only:
+            active = filter(None, map(registry.find, active_plugins(self.db)))
+            others = self.only.served(active, self.db.passphrase) if named is None else named
+            named = [*(protocol.name for protocol in self.only.protocols), *others]
         protocols, uninstalled = {}, set()
         for name in dict.fromkeys([*(named or ()), *active_plugins(self.db)]):
             try:

@@ -6,6 +6,7 @@ from functools import reduce
 from operator import and_
 
 from sidx.compiler.plan import Output, Plan
+from sidx.lake.coverage import SOME, is_selection
 from sidx.language.steps import Input, Step
 from sidx.projector.state import State
 from sidx.ranges import Spans
@@ -18,11 +19,15 @@ class LeftOut:
     ledgers: Spans
     is_unsourced: bool
     """Whether the dataset was asked for, and the source did not hold it."""
+    is_selected: bool = False
+    """Whether `--only` loaded the ledgers."""
 
     @property
     def cause(self) -> str:
         if self.is_unsourced:
             return f"the dataset {self.dataset} is not in this source. Repair from one that has it"
+        if self.is_selected:
+            return f"--only does not load the dataset {self.dataset}. Ingest whole ledgers for it"
         return f"the dataset {self.dataset} was not loaded. Ingest again with it among --datasets"
 
     def describe(self, unit: str) -> str:
@@ -35,7 +40,7 @@ class LeftOut:
 
 def left_out(state: State, window: Spans) -> list[LeftOut]:
     window -= state.lake.headers.dropped
-    tables: dict[tuple[str, Spans, bool], list[str]] = defaultdict(list)
+    tables: dict[tuple[str, Spans, bool, bool], list[str]] = defaultdict(list)
     for label, target in _shown(state.plan).items():
         if not (lacking := state.lacking(target) & window):
             continue
@@ -43,8 +48,10 @@ def left_out(state: State, window: Spans) -> list[LeftOut]:
         for dataset in sorted(needs.datasets):
             absent = inputs.where(lambda commit: dataset in needs.absent(commit))  # noqa: B023
             unsourced = absent.where(lambda commit: dataset in commit.parts).spans  # noqa: B023
-            tables[dataset, unsourced, True].append(label)
-            tables[dataset, absent.spans - unsourced, False].append(label)
+            selected = absent.where(is_selection).spans
+            tables[dataset, unsourced, True, False].append(label)
+            tables[dataset, selected, False, True].append(label)
+            tables[dataset, absent.spans - unsourced - selected, False, False].append(label)
     return [LeftOut(tuple(names), *cause) for cause, names in tables.items() if cause[1]]
 
 
@@ -63,7 +70,9 @@ def _shown(plan: Plan) -> dict[str, Output]:
 def refusal(state: State, absences: list[LeftOut]) -> str:
     """Why the plugin can decode nothing in some of these ledgers, if that is for how they were loaded."""
     idle = wholly_left_out(state) if absences else Spans()
-    if not (causes := [each for each in absences if not each.is_unsourced and each.ledgers & idle]):
+    if not (
+        causes := [each for each in absences if not (each.is_unsourced or each.is_selected) and each.ledgers & idle]
+    ):
         return ""
     datasets, ledgers = sorted({each.dataset for each in causes}), Spans.union(each.ledgers for each in causes) & idle
     return (
@@ -80,7 +89,8 @@ def excused(state: State, spans: Spans) -> dict[Step, Spans]:
             continue
         for step in (step for parser in target.parsers for step in parser.steps):
             dataset = state.plan.protocol.language.datasets[step.input]
-            held = state.inputs(target).within(lacking).where(lambda commit: dataset in commit.parts)  # noqa: B023
+            marks = {dataset, SOME + dataset}
+            held = state.inputs(target).within(lacking).where(lambda commit: bool(marks & commit.parts))  # noqa: B023
             # Other datasets fill the table of events too.
             if found := lacking if step.input is Input.EVENT else held.spans:
                 steps[step] = steps.get(step, Spans()) | found

@@ -14,6 +14,7 @@ from sidx.compiler.plan import Output, Plan, Target
 from sidx.compiler.reading import Outcome
 from sidx.compiler.schema import select_list
 from sidx.database import quote, quote_all
+from sidx.lake.coverage import Coverage, silences
 from sidx.lake.state import Lake
 from sidx.language import Column, Contracts, Lookup, Protocol
 from sidx.language.rows import table_of
@@ -152,6 +153,7 @@ class Resolver:
             return
         code = self._db.chain.code
         owners, bases = lake.inputs(code.tables), [lake.base_owners(table) for table in code.tables]
+        bases += silences(lake).values()
         news = self._news(lake, owners.beyond(self._code_owners), shared_rows) if bases == self._code_bases else None
         if news is None:
             self._histories = {}
@@ -171,7 +173,8 @@ class Resolver:
         """The members of whose code the added ledgers tell something new. None if that may be any contract."""
         if not added:
             return None if added is None else set()
-        if Spans.between(self._code_owners.spans.last, added.spans.last) - lake.readable.complete:
+        joined = Spans.between(self._code_owners.spans.last, added.spans.last) - lake.readable.complete
+        if joined and joined - Coverage(self._db, lake.within(joined)).of_all(self._histories):
             return None
         joining = {digest for role in self._roles.values() if role.members_by_wasm for digest in role.wasm}
         news, query = set(), self._db.chain.code.news_sql(lake.within(added.spans))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import combinations
 from operator import call
@@ -17,10 +17,12 @@ from sidx.compiler.reading import Outcome
 from sidx.database import quote
 from sidx.database.engine import CORES
 from sidx.errors import DatabaseError, DatabaseUnavailableError
+from sidx.lake.coverage import ONLY
 from sidx.lake.tables import not_in_source
 from sidx.language.steps import Input
 from sidx.projector.absence import excused
 from sidx.projector.chunks import Chunk
+from sidx.projector.completeness import completeness
 from sidx.projector.pending import Work
 from sidx.projector.releases import run_for
 from sidx.projector.state import State
@@ -88,7 +90,7 @@ class Job:
                 rows=counts.get((output.dataset, span.first), Count()).stored,
                 source_attempt=source.attempt,
                 context=self.state.context.digest,
-                parts=self.state.tracker.needs[output].named & not_in_source(source),
+                parts=self.state.tracker.needs[output].named & not_in_source(source) | source.parts & {ONLY},
             )
             for output in self.work
             for span, source in self._inputs(output)
@@ -146,7 +148,12 @@ class Job:
         return sum(each.inputs for each in totals) == watched and all(each.worst <= Outcome.NO_ROW for each in totals)
 
     def _inputs(self, output: Output) -> Ownership:
-        return self.state.usable(output).within(self.work[output])
+        """A selection keeps its mark only where it has all the members."""
+        usable, known = self.state.usable(output).within(self.work[output]), completeness(self.state)
+        if not (lacking := usable.within(known.selected - known.whole)):
+            return usable
+        unmarked = Ownership((span, replace(commit, parts=commit.parts - {ONLY})) for span, commit in lacking)
+        return Ownership.joined([usable.within(~lacking.spans), unmarked])
 
     def _scope(self, output: Output) -> Scope:
         return self.state.scope(self.work[output], self.chunk.context)

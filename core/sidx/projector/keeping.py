@@ -12,6 +12,7 @@ from sidx.compiler.plan import Plan, Target
 from sidx.compiler.reading import Outcome
 from sidx.language.latest import Latest
 from sidx.language.steps import Step
+from sidx.projector.completeness import completeness
 from sidx.projector.searching import may_grow, search_marks
 from sidx.projector.state import State
 from sidx.ranges import Commit, Ownership, Spans, Status, count_by_span
@@ -34,7 +35,8 @@ def unread(state: State) -> tuple[Spans, int | None]:
     if not rests_on_history(plan) or not lake.dropped:
         return Spans(), lake.complete.first if lake.complete else None
     wanted = marks([plan])
-    read = lake.complete | kept.where(lambda commit: wanted <= commit.parts).complete
+    marked = kept.where(lambda commit: wanted <= commit.parts)
+    read = lake.complete | marked.complete | (completeness(state).informed & (lake.spans | marked.spans))
     if plan.context_targets:
         # Where no raw row was kept, the tables' own rows are all that is left.
         read |= lake.dropped - kept.spans - Spans.union(~state.owners[target].spans for target in plan.context_targets)

@@ -9,6 +9,8 @@ from sidx.compiler.context import Context, Member, lookup_name
 from sidx.compiler.lists import is_among
 from sidx.compiler.lookups import key_text
 from sidx.compiler.plan import EntryTarget, Output, Target
+from sidx.lake.coverage import is_selection
+from sidx.projector.completeness import completeness
 from sidx.projector.releases import StoredTable, stored_table
 from sidx.projector.state import State
 from sidx.ranges import LAST_LEDGER, Commit, Ownership, Span, Spans
@@ -71,6 +73,12 @@ def stale_ledgers(state: State, owners: Mapping[Output, Ownership]) -> Work:
         for output, owned in owners.items():
             if state.tracker.needs[output].named:
                 stale[output] |= owned.where(lambda commit: not commit.parts).spans & state.not_in_source
+    if not state.tracker.awaits_members and (known := completeness(state)).selected:
+        for output, owned in owners.items():
+            marked = owned.where(is_selection).spans & known.selected
+            stale[output] |= (marked - known.whole) | (
+                (owned.spans & known.whole & state.usable(output).spans) - marked
+            )
     if state.tracker.unaffected[0] != state.context.digest:
         state.tracker.unaffected = (state.context.digest, {})
     cleared = state.tracker.unaffected[1]

@@ -20,6 +20,7 @@ from sidx.projector import absence, lookalikes, rebuilds, releases
 from sidx.projector.absence import LeftOut
 from sidx.projector.base import hidden_by_base, pending_base
 from sidx.projector.chunks import Chunk, cut_into_chunks
+from sidx.projector.completeness import completeness
 from sidx.projector.job import Counts, Job
 from sidx.projector.lookalikes import Lookalike
 from sidx.projector.pending import TableState, Work, pending, table_states, unaffected_commits
@@ -43,7 +44,7 @@ from sidx.ranges.spans import Progress
 from sidx.store import Store
 from sidx.store.schema import table_names
 
-_MAX_GENERATIONS = 100
+MAX_GENERATIONS = 100
 """Discovery takes a turn for each generation of factories."""
 
 
@@ -65,6 +66,8 @@ class BackfillReport:
     """Why no table at all could be, in some ledgers."""
     not_in_source: Spans = field(default_factory=Spans)
     """The ledgers within the bounds whose source lacked a dataset that the plugin needs."""
+    incomplete: tuple[Spans, str] | None = None
+    """The ledgers that `--only` loaded without all that the plugin needs, and what they lack."""
     not_in_lake: Spans = field(default_factory=Spans)
     """The ledgers that the bounds name, and that the lake does not hold."""
     lookalikes: list[Lookalike] = field(default_factory=list)
@@ -125,11 +128,14 @@ class Projector:
             raise
         state = self.tracker.read()
         lookalikes.seek(state, Spans([span]) if span else Spans.between())
-        lake = state.lake.headers
+        lake, known = state.lake.headers, completeness(state)
+        held = lake.complete | (known.selected & lake.spans)
+        if incomplete := (held & known.selected & (Spans([span]) if span else held)) - known.whole:
+            report.incomplete = incomplete, known.cause
         # An excerpt's commit also spans the ledgers between its events, of which the lake holds nothing.
         report.has_parsers = bool(self.plan.protocol.parsers)
         report.ledgers &= lake.complete | partial_ledgers(self.db, lake.within(report.ledgers))
-        report.not_in_lake, report.lookalikes = _named(span, lake.spans) - lake.complete, lookalikes.found(state)
+        report.not_in_lake, report.lookalikes = _named(span, lake.spans) - held, lookalikes.found(state)
         self.tidy()
         finish_merges(self.db)
         return report
@@ -165,6 +171,18 @@ class Projector:
         report.not_in_source, report.left_out = state.not_in_source & window, absence.left_out(state, window)
         report.refusal = absence.refusal(state, report.left_out)
         return report
+
+    def discover(self) -> State:
+        """Decode just the tables that name members and answer lookups. It makes no view, and so no plugin active."""
+        if not self._shown and self.plan.context_targets:
+            releases.create_storages(self.db, self.plan, table_names(self.db))
+        self.tracker.awaits_members = True
+        try:
+            while True:
+                with suppress(_OvertakenError):
+                    return self._settle_context(Round(self.db, [self.plan], is_open=False), BackfillReport(""), Spans())
+        finally:
+            self.tracker.awaits_members = False
 
     def audit(self) -> list[TableState]:
         """How far each table is from the lake. It writes nothing."""
@@ -267,14 +285,14 @@ class Projector:
             replaces = any(state.owners[output].spans & spans for output, spans in work.items())
             return self._decode(round, report, state, work, redone) or replaces
 
-        for _ in range(_MAX_GENERATIONS):
+        for _ in range(MAX_GENERATIONS):
             if not any(map(changes_context, self._levels)):
                 return state
             round.commit(at_once=True)
             # The lake is kept as first read, or a live writer beside this job would never let it end.
             state = self.tracker.read(round.snapshot, self._log.read())
         raise PluginError(
-            f"the plugin {self.plan.protocol.name}: discovery has not settled after {_MAX_GENERATIONS} turns"
+            f"the plugin {self.plan.protocol.name}: discovery has not settled after {MAX_GENERATIONS} turns"
         )
 
     def _restamp(self, round: Round, state: State) -> None:

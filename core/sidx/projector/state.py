@@ -9,8 +9,10 @@ from typing import Any, TypeVar, cast
 from sidx.compiler.context import Context
 from sidx.compiler.inputs import Scope
 from sidx.compiler.plan import EntryTarget, Output, Plan, Target
+from sidx.lake.coverage import is_selection
 from sidx.lake.state import Lake
 from sidx.lake.tables import not_in_source
+from sidx.language.rows import table_of
 from sidx.language.steps import Input
 from sidx.projector.context import Contexts, Resolver
 from sidx.projector.releases import Release, active_releases
@@ -57,6 +59,8 @@ class Needs:
     """Whether others rest on it, so that it is also decoded from what `--keep` has kept."""
     named: frozenset[str] = frozenset()
     """The protocol's `needs`. They only add events, so a table is decoded even if the source lacked them."""
+    discovers: bool = False
+    """Whether events in it name members. `--only` then reads whatever else those events' operations did."""
 
     @classmethod
     def of(cls, plan: Plan, output: Output) -> "Needs":
@@ -71,11 +75,13 @@ class Needs:
         required = [plan.datasets_of(table) for table in shown]
         datasets = frozenset.intersection(*required) if required else plan.protocol.needs
         tables = tuple(plan.vocabulary.inputs[kind].table for kind in sorted(kinds))
-        return cls(tables, datasets, output in plan.context_targets, plan.protocol.needs)
+        naming = {table_of(column) for role in plan.protocol.roles.values() for column in role.discovered_by}
+        is_naming = isinstance(output, Target) and output.table in naming and Input.EVENT in kinds
+        return cls(tables, datasets, output in plan.context_targets, plan.protocol.needs, is_naming)
 
     def absent(self, commit: Commit) -> frozenset[str]:
         """The datasets that the lake's commit lacks. An event file is taken for what it is."""
-        if commit.is_excerpt:
+        if commit.is_excerpt and (self.discovers or not is_selection(commit)):
             return frozenset()
         return self.datasets - (commit.parts - (not_in_source(commit) - self.named))
 
@@ -89,6 +95,10 @@ class Tracker:
         self.contexts = Contexts(db)
         self.unaffected: tuple[str, dict[tuple[str, str], Ownership]] = ("", {})
         """A context's digest, and by dataset and older digest, the commits that give the same rows under it."""
+        self.births: dict[str, int] = {}
+        """The ledgers that made members, where that has been looked up."""
+        self.awaits_members = False
+        """Set while `--only` discovers members. Until their events are in, no commit is stale for lacking those."""
         self._resolver = Resolver(db, plan)
 
     def read(self, snapshot: Snapshot | None = None, lines: Mapping[str, Ownership] | None = None) -> "State":

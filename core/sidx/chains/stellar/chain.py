@@ -8,7 +8,9 @@ from sidx.chains.stellar.datasets import calls, declared, events, trades, transa
 from sidx.chains.stellar.networks import PUBNET
 from sidx.chains.stellar.prices import TICKERS
 from sidx.chains.stellar.sources import open_sources
-from sidx.sources import ALL_LEDGERS
+from sidx.lake.selections import Selector
+from sidx.sources import ALL_LEDGERS, Source
+from sidx.store import Store
 from sidx_decoders.stellar import strkey
 
 _TOKEN_EVENTS = b"transfer mint burn approve clawback set_admin set_authorized fee"
@@ -16,6 +18,13 @@ _TOKEN_EVENTS = b"transfer mint burn approve clawback set_admin set_authorized f
 
 _TABLES, _DATASETS = declared()
 _CODE_TABLES = (versions.TABLE.storage, events.TABLE.storage, calls.TABLE.storage)
+
+
+def _selector(db: Store, source: Source) -> Selector:
+    from sidx.chains.stellar.selecting import RpcSelector
+
+    return RpcSelector(db, source)
+
 
 STELLAR = Chain(
     name="stellar",
@@ -29,7 +38,8 @@ STELLAR = Chain(
     reader=scanning.LedgerReader,
     import_files=excerpts.import_excerpts,
     timeline=scanning.timeline,
-    code=Code(_CODE_TABLES, code.code_history, code.contracts_running, code.news_sql),
+    code=Code(_CODE_TABLES, code.code_history, code.contracts_running, code.news_sql, code.births),
+    selector=_selector,
     sql_helpers=lambda network: import_module("sidx_decoders.stellar.vocabulary").helpers(network),
     is_contract=lambda address: address.startswith(strkey.CONTRACT.letter),
     contract_pattern="^C[A-Z2-7]{55}$",

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from sidx.chain import CodeHistory
 from sidx.chains.stellar.datasets import calls, events, versions
 from sidx.database import quote, quote_all
+from sidx.lake.coverage import Coverage
 from sidx.lake.state import Lake
 from sidx.ranges import Span, Spans, changes_in
 from sidx.ranges.positions import TOID, ledger_of, toid_of
@@ -25,7 +26,7 @@ Subject = tuple[str, bytes | None]
 
 CALLS, EVENTS, VERSIONS = (each.TABLE.storage for each in (calls, events, versions))
 
-_WASM = bytes.fromhex("00000000")
+WASM = bytes.fromhex("00000000")
 _CONTRACT_REFERENCE = bytes.fromhex("0000000200000001")
 _PAIR = bytes.fromhex("00000010 00000001 00000002")
 _WASM_TOPIC = _PAIR + b"\0\0\0\x0f\0\0\0\x04Wasm" + bytes.fromhex("0000000d 00000020")
@@ -86,7 +87,8 @@ def code_history(db: Store, lake: Lake, contracts: Iterable[str]) -> dict[str, C
         if (subject := _referenced(executable))
     }
     tags = _Tags(_sightings(db, lake, {owner for owner, _ in referenced}, tagged=True), lake)
-    codes = {contract: _Code(seen, _steps(seen, lake), tags) for contract, seen in own.items()}
+    covered = Coverage(db, lake).by_contract(own)
+    codes = {contract: _Code(seen, _steps(seen, lake, covered[contract]), tags) for contract, seen in own.items()}
     called = _top_level_calls(db, lake, {contract: code.doubts for contract, code in codes.items() if code.doubts})
     return {contract: code.history(called.get(contract, set())) for contract, code in codes.items()}
 
@@ -96,7 +98,7 @@ def contracts_running(db: Store, lake: Lake, hashes: Iterable[str]) -> set[str]:
     wanted = set(hashes)
     if not wanted:
         return set()
-    executables = quote_all(_WASM + bytes.fromhex(each) for each in wanted)
+    executables = quote_all(WASM + bytes.fromhex(each) for each in wanted)
     held = "contract_id, arrayJoin([previous_executable, executable]) AS held"
     seen = [lake.with_kept().select(VERSIONS, held, "tag IS NULL"), *_in_snapshot(lake, held, "tag IS NULL")]
     rows = db.rows(
@@ -107,6 +109,13 @@ def contracts_running(db: Store, lake: Lake, hashes: Iterable[str]) -> set[str]:
     followers = wasm_history(db, lake, [contract for contract, runs_it in rows if not runs_it])
     following = {contract for contract, history in followers.items() if any(held in wanted for _, held in history)}
     return {contract for contract, runs_it in rows if runs_it} | following
+
+
+def births(db: Store, lake: Lake, contracts: Iterable[str]) -> dict[str, int]:
+    """The ledger that made each contract, where the lake shows that. No instance can be removed and made again."""
+    is_made = f"contract_id IN {quote_all(sorted(contracts))} AND tag IS NULL AND previous_executable = ''"
+    made = lake.with_kept().select(VERSIONS, "contract_id, ledger", is_made)
+    return dict(db.rows(f"SELECT contract_id, min(ledger) FROM ({made}) GROUP BY contract_id"))
 
 
 def news_sql(lake: Lake) -> str:
@@ -120,7 +129,9 @@ class _Tags:
     """The code that contracts publish for others to run (CAP-85)."""
 
     def __init__(self, sightings: Mapping[Subject, list[_Sighting]], lake: Lake) -> None:
-        self.steps = defaultdict(list, {subject: _steps(seen, lake) for subject, seen in sightings.items()})
+        self.steps = defaultdict(
+            list, {subject: _steps(seen, lake, lake.readable.complete) for subject, seen in sightings.items()}
+        )
         self.writes = defaultdict(
             list, {subject: [each.toid for each in seen if not each.checkpoint] for subject, seen in sightings.items()}
         )
@@ -129,7 +140,7 @@ class _Tags:
         if subject := _referenced(executable):
             steps = self.steps[subject]
             executable = steps[at - 1][1] if (at := bisect_right(steps, toid, key=lambda step: step[0])) else b""
-        return executable.removeprefix(_WASM).hex() if executable.startswith(_WASM) else None
+        return executable.removeprefix(WASM).hex() if executable.startswith(WASM) else None
 
 
 class _Code:
@@ -189,7 +200,7 @@ def _sightings(db: Store, lake: Lake, contracts: Iterable[str], tagged: bool) ->
     # So many are cheaper to pick from the result than to spell out.
     is_chosen = f"contract_id IN {quote_all(sorted(chosen))}" if len(chosen) <= _MOST_NAMED else "1"
     columns = f"contract_id, tag, ledger, {_TOID} AS toid, previous_executable AS old, executable AS new"
-    starts = [0, *(run.first for run in lake.readable.complete)]
+    starts = Coverage(db, lake).run_starts
     changed = "toid" if tagged else "if(old = new, 0, toid)"
     is_subject = f"{is_chosen} AND isNotNull(tag) = {int(tagged)}"
     query = (
@@ -232,16 +243,19 @@ def _snapshot_sightings(db: Store, lake: Lake, condition: str) -> Iterator[tuple
 
 def _sighting(toid: int, rows: list[tuple[int, bytes, bytes]]) -> _Sighting:
     """Joins an operation's rows. The instance's own (index -1) show how it was left, and the events each step."""
-    upgrades = tuple((index, _executable(old), _executable(new)) for index, old, new in rows if index >= 0)
+    upgrades = tuple(
+        (index, executable_in_topic(old), executable_in_topic(new)) for index, old, new in rows if index >= 0
+    )
     index, before, after = rows[0]
     if upgrades:
         return _Sighting(toid, b"" if index < 0 and not before else upgrades[0][1], upgrades[-1][2], upgrades)
     return _Sighting(toid, before, after)
 
 
-def _steps(sightings: list[_Sighting], lake: Lake) -> _Steps:
+def _steps(sightings: list[_Sighting], lake: Lake, complete: Spans) -> _Steps:
+    """`complete` are the ledgers that would show any change. An upgrade has an event, so `--only` shows those too."""
     last_ledger = lake.readable.spans.last if lake.readable else 0
-    return changes_in(_each_step(sightings, lake.readable.complete, last_ledger), b"")
+    return changes_in(_each_step(sightings, complete, last_ledger), b"")
 
 
 def _each_step(sightings: list[_Sighting], complete: Spans, last_ledger: int) -> Iterator[tuple[int, bytes]]:
@@ -271,10 +285,10 @@ def _top_level_calls(db: Store, lake: Lake, operations: Mapping[str, Iterable[in
     return called
 
 
-def _executable(topic: bytes) -> bytes:
+def executable_in_topic(topic: bytes) -> bytes:
     """The ContractExecutable that a topic of `executable_update` spells. Any other topic names no hash."""
     if topic.startswith(_WASM_TOPIC):
-        return _WASM + topic.removeprefix(_WASM_TOPIC)
+        return WASM + topic.removeprefix(_WASM_TOPIC)
     if topic.startswith(_REFERENCE_TOPIC):
         rest = topic.removeprefix(_REFERENCE_TOPIC)
         return _CONTRACT_REFERENCE + rest[:32] + rest[32 + _BEFORE_TAG :]

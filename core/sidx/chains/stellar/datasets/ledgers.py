@@ -27,7 +27,12 @@ TABLE = LakeTable(
         Column("version_count", "UInt32", "Its rows in `contract_versions`"),
         Column("storage_count", "UInt32", "Its rows in `contract_storage`"),
         *(Column(f"{row}_count", "UInt32") for row in _AUDITED),
-        Column("is_partial", "Bool", "Whether it comes from an event file", alias="NOT bitTest(_attempt, 63)"),
+        Column(
+            "is_partial",
+            "Bool",
+            "Whether it comes from an event file or from `--only`",
+            alias="NOT bitTest(_attempt, 63)",
+        ),
         LEDGER,
         CLOSE_TIME,
     ),
