@@ -5,6 +5,7 @@ import statistics
 import subprocess
 import time
 from contextlib import contextmanager, suppress
+from itertools import islice
 from typing import NamedTuple
 
 from sidx import Indexer
@@ -48,6 +49,10 @@ class Feed:
         path = next(self._waiting)
         (self._folder / path.name).hardlink_to(path)
         self._newest += 1
+
+    def skip(self, count):
+        """Those that the database has already."""
+        self._waiting, self._newest = islice(self._waiting, count, None), self._newest + count
 
     def is_visible(self):
         with suppress(DatabaseError):

@@ -7,6 +7,9 @@ import pytest
 from sidx import I128, U32, Address, Array, Bytes, Contracts, Each, Indexer, OrVoid, Protocol, Row, String, View
 from sidx.projector import Projector
 from sidx.server import paging
+from sidx.server.catalogue import Catalogue
+from sidx.server.cursors import Cursor
+from sidx.server.filters import Listing
 from sidx.testing import builders as b
 from tests.support.api import jsonl, served, unordered
 
@@ -184,6 +187,14 @@ def test_a_cursor_serves_only_its_own_listing(api):
     ):
         status, code, message = api.refusal(f"/tables/{path}{after}")
         assert (status, code, "Start again" in message) == (400, "bad_cursor", True)
+
+
+@pytest.mark.parametrize("key", [(), (b"x",), (b"100", b"') OR ('"), (b"100",) * 9, (b"9" * 30,)])
+def test_a_made_up_cursor_is_no_way_in(api, indexer, key):
+    snapshot = Catalogue().read(indexer.reader())
+    listing = Listing(snapshot.table("shop_sales"))
+    after = Cursor.of(listing, snapshot).moved(listing, key, sent=1)
+    assert api.refusal("/tables/shop_sales", params={"after": after})[:2] == (400, "bad_cursor")
 
 
 def test_nothing_but_get_is_taken(api):

@@ -5,15 +5,16 @@ import re
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from sidx.chain import LAKE, LakeTable
+from sidx.compiler.reading import Outcome
 from sidx.compiler.schema import SHARED_VIEWS
-from sidx.naming import Naming, doc_and_key
+from sidx.naming import CORE_COLUMNS, Naming, doc_and_key
 from sidx.projector.releases import active_releases
-from sidx.ranges import CommitLog, Ownership, Span
+from sidx.ranges import CommitLog, Ownership, Span, Spans
 from sidx.results.columns import Column, columns_of
 from sidx.results.text import json_row
 from sidx.server.errors import RequestError, echo, nearest
@@ -23,7 +24,9 @@ from sidx_decoders.sql.expr import identifier
 _PUBLIC = "database = currentDatabase() AND NOT startsWith({}, '_')"
 _COLUMNS = f"SELECT table, name, type, comment FROM system.columns WHERE {_PUBLIC.format('table')} ORDER BY position"
 _VIEWS = r"""
-SELECT name, comment, arrayDistinct(extractAll(as_select, '(?:FROM|JOIN) (?:(?:`[^`]+`|\\w+)\\.)?`?(\\w+)'))
+SELECT
+    name, comment, arrayDistinct(extractAll(as_select, '(?:FROM|JOIN) (?:(?:`[^`]+`|\\w+)\\.)?`?(\\w+)')),
+    countSubstrings(as_select, 'UNION ALL')
 FROM system.tables WHERE database = currentDatabase() AND engine = 'View'
 """
 _VERSIONS = """
@@ -55,6 +58,8 @@ class Table:
     """The column of the ledger, if the key starts with it and the rows of some ledgers cost less to read than all."""
     lines: frozenset[str]
     """Those of the commit log that it reads, through any number of views."""
+    stored: str | None
+    """If the view only picks the owners' rows of one table, a query of all its rows. It ends in a condition."""
 
     @cached_property
     def json_sql(self) -> str:
@@ -66,6 +71,13 @@ class Table:
         """Changes when the table is rebuilt, or made from other tables."""
         shape = sorted(self.lines), self.key, [(name, column.type.name) for name, column in self.columns.items()]
         return hashlib.sha256(repr(shape).encode()).hexdigest()[:8]
+
+
+class _View(NamedTuple):
+    comment: str
+    reads: list[str]
+    unions: int
+    """A view of one table's owners has one, and seeds add another."""
 
 
 class Retraction(NamedTuple):
@@ -89,6 +101,16 @@ class Snapshot:
         if name not in self.tables:
             raise RequestError(404, "unknown_table", f"there is no table {echo(name)}{nearest(name, self.tables)}")
         return self.tables[name]
+
+    def select(self, table: Table, ledgers: Spans) -> str:
+        """A query of the table's rows, to which `AND` may add conditions. Rows outside `ledgers` may be left out.
+
+        It goes past the view where it can, which takes the engine five times as long to plan.
+        """
+        if not table.stored:
+            return f"SELECT * FROM {identifier(table.name)} WHERE 1"
+        [line] = table.lines
+        return f"{table.stored} AND {self.owners[line].within(ledgers).sql_filter()}"
 
     def whole(self, table: Table) -> Span | None:
         """The ledgers of which no row is missing. A view that `complete_through` lacks is as whole as what it reads."""
@@ -133,45 +155,68 @@ class Catalogue:
 
 def _read_tables(db: Store) -> dict[str, Table]:
     """Only what sidx has declared. Whatever else someone keeps in the database is theirs."""
-    naming, releases = db.chain.naming, active_releases(db)
-    lake = {table.name: table for table in db.chain.tables}
-    stored = {table.name: table for release in releases.values() for table in release.tables}
-    plugins = {view: plugin for plugin, release in releases.items() for view in release.views}
-    line_of = {each.storage: each.line for each in lake.values()} | {e.storage: e.dataset for e in stored.values()}
-    views = {name: (comment, reads) for name, comment, reads in db.rows(_VIEWS)}
-    described: dict[str, dict[str, tuple[str, str]]] = defaultdict(dict)
-    for view, column, kind, comment in db.rows(_COLUMNS):
-        described[view][column] = kind, comment
+    schema = _Schema(db)
+    return {
+        name: table for name in sorted(schema.columns.keys() & schema.views.keys()) if (table := schema.table(name))
+    }
 
-    def lines(name: str, seen: set[str]) -> Iterator[str]:
-        seen.add(name)
-        yield from [line_of[name]] if name in line_of else ()
-        for read in views[name][1] if name in views else ():
-            yield from () if read in seen else lines(read, seen)
 
-    def table(name: str) -> Table | None:
-        (doc, key), shown = doc_and_key(views[name][0]), described[name]
-        comments = {column: comment for column, (_, comment) in shown.items()}
-        ledger = next((each for each in (naming.name("ledger"), "ledger") if each in shown), "")
-        position = [naming.name(column) for column in naming.kept(_POSITION)]
-        if name in lake:
-            kind, doc, key = "lake", lake[name].doc, (ledger, *_shown_key(lake[name], naming))
-            comments |= {column.name: column.doc for column in lake[name].columns if column.name in shown}
-        elif name in stored and name in plugins:
+class _Schema:
+    def __init__(self, db: Store) -> None:
+        releases, self.naming = active_releases(db), db.chain.naming
+        self.lake = {table.name: table for table in db.chain.tables}
+        self.plugins = {view: plugin for plugin, release in releases.items() for view in release.views}
+        decoded = [table for release in releases.values() for table in release.tables]
+        self.decoded = {table.name: table for table in decoded if table.name in self.plugins and not table.has_entries}
+        self.line_of = {table.storage: table.line for table in db.chain.tables}
+        self.line_of |= {table.storage: table.dataset for table in decoded}
+        self.views = {name: _View(*rest) for name, *rest in db.rows(_VIEWS)}
+        self.columns: dict[str, list[tuple[str, str, str]]] = defaultdict(list)
+        for view, column, type_name, comment in db.rows(_COLUMNS):
+            self.columns[view].append((column, type_name, comment))
+
+    def table(self, name: str) -> Table | None:
+        naming, (doc, key) = self.naming, doc_and_key(self.views[name].comment)
+        typed = columns_of((column, type_name) for column, type_name, _ in self.columns[name])
+        columns = {each.name: replace(each, reference=identifier(each.name)) for each in typed}
+        comments = {column: comment for column, _, comment in self.columns[name]}
+        ledger = next((each for each in (naming.name("ledger"), "ledger") if each in columns), "")
+        position = tuple(naming.name(column) for column in naming.kept(_POSITION))
+        if declared := self.lake.get(name):
+            kind, doc, key = "lake", declared.doc, (ledger, *_shown_key(declared, naming))
+            comments |= {column.name: column.doc for column in declared.columns if column.name in columns}
+        elif name in self.decoded:
             kind, key = "table", (*position, "item_index")
-        elif key or name in plugins or name in SHARED_VIEWS:
-            kind, key = "view", key or (tuple(position) if shown.keys() >= set(position) else ())
+        elif key or name in self.plugins or name in SHARED_VIEWS:
+            kind, key = "view", key or (position if columns.keys() >= set(position) else ())
         else:
             return None
-        key = tuple(column for column in dict.fromkeys(key) if column in shown)
-        typed = columns_of((column, type_name) for column, (type_name, _) in shown.items())
-        columns = {each.name: Column(each.name, each.key, identifier(each.name), each.type) for each in typed}
+        key, plugin = tuple(column for column in dict.fromkeys(key) if column in columns), self.plugins.get(name)
         # A plugin's own view may add up all of history, whichever ledgers are asked for.
-        is_sliced = key[:1] == (ledger,) and (kind != "view" or name not in plugins) and not columns[ledger].may_be_null
-        read = frozenset(lines(name, set()))
-        return Table(name, doc, kind, plugins.get(name), columns, comments, key, ledger if is_sliced else None, read)
+        is_sliced = key[:1] == (ledger,) and not (kind == "view" and plugin) and not columns[ledger].may_be_null
+        lines, stored = frozenset(self._lines(name, set())), self._stored(name, columns)
+        return Table(name, doc, kind, plugin, columns, comments, key, ledger if is_sliced else None, lines, stored)
 
-    return {name: found for name in sorted(described.keys() & views.keys()) if (found := table(name))}
+    def _lines(self, name: str, seen: set[str]) -> Iterator[str]:
+        seen.add(name)
+        if name in self.line_of:
+            yield self.line_of[name]
+        for read in self.views[name].reads if name in self.views else ():
+            yield from () if read in seen else self._lines(read, seen)
+
+    def _stored(self, name: str, columns: Mapping[str, Column]) -> str | None:
+        if declared := self.lake.get(name):
+            values = {column.name: column.alias for column in declared.columns if not column.type}
+            storage, condition = declared.storage, "1"
+        elif name in self.decoded:
+            values = {column: sql for column, sql in self.naming.values(CORE_COLUMNS).items() if sql != column}
+            storage, condition = self.decoded[name].storage, f"_outcome = {Outcome.ROW}"
+        else:
+            return None
+        if (set(self.views[name].reads), self.views[name].unions) != ({"_entries", storage}, 1):
+            return None
+        shown = (f"{values[each]} AS {each}" if each in values else identifier(each) for each in columns)
+        return f"SELECT {', '.join(shown)} FROM {storage} WHERE {condition}"
 
 
 def _shown_key(table: LakeTable, naming: Naming) -> Iterator[str]:

@@ -39,8 +39,8 @@ class Listing:
     after: str | None = None
     ledgers: Spans | None = None
     """Those that the conditions on the ledger leave."""
-    is_narrowed: bool = True
-    """Whether a condition is on anything but the ledger."""
+    is_lookup: bool = False
+    """Whether it asks for a text, such as an address or a hash, that few rows may have."""
 
 
 def listing_of(table: Table, parameters: Iterable[tuple[str, str]]) -> Listing:
@@ -54,16 +54,15 @@ def listing_of(table: Table, parameters: Iterable[tuple[str, str]]) -> Listing:
         raise _bad(f"order is asc or desc, not {echo(order or '')}")
     if limit is not None and not (re.fullmatch("[0-9]{1,9}", limit) and 1 <= int(limit) <= MOST_ROWS):
         raise _bad(f"limit is a number from 1 to {MOST_ROWS}, not {echo(limit)}")
-    conditions, ledgers, is_narrowed = [], Spans.between(), False
+    conditions, ledgers, is_lookup = [], Spans.between(), False
     for name, values in given.items():
         column, operator = _filter(table, name)
         conditions.append(_condition(column, operator, name, values))
         if column.name == table.ledger and operator != "null":
             ledgers &= _ledgers(operator, list(map(int, values)))
-        else:
-            is_narrowed = True
+        is_lookup |= operator == "has" or (operator == "eq" and family(column.type) == "text")
     rows = int(limit or DEFAULT_ROWS)
-    return Listing(table, tuple(sorted(conditions)), order == "desc", rows, after, ledgers, is_narrowed)
+    return Listing(table, tuple(sorted(conditions)), order == "desc", rows, after, ledgers, is_lookup)
 
 
 def operators_of(column: Column) -> list[str]:
@@ -149,7 +148,7 @@ def _literal(kind: ClickHouseType, name: str, text: str) -> str:
             return _time(kind, name, text)
         case "label":
             if text in (labels := kind.type_def.keys):
-                return format_str(labels[labels.index(text)])
+                return f"CAST(x'{text.encode().hex()}', {format_str(kind.name)})"
             expected = f"one of {', '.join(labels)}"
         case _:
             found = _BYTES.fullmatch(text)

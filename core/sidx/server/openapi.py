@@ -35,7 +35,7 @@ _MEANINGS = {
     "null": "Whether it is null",
     **{name: f"Is {sign} this" for name, sign in COMPARISONS.items()},
 }
-_PAGING = {
+_PAGING: dict[str, tuple[Json, str]] = {
     "order": ({"enum": ["asc", "desc"], "type": "string", "default": "asc"}, "By the table's key."),
     "limit": ({"type": "integer", "minimum": 1, "maximum": MOST_ROWS, "default": DEFAULT_ROWS}, "The most rows."),
     "after": (_TEXT, "The `next` of the page before. Repeat that page's order and filters."),

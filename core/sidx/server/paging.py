@@ -19,20 +19,23 @@ from sidx.server.catalogue import Snapshot, as_completeness
 from sidx.server.cursors import Cursor, bad_cursor
 from sidx.server.errors import RequestError
 from sidx.server.filters import Listing, family
-from sidx_decoders.sql.expr import identifier
 
 PAGE_BYTES = 8 << 20
 QUERY_BYTES = 512 << 20
-LIMITS = {
+LIMITS: dict[str, str | int] = {
     "max_memory_usage": QUERY_BYTES,
     "max_threads": min(CORES, 4),
     "max_block_size": 8192,
     "compile_expressions": 0,
+    # A page reads a little of many parts, and each of these would add to the cost of every part.
+    "use_skip_indexes_on_data_read": 0,
+    "use_statistics": 0,
+    "local_filesystem_read_method": "pread",
     "output_format_parallel_formatting": 0,
 }
 
 SLICE_ROWS = 16_000_000
-"""What the first statement of a page with filters looks through. Without them it is a few pages' worth."""
+"""What the first statement of a lookup goes through. For any other listing it is a few pages' worth."""
 _QUICK_SECONDS = 0.25
 _GROWTH = 16
 
@@ -85,8 +88,7 @@ class _Pager:
         for ledgers in self._slices():
             if len(rows) > limit:
                 break
-            within = [f"{listing.table.ledger} BETWEEN {ledgers.first} AND {ledgers.last}"] if ledgers else []
-            rows += self._in_order(self._select([*following, *within], limit + 1 - len(rows)))
+            rows += self._in_order(self._select(following, ledgers, limit + 1 - len(rows)))
             end = ledgers and (ledgers.first if listing.is_descending else ledgers.last)
             if len(rows) <= limit and end not in (None, 0, LAST_LEDGER) and self._elapsed > self.seconds / 4:
                 return self._page(rows, cursor.moved(listing, (str(end).encode(),)))
@@ -124,7 +126,7 @@ class _Pager:
             yield None
             return
         held = Spans.union(owners.spans for owners in lines)
-        wanted = SLICE_ROWS if listing.is_narrowed and listing.conditions else 4 * listing.limit + 4000
+        wanted = SLICE_ROWS if listing.is_lookup else 4 * listing.limit + 4000
         size = max(wanted * held.count // total, 2)
         left = Spans.between() if listing.ledgers is None else listing.ledgers
         if self.cursor.key:
@@ -140,7 +142,8 @@ class _Pager:
 
     def _sharing(self, key: tuple[bytes, ...], count: int, skipped: int = 0) -> list[_Row]:
         """The rows of one key go by their JSON, which is the same for every request."""
-        return self._select([self._compared(key, "=")], count, skipped, by_json=True)
+        ledgers = Span(int(key[0]), int(key[0])) if self.listing.table.ledger else None
+        return self._select([self._compared(key, "=")], ledgers, count, skipped, by_json=True)
 
     def _in_order(self, rows: list[_Row]) -> list[_Row]:
         groups = groupby(rows, attrgetter("key"))
@@ -153,12 +156,16 @@ class _Pager:
         first = f"{own[0]} {operator.rstrip('=')}= {given[0]}"
         return f"{first} AND tuple({', '.join(own)}) {operator} tuple({', '.join(given)})"
 
-    def _select(self, conditions: Sequence[str], count: int, skipped: int = 0, by_json: bool = False) -> list[_Row]:
+    def _select(
+        self, conditions: Sequence[str], ledgers: Span | None, count: int, skipped: int = 0, by_json: bool = False
+    ) -> list[_Row]:
         table, direction = self.listing.table, " DESC" if self.listing.is_descending else ""
         keys = [table.json_sql] if by_json else [sql for column in self._key for sql in _sorted_by(column)]
         order = f" ORDER BY {', '.join(sql + direction for sql in keys)}" if keys else ""
-        where = " AND ".join([*self.listing.conditions, *conditions]) or "1"
-        chosen = f"SELECT * FROM {identifier(table.name)} WHERE {where}{order} LIMIT {count} OFFSET {skipped}"
+        rows = self.snapshot.select(table, Spans([ledgers]) if ledgers else Spans.between())
+        within = [f"{table.ledger} BETWEEN {ledgers.first} AND {ledgers.last}"] if ledgers and not table.stored else []
+        chosen = f"{' AND '.join([rows, *within, *self.listing.conditions, *conditions])}{order}"
+        chosen += f" LIMIT {count} OFFSET {skipped}"
         line = ", ".join([*(f"hex({_spelt(column)}), ' '" for column in self._key), table.json_sql, r"'\n'"])
         lines = self._lines(f"SELECT concat({line}) FROM ({chosen}){order}")
         fields = (line.split(b" ", len(table.key)) for line in lines)
@@ -170,7 +177,7 @@ class _Pager:
         settings = {**LIMITS, "max_execution_time": f"{max(left, 0.001):.3f}"}
         text = bytearray()
         try:
-            with closing(self.snapshot.db.stream(sql, "RawBLOB", settings=settings)) as chunks:  # type: ignore[arg-type]
+            with closing(self.snapshot.db.stream(sql, "RawBLOB", settings=settings)) as chunks:
                 for chunk in chunks:
                     text += chunk
                     if len(text) > PAGE_BYTES and self.listing.limit > 1:

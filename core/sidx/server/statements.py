@@ -101,7 +101,7 @@ class Statements:
 
         await send({"type": "http.response.start", "status": 200})
         answer = asyncio.wrap_future(self._threads.submit(self._answer, self._result(request, data, tag), emit))
-        leaving = asyncio.ensure_future(receive())
+        leaving: asyncio.Future[Any] = asyncio.ensure_future(receive())
         while not (answer.done() or leaving.done() or (is_read and self._is_closing)):
             await asyncio.wait([answer, leaving], timeout=_LOOK_SECONDS, return_when=asyncio.FIRST_COMPLETED)
         is_over = True
