@@ -11,6 +11,7 @@ from sidx.projector import Projector
 from sidx.ranges import CommitLog, Span
 from sidx.testing import builders as b
 from sidx.testing import evm
+from sidx_uniswap_v3 import demo
 from tests.operations import evm_histories as h
 from tests.operations.histories import eventually, steady_history
 from tests.support.api import jsonl, served, unordered
@@ -91,7 +92,7 @@ def test_every_table_of_an_evm_chain_is_paged_on_a_server(workdir, server_databa
     with Indexer(server_database, "ethereum") as indexer, served(indexer) as api:
         indexer.ingest(evm.write_recordings(workdir / "blocks", busy_chain(3, first=50)), datasets=DATASETS)
         indexer.backfill("erc20")
-        for name, table in api.tables().items():
+        for name, table in [each for each in api.tables().items() if not each[1]["arguments"]]:
             assert unordered(api.rows(name, limit=2)) == unordered(jsonl(indexer, f"SELECT * FROM {name}"))
             assert table["kind"] == "view" or whole(table) == (50, 52), name
         assert api.tables()["evm_storage_diffs"]["key"] == ["block_number", "transaction_index", "address", "slot"]
@@ -112,3 +113,21 @@ def test_a_cursor_that_a_reorg_has_reached_is_too_old(workdir):
         assert [row["block_number"] for row in api.rows("evm_blocks", after=before)] == [2, 3, 4, 5, 6]
         assert "a reorg" in api.refusal("/tables/evm_blocks", params={"after": within})[2]
         assert len(api.rows("evm_blocks", limit=5)) == 7
+
+
+@pytest.mark.slow
+def test_candles_are_asked_for_with_their_arguments(workdir):
+    pair = {"base": demo.WETH, "quote": demo.USDC, "seconds": 60}
+    with Indexer(network="ethereum") as indexer, served(indexer) as api:
+        indexer.ingest(evm.write_recordings(workdir / "blocks", demo.ledgers()))
+        indexer.backfill("uniswap_v3")
+        sql = "SELECT * FROM dex_candles(base = '{base}', quote = '{quote}', seconds = {seconds})".format(**pair)
+        candles = jsonl(indexer, sql)
+        assert len(candles) > 2
+        assert api.rows("dex_candles", **pair, limit=len(candles) - 1) == candles
+        assert {each["name"]: each["type"] for each in api.tables()["dex_candles"]["columns"]} == indexer.query(
+            sql
+        ).columns
+        assert api.refusal("/tables/dex_candles")[::2] == (400, "dex_candles needs the parameters base, quote, seconds")
+        status, _, message = api.refusal("/tables/dex_candles", params=pair | {"base": "ETH"})
+        assert (status, message.startswith("dex_candles takes the contracts of two tokens")) == (400, True), message

@@ -47,8 +47,9 @@ def test_every_kind_of_filter_in_the_document_is_taken(workdir):
     with Indexer() as indexer, served(indexer) as api:
         indexer.ingest(b.write_lake(workdir / "lake", demo.ledgers()))
         indexer.backfill("blend")
-        tables, tried = api.tables(), set()
-        for path, entry in api.get("/openapi.json").json()["paths"].items():
+        tables, tried, paths = api.tables(), set(), api.get("/openapi.json").json()["paths"]
+        del tables["dex_candles"], paths["/tables/dex_candles"]
+        for path, entry in paths.items():
             for parameter in (each for each in entry["get"]["parameters"] if "name" in each and "/tables/" in path):
                 table, (name, _, operator) = tables[path.rpartition("/")[2]], parameter["name"].partition(".")
                 [kind] = [(column["type"], operator) for column in table["columns"] if column["name"] == name]
@@ -56,6 +57,6 @@ def test_every_kind_of_filter_in_the_document_is_taken(workdir):
                     assert api.get(path, params={parameter["name"]: value}).status_code == 200, (path, parameter)
                 tried.add(kind)
         for name, table in tables.items():
-            rows = api.rows(name, limit=7 if table["key"] else 1000)
+            rows = api.rows(name, limit=40 if table["key"] else 1000)
             assert unordered(rows) == unordered(jsonl(indexer, f"SELECT * FROM {name}")), name
     assert len(tried) > 50

@@ -10,10 +10,11 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from sidx.chain import LAKE, LakeTable
+from sidx.compiler.markets import CANDLE_ARGUMENTS, CANDLE_COLUMNS, CANDLES
 from sidx.compiler.reading import Outcome
-from sidx.compiler.schema import SHARED_VIEWS
 from sidx.naming import CORE_COLUMNS, Naming, doc_and_key
 from sidx.projector.releases import active_releases
+from sidx.projector.shared import ALL_SHARED
 from sidx.ranges import CommitLog, Ownership, Span, Spans
 from sidx.results.columns import Column, columns_of
 from sidx.results.text import json_row
@@ -62,6 +63,11 @@ class Table:
     """If the view only picks the owners' rows of one table, a query of all its rows. It ends in a condition."""
 
     @cached_property
+    def arguments(self) -> list[Column]:
+        """The values without which the view cannot be read."""
+        return columns_of(CANDLE_ARGUMENTS.items()) if self.name == CANDLES else []
+
+    @cached_property
     def json_sql(self) -> str:
         """A row's JSON, as in the format `jsonl`."""
         return json_row(list(self.columns.values()))
@@ -102,13 +108,13 @@ class Snapshot:
             raise RequestError(404, "unknown_table", f"there is no table {echo(name)}{nearest(name, self.tables)}")
         return self.tables[name]
 
-    def select(self, table: Table, ledgers: Spans) -> str:
+    def select(self, table: Table, ledgers: Spans, arguments: str = "") -> str:
         """A query of the table's rows, to which `AND` may add conditions. Rows outside `ledgers` may be left out.
 
         It goes past the view where it can, which takes the engine five times as long to plan.
         """
         if not table.stored:
-            return f"SELECT * FROM {identifier(table.name)} WHERE 1"
+            return f"SELECT * FROM {identifier(table.name)}{arguments and f'({arguments})'} WHERE 1"
         [line] = table.lines
         return f"{table.stored} AND {self.owners[line].within(ledgers).sql_filter()}"
 
@@ -174,6 +180,7 @@ class _Schema:
         self.columns: dict[str, list[tuple[str, str, str]]] = defaultdict(list)
         for view, column, type_name, comment in db.rows(_COLUMNS):
             self.columns[view].append((column, type_name, comment))
+        self.columns[CANDLES] = [(column, *declared) for column, declared in CANDLE_COLUMNS.items()]
 
     def table(self, name: str) -> Table | None:
         naming, (doc, key) = self.naming, doc_and_key(self.views[name].comment)
@@ -187,7 +194,7 @@ class _Schema:
             comments |= {column.name: column.doc for column in declared.columns if column.name in columns}
         elif name in self.decoded:
             kind, key = "table", (*position, "item_index")
-        elif key or name in self.plugins or name in SHARED_VIEWS:
+        elif key or name in self.plugins or name in ALL_SHARED:
             kind, key = "view", key or (position if columns.keys() >= set(position) else ())
         else:
             return None

@@ -80,7 +80,7 @@ class Cursor(msgspec.Struct, array_like=True, frozen=True):
 
 def _check(packed: bytes, listing: Listing) -> bytes:
     """Catches mistakes, and need be no secret: whatever a cursor holds is only ever compared with a key."""
-    subject = repr((listing.table.name, listing.conditions, listing.is_descending))
+    subject = repr((listing.table.name, listing.arguments, listing.conditions, listing.is_descending))
     return hashlib.sha256(packed + subject.encode()).digest()[:_CHECK_BYTES]
 
 

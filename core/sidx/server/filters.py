@@ -41,6 +41,8 @@ class Listing:
     """Those that the conditions on the ledger leave."""
     is_lookup: bool = False
     """Whether it asks for a text, such as an address or a hash, that few rows may have."""
+    arguments: str = ""
+    """Those of a view that takes some, as SQL."""
 
 
 def listing_of(table: Table, parameters: Iterable[tuple[str, str]]) -> Listing:
@@ -54,6 +56,7 @@ def listing_of(table: Table, parameters: Iterable[tuple[str, str]]) -> Listing:
         raise _bad(f"order is asc or desc, not {echo(order or '')}")
     if limit is not None and not (re.fullmatch("[0-9]{1,9}", limit) and 1 <= int(limit) <= MOST_ROWS):
         raise _bad(f"limit is a number from 1 to {MOST_ROWS}, not {echo(limit)}")
+    arguments = ", ".join(_argument(table, each, given.pop(each.name, [])) for each in table.arguments)
     conditions, ledgers, is_lookup = [], Spans.between(), False
     for name, values in given.items():
         column, operator = _filter(table, name)
@@ -62,7 +65,7 @@ def listing_of(table: Table, parameters: Iterable[tuple[str, str]]) -> Listing:
             ledgers &= _ledgers(operator, list(map(int, values)))
         is_lookup |= operator == "has" or (operator == "eq" and family(column.type) == "text")
     rows = int(limit or DEFAULT_ROWS)
-    return Listing(table, tuple(sorted(conditions)), order == "desc", rows, after, ledgers, is_lookup)
+    return Listing(table, tuple(sorted(conditions)), order == "desc", rows, after, ledgers, is_lookup, arguments)
 
 
 def operators_of(column: Column) -> list[str]:
@@ -94,6 +97,14 @@ def integer_range(kind: ClickHouseType) -> tuple[int, int]:
     name = kind.base_type or ""
     beyond = 1 << int(name.partition("Int")[2])
     return (0, beyond - 1) if name[0] == "U" else (-beyond // 2, beyond // 2 - 1)
+
+
+def _argument(table: Table, argument: Column, values: list[str]) -> str:
+    if not values:
+        raise _bad(f"{table.name} needs the parameters {', '.join(each.name for each in table.arguments)}")
+    if not re.fullmatch(r"\w+", value := _only(argument.name, values), re.ASCII):
+        raise _bad(f"{argument.name} takes only letters and digits, not {echo(value)}")
+    return f"{argument.name} = {_literal(argument.type, argument.name, value)}"
 
 
 def _filter(table: Table, name: str) -> tuple[Column, str]:

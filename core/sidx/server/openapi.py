@@ -57,7 +57,8 @@ def described(snapshot: Snapshot, table: Table) -> Json:
         {"name": name, "type": column.type.name, "description": table.comments[name]}
         for name, column in table.columns.items()
     ]
-    about = {"name": table.name, "description": table.doc, "kind": table.kind, "plugin": table.plugin}
+    about: Json = {"name": table.name, "description": table.doc, "kind": table.kind, "plugin": table.plugin}
+    about["arguments"] = [each.name for each in table.arguments]
     return about | {"key": table.key, **snapshot.completeness(table), "columns": columns}
 
 
@@ -66,6 +67,7 @@ def document(tables: Iterable[Table], has_token: bool, more_paths: Mapping[str, 
     entry = _object(
         dict.fromkeys(("name", "description"), _TEXT)
         | {"kind": {"enum": ["lake", "table", "view"]}, "plugin": {"type": ["string", "null"]}, "key": _array(_TEXT)}
+        | {"arguments": _array(_TEXT)}
         | _COMPLETENESS
         | {"columns": _array(_object(dict.fromkeys(("name", "type", "description"), _TEXT)))}
     )
@@ -109,6 +111,7 @@ def _paging(table: Table) -> Json:
     rows = _array({"$ref": f"#/components/schemas/{table.name}"})
     page = _reply("A page.", _object({"rows": rows, "next": following} | _COMPLETENESS))
     parameters = [{"$ref": f"#/components/parameters/{name}"} for name in PAGING]
+    parameters += [_parameter(each.name, _value(each.type), "") | {"required": True} for each in table.arguments]
     parameters += [parameter for column in table.columns.values() for parameter in _filters(column)]
     return operation(f"list_{table.name}", table.doc, {"200": page}, parameters)
 

@@ -1,6 +1,7 @@
 """One page of a listing: the rows whose key follows the cursor's."""
 
 import json
+import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -36,8 +37,8 @@ LIMITS: dict[str, str | int] = {
 
 SLICE_ROWS = 16_000_000
 """What the first statement of a lookup goes through. For any other listing it is a few pages' worth."""
-_QUICK_SECONDS = 0.25
 _GROWTH = 16
+_THROWN = re.compile(r"([^:]+): while executing .*FUNCTION_THROW_IF", re.DOTALL)
 
 
 class Page(NamedTuple):
@@ -126,7 +127,8 @@ class _Pager:
             yield None
             return
         held = Spans.union(owners.spans for owners in lines)
-        wanted = SLICE_ROWS if listing.is_lookup else 4 * listing.limit + 4000
+        # A view takes longer to plan than to read that many rows.
+        wanted = SLICE_ROWS if listing.is_lookup else 4 * listing.limit + (4000 if listing.table.stored else 200_000)
         size = max(wanted * held.count // total, 2)
         left = Spans.between() if listing.ledgers is None else listing.ledgers
         if self.cursor.key:
@@ -135,7 +137,9 @@ class _Pager:
             began, end = time.monotonic(), _after(held & left, size, listing.is_descending)
             rest = Spans() if end is None else left & self._from(end)
             yield Span((left - rest).first, (left - rest).last)
-            left, size = rest, size * (_GROWTH if time.monotonic() - began < _QUICK_SECONDS else 1)
+            # The next is to take about a quarter of the time that a page has.
+            growth = int(self.seconds / 4 / (time.monotonic() - began))
+            left, size = rest, size * min(max(growth, 1), _GROWTH)
 
     def _from(self, ledger: int) -> Spans:
         return Spans.between(last=ledger) if self.listing.is_descending else Spans.between(ledger)
@@ -162,7 +166,7 @@ class _Pager:
         table, direction = self.listing.table, " DESC" if self.listing.is_descending else ""
         keys = [table.json_sql] if by_json else [sql for column in self._key for sql in _sorted_by(column)]
         order = f" ORDER BY {', '.join(sql + direction for sql in keys)}" if keys else ""
-        rows = self.snapshot.select(table, Spans([ledgers]) if ledgers else Spans.between())
+        rows = self.snapshot.select(table, Spans([ledgers]) if ledgers else Spans.between(), self.listing.arguments)
         within = [f"{table.ledger} BETWEEN {ledgers.first} AND {ledgers.last}"] if ledgers and not table.stored else []
         chosen = f"{' AND '.join([rows, *within, *self.listing.conditions, *conditions])}{order}"
         chosen += f" LIMIT {count} OFFSET {skipped}"
@@ -187,6 +191,8 @@ class _Pager:
                 raise _TooLargeError(self.listing.limit // _GROWTH) from None
             if error.code in ("TIMEOUT_EXCEEDED", "TOO_SLOW"):
                 raise _too_costly(f"takes more than {self.seconds:g} s") from None
+            if self.listing.arguments and (said := _THROWN.search(str(error))):
+                raise RequestError(400, "bad_parameter", said[1].strip()) from None
             if self.cursor.key and (error.code or "").startswith(("CANNOT_PARSE", "UNKNOWN_ELEMENT", "TOO_LARGE_STR")):
                 raise bad_cursor() from None
             raise
