@@ -1,12 +1,16 @@
 """One Stellar lake with a gap, and a plugin that has every kind of column and view."""
 
+import socket
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack
 from datetime import datetime
 
 import pytest
 
 from sidx import I128, U32, Address, Array, Bytes, Contracts, Each, Indexer, OrVoid, Protocol, Row, String, View
+from sidx.live import Monitor
 from sidx.projector import Projector
-from sidx.server import paging
+from sidx.server import paging, service
 from sidx.server.catalogue import Catalogue
 from sidx.server.cursors import Cursor
 from sidx.server.filters import Listing
@@ -42,6 +46,7 @@ PROTOCOL = Protocol(
         ),
         View("shop_ties", "SELECT buyer, amount % 2 AS odd, amount / 2 AS half FROM shop_sales", "Ties.", ("buyer",)),
         View("shop_totals", "SELECT note, sum(amount) AS total FROM shop_sales GROUP BY note"),
+        View("shop_bulk", "SELECT repeat('x', 1000) AS text FROM numbers(7000)"),
         View("shop_slow", "SELECT 1 AS one, max(number) AS top FROM system.numbers", key=("one",)),
         View("shop_huge", "SELECT length(range(ledger * 100000)) AS size FROM shop_sales", key=("size",)),
     ],
@@ -227,6 +232,21 @@ def test_a_long_search_goes_on_over_several_pages(api, monkeypatch, order):
     pages = list(api.pages("shop_sales", note="plain", order=order))
     assert len(pages) > 2
     assert [row for page in pages for row in page["rows"]] == rows
+
+
+def test_requests_give_way_to_a_new_ledger_and_a_client_that_never_reads_holds_no_seat(indexer, monkeypatch):
+    monkeypatch.setattr(service, "GIVE_WAY_SECONDS", 100)
+    monkeypatch.setattr(indexer, "health", monitor := Monitor())
+    with served(indexer) as api, ThreadPoolExecutor(1) as pool, ExitStack() as deaf:
+        for _ in range(service.SEATS):
+            connection = deaf.enter_context(socket.create_connection((api.base_url.host, api.base_url.port)))
+            connection.sendall(b"GET /tables/shop_bulk?limit=10000 HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            assert connection.recv(12) == b"HTTP/1.1 200"
+        with monitor.round(is_urgent=False):
+            assert api.rows("ledgers")
+        with monitor.round(is_urgent=True):
+            assert wait([asking := pool.submit(api.rows, "ledgers")], 0.3).not_done
+        assert asking.result()
 
 
 def test_health_and_metrics_without_a_follower(api):

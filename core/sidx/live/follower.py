@@ -67,8 +67,10 @@ class Follower:
         retry_outages("tip", self._has_gone_back, run.monitor, run.stop)
         self._decoding.skip_to(self._next)
         with Upkeep(run, first, self._next - 1) as upkeep, self._decoding.threads:
+            has_moved = True
             while not run.stop.is_set() and (run.last is None or self._next <= run.last):
-                has_moved = self._round()
+                # One that is catching up would keep requests waiting all the time.
+                has_moved = self._round(is_urgent=not has_moved)
                 run.monitor.round_ended()
                 upkeep.advance(self._next - 1)
                 if not has_moved:
@@ -105,7 +107,7 @@ class Follower:
         if not self._run.source.available(span) and (reason := self._run.source.why_missing(span)):
             raise SourceError(reason)
 
-    def _round(self) -> bool:
+    def _round(self, is_urgent: bool) -> bool:
         run = self._run
         if (latest := retry_outages("tip", run.source.latest, run.monitor, run.stop, TRIES)) is None:
             return False
@@ -122,7 +124,7 @@ class Follower:
             self._next = tip
             self._decoding.skip_to(tip)
         span = Span(self._next, min(tip, self._next + ROUND_LEDGERS - 1))
-        with run.monitor.round():
+        with run.monitor.round(is_urgent):
             if self._load_or_leave(span):
                 run.monitor.lake_ledger.set(span.last)
                 self._decoding.advance(span.last)

@@ -29,7 +29,7 @@ class Health:
             "sidx_request_seconds", "From a request to the start of its reply.", ["status"], registry=registry
         )
         self.resting = threading.Event()
-        """Clear during a round, which requests give way to."""
+        """Clear during a round that requests give way to."""
         self.resting.set()
 
     def problems(self) -> dict[str, str]:
@@ -72,9 +72,10 @@ class Monitor(Health):
         self._last_round: float | None = None
 
     @contextmanager
-    def round(self) -> Iterator[None]:
-        """Around the loading and decoding of new ledgers."""
-        self.resting.clear()
+    def round(self, is_urgent: bool) -> Iterator[None]:
+        """Around the loading and decoding of new ledgers. Requests give way to an urgent one."""
+        if is_urgent:
+            self.resting.clear()
         try:
             with self.round_seconds.time():
                 yield
