@@ -33,6 +33,7 @@ nav:
       - EVM chains: evm.md
       - Moving from cryo-indexer: cryo.md
       - Querying: querying.md
+      - Serving: serving.md
       - Operations: operations.md
       - On a server: server.md
       - Configuration: configuration.md

@@ -18,6 +18,7 @@ from tests.benchmarks import (
     loading,
     lookups,
     members,
+    serving,
     snapshots,
     values,
 )
@@ -44,6 +45,7 @@ BENCHMARKS = {
     "commands": commands.commands,
     "live": live.live,
     "live-everything": live.live_everything,
+    "serve": serving.serve,
     "evm-ingest": evm.ingest,
     "evm-live": evm.live,
     "erc20": evm_decoding.erc20,

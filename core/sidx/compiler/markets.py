@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from sidx.chain import USD, Chain, Ticker
 from sidx.compiler.schema import DESCRIBED, PRICES, SHARED_VIEWS, TRADES, USD_PRICES, shared_columns, united_parts
-from sidx.naming import Columns
+from sidx.naming import Columns, keyed
 from sidx.store.trades import LOOKED_UP, PLAIN_TRADES
 from sidx.store.views import PLUGIN, create_view, part_name
 from sidx_decoders.sql.expr import quote
@@ -25,6 +25,15 @@ _USD_PRICE: Columns = {
 }
 _USD_PRICES_DOC = "The oracles' prices that may value a trade: those in USD, from a contract that its plugin lists."
 _PLAIN_DOC = "`dex_trades` without the columns that it looks up."
+CANDLE_ARGUMENTS = {"base": "String", "quote": "String", "seconds": "UInt32"}
+CANDLE_COLUMNS: Columns = {
+    "time": ("DateTime('UTC')", "When the candle starts."),
+    **dict.fromkeys(("open", "high", "low", "close"), ("Nullable(Float64)", "In `quote`, for one `base`.")),
+    **dict.fromkeys(("base_volume", "quote_volume", "usd_volume"), ("Nullable(Decimal(76, 18))", "In whole units.")),
+    "trades": ("UInt64", "How many there were."),
+    "is_whole": ("Bool", "Whether no ledger of its time is missing."),
+}
+"""The database does not know the columns of a view that has parameters."""
 _CANDLES_DOC = "OHLCV of one pair, as in `dex_candles(base = …, quote = …, seconds = 60)`."
 
 
@@ -77,7 +86,7 @@ def market_ddl(chain: Chain, tickers: Sequence[Ticker], existing: Collection[str
         create_view(USD_PRICES, prices, _USD_PRICES_DOC, {"protocol": PLUGIN, **naming.position, **_USD_PRICE}),
         create_view(PLAIN_TRADES, union(TRADES, plugins(TRADES)), _PLAIN_DOC, columns),
         create_view(TRADES, trades, SHARED_VIEWS[TRADES], {**columns, **LOOKED_UP}),
-        create_view(CANDLES, candles, _CANDLES_DOC),
+        create_view(CANDLES, candles, keyed(_CANDLES_DOC, ["time"])),
     ]
 
 
