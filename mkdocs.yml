@@ -28,6 +28,7 @@ nav:
       - Testing: testing.md
       - Generated projects and pages: generating.md
   - Running sidx:
+      - Which way do I load?: loading.md
       - Sources: sources.md
       - Snapshots of state: snapshots.md
       - EVM chains: evm.md

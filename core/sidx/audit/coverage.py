@@ -192,7 +192,8 @@ def plugin_states(db: Store, registry: Registry) -> dict[str, Callable[[], State
 def unusable(plugin: str, error: PluginError) -> str:
     cause = str(error).rstrip(".")
     return (
-        f"it is active in this database, but {cause}. Install it, or delete its tables with `sidx plugin drop {plugin}`"
+        f"it is active in this database, but {cause}{'' if cause.endswith('?') else '.'} "
+        f"Install it, or delete its tables with `sidx plugin drop {plugin}`"
     )
 
 

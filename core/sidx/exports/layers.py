@@ -15,6 +15,7 @@ from sidx.database import quote, quote_all
 from sidx.errors import SourceError
 from sidx.exports.manifest import Entry, File, Layer, LayerName, writing_file
 from sidx.lake.base import create_base, state_tables
+from sidx.lake.coverage import SILENT
 from sidx.lake.keeping import create_tables, kept_tables
 from sidx.lake.state import BASE, KEPT, Lake, base_line, kept_line
 from sidx.ranges import Commit, CommitLog, Ownership, Span, Spans, count_by_span, require_rows
@@ -25,7 +26,6 @@ from sidx.store import Store
 from sidx.store.tables import base_name, kept_name
 
 FILE_ROWS = 1_000_000
-_SILENT = "silent."
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ def write_layers(db: Store, lines: Mapping[str, Ownership], bounds: Span, folder
         owners = {line: lines[line] for line in [kind.line, *(line for line, _ in kind.tables.values())]}
         if kind.line == LAKE:
             spans = lines[LAKE].where(lambda commit: commit.is_excerpt).spans & Spans([bounds])
-            owners |= {line: owned for line, owned in lines.items() if line.startswith(_SILENT)}
+            owners |= {line: owned for line, owned in lines.items() if line.startswith(SILENT)}
             owners = {line: owned.within(spans) for line, owned in owners.items()}
         if owners[kind.line] and _is_within(kind, owners[kind.line].spans, bounds):
             files = {
@@ -78,7 +78,7 @@ def load_layer(db: Store, name: LayerName, layer: Layer, bounds: Span, opened: C
     """Tells whether it was loaded."""
     kind, commit_log, commits = _kinds(db)[name], CommitLog(db), [entry.commit() for entry in layer.commits]
     lines = {kind.line, *(line for line, _ in kind.tables.values())}
-    strange = {each.dataset for each in commits if not each.dataset.startswith(_SILENT)} - lines
+    strange = {each.dataset for each in commits if not each.dataset.startswith(SILENT)} - lines
     if strange := strange | (layer.files.keys() - kind.tables.keys()):
         raise SourceError(f"the export was written by another version of sidx: {min(strange)} is unknown here")
     theirs = Ownership.of(commit for commit in commits if commit.dataset == kind.line)
@@ -153,5 +153,5 @@ def _cut_commits(db: Store, kind: _Kind, owners: Mapping[str, Ownership]) -> Ite
 
 def _lists(db: Store, commits: list[Commit]) -> dict[str, str]:
     """The lists of contracts that the commits of `--only` name by digest."""
-    digests = sorted({name for each in commits for name in (each.context, each.dataset.removeprefix(_SILENT))})
+    digests = sorted({name for each in commits for name in (each.context, each.dataset.removeprefix(SILENT))})
     return dict(db.rows(f"SELECT digest, body FROM _contexts WHERE digest IN {quote_all(digests)}"))

@@ -1,16 +1,13 @@
 """Tells an export, in a folder or a bucket, from the other kinds of SOURCE."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from sidx.errors import SourceError
-from sidx.exports import MANIFEST
+from sidx.exports import MANIFEST, Fetch
 from sidx.sources.base import Source, SourceOptions
 from sidx.sources.opening import bucket_at, is_path
-
-Fetch = Callable[[str, int], bytes | None]
-"""Takes a path within the export and its greatest size. Gives None if there is no such file."""
 
 _LARGEST_MANIFEST = 1 << 30
 

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +13,7 @@ from pyarrow.parquet import ParquetFile
 
 from sidx.chain import LEDGERS, Chain, LakeTable
 from sidx.errors import SourceError
-from sidx.exports import MANIFEST
+from sidx.exports import MANIFEST, Fetch
 from sidx.exports.layers import load_layer, title_of
 from sidx.exports.manifest import File, Manifest, Part, read_manifest, spans_of
 from sidx.lake.batches import ArrowBatch, Batch, Header, Reader, RowSource, insert_stamped
@@ -22,13 +21,10 @@ from sidx.ranges import Span, Spans
 from sidx.sources.base import ALL_LEDGERS, require_network
 from sidx.store import Store
 
-if TYPE_CHECKING:
-    from sidx.exports.opening import Fetch
-
 _HEADERS = LEDGERS.removeprefix("_")
 
 
-def sources_of(name: str, content: bytes, fetch: "Fetch", network: str) -> list["Export"]:
+def sources_of(name: str, content: bytes, fetch: Fetch, network: str) -> list["Export"]:
     manifest = read_manifest(f"{name}/{MANIFEST}", content)
     require_network(name, manifest.network, network)
     if not manifest.is_finished:
@@ -41,7 +37,7 @@ def sources_of(name: str, content: bytes, fetch: "Fetch", network: str) -> list[
 class Export(RowSource):
     """Those parts of an export that have the same datasets."""
 
-    def __init__(self, name: str, manifest: Manifest, parts: list[Part], fetch: "Fetch", has_layers: bool) -> None:
+    def __init__(self, name: str, manifest: Manifest, parts: list[Part], fetch: Fetch, has_layers: bool) -> None:
         self.name, self._fetch, self._layers = name, fetch, manifest.layers if has_layers else {}
         self.datasets = parts[0].datasets if parts else frozenset()
         self.parts = [(spans_of(part.ledgers), part) for part in parts]

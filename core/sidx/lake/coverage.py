@@ -20,7 +20,7 @@ ONLY = "only"
 SOME = "some:"
 """Before a dataset's name, among those `parts`: its rows are there for the operations that have events."""
 
-_SILENT = "silent."
+SILENT = "silent."
 _LISTS: dict[str, frozenset[str]] = {}
 """By digest, which is the same in any database."""
 
@@ -30,7 +30,7 @@ def is_selection(commit: Commit) -> bool:
 
 
 def silences(lake: Lake) -> dict[str, Ownership]:
-    return lake.lines_under(_SILENT)
+    return lake.lines_under(SILENT)
 
 
 class Coverage:
@@ -105,5 +105,5 @@ class Lists:
         """What to record for it. It rests on no row, so all writers share one attempt, and their commits join."""
         if not (contracts and spans):
             return set()
-        line = _SILENT + self.digest(contracts)
+        line = SILENT + self.digest(contracts)
         return grown(CommitLog(self._db).entries([line]), [Commit(line, 1, span) for span in spans])
