@@ -2,7 +2,10 @@
 
 import pytest
 
-from sidx.authoring.stellar.shapes import contract_shapes, layouts
+from sidx.authoring.stellar.sampling import sample
+from sidx.authoring.stellar.shapes import layouts
+from sidx.authoring.stellar.shapes.inference import shapes_of
+from sidx.ranges import Spans
 from sidx.chains.choosing import open_store
 from sidx.testing import builders as b
 from sidx.testing import decode
@@ -83,7 +86,7 @@ def found():
     decoded = decode(bazaar, b.transaction(*events))
     with open_store(decoded.location, None, read_only=True) as db, pytest.MonkeyPatch.context() as patch:
         patch.setattr(layouts, "MAX_LAYOUTS", 100)
-        return {case: contract_shapes(db, b.contract(case)) for case in [*CASES, "absent"]}
+        return {case: shapes_of(sample(db, b.contract(case), Spans()).layouts) for case in [*CASES, "absent"]}
 
 
 @pytest.mark.parametrize("case", CASES)

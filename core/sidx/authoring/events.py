@@ -7,6 +7,7 @@ from datetime import datetime
 from itertools import groupby
 from typing import Any
 
+from sidx.compiler.inputs import INDEX_BITS, INDEX_MARKS
 from sidx.language.steps import Input
 from sidx.ranges.positions import TOID, toid_of
 from sidx.store import Store
@@ -42,6 +43,11 @@ class Event:
     @property
     def position(self) -> tuple[int, int, int, int]:
         return self.ledger, self.tx_index, self.op_index, self.event_index
+
+    @property
+    def place(self) -> int:
+        """Its `PLACE` in a plugin's source."""
+        return self.operation << 32 | INDEX_MARKS.get(self.input, 0) << INDEX_BITS | self.event_index
 
     @property
     def operation(self) -> int:
@@ -111,7 +117,11 @@ def _event(chain: str, row: list[Any]) -> Event:
 
 
 def rebuilt(
-    inputs: Iterable[Event], kit: Kit, network: str, transaction: Callable[[list[Event]], Any]
+    inputs: Iterable[Event],
+    kit: Kit,
+    network: str,
+    transaction: Callable[[list[Event]], Any],
+    prepare: Callable[[Any, int], None] = lambda *_: None,
 ) -> Iterator[Any]:
     """Synthetic ledgers around ordered inputs, with real numbers and times, and a transaction for each operation."""
     chain = kit.builders.Chain(0, network)
@@ -120,4 +130,5 @@ def rebuilt(
         if number != chain.first + len(chain):
             chain = kit.builders.Chain(number, network)
         chain.start_time = events[0].close_time - chain.interval * len(chain)
+        prepare(chain, number)
         yield chain.add(*(transaction(list(each)) for _, each in groupby(events, lambda event: event.operation)))

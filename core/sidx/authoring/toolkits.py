@@ -1,17 +1,20 @@
 """All that the author's tools ask of a chain. Each package named after one fills in this record."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from sidx.authoring.events import Event, Layout, Shape
 from sidx.authoring.matching import Matcher
+from sidx.authoring.sampling import Missing, Sample
 from sidx.chains.evm.user_input import is_meant_as_address
 from sidx.lake.state import Lake
 from sidx.language import Language, Protocol
 from sidx.language.steps import Step
+from sidx.ranges import Spans
 from sidx.store import Store
 from sidx_decoders.sql.expr import FALSE, Expr
 
@@ -32,29 +35,66 @@ def weight_of(differences: Iterable[Difference]) -> float:
     return sum(difference.weight for difference in differences)
 
 
-class StorageShape(NamedTuple):
-    picture: str
-    """The latest key and value, as a parser would spell them."""
-    changes: int
-    removals: int
-
-
 @dataclass(frozen=True)
 class Activity:
-    """What the lake holds of a contract besides its events."""
+    """What the lake holds of a contract besides the shapes of its inputs."""
 
     calls: dict[str, int]
     """Successful top-level calls, by function."""
     failed_calls: dict[str, int]
     inner_calls: dict[str, int] = field(default_factory=dict)
-    """Calls by other contracts that were not undone, where the lake has traces."""
+    """Calls by other contracts that were not undone, where the lake has them."""
+    undone_calls: dict[str, int] = field(default_factory=dict)
+    """Those that were."""
+    errors: dict[tuple[str, str], int] = field(default_factory=dict)
+    """Calls at any depth that failed themselves, by function and error."""
     system_events: dict[str, int] = field(default_factory=dict)
     """The host's notices, such as of an upgrade, by name."""
-    storage: list[StorageShape] = field(default_factory=list)
-    storage_changes: int = 0
-    """Those under the rarest keys may be in no shape."""
     wasm: list[tuple[int, str | None]] | None = None
     """The ledger from which each hash holds. A hash of None is code that the lake does not know, or that is no WASM."""
+
+
+class Balance(NamedTuple):
+    asset: str
+    amount: Decimal | None
+    """In whole units. None once the account or the trustline is gone."""
+    ledger: int
+    """That of the last change that the lake knows."""
+
+
+@dataclass(frozen=True)
+class Account:
+    """What the lake holds of an address that is no contract's."""
+
+    address: str
+    transactions: dict[str, int]
+    """Those that it sent, by result."""
+    calls: dict[str, int]
+    """Their top-level calls, by contract and function."""
+    fees: str | None = None
+    operations: dict[str, int] = field(default_factory=dict)
+    trades: dict[str, int] = field(default_factory=dict)
+    """By what it sold and bought."""
+    balances: list[Balance] = field(default_factory=list)
+    protocols: dict[str, int] = field(default_factory=dict)
+    """Its rows in `account_activity`, by plugin and action."""
+    missing: list[Missing] = field(default_factory=list)
+
+    @property
+    def is_seen(self) -> bool:
+        return any([self.transactions, self.fees, self.trades, self.balances, self.protocols])
+
+
+class Inputs(NamedTuple):
+    """What a new plugin is made from."""
+
+    files: Sequence[Path]
+    """Those that declare events and functions."""
+    contracts: list[str]
+    network: str
+    open_lake: Callable[[], Store]
+    fetched: Mapping[str, Sample]
+    """What a node gave of each contract."""
 
 
 @dataclass(frozen=True)
@@ -64,12 +104,16 @@ class Toolkit:
     operation: str
     """What the chain calls the whole that a sequence stays within."""
     language: Language
-    events_of: Callable[[Store, str], str]
-    """A contract's events, as a subquery with the columns of `Scope.source`."""
-    activity: Callable[[Store, str, Sequence[Protocol]], Activity]
+    sample: Callable[[Store, str, Spans], Sample]
+    """Takes a contract, and ledgers to leave out."""
+    activity: Callable[[Store, str, Sample, Sequence[Protocol]], Activity]
     """The protocols may know the names of the functions."""
+    is_inner_call: str
+    """Which rows of the invocations' table are calls by contracts."""
+    account: Callable[[Store, str], Account]
+    account_datasets: tuple[str, ...]
     layouts: Callable[[Store, str], list[Layout]]
-    """The most frequent layouts among the rows of such a subquery."""
+    """The most frequent layouts among the rows of a subquery that has the columns of `Scope.source`."""
     shapes_of: Callable[[Iterable[Layout]], Sequence[Shape]]
     """The most frequent first."""
     differences: Callable[[Step, Event], list[Difference]]
@@ -80,8 +124,12 @@ class Toolkit:
     """The names and contents of files that hold these inputs."""
     fixture_globs: tuple[str, ...]
     """They match those names, and nothing that an author wrote."""
-    blueprint: Callable[[Sequence[Path], list[str], str, Callable[[], Store]], Any]
-    """Takes files that declare events, contracts, the network and what opens the lake, and returns a `Blueprint`."""
+    blueprint: Callable[[Inputs], Any]
+    """Returns a `Blueprint`."""
+    declarations: Callable[[Sample, Iterable[Shape]], tuple[dict[Shape, list[str]], list[str]]] = lambda *_: ({}, [])
+    """What the contract's code declares of each shape, and its other functions."""
+    fetch: Callable[[Store, Any, str, Spans], Sample] | None = None
+    """Like `sample`, after it has loaded the contract from a source into the database."""
     recognises: Callable[[Path], bool] = lambda _: False
     """Whether a file that was given for another chain declares events of this one."""
     code_history: Callable[[Store, Lake, Iterable[str]], dict[str, list[tuple[int, str | None]]]] = lambda *_: {}
@@ -97,8 +145,3 @@ def toolkit_of(chain: str) -> Toolkit:
 
 def chain_of_contract(contract: str) -> str:
     return "evm" if is_meant_as_address(contract) else "stellar"
-
-
-def counts(db: Store, label: str, rows: str) -> dict[str, int]:
-    """How many of `rows`, which is what follows FROM, have each label. The most frequent come first."""
-    return dict(db.rows(f"SELECT {label} AS label, count() AS n FROM {rows} GROUP BY label ORDER BY n DESC, label"))

@@ -55,4 +55,9 @@ def parse_contract(text: str) -> str:
     return evm_input.parse_contract(text) if evm_input.is_meant_as_address(text) else stellar_input.parse_contract(text)
 
 
+def parse_address(text: str) -> str:
+    """That of a contract or an account."""
+    return stellar_input.parse_account(text) or parse_contract(text)
+
+
 PARSERS = InputParsers(parse_contract, stellar_input.parse_wasm_hash, parse_network)

@@ -9,7 +9,9 @@ from sidx.authoring.checking.overlaps import Overlap
 from sidx.authoring.differences import Closest
 from sidx.authoring.events import Event, Shape
 from sidx.authoring.inspection import Claim, Inspection
-from sidx.authoring.toolkits import toolkit_of
+from sidx.authoring.overview import Overview
+from sidx.authoring.sampling import missing_lines
+from sidx.authoring.toolkits import Account, toolkit_of
 from sidx.chains.choosing import network_name
 from sidx.cli.words import aligned, counted, indented
 from sidx.language.steps import Parser
@@ -17,24 +19,86 @@ from sidx.language.steps import Parser
 MOST_CONTRACTS = 5
 MOST_DIFFERENCES = 5
 MOST_NEAR_MISSES = 10
+MOST_SHAPES = 40
 
 
-def inspection_lines(found: Inspection, examples: int) -> Iterator[str]:
-    yield from (f"{found.contract}: {counted(found.events, 'event')} in {counted(len(found.shapes), 'shape')}", "")
+def inspection_lines(found: Inspection | Account | Overview, examples: int, unit: str = "ledger") -> Iterator[str]:
+    if isinstance(found, Inspection):
+        yield from _contract(found, examples)
+    else:
+        yield from _account(found) if isinstance(found, Account) else _busiest(found)
+    yield from (f"{line}." for line in missing_lines(found.missing, unit))
+
+
+def _contract(found: Inspection, examples: int) -> Iterator[str]:
+    groups = {"event": found.shapes, "call": found.call_shapes, "storage change": found.storage_shapes}
+    totals = [
+        f"{counted(found.totals[noun], noun)} in {counted(len(shapes), 'shape')}"
+        for noun, shapes in groups.items()
+        if noun in found.totals
+    ]
+    totals += [counted(sum(found.failed_calls.values()), "failed call")] * bool(found.failed_calls)
+    yield from (f"{found.contract}{': ' * bool(totals)}{', '.join(totals)}", "")
     yield from _section("Roles", [f"{role} of {plugin}" for plugin, role in found.roles.items()])
-    code = [(f"from ledger {ledger}", digest or "unknown, or no WASM") for ledger, digest in found.wasm or ()]
-    yield from _section("WASM", aligned(code) or ["none in the lake's complete ledgers"] * (found.wasm is not None))
+    yield from _section("WASM", _code(found))
     yield from _section("Calls", _by_count(found.calls))
     yield from _section("Failed calls", _by_count(found.failed_calls))
     yield from _section("Calls by contracts", _by_count(found.inner_calls))
+    yield from _section("Calls by contracts that were undone", _by_count(found.undone_calls))
+    yield from _section("Errors", aligned((f"{count:,}", *cause) for cause, count in found.errors.items()))
     yield from _section("System events", _by_count(found.system_events))
-    yield from _section("Storage changes", _storage(found))
-    for shape, claims in found.shapes.items():
-        yield from _shape(shape, claims, examples)
-    if rest := found.events - sum(shape.count for shape in found.shapes):
-        yield f"{counted(rest, 'event')} of rarer shapes are not shown."
-    if found.lacking:
-        yield f"Not in the lake, and so not shown: {', '.join(found.lacking)}."
+    yield from _section("Other functions in its spec", found.other_functions)
+    for shape in found.failed_shapes[:MOST_SHAPES]:
+        yield from _shape(found, shape, "failed call", [], examples)
+    for noun in ("call", "storage change", "event"):
+        shown = list(groups[noun])[: None if noun == "event" else MOST_SHAPES]
+        for shape in shown:
+            claims = [line for claim in groups[noun][shape] for line in _claim(claim)] or ["claimed by no plugin"]
+            yield from _shape(found, shape, noun, claims, examples)
+        if rest := found.totals.get(noun, 0) - sum(shape.count for shape in shown):
+            yield f"{counted(rest, noun)} of rarer shapes are not shown."
+
+
+def _code(found: Inspection) -> list[str]:
+    if found.wasm is None:
+        return []
+    rows = [(f"from ledger {ledger}", digest or "unknown, or no WASM") for ledger, digest in found.wasm]
+    rows += [("now", digest) for digest in found.code if digest not in dict(rows).values()]
+    lines = aligned(rows) or ["none in the lake's complete ledgers"]
+    return lines + ["its spec is not in the lake: --source fetches it from an RPC node"] * (not any(found.code.values()))
+
+
+def _account(found: Account) -> Iterator[str]:
+    sent = [f"{counted(sum(found.transactions.values()), 'transaction')} sent"] * bool(found.transactions)
+    summary = ", ".join(sent + [f"{found.fees} paid in fees"] * bool(found.fees))
+    yield from (f"{found.address}: {summary or 'an account'}", "")
+    yield from _section("Transactions", _by_count(found.transactions))
+    yield from _section("Operations of the successful ones", _most(found.operations))
+    yield from _section("Contracts called", _most(found.calls))
+    yield from _section("Sold in the order book and classic pools", _most(found.trades))
+    yield from _section("In plugins (see account_activity)", _most(found.protocols))
+    balances = [
+        ("closed" if amount is None else f"{amount:,f}", asset, f"at ledger {ledger}")
+        for asset, amount, ledger in found.balances
+    ]
+    yield from _section("Balances, each after the last change that the lake knows", aligned(balances))
+
+
+def _busiest(found: Overview) -> Iterator[str]:
+    """A dataset that no ledger has gets no column of zeros."""
+    counts = {"calls": "calls", "events": "events", "storage changes": "storage_changes"}
+    shown = {title: key for title, key in counts.items() if any(getattr(each, key) for each in found.contracts)}
+    rows = [("contract", *shown, "claimed by")]
+    for each in found.contracts:
+        claims = ", ".join(f"{plugin} ({role})" for plugin, role in each.claims.items()) or "no plugin"
+        rows.append((each.contract, *(f"{getattr(each, key):,}" for key in shown.values()), claims))
+    yield f"The busiest of {counted(found.total, 'contract')}" if found.total else "The lake shows no contract."
+    yield from ["", *aligned(rows), "", "Next: sidx inspect CONTRACT"] if found.total else []
+
+
+def _most(counts: dict[str, int]) -> list[str]:
+    rest = len(counts) - MOST_SHAPES
+    return _by_count(counts)[:MOST_SHAPES] + [f"and {rest:,} more"] * (rest > 0)
 
 
 def check_lines(found: Check) -> Iterator[str]:
@@ -59,21 +123,13 @@ def _without_lake(found: Check) -> str:
     return "There is no lake here"
 
 
-def _storage(found: Inspection) -> list[str]:
-    removed = [f", of which {each.removals:,} removed the entry" if each.removals else "" for each in found.storage]
-    rows = [(f"{each.changes:,}", each.picture + note) for each, note in zip(found.storage, removed, strict=True)]
-    if rest := found.storage_changes - sum(each.changes for each in found.storage):
-        rows.append((f"{rest:,}", "under rarer keys"))
-    return aligned(rows)
-
-
-def _shape(shape: Shape, claims: list[Claim], examples: int) -> list[str]:
+def _shape(found: Inspection, shape: Shape, noun: str, claims: list[str], examples: int) -> list[str]:
     first, last = shape.examples[0].ledger, shape.examples[-1].ledger
     unit = toolkit_of(shape.examples[0].chain).unit
     ledgers = f"in {unit} {first}" if first == last else f"from {unit} {first} to {last}"
-    lines = [f"{counted(shape.count, 'event')}, {ledgers}"]
-    lines += [line for claim in claims for line in _claim(claim)] or ["claimed by no plugin"]
-    lines += [line for event in shape.examples[::-1][:examples] for line in _example(event)]
+    seen = f"{counted(shape.count, noun)}, {ledgers}" if shape.count else "as the node has it now"
+    lines = [seen, *(f"declared as {each}" for each in found.declared.get(shape, ()))]
+    lines += [*claims, *(line for event in shape.examples[::-1][:examples] for line in _example(event))]
     return _section(str(shape), lines)
 
 
@@ -89,7 +145,8 @@ def _claim(claim: Claim) -> list[str]:
 
 def _example(event: Event) -> list[str]:
     toolkit = toolkit_of(event.chain)
-    return [f"example: {toolkit.unit} {event.ledger}, transaction {event.tx_hash}", f"  {toolkit.spell_event(event)}"]
+    transaction = f", transaction {event.tx_hash}" * bool(event.tx_hash.strip("0"))  # The base of state has none.
+    return [f"example: {toolkit.unit} {event.ledger}{transaction}", f"  {toolkit.spell_event(event)}"]
 
 
 def _closest(closest: Closest | None) -> list[str]:
@@ -121,8 +178,7 @@ def _lake(found: LakeFindings) -> Iterator[str]:
 
 def _miss(title: str, miss: Miss) -> list[str]:
     emitted = f"{miss.shape.count:,} from {miss.emitter}, such as {miss.example.contract_id}"
-    shape = miss.example.input.name.lower() + str(miss.shape).removeprefix("event")
-    return _section(f"{title}: {shape}", [emitted, *_closest(miss.closest), *_example(miss.example)])
+    return _section(f"{title}: {miss.shape}", [emitted, *_closest(miss.closest), *_example(miss.example)])
 
 
 def _near_misses(misses: list[Miss]) -> list[str]:

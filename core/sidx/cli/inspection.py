@@ -11,21 +11,34 @@ from sidx.cli.plugin import NameArgument
 from sidx.cli.words import counted, say
 from sidx.errors import PluginError
 
+SourceOption = Annotated[
+    str | None,
+    typer.Option(
+        "--source", metavar="RPC", help="Also fetch the contract's code, instance and recent events from this node."
+    ),
+]
+
 log = logging.getLogger(__name__)
 
 
 def inspect(
     ctx: typer.Context,
-    contract: Annotated[str, typer.Argument(metavar="CONTRACT", help="A contract's address: C… or 0x…")],
+    address: Annotated[
+        str | None, typer.Argument(metavar="[ADDRESS]", help="A contract or an account: C…, G… or 0x…")
+    ] = None,
     examples: Annotated[int, typer.Option(min=0, metavar="N", help="The most examples to show of each shape.")] = 1,
+    source: SourceOption = None,
 ) -> None:
-    """Show a contract's event shapes, its calls and its code, and which plugin claims each shape."""
+    """Show a contract's code, calls, storage and events, and which plugin claims each.
+
+    For an account it shows its activity, and with no address the busiest contracts.
+    """
     from sidx.cli.findings import inspection_lines
 
     with open_indexer(ctx) as indexer:
-        found = indexer.inspect(contract)
-    say(inspection_lines(found, examples))
-    for plugin in found.behind:
+        found, unit = indexer.inspect(address, source=source), indexer.chain.unit
+    say(inspection_lines(found, examples, unit))
+    for plugin in getattr(found, "behind", ()):
         _warn_of_discovery(plugin)
 
 

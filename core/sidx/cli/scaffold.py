@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from sidx.cli.context import open_indexer
+from sidx.cli.inspection import SourceOption
 from sidx.cli.words import aligned, counted, indented, say
 
 log = logging.getLogger(__name__)
@@ -27,7 +28,7 @@ def new(
             "--wasm",
             "--spec",
             metavar="FILE",
-            help="Take the events from this WASM file, or from its interface as JSON or XDR. Repeat it for versions.",
+            help="Take events and functions from this WASM file, or its interface as JSON or XDR. Repeat it for versions.",
         ),
     ] = None,
     abi: Annotated[
@@ -41,13 +42,14 @@ def new(
         typer.Option(
             "--contract",
             metavar="ID",
-            help="A contract to decode. On Stellar, its events in the lake add to the tables. Repeatable.",
+            help="A contract to decode. On Stellar, its code, events, calls and storage in the lake give tables. Repeatable.",
         ),
     ] = None,
+    source: SourceOption = None,
 ) -> None:
     """Write a plugin as an installable project, with fixtures and a passing snapshot test."""
     with open_indexer(ctx) as indexer:
-        plugin = indexer.new_plugin(name, directory, wasm=wasm, abi=abi, contracts=contracts or ())
+        plugin = indexer.new_plugin(name, directory, wasm=wasm, abi=abi, contracts=contracts or (), source=source)
     tables = aligned((table, counted(rows, "row")) for table, rows in plugin.rows.items())
     say([f"Wrote the plugin {name} to {plugin.directory}. Its fixtures, on {plugin.network}, give:", *indented(tables)])
     if plugin.unused:

@@ -17,6 +17,7 @@ from sidx.authoring.scaffold.kinds import Collection, Field, Kind, Positional, S
 from sidx.authoring.scaffold.tables import Tables
 from sidx.chains.choosing import network_name
 from sidx.chains.evm.networks import NETWORKS, chain_id_of
+from sidx.authoring.toolkits import Inputs
 from sidx.errors import PluginError
 from sidx.evm import Contracts, Each, Indexed, Protocol, Step
 from sidx.store import Store
@@ -105,7 +106,8 @@ class AbiBlueprint(Blueprint):
             self.unused.append(f"{dropped.entry.spelt()}: its logs cannot be told from those of {other.entry.name}")
 
 
-def blueprint_of(files: Sequence[Path], contracts: list[str], network: str, _: Callable[[], Store]) -> Blueprint:
+def blueprint_of(inputs: Inputs) -> Blueprint:
+    files, contracts, network, *_ = inputs
     if contracts and not files:
         raise PluginError("logs do not say what their values are: give the contract's ABI with --abi")
     blueprint = AbiBlueprint(network, contracts)

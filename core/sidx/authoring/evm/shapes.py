@@ -26,7 +26,7 @@ class LogShape(Shape):
         sizes = [len(layout.first.body) for layout in self.layouts]
         data = " to ".join(map(str, dict.fromkeys([min(sizes), max(sizes)])))
         topics = [f"topics={len(first.topics)}"] if first.input is Input.EVENT else []
-        return f"event({', '.join([*self.names, *topics, f'data={data} bytes'])})"
+        return f"{first.input.name.lower()}({', '.join([*self.names, *topics, f'data={data} bytes'])})"
 
     @property
     def names(self) -> tuple[str, ...]:

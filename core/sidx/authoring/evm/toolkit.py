@@ -5,37 +5,57 @@ from collections.abc import Sequence
 from sidx.authoring.evm import excerpts, shapes
 from sidx.authoring.evm.abi import is_abi
 from sidx.authoring.evm.blueprint import blueprint_of
-from sidx.authoring.toolkits import Activity, Toolkit, counts
+from sidx.authoring.sampling import Sample, counts, input_columns, selected
+from sidx.authoring.toolkits import Account, Activity, Toolkit
 from sidx.chains.evm.language import ABI
-from sidx.compiler.inputs import POSITION
 from sidx.database import quote
 from sidx.lake.state import Lake
 from sidx.language import Protocol
 from sidx.language.steps import Input
+from sidx.ranges import Spans
 from sidx.store import Store
 from sidx_decoders.sql.render import expression
 
 
-def _logs_of(db: Store, contract: str) -> str:
-    logs = ABI.vocabulary(db.passphrase).inputs[Input.EVENT]
-    read = [f"{expression(value)} AS {name}" for name, value in {**logs.columns, "topics_xdr": logs.topics}.items()]
-    columns = ", ".join([*POSITION, *read, "event_index AS _index, 0 AS _input, 0 AS _possible"])
-    return Lake.read(db).select(logs.table, columns, f"contract_id = {quote(contract)}")
+_IS_INNER = "trace_index > 0 AND action_type = 'call' AND action_call_type IN ('call', 'static_call')"
+_SELECTOR = "lower(hex(substring(input_bytes, 1, 4)))"
 
 
-def _activity(db: Store, contract: str, protocols: Sequence[Protocol]) -> Activity:
+def _sample(db: Store, contract: str, _: Spans) -> Sample:
+    lake, inputs, found = Lake.read(db), ABI.vocabulary(db.passphrase).inputs, Sample()
+    for kind in (Input.CALL, Input.EVENT):
+        own = f"contract_id = {quote(contract)} AND {expression(inputs[kind].condition)}"
+        for source in selected(lake, inputs[kind].table, input_columns(inputs[kind], kind), own):
+            found.add(shapes.layouts(db, source), db.rows(f"SELECT count() FROM ({source})")[0][0])
+    return found
+
+
+def _activity(db: Store, contract: str, _: Sample, protocols: Sequence[Protocol]) -> Activity:
     lake, inputs, known = Lake.read(db), ABI.vocabulary(db.passphrase).inputs, _known_functions(protocols)
 
     def calls(kind: Input, condition: str) -> dict[str, int]:
-        rows = lake.select(inputs[kind].table, "input_bytes", f"contract_id = {quote(contract)} AND {condition}")
-        found = counts(db, "lower(hex(substring(input_bytes, 1, 4)))", f"({rows})")
+        own = f"contract_id = {quote(contract)} AND {condition}"
+        found = counts(db, selected(lake, inputs[kind].table, f"{_SELECTOR} AS label", own))
         return {known.get(each) or (f"0x{each}" if each else "no input"): count for each, count in found.items()}
 
     return Activity(
         calls=calls(Input.CALL, "ifNull(success, true)"),
         failed_calls=calls(Input.CALL, "NOT success"),
-        inner_calls=calls(Input.INVOCATION, f"trace_index > 0 AND {expression(inputs[Input.INVOCATION].condition)}"),
+        inner_calls=calls(Input.INVOCATION, f"{_IS_INNER} AND NOT is_undone"),
+        undone_calls=calls(Input.INVOCATION, f"{_IS_INNER} AND is_undone"),
     )
+
+
+def _account(db: Store, address: str) -> Account:
+    lake, table = Lake.read(db), ABI.vocabulary(db.passphrase).inputs[Input.CALL].table
+
+    def sent(label: str, condition: str = "1") -> dict[str, int]:
+        own = f"from_address = {quote(address)} AND {condition}"
+        return counts(db, selected(lake, table, f"{label} AS label", own))
+
+    outcome = "multiIf(success IS NULL, 'unknown', success, 'successful', 'failed')"
+    callee = f"concat(contract_id, '  0x', {_SELECTOR})"
+    return Account(address, sent(outcome), sent(callee, "contract_id != '' AND input_bytes != ''"))
 
 
 def _known_functions(protocols: Sequence[Protocol]) -> dict[str, str]:
@@ -54,8 +74,11 @@ TOOLKIT = Toolkit(
     unit="block",
     operation="transaction",
     language=ABI,
-    events_of=_logs_of,
+    sample=_sample,
     activity=_activity,
+    is_inner_call=_IS_INNER,
+    account=_account,
+    account_datasets=("transactions",),
     layouts=shapes.layouts,
     shapes_of=shapes.shapes_of,
     differences=shapes.differences,

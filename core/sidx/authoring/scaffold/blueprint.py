@@ -8,10 +8,13 @@ from typing import Any, ClassVar
 
 from sidx.errors import PluginError
 from sidx.language import Protocol
-from sidx.language.steps import Step
+from sidx.language.latest import Latest
+from sidx.language.steps import Input, Step
 from sidx.testing import Decoded
 
 ROLE = "contract"
+
+_SUBJECTS = {Input.EVENT: "events", Input.CALL: "calls", Input.INVOCATION: "calls", Input.STORAGE: "storage"}
 
 
 @dataclass
@@ -57,17 +60,19 @@ class Blueprint(ABC):
         """The comment above the role."""
         if self.contracts:
             return "" if self.network else "Its members on this network are in sidx.toml."
-        return "Only the events of these contracts are decoded. List yours here."
+        return "Only these contracts are decoded. List yours here."
 
     def learn_from(self, decoded: Decoded) -> bool:
         """Takes in what its fixtures gave, and tells whether that changed the protocol."""
         return False
 
 
-def new_protocol(name: str, parsers: Sequence[Step]) -> Protocol:
+def new_protocol(name: str, parsers: Sequence[Step], views: Sequence[Latest] = ()) -> Protocol:
     draft = Protocol(name, parsers=parsers)
     latest = f"SELECT * FROM {draft.tables[0].name} ORDER BY {draft.language.naming.name('ledger')} DESC LIMIT 10"
-    return Protocol(name, f"The events of {name}.", parsers=parsers, queries={"The latest rows": latest})
+    *others, last = dict.fromkeys(_SUBJECTS[step.input] for step in parsers)
+    doc = f"The {', '.join(others)}{' and ' * bool(others)}{last} of {name}."
+    return Protocol(name, doc, parsers=parsers, views=views, queries={"The latest rows": latest})
 
 
 def read_file(path: Path, most_mib: int, what: str) -> bytes:

@@ -10,6 +10,7 @@ from sidx.authoring.scaffold.blueprint import ROLE, Blueprint
 from sidx.authoring.scaffold.names import prose
 from sidx.chains.choosing import network_name
 from sidx.language import Column, Protocol
+from sidx.language.latest import Latest
 from sidx.language.rows import Table
 from sidx.language.steps import Input
 from sidx_decoders.patterns.columns import Array
@@ -42,7 +43,8 @@ def project_files(protocol: Protocol, blueprint: Blueprint) -> dict[str, bytes]:
 
 def _values(protocol: Protocol, blueprint: Blueprint) -> dict[str, object]:
     package, tables = package_of(protocol.name), [_table(table) for table in protocol.tables]
-    declared = Call("Protocol", protocol.name, protocol.doc, parsers=list(protocol.parsers), queries=protocol.queries)
+    parsers, views = list(protocol.parsers), [_latest(view) for view in protocol.views if isinstance(view, Latest)]
+    declared = Call("Protocol", protocol.name, protocol.doc, parsers=parsers, views=views or None, queries=protocol.queries)
     declaration = _source(declared, before="protocol = ")
     default_network = network_name(protocol.language.networks[0])
     return {
@@ -56,6 +58,7 @@ def _values(protocol: Protocol, blueprint: Blueprint) -> dict[str, object]:
         "why_unused": blueprint.why_unused,
         "is_evm": protocol.language.chain == "evm",
         "has_calls": any(parser.anchor.input is Input.CALL for parser in protocol.parsers),
+        "has_invocations": any(parser.anchor.input is Input.INVOCATION for parser in protocol.parsers),
         "advice": blueprint.advice,
         "table_imports": _import_line(blueprint.module, _names_in("\n".join(tables)) & blueprint.imported),
         "parser_imports": _import_line(
@@ -67,6 +70,10 @@ def _values(protocol: Protocol, blueprint: Blueprint) -> dict[str, object]:
         "protocol_declaration": declaration,
         "stand_ins": blueprint.stand_ins and _source(blueprint.stand_ins, before="CONTRACTS = "),
     }
+
+
+def _latest(view: Latest) -> Call:
+    return Call("Latest", view.name, Reference(view.table.class_name), key=list(view.columns) or None, doc=view.doc)
 
 
 def _table(table: Table) -> str:

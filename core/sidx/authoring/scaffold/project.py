@@ -4,14 +4,15 @@ import os
 import re
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import entry_points
 from pathlib import Path
 
+from sidx.authoring.fetching import Access
 from sidx.authoring.scaffold.blueprint import Blueprint
 from sidx.authoring.scaffold.files import package_of, project_files
 from sidx.authoring.scaffold.names import snake_case
-from sidx.authoring.toolkits import chain_of_contract, toolkit_of
+from sidx.authoring.toolkits import Inputs, chain_of_contract, toolkit_of
 from sidx.chains.choosing import DEFAULT_NETWORK, chain_of, network_name, parse_contract
 from sidx.errors import PluginError, SidxError
 from sidx.language.validation import is_plugin_name
@@ -44,9 +45,7 @@ def new_plugin(
     directory: PathText | None,
     wasm: Files,
     contracts: Iterable[str],
-    open_lake: Callable[[], Store],
-    close_lake: Callable[[], None],
-    network: str = DEFAULT_NETWORK,
+    access: Access,
     abi: Files = None,
 ) -> NewPlugin:
     folder = Path(directory or f"sidx-{name.replace('_', '-')}").expanduser()
@@ -54,13 +53,14 @@ def new_plugin(
     chosen = list(dict.fromkeys(map(parse_contract, [contracts] if isinstance(contracts, str) else contracts)))
     files = {"stellar": _paths(wasm), "evm": _paths(abi)}
     try:
-        chain, network = _chain_and_network(files, chosen, network)
-        blueprint = toolkit_of(chain).blueprint(files[chain], chosen, network, open_lake)
+        chain, network = _chain_and_network(files, chosen, access.network)
+        with replace(access, network=network).reading(chosen) as (open_lake, fetched):
+            blueprint = toolkit_of(chain).blueprint(Inputs(files[chain], chosen, network, open_lake, fetched))
     except SidxError:
         if abis := [path for path in files["stellar"] if toolkit_of("evm").recognises(path)]:
             raise PluginError(f"{abis[0]} is the ABI of an EVM contract: give it with --abi") from None
         raise
-    close_lake()
+    access.close_lake()
     return _write_project(name, folder, blueprint)
 
 

@@ -18,6 +18,9 @@ class Tables:
         self._plugin, self._reserved, self._imported = plugin, set(reserved_columns), set(imported)
         self._tables, self._classes = names.Names(["ignored", "failures"]), names.Names()
 
+    def view_name(self, name: str) -> str:
+        return f"{self._plugin}_{self._tables.take(names.table_name(self._plugin, name))}"
+
     def declare(self, name: str, doc: str, forms: Sequence[Sequence[Field]]) -> tuple[type[Row], list[list[Column]]]:
         """A table that holds any of the forms, and for each form the columns of its values, depth first."""
         table = self._tables.take(names.table_name(self._plugin, name))
@@ -81,6 +84,11 @@ class _Draft:
         for _ in range(place.lists):
             column = Array(column)
         return column
+
+
+def count_values(fields: Iterable[Field]) -> int:
+    """The number of columns that they fill."""
+    return sum(1 for _ in _values(fields, _Place()))
 
 
 def _draft_columns(forms: Iterable[Sequence[Field]], reserved: set[str]) -> tuple[list[_Draft], list[list[_Draft]]]:

@@ -9,7 +9,7 @@ from sidx.authoring.events import Event
 from sidx.authoring.stellar.shapes.tree import key_of, parse, pattern_of, text_of, words_of
 from sidx.authoring.stellar.shapes.values import spell, spell_key
 from sidx.authoring.toolkits import Difference, weight_of
-from sidx.language.steps import Step
+from sidx.language.steps import Input, Step
 from sidx_decoders.patterns import Column, Pattern
 from sidx_decoders.patterns.combinators import Both, Either, Items, With
 from sidx_decoders.patterns.forms import to_source
@@ -22,9 +22,10 @@ _OTHER_NAME = 10
 
 def differences(step: Step, event: Event) -> list[Difference]:
     topics = _of_items(step.topics, [parse(topic) for topic in event.topics], "topics")
-    found = [*topics, *_of_value(step.data, parse(event.body), "data")]
+    is_call = event.input in (Input.CALL, Input.INVOCATION)
+    found = [*topics, *_of_value(step.data, parse(event.body), "arguments" if is_call else "data")]
     if step.before:
-        found += _of_value(step.before, parse(event.before), "before")
+        found += _of_value(step.before, parse(event.before), "returns" if is_call else "before")
     return found
 
 

@@ -5,9 +5,10 @@ import re
 from sidx.errors import SettingsError
 from sidx.text import bare
 from sidx_decoders.errors import WireError
-from sidx_decoders.stellar.strkey import decode_contract
+from sidx_decoders.stellar.strkey import ACCOUNT, decode, decode_contract, encode
 
 _EXPLORER_LINK = re.compile(r"HTTPS?://.*/(C[A-Z2-7]{55})([/?#].*)?")
+_ACCOUNT = re.compile(r"(?:HTTPS?://.*/)?([GM][A-Z2-7]{50,})([/?#].*)?")
 _WASM_HASH = re.compile(r"[0-9a-f]{64}")
 
 
@@ -22,6 +23,16 @@ def parse_contract(text: str) -> str:
     except WireError as error:
         raise SettingsError(str(error)) from None
     return address
+
+
+def parse_account(text: str) -> str | None:
+    """The `G…` address of an account, muxed or not. None for text that is not meant as one."""
+    if not (found := _ACCOUNT.fullmatch(bare(text).upper())):
+        return None
+    try:
+        return encode(ACCOUNT, decode(found[1])[1][:32])
+    except WireError as error:
+        raise SettingsError(str(error)) from None
 
 
 def parse_wasm_hash(text: str) -> str:

@@ -10,26 +10,32 @@ from typing import Any
 
 from stellar_sdk import xdr
 
-from sidx.authoring.events import Event
+from sidx.authoring.events import Shape
 from sidx.authoring.pages import stand_in
+from sidx.authoring.sampling import NOUNS, Sample, known_in, missing_inputs, nothing_of
 from sidx.authoring.scaffold.blueprint import ROLE, Blueprint, read_file
-from sidx.authoring.scaffold.kinds import Field, Keyed, Scalar, members
-from sidx.authoring.stellar.excerpts import line_of
+from sidx.authoring.scaffold.kinds import Field, Keyed, Scalar, grouped, members
+from sidx.authoring.stellar.interfaces import interfaces_of
+from sidx.authoring.stellar.sampling import sample
 from sidx.authoring.stellar.scaffold.declarations import IMPORTED, protocol_from_events
-from sidx.authoring.stellar.scaffold.events import EventKind, Name
+from sidx.authoring.stellar.scaffold.events import EventKind, Form, Name
 from sidx.authoring.stellar.scaffold.examples import example_events
-from sidx.authoring.stellar.scaffold.from_shapes import observed_events
-from sidx.authoring.stellar.scaffold.from_spec import declared_events, unused_events
+from sidx.authoring.stellar.scaffold.fixtures import LakeFixtures
+from sidx.authoring.stellar.scaffold.from_shapes import observed_kinds
+from sidx.authoring.stellar.scaffold.from_spec import declared_events, declared_functions, unused_events
 from sidx.authoring.stellar.scaffold.merging import hides_its_order, without_guesses
-from sidx.authoring.stellar.shapes import EventShape, contract_shapes
+from sidx.authoring.stellar.shapes.calls import CallShape
+from sidx.authoring.stellar.shapes.inference import EventShape, shapes_of
+from sidx.authoring.toolkits import Inputs
 from sidx.chains.choosing import network_name
-from sidx.chains.stellar.code import wasm_history
-from sidx.chains.stellar.language import Contracts
+from sidx.chains.stellar.language import SOROBAN, Contracts
 from sidx.chains.stellar.networks import PASSPHRASES, PUBNET, TESTNET
 from sidx.errors import DatabaseMissingError, PluginError
 from sidx.lake.state import Lake
 from sidx.language import Protocol
 from sidx.language.contracts import UNNAMED
+from sidx.language.steps import Input
+from sidx.ranges import Spans
 from sidx.store import Store
 from sidx.testing import Decoded
 from sidx.testing import builders as b
@@ -40,8 +46,8 @@ from sidx_decoders.stellar.wasm_spec import Interface, read_interface
 STAND_IN = stand_in("stellar", ROLE)
 
 _MOST_SHAPES = 100
-_FIXTURES_PER_SHAPE = 6
 _OTHER_CODE = "other"
+_OTHER_WAYS = "Or name an RPC node with --source, or the contract's code with --wasm"
 _SYNTHETIC_LEDGER = 1
 """No real event is in the first ledger, so a captured one never has the position of a synthetic one."""
 
@@ -76,8 +82,10 @@ class SorobanBlueprint(Blueprint):
     versions: dict[str, Version] = field(default_factory=lambda: {UNNAMED: Version()})
     examples: dict[str, list[EventKind]] = field(default_factory=dict)
     """For each version, the events that get synthetic fixtures."""
-    shapes: list[EventShape] = field(default_factory=list)
+    shapes: list[Shape] = field(default_factory=list)
     interfaces: list[Interface] = field(default_factory=list)
+    has_diagnostics: bool = True
+    """False if the lake holds calls that only `call` can read."""
 
     @property
     def hashes(self) -> list[str]:
@@ -97,7 +105,7 @@ class SorobanBlueprint(Blueprint):
 
     def protocol(self, name: str) -> Protocol:
         events = {key: version.events for key, version in self.versions.items()}
-        return protocol_from_events(name, Contracts(ROLE, **self.role_options), events)
+        return protocol_from_events(name, Contracts(ROLE, **self.role_options), events, self.has_diagnostics)
 
     @property
     def stand_ins(self) -> dict[str, list[str]]:
@@ -114,14 +122,16 @@ class SorobanBlueprint(Blueprint):
             version: [example for event in events for example in example_events(event, STAND_IN)]
             for version, events in self.examples.items()
         }
-        real = [line_of(event) for event in sorted(each for shape in self.shapes for each in _kept(shape))]
-        files = {"lake.jsonl": "".join(real).encode()}
+        files = LakeFixtures(self.shapes).files(PASSPHRASES[self.fixtures_network])
         if len(self.versions) > 1:
             files["synthetic.xdr"] = self._ledger_with_code(examples)
         else:
-            numbered = enumerate(examples.get(UNNAMED, ()), 1)
+            own = examples.get(UNNAMED, ())
+            numbered = enumerate((each for each in own if isinstance(each, xdr.ContractEvent)), 1)
             lines = (b.event_line(each, _SYNTHETIC_LEDGER, place) for place, each in numbered)
             files["synthetic.jsonl"] = "".join(lines).encode()
+            if calls := [each for each in own if not isinstance(each, xdr.ContractEvent)]:
+                files["synthetic.xdr"] = self._ledger_of(calls)
         return {name: content for name, content in files.items() if content}
 
     @property
@@ -132,62 +142,90 @@ class SorobanBlueprint(Blueprint):
             )
         return super().advice
 
-    def _ledger_with_code(self, examples: Mapping[str, list[xdr.ContractEvent]]) -> bytes:
+    def _ledger_with_code(self, examples: Mapping[str, list[b.Effect]]) -> bytes:
         """An event file cannot say which version emitted an event. Here one contract is upgraded through them all."""
         hashes = [self.versions[version].hashes[0] for version in examples]
         changes = [b.deployment(STAND_IN, hashes[0]), *(b.upgrade(STAND_IN, *pair) for pair in pairwise(hashes))]
         effects: list[b.Effect] = []
         for change, events in zip(changes, examples.values(), strict=True):
             effects += [change, *events]
+        return self._ledger_of(effects)
+
+    def _ledger_of(self, effects: list[b.Effect]) -> bytes:
         return b.batch_bytes([b.Chain(_SYNTHETIC_LEDGER + 1, PASSPHRASES[self.fixtures_network]).add(*effects)])
 
     def add_starter(self) -> None:
         self._declare({UNNAMED: Version(list(_STARTER))})
 
     def read_specs(self, paths: Sequence[Path], is_required: bool) -> None:
-        """Several WASM files are the versions v1, v2 and so on."""
-        versions: dict[str | None, Version] = {}
-        for path in paths:
-            self.interfaces.append(interface := _interface(path))
-            events = declared_events(interface, interface.sorts_vec_fields)
+        interfaces = list(map(_interface, paths))
+        for path, interface in zip(paths, interfaces, strict=True):
+            events = _declared(interface, interface.sorts_vec_fields)
             if cause := _refusal(interface, events, is_required, is_alone=len(paths) == 1):
                 raise PluginError(f"{path} {cause}")
-            versions[interface.wasm_hash] = Version(events, [interface.wasm_hash] if interface.wasm_hash else [])
+        self._add_specs(interfaces)
+
+    def _add_specs(self, interfaces: list[Interface]) -> None:
+        """Several WASM files are the versions v1, v2 and so on."""
+        self.interfaces += interfaces
+        versions = {
+            each.wasm_hash: Version(_declared(each, each.sorts_vec_fields), [each.wasm_hash] if each.wasm_hash else [])
+            for each in self.interfaces
+        }
         names = [f"v{number}" for number in range(1, len(versions) + 1)] if len(versions) > 1 else [UNNAMED]
         self._declare(dict(zip(names, versions.values(), strict=True)))
-        used = {event.name for version in versions.values() for event in version.events}
+        used = {event.name for version in versions.values() for event in version.events if event.form is Form.EVENT}
         self.unused = sorted({name for each in self.interfaces for name in unused_events(each)} - used)
 
     def _declare(self, versions: dict[str, Version]) -> None:
         self.versions = versions
         self.examples = {name: list(dict.fromkeys(version.events)) for name, version in versions.items()}
 
-    def read_lake(self, db: Store) -> None:
-        shapes = [shape for contract in self.contracts for shape in self._shapes(db, contract)]
-        if len(shapes) > _MOST_SHAPES:
-            log.warning("taking the %d most frequent of %d shapes of events", _MOST_SHAPES, len(shapes))
-        self.shapes = sorted(shapes, key=lambda shape: -shape.count)[:_MOST_SHAPES]
-        histories = wasm_history(db, Lake.read(db), self.contracts).values()
-        seen = dict.fromkeys(digest for steps in histories for _, digest in steps if digest)
-        self._add_code([digest for digest in seen if digest not in self.hashes])
+    def read_lake(self, db: Store, fetched: Mapping[str, Sample]) -> None:
+        samples = {each: sample(db, each, Spans()) + fetched.get(each, Sample()) for each in self.contracts}
+        found, lake = sum(samples.values(), Sample()), Lake.read(db)
+        specs = [spec for digest, spec in interfaces_of(found.code).items() if digest not in self.hashes]
+        if specs and all(each.wasm_hash for each in self.interfaces):
+            self._add_specs(specs)
+        for contract, own in samples.items():
+            self._require_seen(db, contract, own)
+        self._add_code([digest for digest in found.code if digest not in self.hashes])
         self.network = _listable_network(db.passphrase)
-        if not self.is_declared:
-            self._add_to_all(observed_events(self.shapes))
+        self.shapes = _most_frequent(shapes_of(found.layouts))
+        is_untraced = any(each.first.input is Input.CALL for each in found.layouts)
+        self.has_diagnostics = not is_untraced and bool(known_in(lake, "invocations") or not known_in(lake, "calls"))
+        self._add_to_all(observed_kinds(filter(self._is_undeclared, self.shapes), self.interfaces))
+        if not any(each.form is Form.CALL for version in self.versions.values() for each in version.events):
+            self._add_failed_calls(_most_frequent(shapes_of(found.failed)))
+        if not any(version.events for version in self.versions.values()):
+            raise PluginError(f"the lake holds nothing of {self.contracts[0]} that would fill a table. {_OTHER_WAYS}")
 
-    def _shapes(self, db: Store, contract: str) -> list[EventShape]:
-        if not (shapes := contract_shapes(db, contract)):
-            if not self.is_declared:
-                raise PluginError(
-                    f"the lake in {db.name} has no event of {contract}. Ingest ledgers or an event file that do"
-                )
-            log.warning("the lake has no event of %s, so nothing shows that it sends what is declared", contract)
-        return shapes
+    def _require_seen(self, db: Store, contract: str, found: Sample) -> None:
+        if found.layouts or found.failed:
+            return
+        if not self.is_declared:
+            raise PluginError(f"{nothing_of(db, contract, missing_inputs(db, SOROBAN, found))}. {_OTHER_WAYS}")
+        log.warning("the lake has no event or call of %s, so nothing shows that it does what is declared", contract)
+
+    def _is_undeclared(self, shape: Shape) -> bool:
+        """Where it is declared, only decoding shows whether it fits."""
+        declared = [kind for kinds in self.examples.values() for kind in kinds]
+        if isinstance(shape, CallShape):
+            return all(kind.form is not Form.CALL or kind.name != shape.function for kind in declared)
+        return not isinstance(shape, EventShape) or all(kind.form is not Form.EVENT for kind in declared)
+
+    def _add_failed_calls(self, shapes: list[Shape]) -> None:
+        """They fill no table, so their fixtures are synthetic."""
+        if calls := observed_kinds(shapes):
+            log.warning("every call in the lake failed, so the tables of calls rest on the arguments of failed ones")
+            self._add_to_all(calls)
+            self.examples = {name: [*self.examples.get(name, ()), *calls] for name in self.versions}
 
     def _add_code(self, hashes: list[str]) -> None:
         """Code whose spec was not given may send what any version does, and may have been built by any SDK."""
         if not hashes:
             return
-        events = [without_guesses(event) for each in self.interfaces for event in declared_events(each, None)]
+        events = [without_guesses(event) for each in self.interfaces for event in _declared(each, None)]
         if (only := self.versions.get(UNNAMED)) and only.events == events:
             only.hashes += hashes
         else:
@@ -197,11 +235,9 @@ class SorobanBlueprint(Blueprint):
     def learn_from(self, decoded: Decoded) -> bool:
         """Adds the shapes of the fixtures that the spec does not describe, such as those of earlier code."""
         position = itemgetter("ledger", "tx_index", "op_index", "event_index")
-        missed = {
-            position(row) for row in decoded.failures if self.is_declared and row["reason"] != "ambiguous_version"
-        }
-        unfit = [shape for shape in self.shapes if any(each.position in missed for each in _kept(shape))]
-        self._add_to_all(observed_events(unfit))
+        missed = [position(row) for row in decoded.failures if row["reason"] != "ambiguous_version"]
+        unfit = [shape for shape in LakeFixtures(self.shapes).shapes_at(missed) if not self._is_undeclared(shape)]
+        self._add_to_all(observed_kinds(unfit))
         return bool(unfit)
 
     def _add_to_all(self, events: list[EventKind]) -> None:
@@ -209,21 +245,32 @@ class SorobanBlueprint(Blueprint):
             version.events += events
 
 
-def blueprint_of(
-    specs: Sequence[Path], contracts: list[str], network: str, open_lake: Callable[[], Store]
-) -> Blueprint:
-    blueprint = SorobanBlueprint(_listable_network(network), contracts)
-    if specs:
-        blueprint.read_specs(specs, is_required=not contracts)
-    elif not contracts:
+def blueprint_of(inputs: Inputs) -> Blueprint:
+    blueprint = SorobanBlueprint(_listable_network(inputs.network), inputs.contracts)
+    if inputs.files:
+        blueprint.read_specs(inputs.files, is_required=not inputs.contracts)
+    elif not inputs.contracts:
         blueprint.add_starter()
-    if contracts:
+    if inputs.contracts:
         try:
-            blueprint.read_lake(open_lake())
+            blueprint.read_lake(inputs.open_lake(), inputs.fetched)
         except DatabaseMissingError:
             if not blueprint.is_declared:
                 raise
     return blueprint
+
+
+def _declared(interface: Interface, sorts_vec_fields: bool | None) -> list[EventKind]:
+    return declared_events(interface, sorts_vec_fields) + declared_functions(interface)
+
+
+def _most_frequent(shapes: list[Shape]) -> list[Shape]:
+    """So many of events, of calls and of storage each."""
+    by_kind = grouped(shapes, type).values()
+    for alike in (alike for alike in by_kind if len(alike) > _MOST_SHAPES):
+        noun = NOUNS[alike[0].examples[0].input]
+        log.warning("taking the %d most frequent of %d shapes of %ss", _MOST_SHAPES, len(alike), noun)
+    return [shape for alike in by_kind for shape in alike[:_MOST_SHAPES]]
 
 
 def _listable_network(passphrase: str) -> str | None:
@@ -251,12 +298,5 @@ def _refusal(interface: Interface, events: list[EventKind], is_required: bool, i
     if events or not is_required:
         return None
     unused = ", ".join(sorted(unused_events(interface)))
-    what = f"only events that its code cannot emit ({unused})" if unused else "no event, as it has no SEP-48 event spec"
-    return f"declares {what}. Ingest some of the contract's events, and give its ID with --contract"
-
-
-def _kept(shape: EventShape) -> list[Event]:
-    """Spread from the first to the last."""
-    examples = shape.examples
-    places = {number * (len(examples) - 1) // (_FIXTURES_PER_SHAPE - 1) for number in range(_FIXTURES_PER_SHAPE)}
-    return [examples[place] for place in sorted(places)]
+    what = f"only events that its code cannot emit ({unused})" if unused else "no event and no function"
+    return f"declares {what}. Ingest some of the contract's ledgers, and give its ID with --contract"

@@ -1,13 +1,17 @@
-"""A Soroban event before it has columns."""
+"""A Soroban event, call or storage entry before it has columns."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 from sidx.authoring.scaffold.kinds import Choice, Field, Kind, Scalar, Tagged, Void, members
 from sidx_decoders.stellar.scval import columns
 
 MOST_COLUMNS = 64
 DEEPEST = 6
+
+CHECK_AUTH = "__check_auth"
+RESULT = "result"
 
 VOID = Void()
 RAW = Scalar(columns.Xdr, ending="_xdr")
@@ -21,6 +25,24 @@ class Name:
     is_symbol: bool = True
 
 
+class Form(Enum):
+    """What the prefix, the topics and the data are."""
+
+    EVENT = auto()
+    CALL = auto()
+    """The function, its arguments and its result."""
+    ENTRY = auto()
+    """The key, as the only name or topic, and the value."""
+    LISTED_ENTRY = auto()
+    """The same for a key that is a Vec of them."""
+    INSTANCE = auto()
+    """The data is its storage."""
+
+    @property
+    def is_storage(self) -> bool:
+        return self not in (Form.EVENT, Form.CALL)
+
+
 @dataclass(frozen=True)
 class EventKind:
     name: str
@@ -28,6 +50,9 @@ class EventKind:
     prefix: tuple[Name, ...]
     topics: tuple[Field, ...]
     data: Field
+    form: Form = Form.EVENT
+    is_removed: bool = False
+    """Whether the lake shows that such an entry may be removed."""
 
 
 def nullable(kind: Kind) -> Kind:

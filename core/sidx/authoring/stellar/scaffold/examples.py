@@ -1,11 +1,11 @@
-"""Synthetic events of a declared kind. No two fields of an event hold the same value, so that a swap shows."""
+"""Synthetic events and calls of a declared kind. No two fields of an event hold the same value, so that a swap shows."""
 
 from itertools import count
 
 from stellar_sdk import xdr
 
 from sidx.authoring.scaffold.kinds import Choice, Collection, Field, Keyed, Kind, Positional, Scalar, Tagged, members
-from sidx.authoring.stellar.scaffold.events import EventKind
+from sidx.authoring.stellar.scaffold.events import EventKind, Form
 from sidx.testing import builders as b
 from sidx.testing.builders.values import seeded_bytes
 from sidx_decoders.stellar.scval import columns
@@ -14,7 +14,7 @@ from sidx_decoders.stellar.scval.columns import is_symbol
 _MOST_VARIANTS = 16
 
 
-def example_events(event: EventKind, emitter: str) -> list[xdr.ContractEvent]:
+def example_events(event: EventKind, emitter: str) -> list[b.Effect]:
     """One for each alternative of the event's widest choice."""
     variants = max(_variants(field.kind) for field in (*event.topics, event.data))
     return [_Example(variant).event(event, emitter) for variant in range(min(variants, _MOST_VARIANTS))]
@@ -30,9 +30,11 @@ class _Example:
         self._variant = variant
         self._numbers = count(100 * variant + 1)
 
-    def event(self, event: EventKind, emitter: str) -> xdr.ContractEvent:
+    def event(self, event: EventKind, emitter: str) -> b.Effect:
         prefix = [(b.sym if name.is_symbol else b.string)(name.text) for name in event.prefix]
         *topics, data = self._values((*event.topics, event.data), self._variant)
+        if event.form is Form.CALL:
+            return b.invocation(emitter, event.prefix[0].text, *topics, returns=data)
         return b.event(emitter, *prefix, *topics, data=data)
 
     def _values(self, fields: tuple[Field, ...], variant: int) -> list[xdr.SCVal]:
@@ -45,7 +47,8 @@ class _Example:
             case Positional(fields):
                 return b.val(kind.as_sent(self._values(fields, variant))[0])
             case Keyed(fields):
-                return b.val({_name(field.name): self._value(field.kind, variant) for field in fields})
+                keys = [xdr.SCVal.from_xdr_bytes(field.key) if field.key else _name(field.name) for field in fields]
+                return b.val(dict(zip(keys, self._values(fields, variant), strict=True)))
             case Collection((item,)):
                 return b.val(self._values((item, item), variant))
             case Collection(entry):

@@ -1,7 +1,7 @@
-"""Events as a contract's SEP-48 spec declares them."""
+"""Events and functions as a contract's SEP-48 spec declares them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -10,7 +10,7 @@ from stellar_sdk import xdr
 
 from sidx.authoring.scaffold import kinds
 from sidx.authoring.scaffold.kinds import Choice, Collection, Field, Keyed, Kind, Positional, Scalar, Tagged
-from sidx.authoring.stellar.scaffold.events import RAW, VOID, EventKind, Name, as_deep_as_fits, nullable
+from sidx.authoring.stellar.scaffold.events import CHECK_AUTH, RAW, RESULT, VOID, EventKind, Form, Name, as_deep_as_fits, nullable
 from sidx.authoring.stellar.scaffold.merging import united
 from sidx_decoders.stellar.scval import columns
 from sidx_decoders.stellar.scval.columns import is_symbol
@@ -34,17 +34,42 @@ _SDK_TYPES: dict[str, Kind] = {
 
 _Types = Mapping[bytes, list[Any]]
 """The declarations of each name. A library's type may have the name of the contract's own."""
-_Member = xdr.SCSpecEventParamV0 | xdr.SCSpecUDTStructFieldV0
+_Member = xdr.SCSpecEventParamV0 | xdr.SCSpecUDTStructFieldV0 | xdr.SCSpecFunctionInputV0
 
 
 def declared_events(interface: Interface, sorts_vec_fields: bool | None) -> list[EventKind]:
     """Those that the code may emit. With None, a `vec` event has both orders in which some SDK sends it."""
+    specs = (entry.event_v0 for entry in interface.entries if entry.event_v0 and interface.may_emit(entry.event_v0))
+    types = _types(interface)
+    return [as_deep_as_fits(partial(_event, spec, types, sorts_vec_fields)) for spec in specs]
+
+
+def declared_functions(interface: Interface) -> list[EventKind]:
+    """The host's check of a smart wallet's signatures is no call of anyone's."""
+    specs, types = filter(None, (entry.function_v0 for entry in interface.entries)), _types(interface)
+    named = {name: spec for spec in specs if is_symbol(name := _text(spec.name.sc_symbol)) and name != CHECK_AUTH}
+    return [as_deep_as_fits(partial(_function, name, spec, types)) for name, spec in named.items()]
+
+
+def declared_structs(interface: Interface, depth: int) -> Iterator[Keyed]:
+    reader = _Reader(_types(interface), depth)
+    kinds = (reader.named(entry.udt_struct_v0.name) for entry in interface.entries if entry.udt_struct_v0)
+    return (kind for kind in kinds if isinstance(kind, Keyed))
+
+
+def _types(interface: Interface) -> _Types:
     types = defaultdict(list)
     for entry in interface.entries:
         if declared := entry.udt_struct_v0 or entry.udt_union_v0 or entry.udt_enum_v0 or entry.udt_error_enum_v0:
             types[declared.name].append(declared)
-    specs = (entry.event_v0 for entry in interface.entries if entry.event_v0 and interface.may_emit(entry.event_v0))
-    return [as_deep_as_fits(partial(_event, spec, dict(types), sorts_vec_fields)) for spec in specs]
+    return dict(types)
+
+
+def _function(name: str, spec: xdr.SCSpecFunctionV0, types: _Types, depth: int) -> EventKind:
+    """A call that returns an error has failed, and gives no row."""
+    reader = _Reader(types, depth)
+    result = next((reader.kind(each.result.ok_type if each.result else each) for each in spec.outputs), VOID)
+    return EventKind(name, _text(spec.doc), (Name(name),), reader.fields(spec.inputs), Field(RESULT, result), Form.CALL)
 
 
 def unused_events(interface: Interface) -> set[str]:
@@ -113,14 +138,14 @@ class _Reader:
             size = spec.bytes_n.n.uint32
             return self._or_namesakes(Scalar(columns.Bytes, size if size < _LARGEST_BYTES else None))
         if spec.udt:
-            return self._named(spec.udt.name)
+            return self.named(spec.udt.name)
         if simple := _SIMPLE.get(spec.type.name.removeprefix("SC_SPEC_TYPE_")):
             return self._or_namesakes(simple)
         return replace(self, depth=self.depth - 1)._container(spec) if self.depth else RAW
 
     def _or_namesakes(self, kind: Kind) -> Kind:
         names = [name.encode() for name, own in _SDK_TYPES.items() if own == kind]
-        return united([kind, *(self._named(name) for name in names if name in self.types)])
+        return united([kind, *(self.named(name) for name in names if name in self.types)])
 
     def _container(self, spec: xdr.SCSpecTypeDef) -> Kind:
         if spec.vec:
@@ -136,7 +161,7 @@ class _Reader:
             return kinds.numbered(map(self.kind, spec.tuple.value_types))
         return VOID if spec.tuple else RAW
 
-    def _named(self, name: bytes) -> Kind:
+    def named(self, name: bytes) -> Kind:
         return united(self._declared(each) for each in self.types[name]) if name in self.types else RAW
 
     def _declared(self, declared: Any) -> Kind:

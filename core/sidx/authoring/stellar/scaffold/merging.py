@@ -39,7 +39,8 @@ def _merged(events: Sequence[EventKind]) -> EventKind:
     if len(names) > 1:
         name = " ".join(each.text for each in prefix) or " or ".join(names)
         doc = f"One {' or '.join(names)} event, which cannot be told apart. {doc}"
-    return EventKind(name, doc, prefix, tuple(map(_field, topics)), _field([event.data for event in events]))
+    data, is_removed = _field([event.data for event in events]), any(event.is_removed for event in events)
+    return EventKind(name, doc, prefix, tuple(map(_field, topics)), data, events[0].form, is_removed)
 
 
 def _topics(event: EventKind) -> list[Field]:

@@ -1,15 +1,16 @@
-"""The shapes of a contract's events, inferred from the lake."""
+"""The shapes of a contract's events, and of all its inputs, inferred from the lake."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from sidx.authoring.events import Layout, Shape
-from sidx.authoring.stellar.shapes.layouts import MAX_LAYOUTS_OF_A_NAME, layouts
+from sidx.authoring.scaffold.kinds import grouped
+from sidx.authoring.stellar.shapes.calls import call_shapes
+from sidx.authoring.stellar.shapes.layouts import MAX_LAYOUTS_OF_A_NAME
+from sidx.authoring.stellar.shapes.storage import storage_shapes
 from sidx.authoring.stellar.shapes.tree import key_of, parse, pattern_of, text_of, unite_each
-from sidx.database import quote
-from sidx.lake.state import Lake
-from sidx.store import Store
+from sidx.language.steps import Input
 from sidx_decoders.patterns import Pattern
 from sidx_decoders.stellar.scval.containers import Const
 
@@ -33,21 +34,19 @@ class EventShape(Shape):
         return tuple(topic.data for topic in self.topics if isinstance(topic, Const))
 
 
-def contract_shapes(db: Store, contract: str) -> list[EventShape]:
-    """The most frequent first. System events are left out, as parsers never see them."""
-    return shapes_of(layouts(db, contract_events(db, contract)))
+def shapes_of(found: Iterable[Layout]) -> list[Shape]:
+    """Of any kinds of input."""
+    by_input = defaultdict(list, grouped(found, lambda layout: layout.first.input))
+    calls = call_shapes(by_input[Input.INVOCATION] + by_input[Input.CALL])
+    shapes = [*event_shapes(by_input[Input.EVENT]), *calls, *storage_shapes(by_input[Input.STORAGE])]
+    return sorted(shapes, key=lambda shape: (-shape.count, str(shape)))
 
 
-def contract_events(db: Store, contract: str) -> str:
-    columns = "*, topics_xdr, event_index AS _index, 0 AS _input, 0 AS _possible, '' AS before_xdr"
-    return Lake.read(db).select(db.chain.events.storage, columns, f"contract_id = {quote(contract)} AND NOT is_system")
-
-
-def shapes_of(found: Iterable[Layout]) -> list[EventShape]:
+def event_shapes(found: Iterable[Layout]) -> list[EventShape]:
     united: dict[tuple[bytes, ...], list[EventShape]] = defaultdict(list)
     for shape in _without_value_names([shape_of(layout) for layout in found]):
         _join(united[shape.heads], shape)
-    return sorted((shape for alike in united.values() for shape in alike), key=lambda shape: (-shape.count, str(shape)))
+    return [shape for alike in united.values() for shape in alike]
 
 
 def shape_of(layout: Layout) -> EventShape:

@@ -12,6 +12,7 @@ from stellar_sdk import xdr
 
 from sidx.authoring.events import PLACE, Event, Layout, events_at
 from sidx.authoring.stellar.shapes.tree import field_keys, parse
+from sidx.language.steps import Input
 from sidx.store import Store
 
 MAX_LAYOUTS = 2000
@@ -19,14 +20,21 @@ MAX_SCANS = 4
 MAX_LAYOUTS_OF_A_NAME = 40
 """Of a name that is pooled, so many stay apart."""
 
-_STRING, _SYMBOL = r"'\0\0\0\x0e'", r"'\0\0\0\x0f'"
+_STRING, _SYMBOL, _VEC = r"'\0\0\0\x0e'", r"'\0\0\0\x0f'", r"'\0\0\0\x10'"
 _PARTS = ("topic_0", "topic_1", "topic_2", "topic_3", "body", "before")
 _TAGS = ", ".join(f"substring({part}_xdr, 1, 4)" for part in _PARTS)
+_IS_CASE = f"_input = {Input.STORAGE.value} AND startsWith(topic_0_xdr, {_VEC}) AND substring(topic_0_xdr, 13, 4) = "
+_IS_CASE += _SYMBOL
+"""A storage key is mostly an enum: a Vec that starts with the name of its case."""
 _KEYS = f"""
-    concat(topic_0_xdr, topic_1_xdr, topic_2_xdr, topic_3_xdr, later_topics_xdr, body_xdr) AS _bytes,
+    concat(
+        topic_0_xdr, topic_1_xdr, topic_2_xdr, topic_3_xdr, later_topics_xdr, body_xdr,
+        if(_input = {Input.INVOCATION.value} OR body_xdr = '', before_xdr, '')
+    ) AS _bytes,
     cityHash64(
         _input, _possible, topic_count, {_TAGS},
-        if(substring(topic_0_xdr, 1, 4) IN ({_STRING}, {_SYMBOL}), cityHash64(topic_0_xdr), 0)
+        if(substring(topic_0_xdr, 1, 4) IN ({_STRING}, {_SYMBOL}), cityHash64(topic_0_xdr), 0),
+        if({_IS_CASE}, substring(topic_0_xdr, 21, reinterpretAsUInt8(substring(topic_0_xdr, 20, 1))), '')
     ) AS _first_name,
     cityHash64(_first_name, if(
         startsWith(topic_1_xdr, {_SYMBOL}) OR startsWith(topic_1_xdr, {_STRING}) AND startsWith(topic_0_xdr, {_STRING}),
@@ -113,7 +121,8 @@ def _first_difference(event: Event, group: _Group) -> int | None:
     if group.size == 1 or group.key in group.pools:
         return None
     varying = b"".join(word.to_bytes(8, "little") for word in group.varying)
-    mask = b"".join(_structure(parse(data), len(data)) for data in (*event.topics, event.body))
+    earlier = [event.before] if event.input is Input.INVOCATION or not event.body else []
+    mask = b"".join(_structure(parse(data), len(data)) for data in (*event.topics, event.body, *earlier))
     return next((place // 4 * 4 for place, is_fixed in enumerate(mask) if is_fixed and varying[place]), None)
 
 
@@ -121,6 +130,9 @@ def _structure(value: xdr.SCVal | None, size: int) -> bytes:
     """A byte for each of the value's: 1 where it belongs to a tag, a length, an address's kind or a field's name."""
     if value is None:
         return bytes(size)
+    if value.instance and value.instance.storage:
+        entries = b"".join(_whole(each.key) + _structure_of(each.val) for each in value.instance.storage.sc_map)
+        return entries.rjust(size, b"\0")
     if value.vec is not None:
         return b"\1" * 12 + b"".join(map(_structure_of, value.vec.sc_vec))
     if value.map is not None:

@@ -1,58 +1,93 @@
 """What a contract keeps in storage, as far as the lake has seen it change."""
 
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
 from stellar_sdk import xdr
 
+from sidx.authoring.events import Layout, Shape
 from sidx.authoring.matching import Matcher
-from sidx.authoring.stellar.shapes.tree import key_of, parse, pattern_of, text_of, words_of
-from sidx.authoring.stellar.shapes.values import spell_key
-from sidx.authoring.toolkits import StorageShape
-from sidx.database import quote
+from sidx.authoring.scaffold.kinds import grouped
+from sidx.authoring.stellar.shapes.layouts import MAX_LAYOUTS_OF_A_NAME
+from sidx.authoring.stellar.shapes.tree import key_of, parse, pattern_of, text_of, unite_each, words_of
 from sidx.language.steps import BEFORE, BODY, Input, Step
-from sidx.store import Store
 from sidx_decoders.patterns import Pattern
 from sidx_decoders.patterns.combinators import ABSENT
 from sidx_decoders.sql.expr import TRUE, Expr, all_of, any_of, call, name
-from sidx_decoders.stellar.scval.containers import Instance, Vec
+from sidx_decoders.stellar.scval.containers import INSTANCE_KEY, Const, Map, Vec
 from sidx_decoders.stellar.scval.wire import words
 
-MOST_KEYS = 100
-
-_NAME = r"""multiIf(
-    substring(key_xdr, 1, 4) IN ('\0\0\0\x0e', '\0\0\0\x0f'), key_xdr,
-    startsWith(key_xdr, '\0\0\0\x10') AND substring(key_xdr, 13, 4) = '\0\0\0\x0f',
-    substring(key_xdr, 1, 20 + reinterpretAsUInt8(substring(key_xdr, 20, 1))),
-    substring(key_xdr, 1, 4)
-)"""
-"""The start of a key that says what it is for: a text, the case of an enum, or else a type."""
+_LONGEST_KEY = 16
 
 
-def storage_shapes(db: Store, contract: str) -> tuple[list[StorageShape], int]:
-    """Those that changed most often, and the number of all changes."""
-    rows = db.rows(
-        "SELECT argMax((key_xdr, if(after_xdr = '', before_xdr, after_xdr)), (ledger, tx_index, op_index)), "
-        "count() AS changes, countIf(after_xdr = ''), sum(changes) OVER () "
-        f"FROM contract_storage WHERE contract_id = {quote(contract)} "
-        f"GROUP BY {_NAME} AS name ORDER BY changes DESC, name LIMIT {MOST_KEYS}",
-        binary=True,
-    )
-    shapes = [StorageShape(_picture(*latest), changes, removals) for latest, changes, removals, _ in rows]
-    return shapes, rows[0][-1] if rows else 0
+@dataclass(frozen=True)
+class StorageShape(Shape):
+    key: tuple[Pattern, ...]
+    """The items of a key that is a Vec, or the key alone. A text that leads is a constant."""
+    is_listed: bool
+    value: Pattern
+    """Of an instance, the Map of its storage."""
+    is_removal: bool
+
+    def __str__(self) -> str:
+        if self.is_instance:
+            return f"instance({self.value})"
+        key = Vec(self.key) if self.is_listed else self.key[0]
+        return f"{'removal' if self.is_removal else 'storage'}({key}, {self.value})"
+
+    @property
+    def is_instance(self) -> bool:
+        return self.key == (INSTANCE_KEY,)
+
+    @property
+    def head(self) -> Const | None:
+        return self.key[0] if self.key and isinstance(self.key[0], Const) and not self.is_instance else None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (str(self.head.value),) if self.head else ()
 
 
-def _picture(key_xdr: bytes, value_xdr: bytes) -> str:
-    key, value = parse(key_xdr), parse(value_xdr)
-    if value and value.instance:
+def storage_shapes(layouts: Iterable[Layout]) -> Iterator[StorageShape]:
+    found = _without_value_names(list(map(_shape, layouts)))
+    for alike in grouped(found, lambda each: (each.head and each.head.data, each.is_listed, each.is_removal)).values():
+        shapes: list[StorageShape] = []
+        for shape in alike:
+            _join(shapes, shape)
+        yield from shapes
+
+
+def _shape(layout: Layout) -> StorageShape:
+    change = layout.first
+    key, value = parse(change.topics[0]), parse(change.body or change.before)
+    if value and value.instance and change.topics[0] == INSTANCE_KEY.data:
         entries = value.instance.storage.sc_map if value.instance.storage else []
-        return "instance({" + ", ".join(f"{spell_key(each.key)}: {pattern_of(each.val)}" for each in entries) + "})"
-    shape = _named(key)
-    if key and key.vec and type(shape) is Vec and key.vec.sc_vec and key.vec.sc_vec[0].sym:
-        shape = Vec([_named(key.vec.sc_vec[0]), *shape.items.fixed[1:]])
-    return f"storage({shape}, {pattern_of(value)})"
+        stored = Map({own: pattern_of(each.val) for each in entries if (own := key_of(each.key))})
+        return StorageShape((layout,), (INSTANCE_KEY,), False, stored, not change.body)
+    items: list[xdr.SCVal | None] = [*key.vec.sc_vec] if key and key.vec else []
+    is_listed = 0 < len(items) <= _LONGEST_KEY
+    first, *others = items if is_listed else [key]
+    is_name = first and text_of(first) is not None and (first.sym or not is_listed)
+    parts = ((is_name and key_of(first)) or pattern_of(first), *map(pattern_of, others))
+    return StorageShape((layout,), parts, is_listed, pattern_of(value), not change.body)
 
 
-def _named(value: xdr.SCVal | None) -> Pattern:
-    """A text as a constant, and anything else as its type."""
-    return (text_of(value) is not None and key_of(value)) or pattern_of(value)
+def _without_value_names(shapes: list[StorageShape]) -> Iterator[StorageShape]:
+    """A text is a value, such as a ticker, where very many of them lead keys that are otherwise alike."""
+
+    def unnamed(shape: StorageShape) -> StorageShape:
+        return replace(shape, key=(pattern_of(parse(shape.head.data)), *shape.key[1:])) if shape.head else shape
+
+    for alike in grouped(shapes, lambda shape: str(replace(unnamed(shape), is_removal=False))).values():
+        yield from map(unnamed, alike) if len({shape.names for shape in alike}) > MAX_LAYOUTS_OF_A_NAME else alike
+
+
+def _join(shapes: list[StorageShape], new: StorageShape) -> None:
+    for place, known in enumerate(shapes):
+        if united := unite_each((*known.key, known.value), (*new.key, new.value)):
+            shapes[place] = replace(known, layouts=known.layouts + new.layouts, key=united[:-1], value=united[-1])
+            return
+    shapes.append(new)
 
 
 def seems_meant(matcher: Matcher, step: Step) -> Expr:

@@ -7,7 +7,7 @@ from stellar_sdk import Address, scval, xdr
 
 from sidx.authoring.events import Event
 from sidx.authoring.stellar.shapes.tree import BARE, DEEPEST, XDR, key_of, parse, text_of
-from sidx.language.steps import Step
+from sidx.language.steps import Input, Step
 
 MOST_ITEMS = 12
 MOST_CHARACTERS = 140
@@ -15,11 +15,17 @@ MOST_CHARACTERS = 140
 
 def spell_event(event: Event) -> str:
     topics = [spell(parse(topic)) for topic in event.topics]
+    if event.input in (Input.CALL, Input.INVOCATION):
+        extras = [f"returns={spell(parse(event.before))}"] * bool(event.before) + [f"caller={each}" for each in topics[1:]]
+        arguments = spell(parse(event.body)).removeprefix("[").removesuffix("]")
+        return f"{event.input.name.lower()}({', '.join(filter(None, [topics[0], arguments, *extras]))})"
     if not event.body:
         return f"removal({topics[0]}, before={spell(parse(event.before))})"
     if (body := parse(event.body)) and body.instance:
         return f"instance({spell(xdr.SCVal(xdr.SCValType.SCV_MAP, map=body.instance.storage or xdr.SCMap([])))})"
-    return f"{event.input.name.lower()}({', '.join([*topics, f'data={spell(body)}'])})"
+    if event.input is Input.STORAGE:
+        return f"storage({topics[0]}, {spell(body)})"
+    return f"event({', '.join([*topics, f'data={spell(body)}'])})"
 
 
 def spell_key(value: xdr.SCVal) -> str:
