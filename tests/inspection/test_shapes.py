@@ -5,8 +5,8 @@ import pytest
 from sidx.authoring.stellar.sampling import sample
 from sidx.authoring.stellar.shapes import layouts
 from sidx.authoring.stellar.shapes.inference import shapes_of
-from sidx.ranges import Spans
 from sidx.chains.choosing import open_store
+from sidx.ranges import Spans
 from sidx.testing import builders as b
 from sidx.testing import decode
 from tests.support.bazaar import bazaar

@@ -73,7 +73,8 @@ def _choose(matcher: Matcher, toolkit: Toolkit) -> dict[tuple[Parser, int, tuple
     chosen: dict[tuple[Parser, int, tuple[str, ...]], int] = {}
     for parser in _parsers(matcher):
         fullness = complete_operations(parser, fits)
-        anchors = [event for event, steps in fits.items() if parser.anchor in steps and event.operation in fullness]
+        starts = {variant.anchor for variant in parser.variants}
+        anchors = [event for event, steps in fits.items() if starts.intersection(steps) and event.operation in fullness]
         for event in sorted(anchors, key=lambda event: -fullness[event.operation]):
             [shape] = toolkit.shapes_of([Layout(1, event, event)])
             names = shape.names[: 1 + bool(parser.anchor.heads(1))]

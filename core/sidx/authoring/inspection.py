@@ -74,7 +74,9 @@ class Inspection(Activity):
         return self.call_shapes | self.storage_shapes | self.shapes
 
 
-def inspect(db: Store, protocols: Iterable[Protocol], address: str, fetched: Sample | None = None) -> Inspection | Account:
+def inspect(
+    db: Store, protocols: Iterable[Protocol], address: str, fetched: Sample | None = None
+) -> Inspection | Account:
     """`fetched` is what a node gave of a contract, beyond the lake."""
     if (chain := chain_of_contract(address)) != db.chain.name:
         title, network = toolkit_of(chain).title, network_name(db.passphrase)
@@ -127,7 +129,10 @@ def _add_claims(found: Inspection, matcher: Matcher) -> None:
     plugin, member = matcher.protocol.name, matcher.members.get(found.contract)
     shapes = found.claims if member or matcher.plan.strangers else found.shapes
     kinds = {step.input for step in matcher.steps} | {Input.EVENT}
-    read = {shape: [each for event in shape.examples for each in _readings(event) if each.input in kinds] for shape in shapes}
+    read = {
+        shape: [each for event in shape.examples for each in _readings(event) if each.input in kinds]
+        for shape in shapes
+    }
     examples = _with_versions(matcher, found.contract, [event for events in read.values() for event in events])
     shaped = matcher.shaped(examples.values())
     for shape, claims in shapes.items():
@@ -154,7 +159,9 @@ def _with_versions(matcher: Matcher, contract: str, events: list[Event]) -> dict
     source = matcher.inputs({event.input: name("contract_id").eq(contract) for event in events})
     read = events_at(matcher.db, source, (event.place for event in events))
     anything = matcher.plan.role_mask(member.role, ())
-    return {each: replace(each, possible=read[each.place].possible if each.place in read else anything) for each in events}
+    return {
+        each: replace(each, possible=read[each.place].possible if each.place in read else anything) for each in events
+    }
 
 
 def _claims(matcher: Matcher, shaped: Fits) -> Iterator[Claim]:
@@ -166,7 +173,11 @@ def _claims(matcher: Matcher, shaped: Fits) -> Iterator[Claim]:
             yield Claim(plugin, Verdict.DECODED if names else Verdict.IGNORED, names)
         elif event.input is not Input.EVENT:
             if event.contract_id in matcher.members and (meant := _meant_for(matcher, event)):
-                yield Claim(plugin, Verdict.MISSED, closest=closest_of(matcher, event, shaped[event] or meant, bool(shaped[event])))
+                yield Claim(
+                    plugin,
+                    Verdict.MISSED,
+                    closest=closest_of(matcher, event, shaped[event] or meant, bool(shaped[event])),
+                )
         elif event.contract_id in matcher.members:
             yield Claim(plugin, Verdict.MISSED, closest=closest(matcher, event, shaped[event]))
         elif any(step.into is not Ignored for step in shaped[event]):
@@ -178,4 +189,8 @@ def _meant_for(matcher: Matcher, event: Event) -> list[Step]:
     is_removal = event.input is Input.STORAGE and not event.body
     own = [step for step in matcher.steps if step.input is event.input and step.is_removal == is_removal]
     toolkit = toolkit_of(event.chain)
-    return [step for step in own if not any(each.path.startswith(("topics", "signature")) for each in toolkit.differences(step, event))]
+    return [
+        step
+        for step in own
+        if not any(each.path.startswith(("topics", "signature")) for each in toolkit.differences(step, event))
+    ]

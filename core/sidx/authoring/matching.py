@@ -31,7 +31,7 @@ class Matcher:
 
     @cached_property
     def steps(self) -> list[Step]:
-        return list(dict.fromkeys(step for parser in self.protocol.parsers for step in parser.steps))
+        return list(dict.fromkeys(step for parser in self.protocol.parsers for step in _steps_of(parser)))
 
     @cached_property
     def columns(self) -> dict[str, Expr]:
@@ -92,12 +92,16 @@ class Matcher:
         return bool(self.plan.mask(step.emitters) & event.possible)
 
     def parsers_of(self, steps: Collection[Step]) -> list[Parser]:
-        return [parser for parser in self.protocol.parsers if any(step in steps for step in parser.steps)]
+        return [parser for parser in self.protocol.parsers if any(step in steps for step in _steps_of(parser))]
 
     def describe(self, possible: int) -> str:
         """A role, with its version where that is known: `pool v2`."""
         found = [key for key, bit in self.plan.bits.items() if bit & possible]
         return " ".join(found[0] if len(found) == 1 else found[0][:1]).strip() if found else "unlisted code"
+
+
+def _steps_of(parser: Parser) -> list[Step]:
+    return [step for variant in parser.variants for step in variant.steps]
 
 
 def required_steps(parser: Parser) -> list[Step]:
@@ -109,8 +113,9 @@ def complete_operations(parser: Parser, fits: Fits) -> dict[int, int]:
     held: dict[int, set[Step]] = defaultdict(set)
     for event, steps in fits.items():
         held[event.operation].update(steps)
-    required = set(required_steps(parser))
-    return {operation: len(steps.intersection(parser.steps)) for operation, steps in held.items() if required <= steps}
+    required = [set(required_steps(variant)) for variant in parser.variants]
+    complete = {operation: steps for operation, steps in held.items() if any(each <= steps for each in required)}
+    return {operation: len(steps.intersection(_steps_of(parser))) for operation, steps in complete.items()}
 
 
 def _has_heads(step: Step, event: Event) -> bool:

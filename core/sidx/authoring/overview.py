@@ -44,11 +44,13 @@ class Overview:
 def overview(db: Store, protocols: Iterable[Protocol]) -> Overview:
     toolkit, lake = toolkit_of(db.chain.name), Lake.read(db)
     inputs = toolkit.language.vocabulary(db.passphrase).inputs
-    is_inner = {Input.INVOCATION: toolkit.is_inner_call}
+    is_inner = {Input.INVOCATION.value: toolkit.is_inner_call}
     selects = [
         select
         for kind, table in inputs.items()
-        for select in selected(lake, table.table, f"toString(contract_id) AS id, {kind.value} AS kind", is_inner.get(kind, "1"))
+        for select in selected(
+            lake, table.table, f"toString(contract_id) AS id, {kind:d} AS kind", is_inner.get(kind, "1")
+        )
     ]
     tallies = f"countIf(kind IN ({Input.CALL.value}, {Input.INVOCATION.value})) AS calls, "
     tallies += f"countIf(kind = {Input.EVENT.value}) AS events, countIf(kind = {Input.STORAGE.value}), count() OVER ()"

@@ -20,6 +20,7 @@ MOST_CONTRACTS = 5
 MOST_DIFFERENCES = 5
 MOST_NEAR_MISSES = 10
 MOST_SHAPES = 40
+MOST_COUNTS = 15
 
 
 def inspection_lines(found: Inspection | Account | Overview, examples: int, unit: str = "ledger") -> Iterator[str]:
@@ -65,7 +66,9 @@ def _code(found: Inspection) -> list[str]:
     rows = [(f"from ledger {ledger}", digest or "unknown, or no WASM") for ledger, digest in found.wasm]
     rows += [("now", digest) for digest in found.code if digest not in dict(rows).values()]
     lines = aligned(rows) or ["none in the lake's complete ledgers"]
-    return lines + ["its spec is not in the lake: --source fetches it from an RPC node"] * (not any(found.code.values()))
+    return lines + ["its spec is not in the lake: --source fetches it from an RPC node"] * (
+        not any(found.code.values())
+    )
 
 
 def _account(found: Account) -> Iterator[str]:
@@ -97,8 +100,8 @@ def _busiest(found: Overview) -> Iterator[str]:
 
 
 def _most(counts: dict[str, int]) -> list[str]:
-    rest = len(counts) - MOST_SHAPES
-    return _by_count(counts)[:MOST_SHAPES] + [f"and {rest:,} more"] * (rest > 0)
+    rest = len(counts) - MOST_COUNTS
+    return _by_count(counts)[:MOST_COUNTS] + [f"and {rest:,} more"] * (rest > 0)
 
 
 def check_lines(found: Check) -> Iterator[str]:

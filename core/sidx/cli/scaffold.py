@@ -28,7 +28,7 @@ def new(
             "--wasm",
             "--spec",
             metavar="FILE",
-            help="Take events and functions from this WASM file, or its interface as JSON or XDR. Repeat it for versions.",
+            help="Take events and functions from this WASM file, or its interface. Repeat it for versions.",
         ),
     ] = None,
     abi: Annotated[
@@ -42,7 +42,7 @@ def new(
         typer.Option(
             "--contract",
             metavar="ID",
-            help="A contract to decode. On Stellar, its code, events, calls and storage in the lake give tables. Repeatable.",
+            help="A contract to decode. On Stellar, what the lake holds of it gives tables. Repeatable.",
         ),
     ] = None,
     source: SourceOption = None,

@@ -1,10 +1,9 @@
 """The blueprint of an EVM plugin: a table for each event of an ABI, and for each function that changes state."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import sidx.evm
@@ -15,12 +14,11 @@ from sidx.authoring.pages import stand_in
 from sidx.authoring.scaffold.blueprint import ROLE, Blueprint, new_protocol
 from sidx.authoring.scaffold.kinds import Collection, Field, Kind, Positional, Scalar
 from sidx.authoring.scaffold.tables import Tables
+from sidx.authoring.toolkits import Inputs
 from sidx.chains.choosing import network_name
 from sidx.chains.evm.networks import NETWORKS, chain_id_of
-from sidx.authoring.toolkits import Inputs
 from sidx.errors import PluginError
 from sidx.evm import Contracts, Each, Indexed, Protocol, Step
-from sidx.store import Store
 from sidx.testing import evm
 from sidx_decoders.evm.columns import TYPES, WORD, Address, Bool, Bytes, FixedBytes, Number
 from sidx_decoders.patterns import Column

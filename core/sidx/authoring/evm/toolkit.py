@@ -16,7 +16,6 @@ from sidx.ranges import Spans
 from sidx.store import Store
 from sidx_decoders.sql.render import expression
 
-
 _IS_INNER = "trace_index > 0 AND action_type = 'call' AND action_call_type IN ('call', 'static_call')"
 _SELECTOR = "lower(hex(substring(input_bytes, 1, 4)))"
 

@@ -44,7 +44,9 @@ def project_files(protocol: Protocol, blueprint: Blueprint) -> dict[str, bytes]:
 def _values(protocol: Protocol, blueprint: Blueprint) -> dict[str, object]:
     package, tables = package_of(protocol.name), [_table(table) for table in protocol.tables]
     parsers, views = list(protocol.parsers), [_latest(view) for view in protocol.views if isinstance(view, Latest)]
-    declared = Call("Protocol", protocol.name, protocol.doc, parsers=parsers, views=views or None, queries=protocol.queries)
+    declared = Call(
+        "Protocol", protocol.name, protocol.doc, parsers=parsers, views=views or None, queries=protocol.queries
+    )
     declaration = _source(declared, before="protocol = ")
     default_network = network_name(protocol.language.networks[0])
     return {

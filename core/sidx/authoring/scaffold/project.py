@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -16,7 +16,6 @@ from sidx.authoring.toolkits import Inputs, chain_of_contract, toolkit_of
 from sidx.chains.choosing import DEFAULT_NETWORK, chain_of, network_name, parse_contract
 from sidx.errors import PluginError, SidxError
 from sidx.language.validation import is_plugin_name
-from sidx.store import Store
 from sidx.testing import Decoded, decode
 
 PathText = str | os.PathLike[str]

@@ -88,7 +88,9 @@ def fixture_files(matcher: Matcher, inputs: list[Event]) -> Iterator[tuple[str, 
             return builders.transaction(*map(effect_of, inputs), *sightings)
         changes = [effect_of(each) for each in inputs if each.input is Input.STORAGE]
         first, *others = _operations(trace, inputs)
-        return builders.transaction(builders.operation(*first, *changes, *sightings), *(builders.operation(*each) for each in others))
+        return builders.transaction(
+            builders.operation(*first, *changes, *sightings), *(builders.operation(*each) for each in others)
+        )
 
     def prepare(chain: builders.Chain, ledger: int) -> None:
         chain.diagnostics = bool(traced & Spans.between(ledger, ledger))
@@ -114,7 +116,8 @@ class _Call:
 def _traces(matcher: Matcher, inputs: list[Event]) -> dict[int, list[_Call]]:
     """For each operation that has diagnostics, its successful calls at the top."""
     operations = sorted({event.operation for event in inputs})
-    columns = f"{expression(TOID)} AS toid, invocation_index, depth, contract_id, function, args_xdr, result_xdr, event_indexes"
+    columns = f"{expression(TOID)} AS toid, invocation_index, depth, contract_id, function, "
+    columns += "args_xdr, result_xdr, event_indexes"
     wanted = f"successful AND ledger IN {sorted({event.ledger for event in inputs})} AND toid IN {operations}"
     tops: dict[int, list[_Call]] = defaultdict(list)
     for source in selected(matcher.lake.with_kept(), invocations.TABLE.storage, columns, wanted) if inputs else []:

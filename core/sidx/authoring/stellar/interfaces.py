@@ -65,9 +65,13 @@ def _declared(shape: Shape, entries: list[xdr.SCSpecEntry]) -> Iterator[str]:
             in_topics = [each for each in event.params if each.location == _IN_TOPICS]
             in_data = [each for each in event.params if each.location != _IN_TOPICS]
             yield f"{_text(event.name)}, with the topics ({_fields(in_topics)}) and the data ({_fields(in_data)})"
-        elif struct and isinstance(shape, StorageShape) and isinstance(shape.value, Map) and shape.value.entries:
-            if {key.value for key in shape.value.entries} == {_text(each.name) for each in struct.fields}:
-                yield f"{_text(struct.name)} {{{_fields(struct.fields)}}}"
+        elif struct and _field_names(shape) == {_text(each.name) for each in struct.fields}:
+            yield f"{_text(struct.name)} {{{_fields(struct.fields)}}}"
+
+
+def _field_names(shape: Shape) -> set[str] | None:
+    value = shape.value if isinstance(shape, StorageShape) and not shape.is_instance else None
+    return {str(key.value) for key in value.entries} if isinstance(value, Map) and value.entries else None
 
 
 def _is_event(event: xdr.SCSpecEventV0, shape: EventShape) -> bool:

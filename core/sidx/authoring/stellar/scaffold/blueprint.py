@@ -1,7 +1,7 @@
 """The blueprint of a Soroban plugin: from specs, from the lake, or from a starter."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from operator import itemgetter

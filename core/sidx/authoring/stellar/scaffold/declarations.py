@@ -120,7 +120,10 @@ class _Declarations:
         key = topics if event.form is Form.LISTED_ENTRY else topics[0]
         if not event.is_removed:
             return [emitters.storage(key, rest[0], into=into)]
-        return [emitters.storage(key, rest[0], set={rest[1]: False}), emitters.removal(key, rest[0], set={rest[1]: True})]
+        return [
+            emitters.storage(key, rest[0], set={rest[1]: False}),
+            emitters.removal(key, rest[0], set={rest[1]: True}),
+        ]
 
 
 def _across_versions(versions: Mapping[str, Sequence[EventKind]]) -> list[dict[str, EventKind]]:

@@ -1,4 +1,4 @@
-"""Synthetic events and calls of a declared kind. No two fields of an event hold the same value, so that a swap shows."""
+"""Synthetic events and calls of a declared kind. No two fields of one hold the same value, so that a swap shows."""
 
 from itertools import count
 

@@ -9,7 +9,15 @@ from sidx.authoring.events import Shape
 from sidx.authoring.scaffold import kinds
 from sidx.authoring.scaffold.kinds import Choice, Collection, Field, Keyed, Kind, Positional, Scalar, members
 from sidx.authoring.stellar.scaffold.events import (
-    CHECK_AUTH, RAW, RESULT, VOID, EventKind, Form, Name, as_deep_as_fits, nullable
+    CHECK_AUTH,
+    RAW,
+    RESULT,
+    VOID,
+    EventKind,
+    Form,
+    Name,
+    as_deep_as_fits,
+    nullable,
 )
 from sidx.authoring.stellar.scaffold.from_spec import declared_structs
 from sidx.authoring.stellar.scaffold.merging import united
@@ -63,7 +71,9 @@ def _call(shapes: Sequence[CallShape], depth: int) -> EventKind:
     results = [shape.returns for shape in shapes if shape.returns]
     result = _united(results, depth) if results else VOID
     name = shapes[0].function
-    return EventKind(name, "", (Name(name),), arguments, Field(RESULT, result if result == VOID else _open(result)), Form.CALL)
+    return EventKind(
+        name, "", (Name(name),), arguments, Field(RESULT, result if result == VOID else _open(result)), Form.CALL
+    )
 
 
 def _entry(structs: _Structs, shapes: Sequence[StorageShape], depth: int) -> EventKind:

@@ -10,7 +10,17 @@ from stellar_sdk import xdr
 
 from sidx.authoring.scaffold import kinds
 from sidx.authoring.scaffold.kinds import Choice, Collection, Field, Keyed, Kind, Positional, Scalar, Tagged
-from sidx.authoring.stellar.scaffold.events import CHECK_AUTH, RAW, RESULT, VOID, EventKind, Form, Name, as_deep_as_fits, nullable
+from sidx.authoring.stellar.scaffold.events import (
+    CHECK_AUTH,
+    RAW,
+    RESULT,
+    VOID,
+    EventKind,
+    Form,
+    Name,
+    as_deep_as_fits,
+    nullable,
+)
 from sidx.authoring.stellar.scaffold.merging import united
 from sidx_decoders.stellar.scval import columns
 from sidx_decoders.stellar.scval.columns import is_symbol

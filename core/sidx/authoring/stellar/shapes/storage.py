@@ -14,7 +14,7 @@ from sidx.language.steps import BEFORE, BODY, Input, Step
 from sidx_decoders.patterns import Pattern
 from sidx_decoders.patterns.combinators import ABSENT
 from sidx_decoders.sql.expr import TRUE, Expr, all_of, any_of, call, name
-from sidx_decoders.stellar.scval.containers import INSTANCE_KEY, Const, Map, Vec
+from sidx_decoders.stellar.scval.containers import INSTANCE_KEY, Const, Instance, Map, Vec
 from sidx_decoders.stellar.scval.wire import words
 
 _LONGEST_KEY = 16

@@ -16,7 +16,9 @@ MOST_CHARACTERS = 140
 def spell_event(event: Event) -> str:
     topics = [spell(parse(topic)) for topic in event.topics]
     if event.input in (Input.CALL, Input.INVOCATION):
-        extras = [f"returns={spell(parse(event.before))}"] * bool(event.before) + [f"caller={each}" for each in topics[1:]]
+        extras = [f"returns={spell(parse(event.before))}"] * bool(event.before) + [
+            f"caller={each}" for each in topics[1:]
+        ]
         arguments = spell(parse(event.body)).removeprefix("[").removesuffix("]")
         return f"{event.input.name.lower()}({', '.join(filter(None, [topics[0], arguments, *extras]))})"
     if not event.body:
