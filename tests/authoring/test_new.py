@@ -216,5 +216,5 @@ def test_bad_input_is_refused_and_nothing_is_written(sidx, workdir, arguments, m
 def test_a_contract_that_the_lake_lacks_is_refused(sidx, workdir):
     (workdir / "events.jsonl").write_text(b.event_line(b.event(OTHER, "ping")))
     sidx("ingest", "events.jsonl")
-    assert f"has no event of {VAULT}" in sidx("plugin", "new", "x", "--contract", VAULT, code=1).stderr
+    assert f"holds nothing of {VAULT}" in sidx("plugin", "new", "x", "--contract", VAULT, code=1).stderr
     assert not (workdir / "sidx-x").exists()

@@ -103,7 +103,7 @@ def test_inspect_keeps_the_chain_s_text_as_text(sidx):
         (bazaar.OLD[:-1], "it has 55 characters, not 56"),
         (f"{bazaar.OLD[:4]}…{bazaar.OLD[-4:]}", "one word of A-Z and 2-7"),
         (bazaar.OLD[:-2] + "AA", "wrong checksum"),
-        (bazaar.BUYER, "not a contract address"),
+        (bazaar.BUYER[:-1], "it has 55 characters, not 56"),
     ],
 )
 def test_a_bad_address_is_refused_with_its_cause(sidx, pasted, cause):

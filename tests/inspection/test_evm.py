@@ -9,6 +9,7 @@ from sidx.authoring.checking.coverage import Coverage, Tally
 from sidx.authoring.checking.lake import check_lake
 from sidx.authoring.inspection import inspect
 from sidx.authoring.matching import Matcher
+from sidx.authoring.overview import overview
 from sidx.chains.choosing import open_store
 from sidx.cli.findings import check_lines, inspection_lines
 from sidx.errors import PluginError
@@ -95,7 +96,7 @@ def test_fixtures_of_another_chain_are_refused():
 
 def test_inspect_shows_logs_by_topic_and_calls_by_selector(db):
     shown = "\n".join(inspection_lines(inspect(db, [fair], STALL), 1))
-    assert shown.startswith(f"{STALL}: 3 events in 2 shapes\n\nRoles\n  stall of fair\n\nCalls\n")
+    assert shown.startswith(f"{STALL}: 3 events in 2 shapes, 2 calls in 2 shapes, 1 failed call\n\nRoles\n  stall of fair\n\nCalls\n")
     assert f"Failed calls\n  1  {ORDER}, which fair knows as order(uint256)\n" in shown
     assert "  1  no input\n" in shown
     assert "as isOpen()" in shown.partition("Calls by contracts")[2]
@@ -128,7 +129,13 @@ def test_the_commands_name_a_mismatch_of_chains(decoded, sidx):
     options = "--db", decoded.location
     assert "an address of Stellar, and the database" in sidx("inspect", builders.contract(1), *options, code=1).stderr
     assert "blend is for stellar" in sidx("plugin", "capture", "blend", "--dir", "f", *options, code=1).stderr
-    assert "holds nothing of" in sidx("inspect", ALICE, *options, code=1).stderr
+    assert "holds nothing of" in sidx("inspect", evm.account("absent"), *options, code=1).stderr
+
+
+def test_inspect_shows_an_account_and_the_busiest_contracts(db):
+    assert inspect(db, [fair], ALICE).calls == {f"{STALL}  {ORDER}": 1}
+    busiest = {each.contract: each for each in overview(db, [fair]).contracts}
+    assert (busiest[STALL].events, busiest[STALL].claims) == (3, {"fair": "stall"})
 
 
 @pytest.mark.slow

@@ -117,4 +117,4 @@ def test_a_read_only_user_of_a_server_can_inspect(front_database, workdir):
         indexer.ingest(b.write_lake(workdir / "ledgers", history()))
     with Indexer(as_user(front_database, "reader")) as indexer:
         found = inspect(indexer.reader(), [], NEW)
-    assert ([shape.count for shape in found.shapes], found.calls, found.storage_changes) == ([1], {"reprice": 1}, 1)
+    assert ([shape.count for shape in found.shapes], found.calls, len(found.storage_shapes)) == ([1], {"reprice": 1}, 1)

@@ -95,9 +95,10 @@ def test_inspect_shows_failed_calls_and_storage(decoded):
     with opened(decoded) as db:
         refuser, quiet, own = ("\n".join(inspection_lines(inspect(db, [], each), 1)) for each in (REFUSER, QUIET, FARM))
     assert "Failed calls\n  2  swap" in refuser
-    assert "1  storage(U32, I128)" in quiet
-    assert "2  storage(['Debt', Address], I128), of which 1 removed the entry" in own
-    assert "1  instance({('FarmIndex',): U32})" in own
+    assert "storage(U32, I128)\n  1 storage change" in quiet
+    assert "storage(['Debt', Address], I128)\n  1 storage change" in own
+    assert "removal(['Debt', Address], I128)\n  1 storage change" in own
+    assert "instance({('FarmIndex',): U32})\n  1 storage change" in own
 
 
 def test_capture_keeps_removals_and_earlier_values(decoded, tmp_path):

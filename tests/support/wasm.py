@@ -63,3 +63,10 @@ def struct_spec(name, fields, doc=""):
     members = [xdr.SCSpecUDTStructFieldV0(b"", field.encode(), spec_type(type_)) for field, type_ in fields.items()]
     struct = xdr.SCSpecUDTStructV0(doc.encode(), b"", name.encode(), members)
     return xdr.SCSpecEntry(xdr.SCSpecEntryKind.SC_SPEC_ENTRY_UDT_STRUCT_V0, udt_struct_v0=struct)
+
+
+def function_spec(name, inputs=None, returns=None, doc=""):
+    arguments = [xdr.SCSpecFunctionInputV0(b"", each.encode(), spec_type(kind)) for each, kind in (inputs or {}).items()]
+    outputs = [spec_type(returns)] if returns else []
+    function = xdr.SCSpecFunctionV0(doc.encode(), xdr.SCSymbol(name.encode()), arguments, outputs)
+    return xdr.SCSpecEntry(xdr.SCSpecEntryKind.SC_SPEC_ENTRY_FUNCTION_V0, function_v0=function)

@@ -8,8 +8,8 @@ from sidx.language.steps import Input
 from sidx.testing import builders as b
 
 _MOST = {Input.EVENT: 6, Input.CALL: 3, Input.INVOCATION: 3, Input.STORAGE: 3}
-_FIRST_FREE_LEDGER = 3
-"""The synthetic fixtures come before it."""
+_FIRST_FREE_LEDGER = 4
+"""The synthetic fixtures come before it, with a gap, as their hashes make no chain with it."""
 
 
 class LakeFixtures:

@@ -90,13 +90,13 @@ def _entry(structs: _Structs, shapes: Sequence[StorageShape], depth: int) -> Eve
 
 
 def _instance(structs: _Structs, shapes: Sequence[StorageShape], depth: int) -> EventKind:
-    """A key that holds data, such as a user's address, is no setting, and gets no column."""
+    """A key that holds data, such as a user's address, is no setting. Any key may be absent, and cost no row."""
     stored = [shape.value.entries for shape in shapes if isinstance(shape.value, Map)]
     by_key = kinds.grouped((entry for each in stored for entry in each.items()), lambda entry: entry[0].data)
     settings = tuple(
         replace(
             _field(seen[0][0], _open(_united([value for _, value in seen], depth), structs(depth))),
-            may_be_absent=len(seen) < len(stored),
+            may_be_absent=True,
         )
         for key, seen in by_key.items()
         if all(word and columns.is_symbol(word) for word in words_of(parse(key)))
