@@ -77,11 +77,10 @@ def test_real_contracts_without_events_get_plugins_that_decode_the_whole_lake(tm
 
 def test_a_node_gives_code_instance_and_events_and_the_lake_stays_as_it_is(sidx):
     chain = b.Chain(first=5000)
-    chain.add(b.event(ORCHARD, "ripe", data=1))
+    chain.add(b.deployment(ORCHARD, HASH, {("Owner",): ALICE}), b.event(ORCHARD, "ripe", data=1))
     chain.add(b.transaction(b.call(ORCHARD, "plant", BOB, 2), b.event(ORCHARD, "ripe", data=2)))
     with serving(chain) as node:
         node.contracts.add_code(WASM)
-        node.contracts.add_instance(ORCHARD, HASH, {("Owner",): ALICE})
         alone = sidx("inspect", ORCHARD, "--source", node.url).stdout
         assert not Path(".sidx").exists()
         assert "2 events in 1 shape" in alone

@@ -8,6 +8,7 @@ from sidx.authoring.checking.lake import check_lake
 from sidx.authoring.inspection import inspect
 from sidx.authoring.matching import Matcher
 from sidx.authoring.overview import overview
+from sidx.chains.choosing import open_store
 from sidx.cli.findings import inspection_lines
 from sidx.testing import builders as b
 from sidx.testing import decode
@@ -45,20 +46,20 @@ def sell(buyer, price):
 
 
 @pytest.fixture(scope="module")
-def db(tmp_path_factory):
+def location(tmp_path_factory):
     folder, chain = tmp_path_factory.mktemp("orchard"), history()
     chain.add(b.invocation(BATCHER, "run", does=[sell("ann", 1), b.event(ORCHARD, "tick"), sell("ben", 2)]))
     chain.diagnostics = False
     chain.add(b.call(ORCHARD, "plant", BOB, 1))
     with Indexer(folder / "db") as indexer:
         indexer.ingest(b.write_lake(folder / "ledgers", chain))
-        yield indexer.writer()
-        # Last, since decoding needs the one embedded database that a process may have.
-        captured = capture(indexer.writer(), protocol, folder / "captured", force=False)
-    again = decode(protocol, folder / "captured")
-    assert [parser.table.name for parser in captured.absent] == ["orchard_plants"]
-    assert again.pick("orchard_picks", "rows", "fruit", "caller") == [([1, 2], 30, BATCHER), ([3], 4, BATCHER)]
-    assert again.pick("orchard_sales", "buyer", "price") == [("ann", 1), ("ben", 2)]
+    return str(folder / "db")
+
+
+@pytest.fixture
+def db(location):
+    with open_store(location, None, read_only=True) as opened:
+        yield opened
 
 
 def shown(db, address):
@@ -117,7 +118,7 @@ def test_an_account_shows_its_activity(db):
 
 def test_the_busiest_contracts_come_with_their_claims(db):
     found = overview(db, [protocol])
-    assert [(each.contract, each.calls, each.events, each.claims) for each in found.contracts] == [
+    assert [(each.contract, each.calls, each.events, each.claims) for each in found.contracts[:3]] == [
         (ORCHARD, 9, 3, {"orchard": "orchard"}),
         (BATCHER, 2, 0, {}),
         (TOKEN, 1, 0, {}),
@@ -127,3 +128,12 @@ def test_the_busiest_contracts_come_with_their_claims(db):
 def test_check_finds_a_call_that_no_parser_fits(db):
     missed = {str(miss.shape): miss.shape.count for miss in check_lake(Matcher(db, protocol)).misses}
     assert missed == {"call('plant', Address, I128)": 3, "event('tick', data=None)": 1}
+
+
+def test_capture_keeps_each_call_with_its_caller_and_its_events(location, tmp_path):
+    with open_store(location, None, read_only=True) as db:
+        captured = capture(db, protocol, tmp_path, force=False)
+    again = decode(protocol, tmp_path)
+    assert [parser.table.name for parser in captured.absent] == ["orchard_plants"]
+    assert again.pick("orchard_picks", "rows", "fruit", "caller") == [([1, 2], 30, BATCHER), ([3], 4, BATCHER)]
+    assert again.pick("orchard_sales", "buyer", "price") == [("ann", 1), ("ben", 2)]

@@ -83,7 +83,7 @@ def account_of(db: Store, address: str) -> Account:
     rows = []
     if _ACTIVITY in table_names(db):
         rows = db.rows(
-            f"SELECT concat(protocol, '  ', action) AS label, count() AS n FROM {_ACTIVITY} "
-            f"WHERE account = {quote(address)} GROUP BY label ORDER BY n DESC, label"
+            f"SELECT concat(`table`, ', as ', role) AS label, count() AS n FROM {_ACTIVITY} "
+            f"WHERE account = {quote(address)} AND protocol != 'lake' GROUP BY label ORDER BY n DESC, label"
         )
     return replace(found, protocols=dict(rows), missing=list(missing_of(Lake.read(db), toolkit.account_datasets)))

@@ -77,7 +77,7 @@ class Account:
     """By what it sold and bought."""
     balances: list[Balance] = field(default_factory=list)
     protocols: dict[str, int] = field(default_factory=dict)
-    """Its rows in `account_activity`, by plugin and action."""
+    """Its rows in `account_activity`, by a plugin's table and the column that names it."""
     missing: list[Missing] = field(default_factory=list)
 
     @property
