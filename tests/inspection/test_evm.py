@@ -96,7 +96,9 @@ def test_fixtures_of_another_chain_are_refused():
 
 def test_inspect_shows_logs_by_topic_and_calls_by_selector(db):
     shown = "\n".join(inspection_lines(inspect(db, [fair], STALL), 1))
-    assert shown.startswith(f"{STALL}: 3 events in 2 shapes, 2 calls in 2 shapes, 1 failed call\n\nRoles\n  stall of fair\n\nCalls\n")
+    assert shown.startswith(
+        f"{STALL}: 3 events in 2 shapes, 2 calls in 2 shapes, 1 failed call\n\nRoles\n  stall of fair\n\nCalls\n"
+    )
     assert f"Failed calls\n  1  {ORDER}, which fair knows as order(uint256)\n" in shown
     assert "  1  no input\n" in shown
     assert "as isOpen()" in shown.partition("Calls by contracts")[2]

@@ -2,7 +2,7 @@
 
 from stellar_sdk import xdr
 
-from tests.support.wasm import event_spec, spec_type, struct_spec
+from tests.support.wasm import event_spec, function_spec, spec_type, struct_spec
 
 Type, Entry = xdr.SCSpecType, xdr.SCSpecEntryKind
 SCALARS = "val bool void error u32 i32 u64 i64 timepoint duration u128 i128 u256 i256 bytes string symbol address"
@@ -122,4 +122,5 @@ def random_spec(rng):
         event_spec(name(), [f"e{rng.randrange(2)}"], fields(1, most), fields(3, most), rng.choice(formats), doc())
         for most in (5, 3, 1, 1)
     ]
-    return [*types, enum_spec("Side", Buy=1), error_spec("Fault", Late=7), *events]
+    functions = [function_spec(name()[:20], fields(3), kind(2), doc()) for _ in range(2)]
+    return [*types, enum_spec("Side", Buy=1), error_spec("Fault", Late=7), *events, *functions]

@@ -66,7 +66,9 @@ def struct_spec(name, fields, doc=""):
 
 
 def function_spec(name, inputs=None, returns=None, doc=""):
-    arguments = [xdr.SCSpecFunctionInputV0(b"", each.encode(), spec_type(kind)) for each, kind in (inputs or {}).items()]
+    arguments = [
+        xdr.SCSpecFunctionInputV0(b"", each.encode(), spec_type(kind)) for each, kind in (inputs or {}).items()
+    ]
     outputs = [spec_type(returns)] if returns else []
     function = xdr.SCSpecFunctionV0(doc.encode(), xdr.SCSymbol(name.encode()), arguments, outputs)
     return xdr.SCSpecEntry(xdr.SCSpecEntryKind.SC_SPEC_ENTRY_FUNCTION_V0, function_v0=function)

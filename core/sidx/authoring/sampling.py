@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
 
+from more_itertools import map_reduce
+
 from sidx.authoring.events import Layout
-from sidx.authoring.scaffold.kinds import grouped
 from sidx.compiler.inputs import POSITION
 from sidx.lake.state import Lake
 from sidx.lake.tables import holding, not_in_source
@@ -78,7 +79,7 @@ def nothing_of(db: Store, address: str, missing: Iterable[Missing]) -> str:
 
 
 def missing_lines(missing: Iterable[Missing], unit: str) -> Iterator[str]:
-    alike = grouped(missing, lambda each: (each.is_unsourced, each.is_everywhere, tuple(each.ledgers)))
+    alike = map_reduce(missing, lambda each: (each.is_unsourced, each.is_everywhere, tuple(each.ledgers)))
     for first, *others in alike.values():
         count, ranges = first.ledgers.count, ", ".join(map(str, islice(first.ledgers, _MOST_RANGES)))
         some = f" for {count:,} {unit}{'s' * (count > 1)} ({ranges}{', …' * (len(first.ledgers) > _MOST_RANGES)})"

@@ -146,8 +146,10 @@ def _operations(tops: list[_Call], inputs: list[Event]) -> list[list[builders.Ef
         does += own
         if not (does or call.index in wanted or (not call.depth and (call.contract, call.function) in called)):
             return None
-        named = call.contract.decode(), call.function.decode(errors="replace"), *_arguments(call.arguments)
-        made = builders.invocation(*named, does=[each for _, each in does], returns=_Verbatim(call.result))
+        named = call.contract.decode(), call.function.decode(errors="replace")
+        made = builders.invocation(
+            *named, *_arguments(call.arguments), does=[each for _, each in does], returns=_Verbatim(call.result)
+        )
         return min((first for first, _ in does), default=math.inf), made
 
     operations = [[made] for _, made in filter(None, map(pruned, tops))] or [[]]

@@ -151,7 +151,7 @@ class SorobanBlueprint(Blueprint):
             effects += [change, *events]
         return self._ledger_of(effects)
 
-    def _ledger_of(self, effects: list[b.Effect]) -> bytes:
+    def _ledger_of(self, effects: Sequence[b.Effect]) -> bytes:
         return b.batch_bytes([b.Chain(_SYNTHETIC_LEDGER + 1, PASSPHRASES[self.fixtures_network]).add(*effects)])
 
     def add_starter(self) -> None:

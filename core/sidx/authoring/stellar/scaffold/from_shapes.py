@@ -7,7 +7,7 @@ from typing import Any
 
 from sidx.authoring.events import Shape
 from sidx.authoring.scaffold import kinds
-from sidx.authoring.scaffold.kinds import Choice, Collection, Field, Keyed, Kind, Positional, Scalar, members
+from sidx.authoring.scaffold.kinds import Choice, Collection, Field, Keyed, Kind, Positional, Scalar, Void, members
 from sidx.authoring.stellar.scaffold.events import (
     CHECK_AUTH,
     RAW,
@@ -116,7 +116,7 @@ def _open(kind: Kind, structs: dict[frozenset[str], Keyed] | None = None) -> Kin
     """Leaves room for what a few values cannot show: an Option that was None, and a list's other lengths."""
     if structs and isinstance(kind, Keyed) and (declared := structs.get(_names(kind))):
         return united([declared, kind])
-    if kind == VOID or (isinstance(kind, Positional | Keyed) and not kind.fields):
+    if isinstance(kind, Void) or (isinstance(kind, Positional | Keyed) and not kind.fields):
         return RAW
     if isinstance(kind, Scalar):
         return kind
@@ -129,7 +129,7 @@ def _open(kind: Kind, structs: dict[frozenset[str], Keyed] | None = None) -> Kin
     item, *others = {each.kind for each in fields}
     if isinstance(kind, Positional) and not others and item != Scalar(columns.Symbol):
         return Collection((Field("", item),))
-    return replace(kind, fields=fields)  # type: ignore[call-arg]
+    return replace(kind, fields=fields)
 
 
 def _as_key(kind: Kind) -> Kind:

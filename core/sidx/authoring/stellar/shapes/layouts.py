@@ -131,8 +131,8 @@ def _structure(value: xdr.SCVal | None, size: int) -> bytes:
     if value is None:
         return bytes(size)
     if value.instance and value.instance.storage:
-        entries = b"".join(_whole(each.key) + _structure_of(each.val) for each in value.instance.storage.sc_map)
-        return entries.rjust(size, b"\0")
+        stored = b"".join(_whole(each.key) + _structure_of(each.val) for each in value.instance.storage.sc_map)
+        return stored.rjust(size, b"\0")
     if value.vec is not None:
         return b"\1" * 12 + b"".join(map(_structure_of, value.vec.sc_vec))
     if value.map is not None:
