@@ -13,6 +13,7 @@ from sidx.authoring.toolkits import Activity
 from sidx.chains.stellar.code import wasm_history
 from sidx.chains.stellar.datasets import calls, code, events, invocations
 from sidx.chains.stellar.language import SOROBAN
+from sidx.chains.stellar.selecting import load_contract
 from sidx.database import quote, quote_all
 from sidx.lake.state import Lake
 from sidx.language.steps import Input
@@ -51,8 +52,6 @@ def sample(db: Store, contract: str, leaving_out: Spans) -> Sample:
 
 def fetch(db: Store, source: Source, contract: str, leaving_out: Spans) -> Sample:
     """The instance is no change, so its layout counts none."""
-    from sidx.chains.stellar.selecting import load_contract
-
     loaded = load_contract(db, source, contract)
     found = sample(db, contract, leaving_out)
     if loaded.instance:
