@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from sidx.chain import Chain, Ticker
-from sidx.chains.choosing import DEFAULT_NETWORK, PARSERS, chain_of, network_name, parse_contract
+from sidx.chains.choosing import DEFAULT_NETWORK, PARSERS, chain_of, network_name, parse_address
 from sidx.chains.stellar.user_input import parse_contract as stellar_contract
 from sidx.errors import BoundsError, DatabaseMissingError, PluginError, SettingsError, SidxError, SourceError
 from sidx.lake.bounds import Bound, bounds_in_lake, bounds_in_sources, parse_bound
@@ -24,8 +24,11 @@ if TYPE_CHECKING:
     from sidx.audit.validation import Validation
     from sidx.authoring.capture import Capture
     from sidx.authoring.checking import Check
+    from sidx.authoring.fetching import Access
     from sidx.authoring.inspection import Inspection
-    from sidx.authoring.scaffold import NewPlugin
+    from sidx.authoring.overview import Overview
+    from sidx.authoring.scaffold.project import NewPlugin
+    from sidx.authoring.toolkits import Account
     from sidx.chains.stellar.history.loading import SnapshotReport
     from sidx.exports.writing import ExportReport
     from sidx.lake import IngestReport
@@ -390,16 +393,17 @@ class Indexer:
         wasm: PathText | Iterable[PathText] | None = None,
         abi: PathText | Iterable[PathText] | None = None,
         contracts: Iterable[str] = (),
+        source: PathText | None = None,
     ) -> "NewPlugin":
-        """Write a plugin's project, from the event specs in `wasm`, the lake's events of `contracts`, or a starter.
+        """Write a plugin's project, from the specs in `wasm`, what the lake holds of `contracts`, or a starter.
 
         `wasm` is a contract's code or its saved interface. Several files of code become as many versions. On an
-        EVM chain, `abi` takes its place: an ABI, or a Foundry or Hardhat artifact.
+        EVM chain, `abi` takes its place: an ABI, or a Foundry or Hardhat artifact. `source` is as for `inspect`.
         The database is closed first, since the fixtures are decoded in one of their own. It reopens when next used.
         """
-        from sidx.authoring.scaffold import new_plugin
+        from sidx.authoring.scaffold.project import new_plugin
 
-        return new_plugin(name, directory, wasm, contracts, self.reader, self.close, self.passphrase, abi)
+        return new_plugin(name, directory, wasm, contracts, self._access(source), abi)
 
     def plugin_docs(self, out: PathText, plugins: Iterable[str] = ()) -> list[Path]:
         """Write `NAME.md` in `out` for the plugins, or for all. The database is closed first, as by `new_plugin`."""
@@ -408,12 +412,29 @@ class Indexer:
         self.close()
         return write_pages([plugins] if isinstance(plugins, str) else plugins, Path(out).expanduser())
 
-    def inspect(self, contract: str) -> "Inspection":
-        """A contract's event shapes, calls and code, and what each plugin makes of its events."""
-        from sidx.authoring.inspection import inspect
+    def inspect(
+        self, contract: str | None = None, *, source: PathText | None = None
+    ) -> "Inspection | Account | Overview":
+        """A contract's code, calls, storage and events, and what each plugin makes of them.
 
-        contract = parse_contract(contract)
-        return inspect(self.reader(), self._extended_registry(self.reader()).protocols.values(), contract)
+        For an account it gives its activity, and for no address the busiest contracts. `source` is an RPC node that
+        adds a contract's code, instance and recent events. The lake is not changed.
+        """
+        from sidx.authoring.inspection import inspect
+        from sidx.authoring.overview import overview
+
+        addresses = [] if contract is None else [parse_address(contract)]
+        with self._access(source).reading(addresses) as (open_lake, fetched):
+            protocols = self._extended_registry(db := open_lake()).protocols.values()
+            if not addresses:
+                return overview(db, protocols)
+            return inspect(db, protocols, addresses[0], fetched.get(addresses[0]))
+
+    def _access(self, source: PathText | None) -> "Access":
+        from sidx.authoring.fetching import Access
+        from sidx.sources import SourceOptions
+
+        return Access(self.passphrase, self.reader, self.close, source, SourceOptions.of(self.settings, self.stop))
 
     def check_plugin(self, plugin: str) -> "Check":
         """Parsers that overlap or have no fixture and, if there is a lake, what the plugin misses in it."""

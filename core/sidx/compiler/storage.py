@@ -39,6 +39,7 @@ def index_ddl(output: Output) -> str:
 def _indexes(output: Output) -> list[str]:
     """One transaction's rows, or one account's, are then found without reading the others."""
     stored = output.table.stored if isinstance(output, Target) else []
-    addresses = [each.name for each in stored if each.item.is_address and each.depth < 2]
+    # ClickHouse has no such index for nested arrays, or for one of NULLs.
+    addresses = [each.name for each in stored if each.item.is_address and each.depth + each.item.optional < 2]
     indexed = {"tx_hash": output.naming.sql("tx_hash")} | {column: identifier(column) for column in addresses}
     return [f"_bloom_{label} {value} TYPE bloom_filter(0.01)" for label, value in indexed.items()]
