@@ -34,6 +34,7 @@ nav:
       - EVM chains: evm.md
       - Moving from cryo-indexer: cryo.md
       - Querying: querying.md
+      - Other tools: recipes.md
       - Serving: serving.md
       - Operations: operations.md
       - On a server: server.md

@@ -22,6 +22,12 @@ ODD_FORMATS = """
     <output_format_json_quote_64bit_integers>1</output_format_json_quote_64bit_integers>
     <session_timezone>Asia/Tokyo</session_timezone>
 """
+DASHBOARD = """
+    <readonly>2</readonly>
+    <select_sequential_consistency>1</select_sequential_consistency>
+    <max_execution_time>60</max_execution_time>
+    <constraints><max_execution_time><max>300</max></max_execution_time></constraints>
+"""
 CUTTING = "<max_result_rows>5000</max_result_rows><result_overflow_mode>break</result_overflow_mode>"
 
 
@@ -36,6 +42,7 @@ USERS = {
     "guarded": ("", []),
     "owner": ("", [f"ALL ON {DATABASES}"]),
     "reader": ("<readonly>1</readonly>", READ),
+    "dashboard": (DASHBOARD, READ),
     "odd_reader": (f"<readonly>1</readonly>{ODD_FORMATS}", READ),
     "cut_reader": (f"<readonly>1</readonly>{CUTTING}", READ),
     "locked": (locked(async_insert=1), []),
