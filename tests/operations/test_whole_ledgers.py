@@ -1,5 +1,7 @@
 """Transactions, invocations, trades, balances, code and lifetimes, through the lake's commands."""
 
+import hashlib
+
 import pytest
 
 from sidx.testing import builders as b
@@ -65,3 +67,12 @@ def test_a_source_without_diagnostics_is_not_taken_for_one_without_calls(sidx, i
     indexer.ingest(source, force=True)
     assert "not in source: 1 ledger (104)" in sidx("status").stdout
     assert indexer.writer().rows("SELECT count(), countIf(is_cut_short) FROM contract_invocations") == [(8, 0)]
+
+
+def test_code_outlives_keep(indexer, source):
+    db = indexer.writer()
+    indexer.follow(source, 100, 103, plugins=["market"], keep=1)
+    assert db.rows(COUNTS) == [(2, 2, 1, 1, 4, 1)]
+    hashes = sorted(hashlib.sha256(bytes([number])).hexdigest() for number in range(4))
+    assert [each for (each,) in db.rows("SELECT wasm_hash FROM contract_code ORDER BY 1")] == hashes
+    assert indexer.validate().ok

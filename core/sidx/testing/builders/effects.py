@@ -109,7 +109,9 @@ def entry_changes(
     *,
     restored: bool = False,
 ) -> Changes:
-    old, new = (data and xdr.LedgerEntry(xdr.Uint32(0), data, xdr.LedgerEntryExt(0)) for data in (before, after))
+    old, new = (
+        xdr.LedgerEntry(xdr.Uint32(0), data, xdr.LedgerEntryExt(0)) if data else None for data in (before, after)
+    )
     if old is None and new is None:
         raise ValueError("a change needs `before`, `after` or both")
     if old is None:

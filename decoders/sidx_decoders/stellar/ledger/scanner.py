@@ -126,7 +126,7 @@ class Scanner:
         for table in tables.keys() & LISTS.keys():
             column = LISTS[table][0]
             [items] = self._buffers[column].take(lent).values()
-            tables[table][column] = lists_of(items, np.from_dlpack(tables[table][column]))
+            tables[table][column] = lists_of(items, np.from_dlpack(tables[table][column]).view(np.uint32))
         if events := tables.get("soroban_events"):
             later_counts = np.maximum(np.from_dlpack(events["topic_count"]), OWN_TOPIC_COLUMNS) - OWN_TOPIC_COLUMNS
             events["later_topic_sizes"] = lists_of(self._buffers["later_topics"].take(lent)["byte_count"], later_counts)
