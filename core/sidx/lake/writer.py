@@ -223,13 +223,14 @@ class LakeWriter:
         """Count what was written, and check it against the stored headers, in one statement."""
         spans = Spans.of(header.ledger for header in load.headers)
         own = f"{spans.sql_filter()} AND _attempt = {load.attempt.id}"
-        counts = [f"(SELECT count() FROM {table.storage} WHERE {own})" for table in load.tables]
+        filled = [table for table in load.tables if load.rows[table.storage]]
+        counts = [f"(SELECT count() FROM {table.storage} WHERE {own})" for table in filled]
         near = (
             f"(SELECT groupArray((ledger, _attempt, hash_bytes, previous_hash_bytes)) FROM {LEDGERS} "
             f"WHERE {with_neighbours(spans).sql_filter()} AND NOT ({own}))"
         )
         [(*found, rows)] = self._db.rows(f"SELECT {', '.join(counts)}, {near}")
-        for table, count in zip(load.tables, found, strict=True):
+        for table, count in zip(filled, found, strict=True):
             # An insert may have been lost or repeated, or not have reached this replica yet.
             if count != (written := sum(load.rows[table.storage].values())):
                 raise DatabaseUnavailableError(

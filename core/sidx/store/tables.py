@@ -40,7 +40,13 @@ def lake_table_sql(table: LakeTable, engine_prefix: str) -> Iterator[str]:
         yield render("ddl/staging.sql.j2", table=table, columns=table.stored_columns, engine_prefix=engine_prefix)
     if table.entries and table.entries.is_shown:
         yield base_sql(table, engine_prefix)
-    yield f"CREATE VIEW IF NOT EXISTS {table.name} AS\n{view_select(table)}"
+    yield f"CREATE VIEW IF NOT EXISTS {table.name} {_signature(table)} AS\n{view_select(table)}"
+
+
+def _signature(table: LakeTable) -> str:
+    """Spares the engine the analysis of a new view's query, which is most of the time that making one takes."""
+    shown = [each for each in table.columns if each.doc]
+    return f"({', '.join(f'{each.name} {each.type}' for each in shown)})" if all(each.type for each in shown) else ""
 
 
 def view_select(table: LakeTable) -> str:
