@@ -53,7 +53,10 @@ def test_the_spec_in_the_lake_names_the_columns_and_storage_gets_latest_views(tm
 def test_without_diagnostics_or_a_spec_the_tables_still_fill_and_leave_room(tmp_path):
     chain = b.Chain(diagnostics=False)
     chain.add(plant(ALICE, 5), pick(1, 2))
+    odd_keys = [[], [[b.u32(1)] * 17, BOB], {"who": BOB, "rows": [b.u32(1)] * 17}, b.u32(1), "Fee", b.string("Fee")]
+    chain.add(*(b.storage(ORCHARD, key, after=1) for key in odd_keys))
     plugin = made(tmp_path, chain)
+    assert (plugin.failures, sum(plugin.rows.values())) == (0, 7)
     chain.add(pick(3), b.storage(ORCHARD, ["Tree", BOB], after={"stake": 1, "grade": b.u32(2)}))
     decoded = decode(imported(plugin, "farm"), chain)
     assert decoded.pick("farm_pick_call", "arg_0") == [[1, 2], [3]]

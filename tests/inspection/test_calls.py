@@ -12,6 +12,7 @@ from sidx.chains.choosing import open_store
 from sidx.cli.findings import inspection_lines
 from sidx.testing import builders as b
 from sidx.testing import decode
+from tests.shared import SHARED, needs_shared
 from tests.support.orchard import ALICE, BATCHER, BOB, ORCHARD, TOKEN, history
 
 
@@ -137,3 +138,16 @@ def test_capture_keeps_each_call_with_its_caller_and_its_events(location, tmp_pa
     assert [parser.table.name for parser in captured.absent] == ["orchard_plants"]
     assert again.pick("orchard_picks", "rows", "fruit", "caller") == [([1, 2], 30, BATCHER), ([3], 4, BATCHER)]
     assert again.pick("orchard_sales", "buyer", "price") == [("ann", 1), ("ben", 2)]
+
+
+@pytest.mark.slow
+@needs_shared
+def test_a_snapshot_alone_shows_storage_and_specs_and_says_that_it_has_no_calls(tmp_path):
+    with Indexer(tmp_path / "db", "testnet") as indexer:
+        indexer.snapshot(SHARED / "data" / "archives" / "testnet-p22")
+        found = indexer.inspect()
+        oracle = indexer.inspect(found.contracts[0].contract)
+    assert found.total >= 296
+    assert [each.dataset for each in found.missing] == oracle.lacking == ["soroban", "calls", "invocations"]
+    assert "storage(U128, I128)" in map(str, oracle.storage_shapes)
+    assert "lastprice(asset: Asset) -> Option<PriceData>" in oracle.other_functions

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from sidx.authoring.matching import Matcher
-from sidx.authoring.sampling import Missing, missing_of, rows_of, selected
+from sidx.authoring.sampling import Missing, missing_of, rows_of, selected, selected_in_base
 from sidx.authoring.toolkits import Account, toolkit_of
 from sidx.compiler.inputs import has_head
 from sidx.database import quote
@@ -44,24 +44,21 @@ class Overview:
 def overview(db: Store, protocols: Iterable[Protocol]) -> Overview:
     toolkit, lake = toolkit_of(db.chain.name), Lake.read(db)
     inputs = toolkit.language.vocabulary(db.passphrase).inputs
-    is_inner = {Input.INVOCATION.value: toolkit.is_inner_call}
-    selects = [
-        select
-        for kind, table in inputs.items()
-        for select in selected(
-            lake, table.table, f"toString(contract_id) AS id, {kind:d} AS kind", is_inner.get(kind, "1")
-        )
-    ]
+    selects = []
+    for kind, table in inputs.items():
+        columns = f"toString(contract_id) AS id, {kind:d} AS kind"
+        wanted = lake, table.table, columns, toolkit.is_inner_call if kind == Input.INVOCATION else "1"
+        selects += selected(*wanted) + selected_in_base(*wanted)
     tallies = f"countIf(kind IN ({Input.CALL.value}, {Input.INVOCATION.value})) AS calls, "
-    tallies += f"countIf(kind = {Input.EVENT.value}) AS events, countIf(kind = {Input.STORAGE.value}), count() OVER ()"
-    ranked = f"GROUP BY id ORDER BY calls DESC, events DESC, id LIMIT {MOST_CONTRACTS}"
-    rows = rows_of(db, f"SELECT id, {tallies} FROM {{}} WHERE id != '' {ranked}", selects)
+    tallies += f"countIf(kind = {Input.EVENT.value}) AS events, countIf(kind = {Input.STORAGE.value}) AS changes"
+    ranked = f"GROUP BY id ORDER BY calls DESC, events DESC, changes DESC, id LIMIT {MOST_CONTRACTS}"
+    rows = rows_of(db, f"SELECT id, {tallies}, count() OVER () FROM {{}} WHERE id != '' {ranked}", selects)
     busiest = {row[0]: BusyContract(*row[:-1]) for row in rows}
     for protocol in protocols if busiest else ():
         if protocol.language.chain == db.chain.name and protocol.parsers:
             _add_claims(busiest, Matcher(db, protocol))
-    missing = missing_of(lake, toolkit.language.datasets.values())
-    return Overview(list(busiest.values()), rows[0][-1] if rows else 0, list(missing))
+    missing = missing_of(db, toolkit.language.datasets.values())
+    return Overview(list(busiest.values()), rows[0][-1] if rows else 0, missing)
 
 
 def _add_claims(busiest: dict[str, BusyContract], matcher: Matcher) -> None:
@@ -86,4 +83,4 @@ def account_of(db: Store, address: str) -> Account:
             f"SELECT concat(`table`, ', as ', role) AS label, count() AS n FROM {_ACTIVITY} "
             f"WHERE account = {quote(address)} AND protocol != 'lake' GROUP BY label ORDER BY n DESC, label"
         )
-    return replace(found, protocols=dict(rows), missing=list(missing_of(Lake.read(db), toolkit.account_datasets)))
+    return replace(found, protocols=dict(rows), missing=missing_of(db, toolkit.account_datasets))

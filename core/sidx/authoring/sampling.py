@@ -57,19 +57,28 @@ class Missing(NamedTuple):
     is_everywhere: bool
 
 
-def missing_of(lake: Lake, datasets: Iterable[str]) -> Iterator[Missing]:
+def missing_of(db: Store, datasets: Iterable[str]) -> list[Missing]:
+    """A lake may have no ledger at all, and only the base of state."""
+    lake, found = Lake.read(db), []
+    in_base = {
+        name for table in db.chain.tables if lake.base_owners(table.storage) for name in db.chain.datasets_of(table)
+    }
     for dataset in datasets:
         unsourced = _unsourced(lake, dataset)
         unloaded = lake.headers.spans - holding(lake.headers, frozenset([dataset])) - unsourced
         for ledgers in filter(None, [unloaded, unsourced]):
-            yield Missing(dataset, ledgers, ledgers is unsourced, not lake.headers.spans - ledgers)
+            is_everywhere = not (lake.headers.spans - ledgers or dataset in in_base)
+            found.append(Missing(dataset, ledgers, ledgers is unsourced, is_everywhere))
+        if not (lake.headers.spans or dataset in in_base):
+            found.append(Missing(dataset, Spans(), is_unsourced=False, is_everywhere=True))
+    return found
 
 
 def missing_inputs(db: Store, language: Language, sample: Sample) -> list[Missing]:
     """Event files hold no dataset whole, so events count as missing only where there is none."""
     has_events = NOUNS[Input.EVENT] in sample.totals
     wanted = [name for kind, name in language.datasets.items() if not (kind is Input.EVENT and has_events)]
-    return list(missing_of(Lake.read(db), wanted))
+    return missing_of(db, wanted)
 
 
 def nothing_of(db: Store, address: str, missing: Iterable[Missing]) -> str:

@@ -1,5 +1,6 @@
 """Events, calls and storage as the lake shows them. Shapes that differ only in their values' types become one kind."""
 
+import logging
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -10,6 +11,7 @@ from sidx.authoring.scaffold import kinds
 from sidx.authoring.scaffold.kinds import Choice, Collection, Field, Keyed, Kind, Positional, Scalar, Void, members
 from sidx.authoring.stellar.scaffold.events import (
     CHECK_AUTH,
+    MOST_COLUMNS,
     RAW,
     RESULT,
     VOID,
@@ -33,6 +35,8 @@ from sidx_decoders.stellar.wasm_spec import Interface
 
 _Structs = Callable[[int], dict[frozenset[str], Keyed]]
 """For a depth, a spec's structs by the names of their fields."""
+
+log = logging.getLogger(__name__)
 
 
 def observed_kinds(shapes: Iterable[Shape], interfaces: Sequence[Interface] = ()) -> list[EventKind]:
@@ -60,9 +64,15 @@ def _family(shape: Shape) -> Hashable:
 
 
 def _is_worth_a_table(kind: EventKind) -> bool:
-    if kind.form is Form.CALL:
-        return kind.name != CHECK_AUTH and columns.is_symbol(kind.name)
-    return kind.form is not Form.INSTANCE or bool(members(kind.data.kind))
+    match kind.form:
+        case Form.CALL:
+            return kind.name != CHECK_AUTH and columns.is_symbol(kind.name) and len(kind.topics) <= MOST_COLUMNS
+        case Form.INSTANCE:
+            return bool(members(kind.data.kind))
+    if kind.form.is_storage and not kind.prefix and kind.topics[0].kind == RAW:
+        log.warning("some entries get no table: their keys have no name and no fixed form, and would fit all others")
+        return False
+    return True
 
 
 def _call(shapes: Sequence[CallShape], depth: int) -> EventKind:
@@ -98,10 +108,10 @@ def _instance(structs: _Structs, shapes: Sequence[StorageShape], depth: int) -> 
             _field(seen[0][0], _open(_united([value for _, value in seen], depth), structs(depth))),
             may_be_absent=True,
         )
-        for key, seen in by_key.items()
+        for key, seen in sorted(by_key.items(), key=lambda entry: -len(entry[1]))
         if all(word and columns.is_symbol(word) for word in words_of(parse(key)))
     )
-    return EventKind("instance", "", (), (), Field("", Keyed(settings)), Form.INSTANCE)
+    return EventKind("instance", "", (), (), Field("", Keyed(settings[:MOST_COLUMNS])), Form.INSTANCE)
 
 
 def _united(seen: Iterable[Pattern], depth: int) -> Kind:
@@ -133,11 +143,10 @@ def _open(kind: Kind, structs: dict[frozenset[str], Keyed] | None = None) -> Kin
 
 
 def _as_key(kind: Kind) -> Kind:
-    """The columns of a key must tell all entries apart, so one with a list or a choice stays raw."""
-    is_plain = isinstance(kind, Positional | Keyed) and all(
-        _as_key(each.kind) == each.kind and not each.may_be_absent for each in kind.fields
-    )
-    return kind if isinstance(kind, Scalar) or (is_plain and members(kind)) else RAW
+    """The columns of a key must tell all entries apart, so a list or a choice in it stays raw."""
+    if isinstance(kind, Positional | Keyed) and kind.fields and not any(each.may_be_absent for each in kind.fields):
+        return replace(kind, fields=tuple(replace(each, kind=_as_key(each.kind)) for each in kind.fields))
+    return kind if isinstance(kind, Scalar) else RAW
 
 
 def _event(shapes: Sequence[EventShape], depth: int) -> EventKind:
