@@ -24,7 +24,11 @@ from tests.protocols import hostile_content as hostile
 pytestmark = pytest.mark.slow
 
 IS_SOAK = bool(os.environ.get("SIDX_SOAK"))
-PLUGINS = tuple(each.name for each in map(Registry.load().get, built_in_plugins()) if each.language.chain == "stellar")
+PLUGINS = tuple(
+    each.name
+    for each in map(Registry.load().get, built_in_plugins())
+    if each.parsers and each.language.chain == "stellar"
+)
 RUNS = [((name,), seed) for seed in range(3) for name in PLUGINS] if IS_SOAK else [(PLUGINS, 0)]
 
 # Several times what it takes. A cost that grows with the square of a value's size takes minutes for each large one.
