@@ -91,12 +91,13 @@ def _watched(scope: Scope) -> dict[Input, Expr]:
     conditions = {Input.EVENT: scope.watched(scope.plan.protocol.roles)}
     for step in scope.plan.anchors:
         if step.input is not Input.EVENT:
-            is_meant = all_of(scope.watched(step.emitters.role_names), _is_meant(step, scope.plan.protocol.language))
+            is_meant = all_of(scope.watched(step.emitters.role_names), is_meant_for(step, scope.plan.protocol.language))
             conditions[step.input] = any_of(conditions.get(step.input, FALSE), is_meant)
     return conditions
 
 
-def _is_meant(step: Step, language: Language) -> Expr:
+def is_meant_for(step: Step, language: Language) -> Expr:
+    """Whether a call or a storage change is one that the step should read, whatever its values."""
     if step.is_inner:
         return step.has_topics
     if step.input is not Input.STORAGE:

@@ -139,7 +139,7 @@ class Step(Declared):
     def label(self) -> str:
         """Enough to find it in the declaration."""
         method = "removal" if self.is_removal else self.input.name.lower()
-        return f"{self.emitters}.{method}({', '.join(map(repr, self.topics.fixed[:2]))})"
+        return f"{self.emitters}.{method}({', '.join(map(repr, self.topics.fixed[: 1 if self.is_inner else 2]))})"
 
     def heads(self, position: int) -> tuple[bytes, ...] | None:
         """The values that a leading topic can have, where they are listed."""
