@@ -17,7 +17,7 @@ def terms(block: int, bid: dict[str, int], lot: dict[str, int]) -> b.Value:
 
 def reserve(pool: str, b_supply: int, b_rate: int, d_supply: int, d_rate: int, ir_mod: int, time: int) -> b.Effect:
     shares = {"b_supply": b_supply, "b_rate": b_rate, "d_supply": d_supply, "d_rate": d_rate}
-    data = {**shares, "ir_mod": ir_mod, "backstop_credit": 17, "last_time": b.u64(time)}
+    data: b.Value = {**shares, "ir_mod": ir_mod, "backstop_credit": 17, "last_time": b.u64(time)}
     return b.storage(pool, ["ResData", USDC], after=data)
 
 
@@ -26,7 +26,7 @@ def stored_pool(factory: str, pool: str, version: str) -> list[b.Effect]:
     one, modifier = (10**9, 2 * 10**9) if version == "v1" else (10**12, 2 * 10**7)
     curve = {"index": 1, "util": 8_000_000, "r_base": 100_000, "r_one": 400_000, "r_two": 2_000_000, "r_three": 10**7}
     config = CONFIG | {key: b.u32(value) for key, value in curve.items()}
-    pool_config = {"bstop_rate": b.u32(2_000_000), "max_positions": b.u32(4), "oracle": LP, "status": b.u32(1)}
+    pool_config: b.Value = {"bstop_rate": b.u32(2_000_000), "max_positions": b.u32(4), "oracle": LP, "status": b.u32(1)}
     shares = {"supply": {b.u32(1): 700}, "collateral": {b.u32(0): 5, b.u32(1): 299}, "liabilities": {b.u32(1): 499}}
     return [
         b.storage(factory, ["Contracts", pool], after=True),

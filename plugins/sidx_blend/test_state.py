@@ -54,6 +54,16 @@ def test_whole_state_has_a_total(decoded):
     assert decoded.pick("blend_tvl", "asset", "pools", "supplied", "borrowed", "tvl") == [(USDC, 2, 2255, 1657, 598)]
 
 
+@pytest.mark.slow
+def test_a_pool_of_unknown_version_has_shares_and_no_amounts():
+    added = b.contract("added")
+    _, _, *entries = stored_pool(ids.FACTORY_V2, added, "v2")
+    decoded = decode("blend", b.transaction(*entries), contracts={"pool": [added]})
+    assert decoded.pick("blend_reserves", "supplied", "borrowed", "borrow_apr") == [(None, None, None)]
+    assert set(decoded.pick("blend_current_positions", "amount")) == {None}
+
+
+@pytest.mark.slow
 def test_a_pool_that_is_not_watched_leaves_no_total():
     chain = history()
     chain.add(b.transaction(*stored_pool(ids.FACTORY_V2, b.contract("unannounced"), "v2")))

@@ -2,6 +2,9 @@
 
 In each block of five minutes a farmer plants a stake, works by finding a hash with many leading zeros, and later
 harvests the stake with a reward. Amounts are in KALE's base units, with 7 decimals.
+
+Calls that other contracts make need the dataset `invocations`. Without it `kale_harvests` is left out, plants and works
+are only the direct ones, and `kale_pail_changes` still shows all three.
 """
 
 from sidx import (
@@ -105,7 +108,7 @@ kale = Protocol(
     "kale",
     __doc__,
     parsers=[
-        # These need no result, so they are read from a lake without invocations too.
+        # These need no result, so a lake without invocations still gives the direct ones.
         farm.call("plant", Plant.farmer, Plant.stake, nested=True),
         farm.call("work", Work.farmer, Work.hash, Work.nonce, nested=True),
         farm.invocation("harvest", Harvest.farmer, Harvest.block, returns=Harvest.reward, caller=Harvest.batcher),

@@ -17,11 +17,9 @@ def pail(stake: int, gap: int | None = None, zeros: int | None = None) -> b.Valu
 
 
 def block(staked: int, normalized: int = 0) -> b.Value:
-    limits = {"min_gap": 1, "max_gap": 2, "min_zeros": 3, "max_zeros": 4}
+    limits = {"min_gap": b.u32(1), "max_gap": b.u32(2), "min_zeros": b.u32(3), "max_zeros": b.u32(4)}
     totals = {"min_stake": 5, "max_stake": 6, "staked_total": staked, "normalized_total": normalized}
-    return {"timestamp": b.u64(1_700_000_000), "entropy": bytes(range(32)), **totals} | {
-        key: b.u32(value) for key, value in limits.items()
-    }
+    return {"timestamp": b.u64(1_700_000_000), "entropy": bytes(range(32)), **totals, **limits}
 
 
 def pail_change(farmer: str, before: b.Value, after: b.Value) -> b.Effect:

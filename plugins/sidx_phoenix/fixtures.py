@@ -142,7 +142,7 @@ def ledgers() -> b.Chain:
     chain = b.Chain()
     for operations in ([creation()], _trading(), _rewarding(), _administering()):
         chain.add(*(b.transaction(*events) for events in operations))
-    config = {"token_a": XLM, "token_b": USDC, "total_fee_bps": b.i64(30)}
+    config: b.Value = {"token_a": XLM, "token_b": USDC, "total_fee_bps": b.i64(30)}
     chain.add(
         b.transaction(*(b.storage(POOL, key, after=value) for key, value in _stored(config, 71, 72).items())),
         b.transaction(

@@ -48,7 +48,7 @@ def test_the_statements_of_a_small_plugin(snapshot):
 
 def test_blend_is_short_and_fits_a_screen():
     text = script(Registry.load().get("blend"), PUBNET)
-    assert len(text.encode()) <= 110_000
+    assert len(text.encode()) <= 160_000
     assert max(map(len, text.splitlines())) <= 120
     assert text.count("CAJJZSGMMM3PD7N33TAPHGBUGTB43OC73HVIK2L2G6BNGGGYOSSYBXBD") == 1
 

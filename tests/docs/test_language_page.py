@@ -24,6 +24,8 @@ def shop_events(shop):
     order = [b.event(shop, "order", ALICE), *(b.event(shop, "article", data=each) for each in ("tea", "jam"))]
     return [
         b.event(shop, "sale", ALICE, data=5),
+        b.event(shop, "gift", ALICE, data=6),
+        b.invocation(STALL, "run", does=[b.invocation(shop, "restock", "tea", b.u32(1), returns=7)]),
         b.event(shop, "opened", data=[STALL, "EURC"]),
         b.event(STALL, "refund", data=3),
         b.event(STALL, "refund", data=[4, 1]),
@@ -48,6 +50,8 @@ def test_the_examples_make_a_plugin_that_decodes():
     shown = {table.name: decoded.pick(table.name, *(each.name for each in table.stored)) for table in protocol.tables}
     assert shown == {
         "shop_sales": [(ALICE, 5)],
+        "shop_gifts": [(ALICE, 6)],
+        "shop_restocks": [("tea", 7, STALL)],
         "shop_stalls": [(page["OLD_STALL"], "XLM"), (STALL, "EURC")],
         "shop_refunds": [("full", 3, None), ("net", 4, 1)],
         "shop_settings": [8, 9],

@@ -4,7 +4,11 @@ import pytest
 from stellar_sdk import Address, scval, xdr
 
 from sidx import PUBNET
+from sidx.authoring.checking.lake import check_lake
+from sidx.authoring.matching import Matcher
+from sidx.chains.choosing import open_store
 from sidx.testing import decode
+from sidx_kale import kale
 from sidx_kale.fixtures import FARM
 from sidx_soroswap.deployments import USDC, XLM
 from tests.scanner.test_real_ledgers import read
@@ -81,6 +85,11 @@ def test_storage(decoded, sdk, table, name, key):
     ]
     assert expected
     assert [{column: row[column] for column in expected[0]} for row in decoded[table]] == expected
+
+
+def test_direct_calls_are_not_missed_as_inner_ones(decoded):
+    with open_store(decoded.location, None) as db:
+        assert check_lake(Matcher(db, kale)).misses == []
 
 
 def test_each_works_zeros_are_those_that_the_contract_counted(decoded):
