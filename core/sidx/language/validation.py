@@ -254,9 +254,9 @@ def _check_order(parser: Parser) -> None:
             "the anchor's role or others in Repeated",
             "both",
         )
-        first = "an event, or an invocation of its role," if has_ties else "an event"
+        anchors = "an event, or an invocation of its role," if has_ties else "an event"
         is_placed = not is_event or is_tied or parser.anchor.input is Input.EVENT
-        _require(is_placed, f"{first} as the first plain step", parser.anchor.label)
+        _require(is_placed, f"{anchors} as the first plain step", parser.anchor.label)
     emitted = [slot for slot in parser.slots if parser.is_tied(slot) and slot.steps[0].input is Input.EVENT]
     for one, other in combinations(emitted, 2):
         for step, rival in product(one.steps, other.steps):

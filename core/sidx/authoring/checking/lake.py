@@ -8,10 +8,11 @@ from sidx.authoring.differences import Closest, closest, closest_of
 from sidx.authoring.events import PLACE, Event, Layout, Shape, events_at
 from sidx.authoring.matching import Fits, Matcher
 from sidx.authoring.toolkits import Toolkit, toolkit_of
+from sidx.compiler.failures import is_meant_for
 from sidx.compiler.inputs import POSSIBLE, has_head
 from sidx.language.rows import Ignored
 from sidx.language.steps import Input, Step
-from sidx_decoders.sql.expr import all_of, any_of, name
+from sidx_decoders.sql.expr import FALSE, Expr, all_of, any_of, name
 from sidx_decoders.sql.render import select
 
 _CALLS = (Input.CALL, Input.INVOCATION)
@@ -78,7 +79,12 @@ def _toolkit(matcher: Matcher) -> Toolkit:
 def _watched(matcher: Matcher) -> str:
     """Storage holds much that a plugin has no use for, and so may a stranger's events."""
     is_member = matcher.scope.watched(matcher.protocol.roles)
-    calls = matcher.scope.may_fit((step for step in matcher.steps if step.input in _CALLS), leading=1)
+    calls: dict[Input, Expr] = {}
+    for step in (step for step in matcher.steps if step.input in _CALLS):
+        is_meant = all_of(
+            matcher.scope.emitted_by(step.emitters.role_names), is_meant_for(step, step.emitters.language)
+        )
+        calls[step.input] = any_of(calls.get(step.input, FALSE), is_meant)
     return matcher.inputs({Input.EVENT: is_member} | {kind: all_of(each, is_member) for kind, each in calls.items()})
 
 
