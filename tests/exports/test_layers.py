@@ -7,13 +7,15 @@ import pytest
 from sidx import Indexer
 from sidx.errors import SourceError
 from sidx.exports import layers
+from sidx.lake import coverage
 from sidx.lake.state import Lake
 from sidx.projector import Projector
 from sidx.ranges import Spans
 from sidx.testing import builders as b
 from tests.snapshots.worlds import busy_network, state
 from tests.state.bank import bank
-from tests.support.lake import chain_of, event_ledgers
+from tests.support.lake import TOKEN, chain_of, event_ledgers
+from tests.support.rpc_server import serving
 
 
 def shown(indexer):
@@ -69,3 +71,17 @@ def test_event_files_stay_excerpts(workdir, sidx):
             assert event_ledgers(indexer.reader()) == list(range(100, 106))
             assert Lake.read(indexer.reader()).headers.complete == whole
             assert {problem.kind for problem in indexer.validate().problems} == {"partial"}
+
+
+def test_ledgers_of_only_stay_complete_for_their_contracts(workdir, monkeypatch):
+    quiet = b.contract("quiet")
+    with serving(chain_of(3)) as node:
+        with Indexer("a", rpc_rate_limit=10_000) as indexer:
+            for contract in (TOKEN, quiet):
+                indexer.ingest(node.url, only=contract)
+            indexer.export("out")
+        monkeypatch.setattr(coverage, "_LISTS", {})
+        with Indexer("b") as indexer:
+            indexer.ingest("out")
+            assert (event_ledgers(indexer.reader()), indexer.validate().problems) == ([100, 101, 102], [])
+            assert indexer.ingest(node.url, only=[TOKEN, quiet]).skipped == Spans.between(100, 102)

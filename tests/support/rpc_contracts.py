@@ -106,16 +106,18 @@ class Contracts:
 
     def events_in(self, first, beyond):
         low, high = (bisect_left(self._events, edge, key=lambda event: event["ledger"]) for edge in (first, beyond))
-        own = [event for ledger in self._read(first, beyond) for event in ledger.events]
+        own = [event for ledger in self.read_ledgers(first, beyond) for event in ledger.events]
         return sorted(own + self._events[low:high], key=lambda event: event["id"])
 
     def state_at(self, latest):
-        return self._entries | {key: entry for ledger in self._read(0, latest + 1) for key, entry in ledger.entries}
+        return self._entries | {
+            key: entry for ledger in self.read_ledgers(0, latest + 1) for key, entry in ledger.entries
+        }
 
     def close_time(self, sequence):
         return _read(self._node.ledgers[sequence]).close_time
 
-    def _read(self, first, beyond):
+    def read_ledgers(self, first, beyond):
         return [_read(meta) for sequence, meta in sorted(self._node.ledgers.items()) if first <= sequence < beyond]
 
 
