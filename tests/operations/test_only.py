@@ -2,10 +2,13 @@
 
 import hashlib
 import logging
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
 
-from sidx import I128, Address, Contracts, Protocol, Row, Sequence, View
+from sidx import I128, Address, Contracts, Indexer, Protocol, Row, Sequence, View
 from sidx.chains.stellar.selecting import load_contract
 from sidx.errors import PluginError, SettingsError, SourceError
 from sidx.lake import tidy
@@ -13,7 +16,8 @@ from sidx.live import selecting as live
 from sidx.projector import selecting
 from sidx.registry import Registry
 from sidx.testing import builders as b
-from tests.operations.histories import FACTORY, FIRST, POOL, decoded_rows, steady_history, swap, swaps
+from sidx.testing.chains import START_TIME
+from tests.operations.histories import FACTORY, FIRST, PATIENCE_SECONDS, POOL, decoded_rows, steady_history, swap, swaps
 from tests.support.market import CODE, REGISTRY, market
 from tests.support.rpc_server import RpcError, serving
 
@@ -178,6 +182,7 @@ def test_an_instance_proves_its_code_back_to_its_last_change_or_through_upgrade_
     assert problems(indexer) == []
 
 
+@pytest.mark.slow
 def test_a_new_member_is_complete_in_dropped_history_only_if_it_was_made_later(indexer):
     chain, db, older = steady_history(3), indexer.writer(), b.contract("older")
     with serving(chain) as node:
@@ -190,24 +195,23 @@ def test_a_new_member_is_complete_in_dropped_history_only_if_it_was_made_later(i
         assert (swaps(db), through(db)["market_swaps"], problems(indexer)) == ([100, 101, 102, 5], 105, [])
 
         # Whole ledgers show a pool being made too.
-        grow(node, chain.add(make(b.contract("newest"))))
-        indexer.follow(node.url, last=106)
-        indexer.ingest(node.url, 106)
-        indexer.backfill("market")
-        assert (through(db)["market_swaps"], problems(indexer)) == (106, [])
+        grow(node, chain.add(make(b.contract("newest"))), chain.add())
+        indexer.follow(node.url, last=107)
+        assert (through(db)["market_swaps"], problems(indexer)) == (107, [])
 
         grow(node, chain.add(b.event(FACTORY, "pool", "old", data=older)))
         ledgers, cause = indexer.ingest(node.url, only="market").incomplete["market"]
         indexer.backfill("market")
-        assert (str(ledgers), older in cause, through(db)["market_swaps"]) == ("100-104", True, None)
-        assert problems(indexer) == [("market", "incomplete", "100-104")]
+        assert (str(ledgers), older in cause, through(db)["market_swaps"]) == ("100-105", True, None)
+        assert problems(indexer) == [("market", "incomplete", "100-105")]
         assert indexer.repair(node.url, only="market").remaining.problems == indexer.validate().problems
 
         node.retention = 100
         assert indexer.repair(node.url, only="market").remaining.ok
-    assert through(db)["market_swaps"] == 107
+    assert through(db)["market_swaps"] == 108
 
 
+@pytest.mark.slow
 def test_the_oldest_ledgers_wait_until_the_members_are_known(indexer, monkeypatch):
     """The window moves on by a ledger after the first pass, which is when an old pool is discovered."""
     monkeypatch.setattr(selecting, "SLIPPING_LEDGERS", 2)
@@ -251,6 +255,7 @@ def test_discovery_reads_the_call_that_it_needs_and_other_tables_are_left_out(in
     assert problems(indexer) == []
 
 
+@pytest.mark.slow
 def test_members_known_only_by_their_code_leave_a_plugin_incomplete(indexer):
     class Tick(Row, table="clocks_ticks"):
         number = I128()
@@ -265,6 +270,7 @@ def test_members_known_only_by_their_code_leave_a_plugin_incomplete(indexer):
     assert (problems(indexer), through(indexer.writer())["clocks_ticks"]) == ([("clocks", "incomplete", "100")], None)
 
 
+@pytest.mark.slow
 def test_repair_fills_gaps_and_mends_damage_for_all_the_contracts_there(indexer):
     chain, db = steady_history(6), indexer.writer()
     with serving(chain) as node:
@@ -280,6 +286,7 @@ def test_repair_fills_gaps_and_mends_damage_for_all_the_contracts_there(indexer)
     assert swaps(db) == list(range(100, 106))
 
 
+@pytest.mark.slow
 def test_follow_keeps_a_window_and_still_knows_members_and_versions(indexer):
     chain, db = steady_history(4), indexer.writer()
     with serving(chain) as node:
@@ -290,6 +297,7 @@ def test_follow_keeps_a_window_and_still_knows_members_and_versions(indexer):
     assert db.rows("SELECT DISTINCT token FROM market_swaps ORDER BY 1") == [("usd",), ("xlm",)]
 
 
+@pytest.mark.slow
 def test_follow_takes_several_ledgers_a_round_and_rests_for_its_requests(indexer, monkeypatch):
     """The rests are noted and not taken. Three ledgers close during each."""
     chain, db, rests, seen = steady_history(10), indexer.writer(), [], []
@@ -312,6 +320,38 @@ def test_follow_takes_several_ledgers_a_round_and_rests_for_its_requests(indexer
     assert swaps(db) == list(range(100, 110))
     growing = "SELECT max(last_ledger - first_ledger) FROM indexing_state WHERE dataset = 'lake'"
     assert db.rows(growing)[0][0] >= 8
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("committing_last", [0, 1])
+def test_two_writers_at_once_keep_each_others_contracts(server_database, committing_last):
+    """Both have taken their attempts, in order, before either commits."""
+    chain, contracts = b.Chain(first=FIRST), [POOL, STRANGER]
+    chain.add(*(b.event(contract, "tick") for contract in contracts))
+    has_asked, may_go = ([threading.Event() for _ in contracts] for _ in range(2))
+
+    def load(writer):
+        with serving(chain) as node, Indexer(server_database) as indexer:
+
+            def hold():
+                if asked(node, "getEvents"):
+                    has_asked[writer].set()
+                    may_go[writer].wait(PATIENCE_SECONDS)
+
+            node.before_answer = hold
+            return indexer.ingest(node.url, only=[contracts[writer]])
+
+    with ThreadPoolExecutor(2) as pool:
+        jobs = []
+        for writer in range(2):
+            jobs.append(pool.submit(load, writer))
+            assert has_asked[writer].wait(PATIENCE_SECONDS)
+        for writer in (1 - committing_last, committing_last):
+            may_go[writer].set()
+            jobs[writer].result()
+    with serving(chain) as node, Indexer(server_database) as indexer:
+        assert (emitters(indexer.writer()), problems(indexer)) == ({POOL: 1, STRANGER: 1}, [])
+        assert not indexer.ingest(node.url, only=contracts).loaded
 
 
 def test_bad_input_is_named_and_stores_nothing(indexer, workdir):
@@ -352,7 +392,9 @@ def test_bad_input_is_named_and_stores_nothing(indexer, workdir):
 
 
 def test_the_command_line(market_installed, sidx):
-    with serving(steady_history(4)) as node:
+    with serving([b.Chain(first=99, start_time=START_TIME - timedelta(seconds=5)).add(), *steady_history(4)]) as node:
+        # Its lake has one ledger more, which has no events to ask for.
+        node.retention = 4
         loaded = sidx("ingest", node.url, "--only", "market", "--from", "1h", "--to", 102).stdout
         assert loaded == "Loaded 3 ledgers (100-102) with 5 events, for 3 contracts.\n"
         sidx("follow", node.url, "--only", "market", "--to", 103)

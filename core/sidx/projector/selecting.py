@@ -11,7 +11,7 @@ from sidx.compiler.plan import Plan
 from sidx.database import quote_all
 from sidx.errors import PluginError, SourceError
 from sidx.lake import IngestReport, tidy
-from sidx.lake.bounds import window
+from sidx.lake.bounds import Bound, Bounds, bounds_in_sources, parse_bound, window
 from sidx.lake.coverage import Coverage
 from sidx.lake.selections import Selector
 from sidx.lake.state import Lake
@@ -100,6 +100,12 @@ class Selecting:
     @property
     def requests_per_scan(self) -> int:
         return self._selector.requests_per_scan(len(self.contracts))
+
+    def bounds(self, first: Bound, last: Bound) -> Bounds:
+        """A start that is given as a time moves on with the node's window. One that names a ledger does not."""
+        found = bounds_in_sources(self._db, [self.source], first, last)
+        is_fixed = found.first is None or isinstance(parse_bound(first), int)
+        return found if is_fixed else Bounds(Oldest(found.first or 0), found.last)
 
     def ingest(self, first: int | None = None, last: int | None = None, force: bool = False) -> IngestReport:
         """Refuses bounds that the node no longer reaches back to, before it loads anything."""

@@ -3,6 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Collection
+from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -80,7 +81,7 @@ class RpcSelector(Selector):
                 "Give the http(s):// URL of one, or load this source whole, without --only"
             )
         self._db, self.source, self._node = db, source, NodeContracts(source.client)
-        self.writer = SelectionWriter(db)
+        self.writer, source.reads_lake = SelectionWriter(db), False
         self._emitters: set[str] = set()
         self._settled: dict[tuple[str, int], bool] = {}
         """The contracts and runs that were looked at for code. False if an event would be a reason to look again."""
@@ -212,7 +213,8 @@ class RpcSelector(Selector):
             "HAVING max(event_index) > minOrNullIf(event_index, _is_upgrade)"
         )
         if doubted and (readable := Spans.of(row[0] for row in doubted) & Spans([self.window()])):
-            self.load_operations(readable, frozenset(["calls"]), frozenset())
+            with suppress(LedgerGoneError):
+                self.load_operations(readable, frozenset(["calls"]), frozenset())
 
     def _new_code(self, digests: set[str]) -> list[dict[str, Any]]:
         if digests := digests - self._wasms.keys():

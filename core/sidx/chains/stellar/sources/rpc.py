@@ -58,6 +58,8 @@ class RpcSource(PolledSource):
         self._reserved: dict[int, _Ledger] = {}
         self._absent, self._absent_until = Spans(), 0.0
         self._lag: RefusedError | None = None
+        self.reads_lake = True
+        """Whether it also offers what only a lake behind the node holds. That has ledgers, and no getEvents."""
 
     def ask_latest(self) -> int:
         """A node that is behind is followed for as long as it moves. One that stands still is an outage."""
@@ -81,7 +83,9 @@ class RpcSource(PolledSource):
             return Spans()
         window = self._window()
         has_open_start = within.first == ALL_LEDGERS.first and window.oldest <= within.last
-        oldest = window.oldest if has_open_start else self._oldest_served(within.first, window.oldest)
+        oldest = (
+            window.oldest if has_open_start or not self.reads_lake else self._oldest_served(within.first, window.oldest)
+        )
         return Spans.between(max(oldest, within.first), min(window.latest, within.last))
 
     def reserve(self, ledgers: Spans) -> Spans:
