@@ -48,7 +48,7 @@ class SelectiveFollower:
             latest = retry(run.source.latest, tries=TRIES) or 0
             run.monitor.source_ledger.set(latest)
             if has_moved := (tip := min(latest, run.last or LAST_LEDGER)) > self._reached:
-                with run.monitor.round():
+                with run.monitor.round(is_urgent=self._reached >= self._first):
                     retry(partial(self._round, tip), tries=TRIES)
             run.monitor.round_ended()
             if not has_moved:
@@ -130,7 +130,7 @@ class SelectiveFollower:
 
     def _clean_up(self, is_final: bool = False) -> None:
         if self._retention:
-            self._retention.expire(self._reached, is_final)
+            self._retention.expire(self._reached, is_final, awaited=Spans())
         if is_final or time.monotonic() >= self._tidy_at:
             self._tidy_at = time.monotonic() + GRACE_SECONDS / 2
             tidy(self._run.db, GRACE_SECONDS)

@@ -73,7 +73,7 @@ class NodeContracts:
 
     def entries(self, keys: Collection[bytes], per_request: int = KEYS_PER_REQUEST) -> dict[bytes, Entry]:
         """Those that exist, archived ones too, by their LedgerKey."""
-        found = {}
+        found: dict[bytes, Entry] = {}
         for group in chunked(sorted(keys), per_request):
             params = {"keys": [base64.b64encode(key).decode() for key in group]}
             reply = self._client.call("getLedgerEntries", _Entries, params)
