@@ -111,7 +111,7 @@ class Indexer:
 
         if only is not None:
             selecting = self._selecting(sources, self._choice(only, datasets), progress)
-            return selecting.ingest(*bounds_in_sources(self.writer(), [selecting.source], first, last), force)
+            return selecting.ingest(*selecting.bounds(first, last), force)
         db, opened = self.writer(), self.sources(sources)
         bounds = bounds_in_sources(db, opened, first, last)
         report = ingest(db, opened, bounds.first, bounds.last, force, datasets, progress, threads=threads)
@@ -259,16 +259,15 @@ class Indexer:
             from sidx.lake.tables import datasets_to_load
 
             choice = None if only is None else self._choice(only, datasets)
-            if choice:
-                self._selecting(source, choice, None)  # Refuses what is no RPC, before anything is read from it.
-            db, (opened, *others) = self.writer(), self._ledger_sources(source)
+            selecting = self._selecting(source, choice, None) if choice else None
+            db, (opened, *others) = self.writer(), [selecting.source] if selecting else self._ledger_sources(source)
             if others:
                 raise SourceError(f"{opened.name} is one of {len(others) + 1} sources, and only one can be followed")
             run = Run(
                 db,
                 opened,
                 [],
-                *bounds_in_sources(db, [opened], first, last),
+                *(selecting.bounds(first, last) if selecting else bounds_in_sources(db, [opened], first, last)),
                 keep=keep,
                 force=force,
                 datasets=datasets_to_load(db, datasets),

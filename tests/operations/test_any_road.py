@@ -4,10 +4,12 @@ import itertools
 import os
 import random
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import pytest
 
 from sidx import Indexer
+from sidx.chains.stellar.selecting import RpcSelector
 from sidx.database import Database
 from sidx.lake import ingest, tidy
 from sidx.live import follower, upkeep
@@ -15,13 +17,15 @@ from sidx.projector import Projector, chunks
 from sidx.registry import Registry
 from sidx.testing import builders as b
 from tests.operations.histories import FIRST, decoded_rows, tangled_history
-from tests.support.market import market
+from tests.support.market import REGISTRY, market
+from tests.support.rpc_server import serving
 
 pytestmark = pytest.mark.slow
 
 SOAK = os.environ.get("SIDX_SOAK")
 SEEDS = range(20) if SOAK else (3, 11)
 LEDGERS, JOBS = 40, 12
+POOLS = [b.contract(f"pool {number}") for number in range(5)]
 
 
 class CrashError(Exception):
@@ -36,18 +40,22 @@ class Roads:
         self.chain = chain or tangled_history(seed, LEDGERS)
         self.source = b.write_lake(folder / "source", self.chain)
         self.edition, self.keeps = 0, [None, None, 5]
+        self.jobs = [
+            *[self.ingest, self.backfill, self.follow, self.select] * 2,
+            self.excerpt,
+            self.repair,
+            self.upgrade,
+        ]
 
     def indexer(self, *arguments):
         """With the edition of the plugin that is installed now."""
-        indexer = Indexer(*arguments)
+        indexer = Indexer(*arguments, rpc_rate_limit=10_000)
         indexer.registry = Registry()
         indexer.registry.add(market(edition=self.edition))
         return indexer
 
     def take_one(self):
-        job = self.dice.choice(
-            [*[self.ingest, self.backfill, self.follow] * 2, self.excerpt, self.repair, self.upgrade]
-        )
+        job = self.dice.choice(self.jobs)
         first = self.dice.randrange(FIRST, FIRST + LEDGERS)
         last = min(first + self.dice.randrange(12), FIRST + LEDGERS - 1)
         self.take(job, first, last)
@@ -86,6 +94,15 @@ class Roads:
         if chosen := [line for line in lines if self.dice.random() < 0.7]:
             (self.folder / "excerpt.jsonl").write_text("".join(chosen))
             indexer.ingest(self.folder / "excerpt.jsonl")
+
+    def select(self, indexer, first, last, force):
+        only = self.dice.choice(["market", "market", self.dice.sample(POOLS, 2), [REGISTRY]])
+        self.patch.setattr(RpcSelector, "scan_ledgers", self.dice.choice([4, 10_000]))
+        with serving(self.chain) as node:
+            node.contracts.largest_page = self.dice.choice([3, 10_000])
+            follow = partial(indexer.follow, keep=self.dice.choice(self.keeps))
+            job = self.dice.choice([indexer.ingest, indexer.ingest, indexer.repair, follow])
+            job(node.url, first, last, force=force or job is follow, only=only)
 
     def backfill(self, indexer, first, last, force):
         indexer.backfill(self.plugin, *self.dice.choice([(first, last), (None, None)]), force=force)
@@ -127,6 +144,24 @@ def test_any_mix_of_jobs_ends_with_the_rows_of_a_fresh_backfill(seed, indexer, w
         assert last.repair(roads.source, FIRST, FIRST + LEDGERS - 1).remaining.problems == []
     assert decoded_rows(db) == fresh_rows(db, "over_all", roads.edition)
     assert decoded_rows(db)["swaps"]
+
+
+@pytest.mark.parametrize("seed", SEEDS if SOAK else SEEDS[:1])
+def test_after_any_mix_of_jobs_only_gives_the_rows_of_whole_ledgers(seed, workdir, monkeypatch):
+    roads = Roads(seed, workdir, monkeypatch)
+    roads.keeps, roads.jobs = [None], [*[roads.select] * 4, roads.ingest, roads.excerpt, roads.backfill]
+    for _ in range(JOBS if SOAK else JOBS // 2):
+        roads.take_one()
+    with roads.indexer() as indexer, serving(roads.chain) as node:
+        indexer.ingest(node.url, only="market")
+        indexer.backfill("market")
+        assert indexer.validate().problems == []
+        db = indexer.writer()
+        assert db.rows("SELECT ledger FROM complete_through WHERE table = 'market_swaps'") == [(FIRST + LEDGERS - 1,)]
+        selected = decoded_rows(db)
+        indexer.ingest(roads.source)
+        assert selected == fresh_rows(db, "whole", roads.edition)
+    assert selected["swaps"]
 
 
 @pytest.mark.parametrize("seed", SEEDS if SOAK else SEEDS[:1])

@@ -13,6 +13,7 @@ from sidx.database.engine import CORES
 from sidx.errors import BoundsError, SidxError, SourceError, SourceUnavailableError
 from sidx.lake import LAKE, lake_owners
 from sidx.lake.chain import BrokenChainError
+from sidx.lake.coverage import is_selection
 from sidx.lake.snapshots import after_snapshot
 from sidx.lake.state import Lake
 from sidx.lake.tables import holding
@@ -87,7 +88,9 @@ class Follower:
         stored, latest = lake.headers.complete, run.source.latest()
         # Under `keep`, a pause that could not be read yet lies before the lake's first ledger.
         known = stored | lake.kept.complete if run.keep else stored
-        first = run.first if run.first is not None else after_snapshot(lake) or (known.first if known else latest)
+        selected = lake.headers.where(is_selection).spans
+        start = known.first if known else selected.last + 1 if selected else latest
+        first = run.first if run.first is not None else after_snapshot(lake) or start
         if first is None:
             return None
         first = max(first, run.db.chain.first_ledger)
