@@ -3,6 +3,8 @@
 import tomllib
 from decimal import Decimal
 
+import pytest
+
 from sidx import Indexer
 from sidx.testing import builders as b
 from sidx.testing import decode
@@ -12,6 +14,7 @@ from tests.docs.blocks import blocks
 from tests.markets.booth import XLM
 
 
+@pytest.mark.slow
 def test_the_examples_run():
     chain = fixtures.ledgers()
     now = int(chain[-1].close_time.timestamp()) * 1000

@@ -76,6 +76,7 @@ def test_wrong_parameters_are_no_empty_market(gapped, wrong):
         candles(gapped, **wrong)
 
 
+@pytest.mark.slow
 def test_ledgers_without_the_dataset_are_said_to_lack_it(sidx, workdir):
     chain = history()
     sidx("ingest", lake := b.write_lake(workdir / "lake", chain), "--to", 1004)

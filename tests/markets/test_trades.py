@@ -115,6 +115,7 @@ def test_a_query_that_cannot_mean_the_new_columns_reads_the_plain_view(trades):
         assert ("_classic_trades" in plan, "_transactions" in plan, "_reflector" in plan) == (True, False, False)
 
 
+@pytest.mark.slow
 def test_an_operator_names_dollars_and_tickers(trades):
     named = {FAKE: "USD", TEA: "TEA", USDC: "USDC"}
     tokens = [{"contract": token, "symbol": "x", "ticker": ticker} for token, ticker in named.items()]
@@ -142,6 +143,7 @@ def test_the_listed_tokens_are_well_formed():
         assert parse_contract(address) == parse_address(address) == address.lower()
 
 
+@pytest.mark.slow
 def test_on_an_evm_chain():
     usdc, weth = (CHECKSUMMED["ethereum"][number][1] for number in (0, 3))
     chain, sender = evm.Chain(network="ethereum"), evm.account("signer")

@@ -74,6 +74,7 @@ def test_views_alone_must_say_what_they_read():
         registry_of(viewing("a"))
 
 
+@pytest.mark.slow
 def test_the_test_kit_decodes_installed_dependencies():
     rates = Protocol("a", depends_on=["band"], views=[View("a_rates", "SELECT count() AS n FROM band_stored_rates")])
     from sidx_band.fixtures import ledgers
@@ -109,6 +110,7 @@ def test_from_backfill_through_rebuilds_to_drop(lake, caplog):
     assert indexer.validate().ok
 
 
+@pytest.mark.slow
 def test_a_failed_dependency_stops_its_dependents(lake):
     lake.load(sales(b.i64(5)), datasets=["calls"])
     lake.indexer.registry = registry_of(books, stall())
@@ -116,6 +118,7 @@ def test_a_failed_dependency_stops_its_dependents(lake):
         lake.indexer.backfill("books")
 
 
+@pytest.mark.slow
 def test_a_follower_takes_the_dependencies_too(tmp_path):
     with Indexer(tmp_path / "db") as indexer:
         indexer.registry = registry_of(audit, books, stall())

@@ -77,9 +77,9 @@ def view_ddl(plan: Plan) -> dict[str, str]:
     parts: dict[str, list[str]] = {
         FAILURES: [owner_view_sql(plan.failures.dataset, plan.failures.storage, select_list(plan.failures))]
     }
-    for view in protocol.latest:
-        doc = keyed(view.doc, key_of(plan, view))
-        views[view.name] = create_view(view.name, latest_sql(plan, view), doc, latest_columns(plan, view))
+    for latest in protocol.latest:
+        doc = keyed(latest.doc, key_of(plan, latest))
+        views[latest.name] = create_view(latest.name, latest_sql(plan, latest), doc, latest_columns(plan, latest))
     for view in (view for view in protocol.views if not isinstance(view, Latest)):
         query = _authored(plan, view.sql)
         if isinstance(view, View):

@@ -70,7 +70,7 @@ class Run:
             active = filter(None, map(registry.find, active_plugins(self.db)))
             others = self.only.served(active, self.db.passphrase) if named is None else named
             named = [*(protocol.name for protocol in self.only.protocols), *others]
-        protocols, uninstalled = {}, set()
+        protocols, uninstalled = dict[str, Protocol](), set()
         for name in dict.fromkeys([*(named or ()), *active_plugins(self.db)]):
             try:
                 protocols |= registry.with_dependencies([name])

@@ -40,13 +40,14 @@ def branches(
     row = f"toJSONString(CAST(tuple({', '.join(map(identifier, details))}), {quote(f'Tuple({fields})')}))"
     place = ", ".join([*_PLACE, *((position or {}).get(column, column) for column in _IN_OPERATION)])
     for role, (account, condition) in accounts.items():
-        whose = f"{quote(protocol)}, {quote(table)}, {quote(role)}"
-        yield f"SELECT {account}, {whose}, {place}, {row}, {quote(line)}, _attempt FROM {storage} WHERE {condition}"
+        # As one constant, since each column of each of some 200 branches takes time to plan.
+        whose = quote(f"{protocol} {table} {role} {line}")
+        yield f"SELECT {account}, {whose}, {place}, {row}, _attempt FROM {storage} WHERE {condition}"
 
 
 def united(selects: Iterable[str]) -> str:
     """The branches name no column, since an alias could hide one of the table's."""
-    names = ["account", "protocol", "`table`", "role", *_PLACE, *_IN_OPERATION, "details", "_line", "_attempt"]
+    names = ["account", "_whose", *_PLACE, *_IN_OPERATION, "details", "_attempt"]
     first, *others = selects
     return " UNION ALL ".join([f"SELECT * FROM ({first}) AS _named({', '.join(names)})", *others])
 
