@@ -16,10 +16,13 @@ INSERT INTO _classic_trades (
     ledger, ledger_close_time, tx_hash_bytes, tx_index, trader, sender, token_sold, amount_sold, token_bought,
     amount_bought, _attempt
 )
-WITH (SELECT groupArray(concat('G', substring(base32Encode(SHA512(toString(number))), 1, 55))) FROM numbers(200000)) AS all
+WITH (
+    SELECT groupArray(concat('G', substring(base32Encode(SHA512(toString(number))), 1, 55))) FROM numbers(200000)
+) AS accounts
 SELECT
     {FIRST_LEDGER} + intDiv(number, {FILLS_A_LEDGER}), 1800000000 + 5 * intDiv(number, {FILLS_A_LEDGER}),
-    SHA256(toString(number)), number % {FILLS_A_LEDGER} + 1, all[intHash32(intDiv(number, 20)) % 200000 + 1] AS who, who,
+    SHA256(toString(number)), number % {FILLS_A_LEDGER} + 1,
+    accounts[intHash32(intDiv(number, 20)) % 200000 + 1] AS who, who,
     '{XLM}', 100000 + number % 9999, if(number % 10 = 0, '{USDC}', concat('C', toString(number % 2000))),
     20000 + number % 777, {{attempt}}
 FROM numbers({{count}})
@@ -42,7 +45,7 @@ def activity(bench):
 
 
 def _mentions(indexer, who):
-    yield f"SELECT countIf(source = '{who}') + countIf(fee_payer = '{who}' AND source != '{who}') AS n FROM transactions"
+    yield f"SELECT countIf(source = '{who}' OR fee_payer = '{who}') AS n FROM transactions"
     yield f"SELECT countIf(trader = '{who}') + countIf(maker = '{who}') AS n FROM classic_trades"
     protocols = [each for each in indexer.registry.protocols.values() if each.language.chain == "stellar"]
     for table in (table for protocol in protocols for table in protocol.tables):

@@ -7,12 +7,12 @@ import pytest
 from stellar_sdk import StrKey
 
 from sidx import Indexer
+from sidx.chains.choosing import parse_contract
 from sidx.chains.evm.prices import CHECKSUMMED
 from sidx.chains.stellar.prices import TICKERS
 from sidx.results.statement import Statement
 from sidx.testing import builders as b
 from sidx.testing import decode, evm
-from sidx_decoders.evm.signatures import parse_address
 from sidx_reflector import fixtures as reflector
 from sidx_uniswap_v2 import FACTORY
 from sidx_uniswap_v2 import fixtures as uniswap
@@ -137,10 +137,8 @@ def test_the_listed_tokens_are_well_formed():
     assert [each.contract for each in TICKERS[b.TESTNET]] == [
         contract_of(each, b.TESTNET) for each in (circle, "native")
     ]
-    from sidx.chains.choosing import parse_contract
-
     for _, address, _ in (token for tokens in CHECKSUMMED.values() for token in tokens):
-        assert parse_contract(address) == parse_address(address) == address.lower()
+        assert parse_contract(address) == address.lower()
 
 
 @pytest.mark.slow

@@ -7,6 +7,7 @@ from sidx.errors import PluginError
 from sidx.registry import Registry
 from sidx.testing import builders as b
 from sidx.testing import decode
+from sidx_band.fixtures import ledgers
 
 STALL, BUYER = b.contract("stall"), b.account("buyer")
 HUGE = 1 << 100
@@ -77,10 +78,9 @@ def test_views_alone_must_say_what_they_read():
 @pytest.mark.slow
 def test_the_test_kit_decodes_installed_dependencies():
     rates = Protocol("a", depends_on=["band"], views=[View("a_rates", "SELECT count() AS n FROM band_stored_rates")])
-    from sidx_band.fixtures import ledgers
-
     decoded = decode(rates, ledgers())
     assert decoded.pick("a_rates", "n") == [len(decoded["band_stored_rates"])] != [0]
+    assert decoded.text == f"a_rates\n- row\n    n: {len(decoded['band_stored_rates'])}\n"
 
 
 def test_from_backfill_through_rebuilds_to_drop(lake, caplog):

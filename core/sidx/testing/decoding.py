@@ -72,9 +72,10 @@ class Decoded(Mapping[str, list[Record]]):
 
     @property
     def text(self) -> str:
-        """What a snapshot holds."""
-        self._read(self._names)
-        return snapshot_text(self, self.protocols[0].language.naming)
+        """What a snapshot holds. A plugin that another depends on has snapshots of its own."""
+        read = {name for protocol in self.protocols for name in protocol.depends_on}
+        self._read(names := _shown([protocol for protocol in self.protocols if protocol.name not in read]))
+        return snapshot_text({name: self[name] for name in names}, self.protocols[0].language.naming)
 
     def pick(self, name: str, *columns: str) -> list[Any]:
         """A tuple of some columns for each row of a table, or the plain values of one column."""

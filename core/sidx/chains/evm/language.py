@@ -69,6 +69,7 @@ def _stored_form(text: str) -> str:
 
 class Protocol(protocol.Protocol):
     __doc__ = protocol.Protocol.__doc__
+    __init__ = protocol.Protocol.__init__  # Type checkers would otherwise make one of the fields.
 
     chain_language: ClassVar[Language] = ABI
 
