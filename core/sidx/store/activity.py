@@ -36,7 +36,9 @@ def branches(
     the SQL of those position columns that the table has not under their own names.
     """
     protocol, table, storage, line = source
-    fields = ", ".join(f"{identifier(column)} {kind}" for column, kind in details.items())
+    # The engine keeps the name `null` of a tuple's element for itself. No stored column's name starts with `_`.
+    keys = [f"_{column}" if column.lower() == "null" else column for column in details]
+    fields = ", ".join(f"{identifier(key)} {kind}" for key, kind in zip(keys, details.values(), strict=True))
     row = f"toJSONString(CAST(tuple({', '.join(map(identifier, details))}), {quote(f'Tuple({fields})')}))"
     place = ", ".join([*_PLACE, *((position or {}).get(column, column) for column in _IN_OPERATION)])
     for role, (account, condition) in accounts.items():
