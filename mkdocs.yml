@@ -36,6 +36,7 @@ nav:
       - Querying: querying.md
       - Other tools: recipes.md
       - Serving: serving.md
+      - Trades, prices and accounts: markets.md
       - Operations: operations.md
       - On a server: server.md
       - Configuration: configuration.md
@@ -54,6 +55,7 @@ nav:
       - protocols/redstone.md
       - protocols/reflector.md
       - protocols/rozo.md
+      - protocols/sdex.md
       - protocols/sep41.md
       - protocols/sorocredit.md
       - protocols/soroswap.md

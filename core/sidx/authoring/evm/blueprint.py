@@ -18,7 +18,8 @@ from sidx.authoring.toolkits import Inputs
 from sidx.chains.choosing import network_name
 from sidx.chains.evm.networks import NETWORKS, chain_id_of
 from sidx.errors import PluginError
-from sidx.evm import Contracts, Each, Indexed, Protocol, Step
+from sidx.evm import Contracts, Each, Indexed, Step
+from sidx.language import Protocol
 from sidx.testing import evm
 from sidx_decoders.evm.columns import TYPES, WORD, Address, Bool, Bytes, FixedBytes, Number
 from sidx_decoders.patterns import Column

@@ -115,6 +115,7 @@ SOROBAN = Language(
 
 class Protocol(protocol.Protocol):
     __doc__ = protocol.Protocol.__doc__
+    __init__ = protocol.Protocol.__init__  # Type checkers would otherwise make one of the fields.
 
     chain_language: ClassVar[Language] = SOROBAN
 
