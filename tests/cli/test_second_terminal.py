@@ -16,6 +16,7 @@ from sidx import Indexer
 from sidx.chains.stellar.networks import TESTNET
 from sidx.database.wire import address_of, socket_path
 from sidx.errors import DatabaseError, DatabaseUnavailableError
+from tests.support.api import served
 from tests.support.cli import SIDX
 
 WRITER = """
@@ -82,6 +83,11 @@ def test_the_socket_also_serves_the_tables(held):
     with address_of(socket_path(held)) as address, httpx.Client(transport=httpx.HTTPTransport(uds=address)) as client:
         assert client.get("http://localhost/tables/ledgers").json()["rows"] == []
         assert client.get("http://localhost/health").json()["healthy"]
+
+
+def test_a_server_works_beside_the_holder(held):
+    with Indexer(held) as indexer, served(indexer) as api:
+        assert api.rows("soroban_events", body_xdr=r"\xff27") == []
 
 
 def test_a_command_that_has_no_guest_imports_no_server(tmp_path):

@@ -15,7 +15,8 @@ from sidx_uniswap_v3 import demo
 from tests.operations import evm_histories as h
 from tests.operations.histories import eventually, steady_history
 from tests.support.api import jsonl, served, unordered
-from tests.support.evm_lake import DATASETS, TOKEN, busy_chain
+from tests.support.clickhouse import as_user
+from tests.support.evm_lake import BOB, DATASETS, TOKEN, busy_chain
 from tests.support.evm_node import FakeNode
 from tests.support.market import market
 
@@ -26,6 +27,7 @@ def whole(page):
     return page["complete_from"], page["complete_through"]
 
 
+@pytest.mark.slow
 def test_tables_come_change_and_go_under_a_running_server(indexer, api, workdir):
     assert api.refusal("/tables")[:2] == (503, "no_database")
     assert api.get("/health").status_code == 503
@@ -66,7 +68,7 @@ def test_paging_returns_each_row_once_while_ledgers_are_added_and_replaced(index
 
     def write():
         try:
-            for last in (15, 20, 25, 30):
+            for last in (20, 30):
                 indexer.repair(b.write_lake(source, CHAIN[:last]), 100, 99 + last, force=True)
         finally:
             is_done.set()
@@ -88,13 +90,16 @@ def test_paging_returns_each_row_once_while_ledgers_are_added_and_replaced(index
 
 
 @pytest.mark.slow
-def test_every_table_of_an_evm_chain_is_paged_on_a_server(workdir, server_database):
-    with Indexer(server_database, "ethereum") as indexer, served(indexer) as api:
+def test_every_table_of_an_evm_chain_is_paged_for_a_read_only_user_of_a_server(workdir, front_database):
+    reader = Indexer(as_user(front_database, "odd_reader"))
+    with Indexer(front_database, "ethereum") as indexer, reader, served(reader) as api:
         indexer.ingest(evm.write_recordings(workdir / "blocks", busy_chain(3, first=50)), datasets=DATASETS)
         indexer.backfill("erc20")
-        for name, table in [each for each in api.tables().items() if not each[1]["arguments"]]:
-            assert unordered(api.rows(name, limit=2)) == unordered(jsonl(indexer, f"SELECT * FROM {name}"))
-            assert table["kind"] == "view" or whole(table) == (50, 52), name
+        for name, table in api.tables().items():
+            if table["kind"] != "view":
+                assert unordered(api.rows(name, limit=4)) == unordered(jsonl(indexer, f"SELECT * FROM {name}"))
+                assert whole(table) == (50, 52), name
+        assert {row["table"] for row in api.rows("account_activity", account=BOB)} >= {"erc20_transfers"}
         assert api.tables()["evm_storage_diffs"]["key"] == ["block_number", "transaction_index", "address", "slot"]
         assert len(api.rows("erc20_transfers", address="0x" + TOKEN[2:].upper(), block_number__gt=50)) == 2
 

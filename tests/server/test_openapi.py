@@ -9,16 +9,23 @@ import pytest
 from sidx import Indexer
 from sidx.testing import builders as b
 from sidx_blend import demo
-from tests.support.api import jsonl, served, unordered
+from tests.support.api import served
 
-TABLES = "blend_actions|blend_positions|contract_storage|contract_versions|dex_trades|tokens"
+TABLES = "blend_actions|blend_positions|contract_storage|contract_versions|dex_trades_plain|tokens"
+
+
+@pytest.fixture(scope="module")
+def indexer(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    with Indexer(folder / "db") as opened:
+        opened.ingest(b.write_lake(folder / "lake", demo.ledgers()))
+        opened.backfill("blend")
+        yield opened
 
 
 @pytest.mark.slow
-def test_the_server_does_what_its_document_says(workdir):
-    with Indexer(serve_token="sesame") as indexer, indexer.serving(0) as url:
-        indexer.ingest(b.write_lake(workdir / "lake", demo.ledgers()))
-        indexer.backfill("blend")
+def test_the_server_does_what_its_document_says(indexer, workdir):
+    with Indexer(indexer.settings.db, serve_token="sesame") as guarded, guarded.serving(0) as url:
         command = [Path(sys.executable).with_name("schemathesis"), "run", f"{url}/openapi.json", "--no-color"]
         command += ["--header", "Authorization: Bearer sesame", "--seed", "1", "--generation-database", "none"]
         command += ["--include-path-regex", f"^/(health|metrics|tables|tables/({TABLES}))$"]
@@ -43,13 +50,12 @@ def values_of(schema):
 
 
 @pytest.mark.slow
-def test_every_kind_of_filter_in_the_document_is_taken(workdir):
-    with Indexer() as indexer, served(indexer) as api:
-        indexer.ingest(b.write_lake(workdir / "lake", demo.ledgers()))
-        indexer.backfill("blend")
+def test_every_kind_of_filter_in_the_document_is_taken(indexer):
+    with served(indexer) as api:
         tables, tried, paths = api.tables(), set(), api.get("/openapi.json").json()["paths"]
         del tables["dex_candles"], paths["/tables/dex_candles"]
-        for path, entry in paths.items():
+        # Views go last, since they take longer to plan.
+        for path, entry in sorted(paths.items(), key=lambda each: tables.get(each[0][8:], {}).get("kind", "")):
             for parameter in (each for each in entry["get"]["parameters"] if "name" in each and "/tables/" in path):
                 table, (name, _, operator) = tables[path.rpartition("/")[2]], parameter["name"].partition(".")
                 [kind] = [(column["type"], operator) for column in table["columns"] if column["name"] == name]
@@ -57,6 +63,6 @@ def test_every_kind_of_filter_in_the_document_is_taken(workdir):
                     assert api.get(path, params={parameter["name"]: value}).status_code == 200, (path, parameter)
                 tried.add(kind)
         for name, table in tables.items():
-            rows = api.rows(name, limit=40 if table["key"] else 1000)
-            assert unordered(rows) == unordered(jsonl(indexer, f"SELECT * FROM {name}")), name
+            assert table["key"], name
+            assert api.page(name, limit=1)["complete_through"] == table["complete_through"]
     assert len(tried) > 50

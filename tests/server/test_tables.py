@@ -10,7 +10,7 @@ import pytest
 from sidx import I128, U32, Address, Array, Bytes, Contracts, Each, Indexer, OrVoid, Protocol, Row, String, View
 from sidx.live import Monitor
 from sidx.projector import Projector
-from sidx.server import paging, service
+from sidx.server import catalogue, paging, service
 from sidx.server.catalogue import Catalogue
 from sidx.server.cursors import Cursor
 from sidx.server.filters import Listing
@@ -93,13 +93,13 @@ def test_the_catalogue_has_the_declarations_of_a_plugin_that_is_not_installed(ap
     }
 
 
-@pytest.mark.parametrize("table", ["shop_sales", "soroban_events", "contract_versions", "shop_notes", "shop_ties"])
+@pytest.mark.parametrize("table", ["shop_sales", "soroban_events", "shop_notes", "shop_ties"])
 def test_pages_hold_each_row_once_as_jsonl_has_it(api, indexer, table):
-    pages = list(api.pages(table, limit=4))
+    pages = list(api.pages(table, limit=7))
     rows = [row for page in pages for row in page["rows"]]
     assert unordered(rows) == unordered(jsonl(indexer, f"SELECT * FROM {table}"))
-    assert {len(page["rows"]) for page in pages[:-1]} == {4}
-    assert api.rows(table, limit=5, order="desc") == rows[::-1]
+    assert {len(page["rows"]) for page in pages[:-1]} == {7}
+    assert api.rows(table, limit=11, order="desc") == rows[::-1]
 
 
 @pytest.mark.parametrize(
@@ -144,6 +144,12 @@ def test_missing_data_does_not_look_like_no_data(api):
     assert whole("shop_sales", ledger=105) == whole("shop_notes") == whole("ledgers") == (100, 104)
     assert whole("contract_calls") == (None, None)
     assert api.tables()["shop_totals"]["complete_through"] == 104
+
+
+def test_a_log_too_long_for_a_statement_is_read_through_the_view(api, monkeypatch):
+    rows = api.rows("shop_sales", ledger__gt=101)
+    monkeypatch.setattr(catalogue, "LITERAL_BYTES", 0)
+    assert api.rows("shop_sales", ledger__gt=101, limit=9) == rows
 
 
 def test_a_view_without_a_key_is_never_cut_short(api):

@@ -17,6 +17,7 @@ from sidx.projector.releases import active_releases
 from sidx.projector.shared import ALL_SHARED
 from sidx.ranges import CommitLog, Ownership, Span, Spans
 from sidx.results.columns import Column, columns_of
+from sidx.results.statement import LITERAL_BYTES
 from sidx.results.text import json_row
 from sidx.server.errors import RequestError, echo, nearest
 from sidx.store import Store
@@ -113,14 +114,17 @@ class Snapshot:
 
         It goes past the view where it can, which takes the engine five times as long to plan.
         """
-        if not table.stored:
-            return f"SELECT * FROM {identifier(table.name)}{arguments and f'({arguments})'} WHERE 1"
-        [line] = table.lines
-        return f"{table.stored} AND {self.owners[line].within(ledgers).sql_filter()}"
+        if table.stored:
+            [line] = table.lines
+            if len(is_owned := self.owners[line].within(ledgers).sql_filter()) < LITERAL_BYTES:
+                return f"{table.stored} AND {is_owned}"
+        within = f"{table.ledger} BETWEEN {ledgers.first} AND {ledgers.last}" if table.ledger and ledgers else "1"
+        return f"SELECT * FROM {identifier(table.name)}{arguments and f'({arguments})'} WHERE {within}"
 
     def whole(self, table: Table) -> Span | None:
         """The ledgers of which no row is missing. A view that `complete_through` lacks is as whole as what it reads."""
-        read = [each for each in self.tables.values() if each.kind != "view" and each.lines & table.lines]
+        counted = (each for each in self.tables.values() if each.kind != "view" or each.name in self.through)
+        read = (each for each in counted if each.lines and each.lines <= table.lines)
         ends = [self.through.get(each.name) for each in ([table] if table.name in self.through else read)]
         last = min((-1 if end is None else end for end in ends), default=-1)
         held = self.owners[LAKE].spans.around(last)

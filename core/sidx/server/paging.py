@@ -167,8 +167,7 @@ class _Pager:
         keys = [table.json_sql] if by_json else [sql for column in self._key for sql in _sorted_by(column)]
         order = f" ORDER BY {', '.join(sql + direction for sql in keys)}" if keys else ""
         rows = self.snapshot.select(table, Spans([ledgers]) if ledgers else Spans.between(), self.listing.arguments)
-        within = [f"{table.ledger} BETWEEN {ledgers.first} AND {ledgers.last}"] if ledgers and not table.stored else []
-        chosen = f"{' AND '.join([rows, *within, *self.listing.conditions, *conditions])}{order}"
+        chosen = f"{' AND '.join([rows, *self.listing.conditions, *conditions])}{order}"
         chosen += f" LIMIT {count} OFFSET {skipped}"
         line = ", ".join([*(f"hex({_spelt(column)}), ' '" for column in self._key), table.json_sql, r"'\n'"])
         lines = self._lines(f"SELECT concat({line}) FROM ({chosen}){order}")
