@@ -200,12 +200,12 @@ def test_a_cursor_serves_only_its_own_listing(api):
         assert (status, code, "Start again" in message) == (400, "bad_cursor", True)
 
 
-@pytest.mark.parametrize("key", [(), (b"x",), (b"100", b"') OR ('"), (b"100",) * 9, (b"9" * 30,)])
-def test_a_made_up_cursor_is_no_way_in(api, indexer, key):
+def test_a_made_up_cursor_is_no_way_in(api, indexer):
     snapshot = Catalogue().read(indexer.reader())
     listing = Listing(snapshot.table("shop_sales"))
-    after = Cursor.of(listing, snapshot).moved(listing, key, sent=1)
-    assert api.refusal("/tables/shop_sales", params={"after": after})[:2] == (400, "bad_cursor")
+    for key in [(), (b"x",), (b"100", b"') OR ('"), (b"100",) * 9, (b"9" * 30,)]:
+        after = Cursor.of(listing, snapshot).moved(listing, key, sent=1)
+        assert api.refusal("/tables/shop_sales", params={"after": after})[:2] == (400, "bad_cursor")
 
 
 def test_nothing_but_get_is_taken(api):
