@@ -64,7 +64,7 @@ def indexer(tmp_path_factory):
     for n in range(0, 24, 3):
         chain.add(b.transaction(sale(n), sale(n + 1), b.sighting(SHOP, "01" * 32)), sale(n + 2))
     with Indexer(folder / "db") as opened:
-        opened.ingest(b.write_lake(folder / "lake", [*chain[:5], *chain[6:]]), datasets=["soroban"])
+        opened.ingest(b.write_lake(folder / "lake", [*chain[:5], *chain[6:]]), datasets=["soroban", "transactions"])
         Projector(opened.writer(), PROTOCOL).catch_up()
         opened.writer().command("CREATE VIEW private AS SELECT 'secret' AS word")
         yield opened
@@ -143,7 +143,7 @@ def test_missing_data_does_not_look_like_no_data(api):
     assert api.page("shop_sales", ledger=105)["rows"] == []
     assert whole("shop_sales", ledger=105) == whole("shop_notes") == whole("ledgers") == (100, 104)
     assert whole("contract_calls") == (None, None)
-    assert api.tables()["shop_totals"]["complete_through"] == 104
+    assert [api.tables()[view]["complete_through"] for view in ("shop_totals", "dex_trades")] == [104, None]
 
 
 def test_a_log_too_long_for_a_statement_is_read_through_the_view(api, monkeypatch):

@@ -122,10 +122,13 @@ class Snapshot:
         return f"SELECT * FROM {identifier(table.name)}{arguments and f'({arguments})'} WHERE {within}"
 
     def whole(self, table: Table) -> Span | None:
-        """The ledgers of which no row is missing. A view that `complete_through` lacks is as whole as what it reads."""
+        """The ledgers of which no row is missing. A plugin's own view is as whole as all that it reads."""
         counted = (each for each in self.tables.values() if each.kind != "view" or each.name in self.through)
         read = (each for each in counted if each.lines and each.lines <= table.lines)
-        ends = [self.through.get(each.name) for each in ([table] if table.name in self.through else read)]
+        ends = [
+            self.through.get(each.name)
+            for each in ([table] if table.name in self.through or not table.plugin else read)
+        ]
         last = min((-1 if end is None else end for end in ends), default=-1)
         held = self.owners[LAKE].spans.around(last)
         return Span(held.first, last) if held else None
