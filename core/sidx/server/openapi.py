@@ -110,7 +110,7 @@ def _paging(table: Table) -> Json:
     following = {"type": ["string", "null"], "description": "Pass it as `after`. Null on the last page."}
     rows = _array({"$ref": f"#/components/schemas/{table.name}"})
     page = _reply("A page.", _object({"rows": rows, "next": following} | _COMPLETENESS))
-    parameters = [{"$ref": f"#/components/parameters/{name}"} for name in PAGING]
+    parameters: list[Json] = [{"$ref": f"#/components/parameters/{name}"} for name in PAGING]
     parameters += [_parameter(each.name, _value(each.type), "") | {"required": True} for each in table.arguments]
     parameters += [parameter for column in table.columns.values() for parameter in _filters(column)]
     return operation(f"list_{table.name}", table.doc, {"200": page}, parameters)
