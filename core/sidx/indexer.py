@@ -291,8 +291,10 @@ class Indexer:
 
     def serve(self, port: int = 8080, host: str = "127.0.0.1", *, public: bool = False) -> None:
         """Serve the tables over HTTP until `stop` is set."""
+        from sidx.ranges import CommitLog
+
         with self.serving(port, host, public=public):
-            self.reader()
+            CommitLog(self.reader())  # Refuses a database that is absent, or of an older format.
             self.stop.wait()
 
     def serving(

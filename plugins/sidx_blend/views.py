@@ -32,6 +32,7 @@ VIEWS = [
         (FOLDER / "positions.sql").read_text(),
         "A user's shares of one `kind`: supply and collateral in bTokens, debt in dTokens, as of the pool's latest "
         "change. Fills and bad debt count. `shares` is NULL unless every ledger since the pool's deploy is decoded.",
+        key=("pool", "user", "asset", "kind"),
     ),
     *LATEST,
     View(
