@@ -76,6 +76,8 @@ def test_real_contracts_without_events_get_plugins_that_decode_the_whole_lake(tm
         tables = "kale_farm_plant_call", "kale_farm_harvest_call", "kale_farm_pail_change", "fails_cm_marked_call"
         counted = ", ".join(f"(SELECT count() FROM {table})" for table in (*tables, "odd_yeet_call", "decode_failures"))
         assert list(indexer.query(f"SELECT {counted}")) == [(156, 14, 240, 0, 2, 0)]
+        [(farmer, plants)] = indexer.query("SELECT arg_0, count() FROM kale_farm_plant_call GROUP BY 1 LIMIT 1")
+        assert indexer.inspect(farmer).protocols["kale_farm_plant_call, as arg_0"] == plants
 
 
 def test_a_node_gives_code_instance_and_events_and_the_lake_stays_as_it_is(sidx):

@@ -25,7 +25,9 @@ SUBQUERY = re.compile(r"\(|(SELECT|WITH)\b")
 SUMMARY_ROWS = re.compile(r"\bWITH TOTALS\b|\bSETTINGS .*\bextremes = ")
 LAST_SETTINGS = re.compile(r"\nSETTINGS .*\Z")
 TIME_ZONE = re.compile(r"\bsession_timezone = ('[^']+')")
-QUOTED_HELPERS = re.compile(r"\.? (In scope|while executing) .*\b_argument_0\b.*?(?=\. Maybe you meant|\Z)", re.DOTALL)
+QUOTED_HELPERS = re.compile(
+    r"\.? ([Ii]n scope|while executing) .*\b_argument_0\b.*?(?=\. Maybe you meant|\Z)", re.DOTALL
+)
 """An error quotes the statement, in which the helpers fill pages."""
 
 NULL_TEXT = "ᴺᵁᴸᴸ"

@@ -109,7 +109,7 @@ def _groups(db: Store, keyed: str) -> list[_Group]:
     rows = db.rows(
         # A read-only user of a server may have settings in a subquery only.
         f"SELECT * FROM (SELECT _key, count() AS n, (min({PLACE} AS _place), max(_place)), any([{', '.join(_POOLS)}]), "
-        f"arrayMap(bitXor, groupBitAndForEach({words} AS _words), groupBitOrForEach(_words)) "
+        f"arrayMap((a, b) -> bitXor(a, b), groupBitAndForEach({words} AS _words), groupBitOrForEach(_words)) "
         f"FROM ({keyed}) GROUP BY _key ORDER BY n DESC, _key LIMIT {MAX_LAYOUTS} "
         f"SETTINGS max_rows_to_group_by = {MAX_LAYOUTS * 10}, group_by_overflow_mode = 'any') ORDER BY n DESC, _key"
     )
