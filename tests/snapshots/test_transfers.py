@@ -56,3 +56,16 @@ def test_a_killed_run_shows_nothing_and_the_next_fetches_only_the_rest(sidx, net
         resumed = state(indexer.reader())
         indexer.snapshot(archive, force=True)
         assert state(indexer.reader()) == resumed
+
+
+@pytest.mark.slow
+def test_a_server_s_downloads_lie_in_the_cache(workdir, monkeypatch, network, archive, server_database):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(workdir / "cache"))
+    with Indexer(server_database, source_retries=0) as indexer, archives.serving(archive) as server:
+        server.cuts = {network.bucket_paths(127)[-1]: [100, 0]}
+        with pytest.raises(SourceUnavailableError):
+            indexer.snapshot(server.url)
+        assert list(workdir.glob("cache/sidx/*/bucket-*"))
+        report = indexer.snapshot(server.url)
+        assert len(state(indexer.reader())["balances"]) == report.entries["account"] + report.entries["trustline"] > 0
+    assert not list(workdir.glob("cache/sidx/*"))
