@@ -51,6 +51,20 @@ def test_testnet_has_its_entries_and_all_its_lumens(workdir):
 
 
 @pytest.mark.slow
+def test_a_snapshot_alone_gives_every_holder_and_passes_the_audit(sidx):
+    lumens = f"SELECT sum(amount), min(is_whole) FROM balances WHERE token = '{Asset.native().contract_id(b.TESTNET)}'"
+    sidx("--network", "testnet", "snapshot", ARCHIVES / "testnet-p22", "--at", 9983)
+    assert "decoded the base of state" in sidx("plugin", "backfill", "sep41").stdout
+    assert [(int(total), is_whole) for total, is_whole in sidx.rows(lumens)] == [
+        (10**18 - 57_979_482_093 - 15_740_352_560, True)
+    ]
+    assert "No gaps or damage in the base of state" in sidx("validate").stdout
+    sidx("snapshot", ARCHIVES / "testnet-p22")
+    assert "is behind the base of state. Run `sidx plugin backfill sep41`" in sidx("status").stdout
+    sidx("validate", code=1)
+
+
+@pytest.mark.slow
 def test_every_row_is_as_the_sdk_reads_it(workdir):
     balances, values, lifetimes = {}, {}, {}
     for ledger, data in _oldest_first(ARCHIVES / "testnet-p22"):

@@ -43,7 +43,7 @@ def snapshot(
         from sidx.projector import active_plugins
 
         state, plugins = StateCoverage.read(indexer.reader()), active_plugins(indexer.reader())
-    backfill = [f"Next: sidx plugin backfill {' '.join(plugins)}"] if plugins and report.loaded else []
+    backfill = [f"Next: sidx plugin backfill {' '.join(plugins) or 'NAME'}"] if report.loaded else []
     say([*_summary(report), *state_lines(state, "ledger"), *backfill])
 
 
