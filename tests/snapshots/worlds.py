@@ -8,6 +8,7 @@ from tests.state import bank
 from tests.support.archives import Network
 
 HOLDERS = [b.account(number) for number in range(8)]
+OWNERS = [b.account(number) for number in range(14)]
 ASSETS = ["native", b.asset("USD"), b.asset("LONGERCODE"), b.pool(1)]
 WASM = b"\0asm\1\0\0\0"
 
@@ -20,21 +21,22 @@ def busy_network(rng, last=143):
         holder, amount = (rng.choice(HOLDERS), rng.choice(ASSETS)), rng.choice([None, 0, rng.randrange(2**62)])
         parts = [b.balance(*holder, balances.get(holder), amount)] if balances.get(holder) != amount else []
         balances[holder] = amount
-        owner, temporary = entry = rng.choice(HOLDERS), rng.random() < 0.4
-        debt, until = vaults.pop(entry, (None, None))
+        owner = rng.choice(OWNERS)
+        temporary = OWNERS.index(owner) % 3 == 0
+        debt, until = vaults.pop(owner, (None, None))
         new = rng.randrange(1, 100), max(ledger, until or 0) + rng.randrange(1, 20)
         key, kind = ["Vault", owner], {"temporary": temporary}
-        if entry in archived:
-            debt = archived.pop(entry)
-            vaults[entry] = new = rng.choice([debt, new[0]]), new[1]
+        if owner in archived:
+            debt = archived.pop(owner)
+            vaults[owner] = new = rng.choice([debt, new[0]]), new[1]
             changes = b.storage(bank.BANK, key, debt, new[0], restored=True)
             parts.append(b.transaction(changes, b.lifetime(bank.BANK, key, None, new[1], restored=True)))
         elif debt and until < ledger:
-            archived |= {} if temporary else {entry: debt}
+            archived |= {} if temporary else {owner: debt}
             parts.append(b.eviction(bank.BANK, key, **kind))
         else:
             new = rng.choice([new, new, (debt, new[1]), (None, None)]) if debt else new
-            vaults |= {entry: new} if new[0] else {}
+            vaults |= {owner: new} if new[0] else {}
             changes = [b.storage(bank.BANK, key, debt, new[0], **kind)] if debt != new[0] else []
             parts.append(b.transaction(*changes, b.lifetime(bank.BANK, key, until, new[1], **kind)))
         network.add(*parts)
