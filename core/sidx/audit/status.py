@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 
+from sidx.audit.base import undecoded_base
 from sidx.audit.coverage import LakeCoverage, PluginCoverage, extent, failure_problems, plugin_states
 from sidx.audit.problems import Kind, Problem, span_json
 from sidx.audit.state import StateCoverage
@@ -94,9 +95,9 @@ def status(db: Store, registry: Registry, network: str) -> Status:
     for name, coverage in zip(names, coverages, strict=True):
         loaded = (lake.complete | lake.selected) - coverage.lacking[Kind.INCOMPLETE]
         ahead = loaded & Spans.between(coverage.done.last + 1 if coverage.done else None)
-        plugins[name] = PluginStatus(
-            coverage, ahead.count, failures.get(name, {}), _notices(db, registry, coverage, lake, state)
-        )
+        notices = [f"{each.detail}. Run `sidx plugin backfill {name}`" for each in undecoded_base(names[name]())]
+        notices += _notices(db, registry, coverage, lake, state)
+        plugins[name] = PluginStatus(coverage, ahead.count, failures.get(name, {}), notices)
     return Status(db.name, network, lake, events, last_close_time, plugins, state)
 
 

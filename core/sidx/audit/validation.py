@@ -57,7 +57,7 @@ def validate(
     lake, tables = LakeCoverage.read(db, first, last), stored_tables(db)
     plugins = sorted({table.plugin for table in tables})
     empty = Problem(Kind.MISSING, LAKE, detail=f"there is no {db.chain.unit} to check")
-    problems = lake.gaps() if lake.window else [empty]
+    problems = lake.gaps() if lake.window or Lake.read(db).base else [empty]
     bounds, states = Spans.between(first, last), plugin_states(db, registry)
     kept = Lake.read(db).kept.within(bounds)
     problems += _checked(LAKE, "its tables and views", partial(files.absent_objects, db, bool(kept)))

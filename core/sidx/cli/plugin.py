@@ -87,14 +87,15 @@ def drop(ctx: typer.Context, name: NameArgument) -> None:
 
 
 def backfill_summary(name: str, report: "BackfillReport", unit: str = "ledger") -> list[str]:
+    base = [f"{name}: decoded the base of state."] if report.has_base else []
     if not report.ledgers:
-        return [f"{name}: nothing to decode."]
+        return base or [f"{name}: nothing to decode."]
     if not report.has_parsers:
         return [f"{name}: its views are checked for {ledger_ranges(report.ledgers, unit)}. It stores no rows."]
     rows = {table: count for table, count in report.rows.items() if count}
     totals = f"{counted(sum(rows.values()), 'row')} and {counted(report.failures, 'failure')}"
     tables = aligned((table, f"{count:,}") for table, count in rows.items())
-    return [f"{name}: decoded {ledger_ranges(report.ledgers, unit)} into {totals}.", *indented(tables)]
+    return [*base, f"{name}: decoded {ledger_ranges(report.ledgers, unit)} into {totals}.", *indented(tables)]
 
 
 def _tell(name: str, report: "BackfillReport | SidxError", unit: str) -> bool:
@@ -103,7 +104,10 @@ def _tell(name: str, report: "BackfillReport | SidxError", unit: str) -> bool:
         log.error("%s", report if isinstance(report, PluginError) else f"the plugin {name} failed: {report}")
         return False
     say(backfill_summary(name, report, unit))
-    say(f"{name}: {line}" for line in lookalike_lines(name, report.lookalikes if report.ledgers else []))
+    say(
+        f"{name}: {line}"
+        for line in lookalike_lines(name, report.lookalikes if report.ledgers or report.has_base else [])
+    )
     if report.not_in_lake:
         log.warning("%s: the lake lacks %s of those asked for", name, ledger_ranges(report.not_in_lake, unit))
     if report.not_in_source:

@@ -19,10 +19,10 @@ MOST_FAILURES = 10
 def status_lines(status: Status, unit: str) -> Iterator[str]:
     yield f"{status.database} ({status.network})"
     if (window := extent(status.lake.window)) is None:
-        has_snapshot = status.state and status.state.snapshot
-        yield from (
-            state_lines(status.state, unit) if has_snapshot else ["The lake is empty. Load it with `sidx ingest`."]
-        )
+        if status.state and status.state.snapshot:
+            yield from [*state_lines(status.state, unit), *_notes(status, unit)]
+        else:
+            yield "The lake is empty. Load it with `sidx ingest`."
         return
     yield f"{unit.capitalize()}s {window}, with {counted(status.events, 'event')}."
     if status.last_close_time:
@@ -58,7 +58,8 @@ def validation_lines(found: Validation, unit: str) -> Iterator[str]:
     yield from (f"{name}: {each.describe(unit)}" for name, tables in found.left_out.items() for each in tables)
     if found.ok:
         places = ", ".join(["the lake", *found.plugins])
-        yield f"No gaps or damage in {ledger_ranges(found.ledgers, unit)}. Checked: {places}."
+        checked = ledger_ranges(found.ledgers, unit) if found.ledgers else "the base of state"
+        yield f"No gaps or damage in {checked}. Checked: {places}."
     else:
         yield f"{counted(len(found.problems), 'problem')}. `sidx repair SOURCE` redoes the ranges."
 

@@ -56,6 +56,8 @@ class BackfillReport:
     rows: dict[str, int] = field(default_factory=dict)
     """What each table was given."""
     failures: int = 0
+    has_base: bool = False
+    """Whether the base of state was decoded, for `Latest` views."""
     has_parsers: bool = True
     """A plugin of views alone decodes nothing. Its commits only record where the lake has what it needs."""
     is_shown: bool = True
@@ -264,7 +266,7 @@ class Projector:
     def _decode_base(self, report: BackfillReport, state: State, forced: Spans, progress: Progress | None) -> None:
         """In one commit, since a part of the base is not the state at any ledger."""
         if work := pending_base(state, forced):
-            round, state = Round(self.db, [self.plan]), replace(state, reads_base=True)
+            round, state, report.has_base = Round(self.db, [self.plan]), replace(state, reads_base=True), True
             round.commit(hidden_by_base(state, self._log.new_attempt()))
             self._attempt = None
             try:
