@@ -36,12 +36,14 @@ def activity(bench):
     with Indexer(bench.db) as indexer:
         [(who,)] = indexer.query("SELECT sender FROM phoenix_swaps ORDER BY ledger, tx_index LIMIT 1")
         rows, seconds = _timed(indexer, f"SELECT * FROM account_activity WHERE account = '{who}'")
+        _, brief_seconds = _timed(indexer, f"SELECT ledger, table, role FROM account_activity WHERE account = '{who}'")
         by_hand, hand_seconds = _timed(indexer, " UNION ALL ".join(_mentions(indexer, who)))
     require("count of the address's rows", len(rows), sum(count for (count,) in by_hand) or "at least one")
     job = f"One address's {len(rows):,} rows in account_activity, on {ledgers:,} real ledgers with all plugins"
     yield Line(
         job, seconds, "s", at_most=1, baseline=f"counting them in each table's own view: {figure(hand_seconds)} s"
     )
+    yield Line("… only their ledgers, tables and roles", brief_seconds, "s", at_most=1)
 
 
 def _mentions(indexer, who):

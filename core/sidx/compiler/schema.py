@@ -118,8 +118,7 @@ def _activity(plan: Plan, target: Target) -> Iterator[str]:
         value = identifier(column.name)
         if column.depth:
             value = f"arrayJoin(arrayDistinct(arrayFlatten({value})))"
-        is_named = f" AND {value} IS NOT NULL" if column.optional and not column.depth else ""
-        accounts[column.name] = value, f"_outcome = {Outcome.ROW}{is_named}"
+        accounts[column.name] = value, "_outcome"
     shown = {column: kind for column, (kind, _) in columns_of(target).items() if column not in POSITION_COLUMNS}
     details = {column: kind for column, kind in shown.items() if column != "version" and not column.endswith("_xdr")}
     return activity.branches((plan.protocol.name, target.name, target.storage, target.dataset), accounts, details)

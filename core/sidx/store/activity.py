@@ -32,8 +32,8 @@ def branches(
 ) -> Iterator[str]:
     """A SELECT for each role. `source` is the protocol, the table, its storage and its line.
 
-    `accounts` holds each role's SQL and its condition, and `details` the type of each column to show. `position` gives
-    the SQL of those position columns that the table has not under their own names.
+    `accounts` holds each role's SQL, and SQL that is 0 for the rows to show. `details` holds the type of each column to
+    show, and `position` the SQL of those position columns that the table has not under their own names.
     """
     protocol, table, storage, line = source
     # The engine keeps the name `null` of a tuple's element for itself. No stored column's name starts with `_`.
@@ -41,15 +41,15 @@ def branches(
     fields = ", ".join(f"{identifier(key)} {kind}" for key, kind in zip(keys, details.values(), strict=True))
     row = f"toJSONString(CAST(tuple({', '.join(map(identifier, details))}), {quote(f'Tuple({fields})')}))"
     place = ", ".join([*_PLACE, *((position or {}).get(column, column) for column in _IN_OPERATION)])
-    for role, (account, condition) in accounts.items():
+    for role, (account, hidden) in accounts.items():
         # As one constant, since each column of each of some 200 branches takes time to plan.
         whose = quote(f"{protocol} {table} {role} {line}")
-        yield f"SELECT {account}, {whose}, {place}, {row}, _attempt FROM {storage} WHERE {condition}"
+        yield f"SELECT {account}, {whose}, {place}, {row}, _attempt, {hidden} FROM {storage}"
 
 
 def united(selects: Iterable[str]) -> str:
     """The branches name no column, since an alias could hide one of the table's."""
-    names = ["account", "_whose", *_PLACE, *_IN_OPERATION, "details", "_attempt"]
+    names = ["account", "_whose", *_PLACE, *_IN_OPERATION, "details", "_attempt", "_is_hidden"]
     first, *others = selects
     return " UNION ALL ".join([f"SELECT * FROM ({first}) AS _named({', '.join(names)})", *others])
 
@@ -82,5 +82,5 @@ def _of_lake(chain: Chain) -> Iterator[str]:
             position["event_index"] = table.key[-1]
         source = ("lake", table.name, table.storage, table.line)
         shown = {column.alias: column.name for column in table.columns}
-        accounts = {shown.get(role, role): (role, condition) for role, condition in each.roles.items()}
+        accounts = {shown.get(role, role): (role, f"NOT ({condition})") for role, condition in each.roles.items()}
         yield from branches(source, accounts, {column: kinds[column] for column in each.details}, position)
