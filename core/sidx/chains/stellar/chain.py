@@ -51,7 +51,7 @@ STELLAR = Chain(
         ),
         Parties(
             trades.TABLE,
-            {"trader": "1", "maker": "maker IS NOT NULL"},
+            {"trader": "1", "maker": "1"},
             ("trader", "maker", "offer_id", "pool", "asset_sold", "amount_sold", "asset_bought", "amount_bought"),
         ),
     ),
