@@ -63,6 +63,7 @@ def test_the_default_is_the_last_checkpoint_that_the_lake_joins_on_to(archive, r
     assert loading._joining(opened, Spans.union(Spans.between(*run) for run in runs)) == checkpoint
 
 
+@pytest.mark.slow
 def test_status_says_what_is_known_and_follow_joins_the_lake_to_the_snapshot(sidx, archive, ledgers):
     sidx("ingest", ledgers, "--from", 70, "--to", 72)
     assert "totals are incomplete. `sidx snapshot` loads the rest" in sidx("status").stdout
@@ -118,6 +119,7 @@ def test_a_snapshot_after_a_backfill_finds_the_members_that_the_lake_never_saw(w
         assert not indexer.status().plugins["comet"].coverage.lacking["stale"]
 
 
+@pytest.mark.slow
 def test_a_contract_that_runs_a_role_s_code_without_being_a_member_is_named(workdir):
     network = Network(first=2, frequency=8).add_until(
         8, {2: [b.deployment(POOL, CODE), b.deployment(OWNER, POOL_CODE)]}
@@ -130,6 +132,7 @@ def test_a_contract_that_runs_a_role_s_code_without_being_a_member_is_named(work
     assert str(named) == f"{POOL} runs the code of its bank"
 
 
+@pytest.mark.slow
 def test_an_instance_proves_its_code_from_its_last_change_to_the_checkpoint_and_on_to_a_gap(workdir):
     effects = {
         2: [b.deployment(POOL, V1), b.executable_tag(OWNER, "t", None, V1), b.deployment(OWNER, V1)],

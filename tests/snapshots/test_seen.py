@@ -12,4 +12,4 @@ def test_it_knows_just_the_keys_that_were_added_as_it_grows():
     for part in np.array_split(np.arange(len(keys)), 20):
         assert seen.are_new(keys[part], adds[part]).all()
     assert (seen.are_new(keys, np.zeros(len(keys), bool)) == ~adds).all()
-    assert seen.size < 23 * adds.sum()
+    assert sum(table.nbytes for table in seen._tables) < 23 * adds.sum()

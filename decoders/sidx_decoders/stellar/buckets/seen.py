@@ -1,4 +1,4 @@
-"""The keys that newer buckets have decided. A network has tens of millions, so each takes about 18 bytes."""
+"""The keys that newer buckets have decided. A network has tens of millions, so each takes about 20 bytes."""
 
 import secrets
 
@@ -48,11 +48,6 @@ class SeenKeys:
         self._tables = [np.zeros((1, KEPT_WORDS), np.uint32) for _ in range(SHARDS)]
         self._counts = [0] * SHARDS
         self._salt = secrets.randbits(63) | 1
-
-    @property
-    def size(self) -> int:
-        """In bytes."""
-        return sum(table.nbytes for table in self._tables)
 
     def are_new(self, hashes: Words, adds: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Which of the hashes have not been added before. Those that `adds` marks are added now."""
