@@ -48,9 +48,8 @@ METADATA = Either(
     *({key: Metadata.decimals, "name": Metadata.name, "symbol": Metadata.symbol} for key in ("decimal", "decimals"))
 )
 
-TOKENS = (Path(__file__).with_name("tokens.sql").read_text()).format(
-    usdc=", ".join(map(repr, USDC)), listed=[(asset, contract) for contract, asset in (ASSETS | USDC).items()]
-)
+LISTED = [(asset, contract, asset == "native" or contract in USDC) for contract, asset in (ASSETS | USDC).items()]
+TOKENS = Path(__file__).with_name("tokens.sql").read_text().format(listed=LISTED)
 BALANCES = Path(__file__).with_name("balances.sql").read_text()
 
 sep41 = Protocol(

@@ -83,13 +83,14 @@ class StoredBalance(Row, table="sep41_balance_entries"):
     authorized = Bool("For a classic asset, whether the holder may use it.", optional=True)
 
 
-class Metadata(Row, table="sep41_metadata_entries"):
-    """What a token says of itself. Any contract can take any name."""
+class Metadata(Row, table="sep41_metadata_entries", where="is_sac OR _named IS NULL"):
+    """What a token says of itself. Any symbol can be taken, but a contract that poses as a classic asset has no row."""
 
     name = String()
     symbol = String()
     decimals = U32()
+    _named = Address(optional=True, sql="asset_contract(name)")
     is_sac = Bool(
         "Whether it is proven to be the contract of the classic asset that `name` spells.",
-        sql="ifNull(asset_contract(name) = contract_id, false)",
+        sql="ifNull(_named = contract_id, false)",
     )

@@ -6,25 +6,25 @@ SELECT
     asset,
     is_classic,
     if(is_classic, asset, own_name) AS name,
-    has([asset_contract('native'), {usdc}], contract_id) AS is_canonical
+    is_canonical
 FROM (
     SELECT
-        contract_id, max(proven) AS is_classic, max(classic) AS asset,
+        contract_id, max(proven) AS is_classic, max(classic) AS asset, max(canonical) AS is_canonical,
         max(symbol) AS own_symbol, max(decimals) AS own_decimals, max(name) AS own_name
     FROM (
-        SELECT contract_id, is_sac AS proven, if(is_sac, name, NULL) AS classic, symbol, decimals, name
+        SELECT contract_id, is_sac AS proven, if(is_sac, name, NULL) AS classic, false AS canonical, symbol, decimals, name
         FROM sep41_metadata
-        -- Of a contract that poses as a classic asset, nothing is believed.
-        WHERE is_sac OR asset_contract(name) IS NULL
         UNION ALL
-        SELECT contract_id, max(is_sac), any(asset), NULL, NULL, NULL FROM sep41_movements GROUP BY contract_id
+        SELECT contract_id, max(is_sac), any(asset), false, NULL, NULL, NULL
+        FROM (
+            SELECT contract_id, is_sac, asset FROM sep41_movements
+            UNION ALL SELECT contract_id, is_sac, asset FROM sep41_approvals
+            UNION ALL SELECT contract_id, is_sac, asset FROM sep41_admin_events WHERE is_sac
+        )
+        GROUP BY contract_id
         UNION ALL
-        SELECT contract_id, max(is_sac), any(asset), NULL, NULL, NULL FROM sep41_approvals GROUP BY contract_id
-        UNION ALL
-        SELECT contract_id, true, any(asset), NULL, NULL, NULL FROM sep41_admin_events WHERE is_sac GROUP BY contract_id
-        UNION ALL
-        SELECT assumeNotNull(asset_contract(listed.1)) AS id, true, listed.1, NULL, NULL, NULL
-        FROM (SELECT arrayJoin({listed}) AS listed)
+        SELECT id, true, listed.1, listed.3, NULL, NULL, NULL
+        FROM (SELECT arrayJoin({listed}) AS listed, assumeNotNull(asset_contract(listed.1)) AS id)
         WHERE listed.1 = 'native' OR id = listed.2
     )
     GROUP BY contract_id

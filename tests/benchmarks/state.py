@@ -51,7 +51,9 @@ def balances(bench):
     bench.sidx("plugin", "backfill", "sep41")
     with Indexer(db=bench.db) as indexer:
         db = indexer.writer()
-        [(holder, changes)] = db.rows("SELECT holder, count() FROM balance_changes GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 1")
+        [(holder, changes)] = db.rows(
+            "SELECT holder, count() FROM balance_changes GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 1"
+        )
         found, seconds = _timed(db, f"SELECT token, amount FROM balances WHERE holder = '{holder}' ORDER BY token")
         expected, by_hand = _timed(
             db,

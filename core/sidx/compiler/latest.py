@@ -107,7 +107,9 @@ def _named_tables(plan: Plan, words: Iterable[str]) -> list[LakeTable]:
 
 def _known(plan: Plan, view: Latest) -> dict[str, Any]:
     target = plan.under(view)
-    expiry = plan.entries.expiry if isinstance(target, EntryTarget) else None
+    # An instance never expires, and lifetimes take as long to plan as all the rest.
+    is_instance = all(parser.anchor.heads(0) == plan.protocol.language.instance_keys for parser in target.parsers)
+    expiry = plan.entries.expiry if isinstance(target, EntryTarget) and not is_instance else None
     return {
         "name": view.name,
         "storage": target.storage,

@@ -10,6 +10,7 @@ from sidx.compiler.inputs import Scope, has_head
 from sidx.compiler.latest import FOLDED, FOLDED_ROW, row_order
 from sidx.compiler.plan import Plan, Target
 from sidx.compiler.reading import Outcome
+from sidx.lake.coverage import ONLY
 from sidx.language.latest import Latest
 from sidx.language.steps import Step
 from sidx.projector.completeness import completeness
@@ -91,6 +92,10 @@ def latest_event_tables(plan: Plan) -> dict[Target, list[Latest]]:
     return tables
 
 
+def _is_whole(commit: Commit) -> bool:
+    return commit.parts == {ONLY} or (commit.source_attempt >= COMPLETE and commit.parts <= {FOLDED})
+
+
 def fold_rows(db: Store, target: Target, views: list[Latest], owners: Ownership, tombstone: Commit) -> list[Commit]:
     """Copy the last row of each key in the tombstone's span. The commits take the tombstone's place."""
     span, position = Spans([tombstone.span]), row_order(target)
@@ -102,7 +107,8 @@ def fold_rows(db: Store, target: Target, views: list[Latest], owners: Ownership,
         f"INSERT INTO {target.storage} SELECT * REPLACE ({FOLDED_ROW} AS _outcome, {tombstone.attempt} AS _attempt) "
         f"FROM (SELECT * {rows} AND {position} IN ({last}))"
     )
-    whole = owners.where(lambda commit: commit.source_attempt >= COMPLETE and commit.parts <= {FOLDED}).spans
+    # Where a reorg has cut into folded rows, those that it hid had taken the place of earlier ones.
+    whole = owners.where(_is_whole).spans - owners.where(lambda commit: FOLDED in commit.parts).partly_seen
     commit = replace(tombstone, status=Status.COMMITTED, parts=frozenset([FOLDED]))
     folded = Ownership.of(
         replace(commit, span=each, source_attempt=source)
