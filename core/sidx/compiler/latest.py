@@ -8,7 +8,7 @@ from sidx.chain import LakeTable
 from sidx.compiler.lookups import seed_queries, shown_columns
 from sidx.compiler.plan import ENTRY, EntryTarget, Plan, Target
 from sidx.compiler.reading import Outcome
-from sidx.lake.state import base_line
+from sidx.lake.coverage import ONLY
 from sidx.language.latest import ADDED_COLUMNS, Latest
 from sidx.naming import Columns
 from sidx.ranges.positions import position_sql
@@ -27,7 +27,7 @@ _NOT_IN_A_SNAPSHOT = {"ledger_close_time": "ledger_close_time = 0", "tx_hash": "
 class _StateTable(NamedTuple):
     """A lake table of state, as the templates read it."""
 
-    lines: str
+    line: str
     places: tuple[str, str]
     position: str
     subject: str
@@ -36,8 +36,8 @@ class _StateTable(NamedTuple):
     @classmethod
     def of(cls, table: LakeTable, live_until: str = "") -> "_StateTable":
         assert table.entries
-        lines, places = quote([table.line, base_line(table.line)]), (base_name(table.storage), table.storage)
-        return cls(lines, places, position_sql(table.change_order), table.entries.key[0], live_until)
+        places = base_name(table.storage), table.storage
+        return cls(quote(table.line), places, position_sql(table.change_order), table.entries.key[0], live_until)
 
 
 def key_of(plan: Plan, view: Latest) -> list[str]:
@@ -96,8 +96,22 @@ def state_helpers(plan: Plan, sql: str) -> dict[str, str]:
 
 def reads_base(plan: Plan) -> bool:
     """Whether the plugin's views need the base's tables to exist."""
-    words = {word for view in plan.protocol.views for word in re.findall(r"\w+", view.sql)}
-    return bool(plan.entry_targets or _named_tables(plan, words))
+    return bool(plan.entry_targets or _read_tables(plan))
+
+
+def known_lines(plan: Plan) -> dict[str, str]:
+    """The SELECT of the view through which the plugin's others read the commit log, by its name, if they need one."""
+    if not (plan.protocol.latest or _read_tables(plan)):
+        return {}
+    return {_lines_view(plan): render("statements/known_lines.sql.j2", folded=quote(FOLDED), only=quote(ONLY))}
+
+
+def _lines_view(plan: Plan) -> str:
+    return f"_{plan.protocol.name}_known"
+
+
+def _read_tables(plan: Plan) -> list[LakeTable]:
+    return _named_tables(plan, {word for view in plan.protocol.views for word in re.findall(r"\w+", view.sql)})
 
 
 def _named_tables(plan: Plan, words: Iterable[str]) -> list[LakeTable]:
@@ -113,9 +127,9 @@ def _known(plan: Plan, view: Latest) -> dict[str, Any]:
     return {
         "name": view.name,
         "storage": target.storage,
-        "line": quote([target.dataset]),
+        "lines_view": _lines_view(plan),
+        "line": quote(target.dataset),
         "first": plan.protocol.language.first_ledger,
-        "folded": quote(FOLDED),
         "lifetimes": expiry and _StateTable.of(expiry.table, expiry.live_until),
     }
 
@@ -125,6 +139,7 @@ def _current(plan: Plan, table: LakeTable) -> str:
     return render(
         "statements/current.sql.j2",
         name=table.name,
+        lines_view=_lines_view(plan),
         table=_StateTable.of(table),
         columns={column.name: column.type for column in table.columns if column.type and not column.alias},
         key=table.entries.key,
