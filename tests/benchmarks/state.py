@@ -78,7 +78,8 @@ def _add_changes(db, durability, changes, keys):
         f"concat(x'{value}', {word('number')}) AS after_xdr FROM numbers({changes}))"
     )
     db.command(
-        f"INSERT INTO {storage.TABLE.storage} (ledger, tx_index, contract_id, key_xdr, after_xdr, durability, _attempt) "
+        f"INSERT INTO {storage.TABLE.storage} "
+        "(ledger, tx_index, contract_id, key_xdr, after_xdr, durability, _attempt) "
         f"SELECT *, '{durability}', {commit.attempt} FROM {rows}"
     )
     db.command(
