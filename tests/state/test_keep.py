@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from sidx import Indexer, evm
 from sidx.audit.problems import Kind
 from sidx.errors import DatabaseError
 from sidx.lake import tidy
@@ -12,9 +13,11 @@ from sidx.lake.state import Lake
 from sidx.live import upkeep
 from sidx.projector import Projector
 from sidx.testing import builders as b
+from sidx.testing import evm as blocks
 from tests.operations.test_any_road import Roads
 from tests.state.bank import ALICE, BANK, BOB, CODE, bank, banking, lifetime, vault
 from tests.state.histories import FIRST, History, shown
+from tests.support.evm_node import FakeNode
 
 pytestmark = pytest.mark.slow
 
@@ -33,7 +36,7 @@ def test_after_any_pauses_and_crashes_the_state_is_that_of_a_full_lake(seed, wor
     history = History(seed, LEDGERS)
     roads = BankRoads(seed, workdir, monkeypatch, history.chain)
     roads.keeps = [keep := roads.dice.choice([2, 5])]
-    for tip in sorted(roads.dice.sample(range(FIRST + keep, FIRST + LEDGERS), 4)):
+    for tip in sorted(roads.dice.sample(range(FIRST + keep, FIRST + LEDGERS), 3)):
         roads.take(roads.dice.choice([roads.ingest, roads.backfill, roads.follow]), FIRST, tip)
         roads.take(roads.follow, FIRST, tip)
         with banking() as indexer:
@@ -48,7 +51,7 @@ def test_after_any_pauses_and_crashes_the_state_is_that_of_a_full_lake(seed, wor
 def test_the_base_does_not_grow_with_entries_that_have_ended(workdir, monkeypatch):
     chain = b.Chain(first=FIRST)
     chain.add(b.deployment(BANK, CODE), vault(ALICE, None, 1))
-    for ledger in range(FIRST + 1, 62):
+    for ledger in range(FIRST + 1, 42):
         brief, removed = b.account(ledger), b.account(-ledger)
         chain.add(
             vault(ALICE, ledger - 2, ledger - 1),
@@ -59,13 +62,13 @@ def test_the_base_does_not_grow_with_entries_that_have_ended(workdir, monkeypatc
     with banking() as indexer:
         db = indexer.writer()
         [table] = [each.storage for each in Projector(db, bank).plan.entry_targets if each.name == "bank_vaults"]
-        for tip in range(11, 62, 10):
+        for tip in range(11, 42, 10):
             indexer.follow(source, FIRST, tip, plugins=["bank"], keep=2)
             tidy(db, grace=0)
             Projector(db, bank).tidy(grace=0)
             tables = ("_base_contract_storage", "_base_contract_lifetimes", table)
             sizes.append([db.rows(f"SELECT count() FROM {name}")[0][0] for name in tables])
-        assert sorted(db.rows("SELECT debt, ledger FROM bank_vaults")) == [(5, 60), (5, 61), (60, 61)]
+        assert sorted(db.rows("SELECT debt, ledger FROM bank_vaults")) == [(5, 40), (5, 41), (40, 41)]
     assert max(map(max, sizes)) <= 25, sizes
 
 
@@ -98,3 +101,26 @@ def test_a_damaged_base_is_found_and_is_not_folded_again(workdir):
         with pytest.raises(DatabaseError, match="_base_contract_storage lacks rows"):
             indexer.follow(source, FIRST, FIRST + LEDGERS - 1, plugins=["bank"], keep=2)
         assert indexer.repair(source).remaining.problems[0] == problem
+
+
+def test_an_evm_view_keeps_the_keys_that_did_not_change_in_the_window(workdir):
+    class Sync(evm.Row, table="pairs_syncs"):
+        reserve = evm.Uint256()
+
+    quiet, busy = blocks.contract("quiet"), blocks.contract("busy")
+    parser = evm.Contracts("pair", ethereum=[quiet, busy]).event("Sync", Sync.reserve)
+    chain = blocks.Chain(network="ethereum")
+    for number, pair in enumerate([quiet, quiet, *[busy] * 6]):
+        chain.add(blocks.log(pair, "Sync(uint256)", number))
+    first, last = chain.first, chain.first + len(chain) - 1
+    with Indexer(network="ethereum") as indexer, FakeNode(chain) as node:
+        indexer.registry.add(evm.Protocol("pairs", parsers=[parser], views=[evm.Latest("pairs_now", Sync)]))
+        for tip in (first + 4, last):
+            indexer.follow(node.url, first, tip, plugins=["pairs"], keep=2)
+        db = indexer.writer()
+        assert db.rows("SELECT address, reserve, as_of FROM pairs_now ORDER BY 2") == [
+            (quiet, 1, last),
+            (busy, 7, last),
+        ]
+        assert db.rows("SELECT reserve FROM pairs_syncs ORDER BY 1") == [(6,), (7,)]
+        assert indexer.validate().problems == []

@@ -1,10 +1,9 @@
 """A view of the current row for each key."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from sidx.errors import PluginError
-from sidx.language.rows import Row, Table
+from sidx.language.rows import Row
 from sidx.language.views import View
 from sidx_decoders.patterns import Column
 
@@ -14,7 +13,6 @@ ADDED_COLUMNS = {
 }
 
 
-@dataclass(frozen=True, init=False, eq=False)
 class Latest(View):
     """The current row of a table for each contract and `key`, which is a column or a list of them.
 
@@ -23,10 +21,6 @@ class Latest(View):
 
     In the SQL of later views, the constant `NAME_is_whole` says whether no key is missing.
     """
-
-    table: Table
-    columns: tuple[Column, ...]
-    history: bool
 
     def __init__(
         self, name: str, row: type[Row], key: Column | Iterable[Column] = (), doc: str = "", *, history: bool = True
@@ -39,4 +33,4 @@ class Latest(View):
                 raise PluginError(f"{name}: expected a key of stored columns of {row.__name__}, found {column!r}")
         names = tuple(column.name for column in columns if isinstance(column, Column))
         super().__init__(name, "", doc or row.__table__.doc, names)
-        vars(self).update(table=row.__table__, columns=columns, history=history)
+        self.table, self.history = row.__table__, history
