@@ -30,14 +30,14 @@ fuzz: $(INSTALLED)
 
 # Every plugin's fixtures, and queries, on the oldest ClickHouse that sidx supports. It has a folder of its own.
 oldest-engine: $(INSTALLED) .tools/chdb-core-$(OLDEST_ENGINE)/chdb
-	PYTHONPATH=.tools/chdb-core-$(OLDEST_ENGINE) $(BIN)/pytest -n 2 -p tests.support.oldest_engine plugins tests/results tests/evm/test_reading.py
+	PYTHONPATH=.tools/chdb-core-$(OLDEST_ENGINE) $(BIN)/pytest -n 2 -p tests.support.oldest_engine plugins tests/state/test_latest.py tests/results tests/evm/test_reading.py
 
 .tools/chdb-core-%/chdb: | $(INSTALLED)
 	$(BIN)/pip install --quiet --no-deps --target $(@D) chdb-core==$*
 
 # The kill -9, many-worker, any-road, reorg and hostile-content tests, with many more rounds than `make test` gives them.
 soak: $(INSTALLED)
-	SIDX_SOAK=1 $(BIN)/pytest -n 2 $(addprefix tests/operations/test_,kills.py any_road.py reorgs.py) tests/protocols/test_hostile.py
+	SIDX_SOAK=1 $(BIN)/pytest -n 2 $(addprefix tests/operations/test_,kills.py any_road.py reorgs.py) tests/protocols/test_hostile.py tests/state/test_keep.py
 
 # For some of them, on smaller inputs: make bench BENCH="ingest blend --scale 0.1"
 bench: $(INSTALLED)

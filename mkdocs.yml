@@ -30,6 +30,7 @@ nav:
   - Running sidx:
       - Which way do I load?: loading.md
       - Sources: sources.md
+      - Current state: state.md
       - Snapshots of state: snapshots.md
       - EVM chains: evm.md
       - Moving from cryo-indexer: cryo.md

@@ -22,6 +22,7 @@ from tests.benchmarks import (
     only,
     serving,
     snapshots,
+    state,
     values,
 )
 from tests.benchmarks.harness import CACHE, Bench, BenchmarkError, ledger_files
@@ -42,6 +43,8 @@ BENCHMARKS = {
     "lookups": lookups.lookups,
     "activity": markets.activity,
     "trades": markets.trades,
+    "latest": state.latest,
+    "balances": state.balances,
     "members": members.members,
     "scval-json": values.scval_json,
     "export": decoding.export,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from sidx.compiler.helpers import with_private_helpers
-from sidx.compiler.latest import key_of, latest_columns, latest_sql, state_helpers
+from sidx.compiler.latest import key_of, known_lines, latest_columns, latest_sql, state_helpers
 from sidx.compiler.lookups import seed_queries, shown_columns
 from sidx.compiler.plan import Output, Plan, Target
 from sidx.compiler.reading import Outcome
@@ -77,6 +77,7 @@ def view_ddl(plan: Plan) -> dict[str, str]:
     parts: dict[str, list[str]] = {
         FAILURES: [owner_view_sql(plan.failures.dataset, plan.failures.storage, select_list(plan.failures))]
     }
+    views |= {view: create_view(view, query) for view, query in known_lines(plan).items()}
     for latest in protocol.latest:
         doc = keyed(latest.doc, key_of(plan, latest))
         views[latest.name] = create_view(latest.name, latest_sql(plan, latest), doc, latest_columns(plan, latest))

@@ -112,7 +112,7 @@ def unaffected_commits(state: State) -> set[Commit]:
 
 
 def _affected(state: State, old: Context, tables: Mapping[Output, Ownership]) -> Work:
-    entries = {output: owned for output, owned in tables.items() if isinstance(output, EntryTarget)}
+    entries: dict[Output, Ownership] = {each: tables[each] for each in tables if isinstance(each, EntryTarget)}
     if entries and state.lake.base and not state.reads_base:
         others = {output: owned for output, owned in tables.items() if output not in entries}
         return _affected(state, old, others) | _affected(replace(state, reads_base=True), old, entries)
