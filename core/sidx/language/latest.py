@@ -34,3 +34,4 @@ class Latest(View):
         names = tuple(column.name for column in columns if isinstance(column, Column))
         super().__init__(name, "", doc or row.__table__.doc, names)
         self.table, self.history = row.__table__, history
+        self.columns = [column for column in columns if isinstance(column, Column)]
