@@ -3,14 +3,18 @@
 from collections import defaultdict
 from datetime import timedelta
 from decimal import Decimal
+from itertools import product
+from operator import itemgetter
 
 import pytest
 import zstandard
-from stellar_sdk import xdr
+from stellar_sdk import scval, xdr
 
 from sidx import PUBNET, Indexer, SidxError
+from sidx.registry import Registry
 from sidx.testing import builders as b
 from sidx.testing import decode
+from sidx_sdex import sdex
 from tests.markets.booth import USDC, USDC_ASSET, XLM, booth, swap
 from tests.shared import LEDGERS, needs_shared
 from tests.support.sdk_rows import expected_rows
@@ -77,10 +81,13 @@ def test_wrong_parameters_are_no_empty_market(gapped, wrong):
 
 
 @pytest.mark.slow
-def test_ledgers_without_the_dataset_are_said_to_lack_it(sidx, workdir):
+def test_ledgers_without_the_dataset_are_said_to_lack_it(sidx, workdir, monkeypatch):
+    (registry := Registry()).add(sdex)
+    monkeypatch.setattr("sidx.indexer.Indexer.registry", registry)
     chain = history()
     sidx("ingest", lake := b.write_lake(workdir / "lake", chain), "--to", 1004)
     sidx("ingest", lake, "--datasets", "soroban")
+    assert "whose datasets the lake lacks in some ledgers: sdex" in sidx("plugin", "backfill", "--all").stderr
     assert (
         "sdex needs the datasets trades, which ledgers 1005-1021" in sidx("plugin", "backfill", "sdex", code=1).stderr
     )
@@ -104,18 +111,28 @@ def test_the_real_ledgers_give_the_trades_and_the_candles_of_the_sdk():
     files = sorted((LEDGERS / "pubnet").glob("*.xdr.zst"), reverse=True)
     batches = (zstandard.ZstdDecompressor().stream_reader(path.read_bytes()).read() for path in files)
     metas = [meta for data in batches for meta in xdr.LedgerCloseMetaBatch.from_xdr_bytes(data).ledger_close_metas]
-    fills = expected_rows(metas, PUBNET, ("trades",))["classic_trades"]
-    decoded = decode("sdex", *files)
+    expected = expected_rows(metas, PUBNET, ("soroban", "trades"))
+    fills, decoded = expected["classic_trades"], decode(["sdex", "aquarius", "phoenix", "soroswap"], *files)
     columns = (
         "ledger tx_index op_index trade_index pool trader token_sold amount_sold token_bought amount_bought sender"
     )
     shown = columns.replace("trade_index", "event_index").replace(" ", ", ")
-    rows = decoded.query(f"SELECT {shown} FROM dex_trades ORDER BY ledger, tx_index, op_index, event_index")
+    rows = decoded.query(f"SELECT {shown} FROM dex_trades WHERE protocol = 'sdex' ORDER BY 1, 2, 3, 4")
     assert rows == [tuple(map(fill.get, columns.split())) for fill in fills]
     assert [sum((row.pool is None) == in_book for row in rows) for in_book in (True, False)] == [862, 1073]
 
-    minutes = defaultdict(list)
-    for fill in (fill for fill in fills if 63092982 <= fill["ledger"] <= 63093001):
+    # The swaps of contracts are the plugins' own rows. The tokens' events, as the SDK reads them, bear out each leg.
+    swaps = [row for row in decoded["dex_trades"] if row["protocol"] != "sdex"]
+    swaps = [row for row in swaps if {row["token_sold"], row["token_bought"]} == {XLM, USDC}]
+    moved = {
+        (row["tx_index"], row["ledger"], row["contract_id"], row["body_xdr"]) for row in expected["soroban_events"]
+    }
+    for row, side in product(swaps, ("sold", "bought")):
+        amount = scval.to_int128(row[f"amount_{side}"]).to_xdr_bytes()
+        assert (row["tx_index"], row["ledger"], row[f"token_{side}"], amount) in moved
+
+    minutes, in_order = defaultdict(list), sorted([*fills, *swaps], key=itemgetter("ledger", "tx_index"))
+    for fill in (fill for fill in in_order if 63092982 <= fill["ledger"] <= 63093001):
         legs = {fill["token_sold"]: fill["amount_sold"], fill["token_bought"]: fill["amount_bought"]}
         if legs.keys() == {XLM, USDC}:
             minutes[fill["ledger_close_time"].timestamp() // 60].append((legs[XLM], legs[USDC]))
