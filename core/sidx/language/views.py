@@ -23,7 +23,7 @@ class View:
 
 
 class DexTrade(Row, table="dex_trades"):
-    """One swap in one pool. A swap through a router is here once for each pool, and never again for the router."""
+    """One swap in one pool, or one fill in an order book. A routed swap is here once for each pool, and no more."""
 
     pool = Plain("String", "NULL for a fill in an order book.", optional=True)
     trader = Plain(
