@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 FLUSH_BYTES = 48 << 20
 """What one thread buffers of a table. That batch is stored before it reads on, so a slow database slows the reader."""
 
-MOST_BYTES = 80 << 20
+MOST_BYTES = 104 << 20
 """The same, of all tables together."""
 
 _OF_HEADERS = ("ledger", "hash_bytes", "previous_hash_bytes", "invocation_count")
