@@ -65,7 +65,7 @@ class ColumnBuffers:
 
     def __init__(self, columns: Columns) -> None:
         self._columns = columns
-        self._spans = [index for index, kind in enumerate(columns.values()) if kind >= Kind.HASH]
+        self._spans = [index for index, kind in enumerate(columns.values()) if kind > Kind.TOKEN]
         self._layout, self._prefixes = self._lay_out()
         self.count = self.size = 0
         self._start_afresh()
@@ -118,8 +118,9 @@ class ColumnBuffers:
         return arrays
 
     def _array(self, column: int, kind: Kind, passphrase: str) -> pa.Array:
+        column -= kind is Kind.TOKEN
         numbers = self._numbers[column, : self.count + 1]
-        if kind < Kind.HASH:
+        if kind < Kind.TOKEN:
             return number_array(numbers[1:], kind)
         return span_array(numbers, self._heaps[self._spans.index(column), : numbers[-1]], kind, passphrase)
 

@@ -12,12 +12,12 @@ ASSET_DATASETS = frozenset({"classic", "fees"})
 """What only unified meta holds (CAP-67)."""
 
 # From HASH on, a column is a span. A flag `has_<column>` is not stored: where it is false, that column is NULL.
-# From ACCOUNT on, an empty span is NULL.
+# From ACCOUNT on, an empty span is NULL. A TOKEN is made of the ASSET before it, whatever a kernel writes there.
 Kind = IntEnum(
     "Kind",
     """
-    NUMBER TIME FLAG DURABILITY VENUE MEMO_TYPE RESULT OPERATION_TYPE
-    HASH CONTRACT BYTES ARGUMENTS EXECUTABLE ASSET TOKEN SPEC
+    NUMBER TIME FLAG DURABILITY VENUE MEMO_TYPE RESULT OPERATION_TYPE TOKEN
+    HASH CONTRACT BYTES ARGUMENTS EXECUTABLE ASSET SPEC
     ACCOUNT POOL CALLER AMOUNT ERROR HEX
     """,
 )

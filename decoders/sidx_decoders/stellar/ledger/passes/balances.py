@@ -77,7 +77,7 @@ def _write_changes(words: Words, marks: Marks, tx: Any, tx_index: int, rows: Any
             set_transaction(row, tx)
             row.tx_index, row.op_index, row.before, row.after = tx_index, op_index, before, after
             row.holder = key_before(start + _ACCOUNT_WORDS)
-            row.asset = row.token = span(start + _ACCOUNT_WORDS, end)
+            row.asset = span(start + _ACCOUNT_WORDS, end)
             count += 1
     return count
 

@@ -48,8 +48,8 @@ def _read_claim(words: Words, marks: Marks, index: int, row: Any) -> Any:
     row.pool = key_before(bought) if row.venue else 0
     row.maker = 0 if row.venue else key_before(bought - 2)
     row.offer_id = 0 if row.venue else amount_at(bought - 2)
-    row.asset_bought = row.token_bought = span(bought, bought_end)
-    row.asset_sold = row.token_sold = span(sold, sold_end)
+    row.asset_bought = span(bought, bought_end)
+    row.asset_sold = span(sold, sold_end)
     row.amount_bought, row.amount_sold = amount_at(bought_end), amount_at(sold_end)
     return read(words, bought_end) | read(words, bought_end + 1) | read(words, sold_end) | read(words, sold_end + 1)
 
