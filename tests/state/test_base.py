@@ -1,5 +1,7 @@
 """`Latest` views start from a base that a snapshot has filled."""
 
+from pathlib import Path
+
 import pytest
 
 from sidx.chains.stellar.datasets import lifetimes, storage, versions
@@ -54,3 +56,21 @@ def test_the_base_hides_earlier_changes_and_adds_none(workdir):
 
         with pytest.raises(SettingsError, match="already at ledger 127"):
             BaseWriter(db, 63)
+
+
+@pytest.mark.slow
+def test_a_corrupt_part_of_the_base_is_found_and_left_in_place(workdir):
+    chain = b.Chain(first=CHECKPOINT + 1)
+    chain.add_empty(1)
+    with banking() as indexer:
+        db, source = indexer.writer(), b.write_lake(workdir / "source", chain)
+        indexer.ingest(source)
+        fill_base(db, {ALICE: 1})
+        [(part,)] = db.rows("SELECT path FROM system.parts WHERE table = '_base_contract_storage'")
+        data = Path(part) / "data.bin"
+        data.write_bytes(data.read_bytes()[:-1] + b"\xff")
+        report = indexer.repair(source)
+    [problem] = [each for each in report.remaining.problems if each.kind == "corrupt"]
+    assert "_base_contract_storage" in problem.detail
+    assert "cannot be made again" in report.obstacles[0]
+    assert not report.reloaded
