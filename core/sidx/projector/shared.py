@@ -22,7 +22,9 @@ def renew_shared_views(db: Store, changed: set[str], leaving: Iterable[str] = ()
     """Make those that are absent, or that read a changed part. They no longer read what is `leaving`."""
 
     def is_due(shared: str) -> bool:
-        return shared not in existing or any(name.startswith(part_name(shared, "")) for name in changed)
+        # A database that lacks one may be older than the columns of the others.
+        is_outdated = not existing >= schema.SHARED_VIEWS.keys()
+        return is_outdated or shared not in existing or any(name.startswith(part_name(shared, "")) for name in changed)
 
     with RENEWING:
         existing = table_names(db).difference(leaving)
