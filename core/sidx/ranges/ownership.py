@@ -152,6 +152,10 @@ class Ownership:
         kept = [(_overlap(span, own), owner) for span in spans for own, owner in _reaching(self._pieces, span)]
         return self if kept == self._pieces else Ownership(kept)
 
+    def steps(self) -> "Iterator[tuple[Span, array[int], array[int]]]":
+        """Each owned span, with the ledgers in it at which a commit starts, and their attempts. No pack is opened."""
+        return ((span, *_steps(span, owner)) for span, owner in self._shown)
+
     def sql_filter(self) -> str:
         """A literal predicate on `ledger` and `_attempt` that holds for exactly the owners' rows."""
         return self._sql_filter
