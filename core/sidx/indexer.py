@@ -3,7 +3,7 @@
 import logging
 import os
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack
 from functools import cached_property, partial
 from itertools import groupby
@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from sidx.registry import Registry
     from sidx.results.result import Result
     from sidx.server.service import Service
+    from sidx.server.stream.changes import Change
     from sidx.sources import LedgerSource, Source
     from sidx.store import Store
 
@@ -370,6 +371,25 @@ class Indexer:
         from sidx.results.statement import Statement
 
         return Result(Statement.prepare(self.reader(), sql, parameters or {}))
+
+    def changes(
+        self,
+        tables: str | Iterable[str],
+        after: str | None = None,
+        *,
+        first: int | str | None = None,
+        wait: bool = True,
+    ) -> "Iterator[Change]":
+        """The rows to add and the ledgers to take back, for a copy of the tables to equal them, until `stop` is set.
+
+        It goes on `after` a change's cursor. Without one it starts at the ledger `first`, at `now`, or at the
+        beginning. Without `wait` it ends once it has given all there is.
+        """
+        from sidx.server.stream.changes import changes
+
+        self._is_serving = self._is_serving or wait
+        names = tables.split(",") if isinstance(tables, str) else tables
+        return changes(self.reader, names, after, first, self.settings.serve_timeout, wait, self.stop)
 
     def export(
         self, folder: PathText, first: Bound = None, last: Bound = None, *, progress: Progress | None = None

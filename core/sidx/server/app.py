@@ -22,10 +22,11 @@ from sidx.server.filters import listing_of
 from sidx.server.guard import Access, Guard, refusal
 from sidx.server.paging import read_page
 from sidx.server.service import Service
+from sidx.server.stream import events
 
 JSON = "application/json"
 
-DOCUMENTED: dict[str, openapi.Json] = {}
+DOCUMENTED: dict[str, openapi.Json] = {events.PATH: events.OPERATION}
 """The OpenAPI entries of paths that `openapi.document` does not know."""
 
 
@@ -71,6 +72,7 @@ def metrics(request: Request) -> Response:
 MONITORING = [Route("/health", health), Route("/metrics", metrics)]
 ROUTES = [Route("/tables", tables), Route("/tables/{name}", rows), Route("/openapi.json", document), *MONITORING]
 """All but the owner's. A route reads through `service_of(request).run`, and refuses by raising `RequestError`."""
+ROUTES.append(Route(events.PATH, events.stream))
 
 
 def application(service: Service, routes: Sequence[Route], access: Access) -> Starlette:

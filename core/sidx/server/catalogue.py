@@ -28,7 +28,7 @@ _COLUMNS = f"SELECT table, name, type, comment FROM system.columns WHERE {_PUBLI
 _VIEWS = r"""
 SELECT
     name, comment, arrayDistinct(extractAll(as_select, '(?:FROM|JOIN) (?:(?:`[^`]+`|\\w+)\\.)?`?(\\w+)')),
-    countSubstrings(as_select, 'UNION ALL')
+    countSubstrings(as_select, 'UNION ALL'), cityHash64(as_select)
 FROM system.tables WHERE database = currentDatabase() AND engine = 'View'
 """
 _VERSIONS = """
@@ -62,6 +62,10 @@ class Table:
     """Those of the commit log that it reads, through any number of views."""
     stored: str | None
     """If the view only picks the owners' rows of one table, a query of all its rows. It ends in a condition."""
+    contexts: frozenset[str]
+    """Those of its lines that other tables depend on."""
+    definition: int
+    """A digest of its SQL, and of all the views under it."""
 
     @cached_property
     def arguments(self) -> list[Column]:
@@ -85,6 +89,7 @@ class _View(NamedTuple):
     reads: list[str]
     unions: int
     """A view of one table's owners has one, and seeds add another."""
+    digest: int
 
 
 class Retraction(NamedTuple):
@@ -183,6 +188,7 @@ class _Schema:
         self.decoded = {table.name: table for table in decoded if table.name in self.plugins and not table.has_entries}
         self.line_of = {table.storage: table.line for table in db.chain.tables}
         self.line_of |= {table.storage: table.dataset for table in decoded}
+        self.contexts = {table.dataset for table in decoded if table.is_context}
         self.views = {name: _View(*rest) for name, *rest in db.rows(_VIEWS)}
         self.columns: dict[str, list[tuple[str, str, str]]] = defaultdict(list)
         for view, column, type_name, comment in db.rows(_COLUMNS):
@@ -208,8 +214,15 @@ class _Schema:
         key, plugin = tuple(column for column in dict.fromkeys(key) if column in columns), self.plugins.get(name)
         # A plugin's own view may add up all of history, whichever ledgers are asked for.
         is_sliced = key[:1] == (ledger,) and not (kind == "view" and plugin) and not columns[ledger].may_be_null
-        lines, stored = frozenset(self._lines(name, set())), self._stored(name, columns)
-        return Table(name, doc, kind, plugin, columns, comments, key, ledger if is_sliced else None, lines, stored)
+        read: set[str] = set()
+        lines, stored = frozenset(self._lines(name, read)), self._stored(name, columns)
+        sources = (
+            lines,
+            stored,
+            lines & self.contexts,
+            sum(self.views[each].digest for each in read & self.views.keys()),
+        )
+        return Table(name, doc, kind, plugin, columns, comments, key, ledger if is_sliced else None, *sources)
 
     def _lines(self, name: str, seen: set[str]) -> Iterator[str]:
         seen.add(name)

@@ -14,6 +14,7 @@ from sidx.server.app import MONITORING, ROUTES, application
 from sidx.server.guard import Access, is_loopback
 from sidx.server.running import running
 from sidx.server.service import Service
+from sidx.server.stream import events
 from sidx.settings import Settings
 
 SLOW_SECONDS = 30.0
@@ -87,6 +88,11 @@ class _Impatient(H11Protocol):
     def on_response_complete(self) -> None:
         self._await_request()
         super().on_response_complete()
+
+    def shutdown(self) -> None:
+        super().shutdown()
+        if self.cycle and self.scope["path"] == events.PATH:  # It would never end.
+            self.transport.abort()
 
     def pause_writing(self) -> None:
         super().pause_writing()
