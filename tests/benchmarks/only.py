@@ -9,7 +9,7 @@ from sidx.testing import builders as b
 from sidx.testing.chains import START_TIME
 from sidx_blend import deployments as ids
 from tests.benchmarks.harness import FIRST_LEDGER, Line, memory, require
-from tests.support.rpc_server import RpcServer
+from tests.support.rpc_server import RpcServer, header_fields
 
 WEEK, PAGE_LEDGERS = 120_960, 20
 INTERVAL = timedelta(seconds=5)
@@ -48,7 +48,7 @@ def week_of_blend(node, ledgers, count):
 
 def seven_days(bench):
     ledgers, count = bench.scaled(WEEK), bench.scaled(50_000)
-    with RpcServer({}) as node:
+    with RpcServer({}, describe=header_fields) as node:
         node.ledgers, node.contracts.read_ledgers = Week(ledgers), lambda first, beyond: []
         total = week_of_blend(node, ledgers, count)
         loading = bench.ingest_afresh(node.url, "--only", "blend", "--from", "7d")

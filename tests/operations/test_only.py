@@ -1,6 +1,7 @@
 """`--only`: some contracts' events from an RPC, and an honest account of what is then complete."""
 
 import hashlib
+import json
 import logging
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -19,7 +20,7 @@ from sidx.testing import builders as b
 from sidx.testing.chains import START_TIME
 from tests.operations.histories import FACTORY, FIRST, PATIENCE_SECONDS, POOL, decoded_rows, steady_history, swap, swaps
 from tests.support.market import CODE, REGISTRY, market
-from tests.support.rpc_server import RpcError, serving
+from tests.support.rpc_server import RpcError, header_fields, serving
 
 STRANGER, LATE = b.contract("stranger"), b.contract("late pool")
 WASM = b"\0asm\1\0\0\0"
@@ -152,6 +153,7 @@ def test_short_pages_many_contracts_and_a_window_that_moves_on(indexer, monkeypa
         )
     with serving(chain) as node, caplog.at_level(logging.WARNING):
         node.contracts.largest_page = 2
+        node.faults.extend([None, None, RpcError(-32001, "request exceeded processing limit threshold")])
         node.before_answer = lambda: setattr(node, "retention", 11 if asked(node, "getEvents") else 12)
         report = indexer.ingest(node.url, only=tokens)
     assert (str(report.loaded), report.unavailable.count) == ("101-111", 0)
@@ -380,6 +382,17 @@ def test_bad_input_is_named_and_stores_nothing(indexer, workdir):
         with pytest.raises(SourceError, match="is no RPC"):
             indexer.repair(folder, only="market")
 
+        old = json.loads(b.event_line(swap(POOL, 1), 103)) | {"pagingToken": "x", "transactionIndex": None}
+        replies = {
+            "needs a node that serves getEvents": RpcError(-32601, "method not found"),
+            "needs RPC 23 or later": {"events": [old], "cursor": old["id"], "latestLedger": 104},
+            "do not follow one another": {"events": [old, old], "cursor": old["id"], "latestLedger": 104},
+        }
+        for cause, reply in replies.items():
+            node.faults.extend([None, None, reply])
+            with pytest.raises(SourceError, match=cause):
+                indexer.ingest(node.url, only=[POOL])
+
         # The second page is damaged, after the first has come.
         node.contracts.largest_page = 1
         node.contracts.add_events(
@@ -394,11 +407,12 @@ def test_bad_input_is_named_and_stores_nothing(indexer, workdir):
 def test_the_command_line(market_installed, sidx):
     with serving([b.Chain(first=99, start_time=START_TIME - timedelta(seconds=5)).add(), *steady_history(4)]) as node:
         # Its lake has one ledger more, which has no events to ask for.
-        node.retention = 4
+        node.retention, node.describe = 4, header_fields
         loaded = sidx("ingest", node.url, "--only", "market", "--from", "1h", "--to", 102).stdout
         assert loaded == "Loaded 3 ledgers (100-102) with 5 events, for 3 contracts.\n"
         sidx("follow", node.url, "--only", "market", "--to", 103)
         assert "lake: only some contracts' events: 4 ledgers (100-103)" in sidx("status").stdout
-        assert "No gaps or damage in 4 ledgers" in sidx("repair", node.url, "--only", "market").stdout
+        checked = sidx("repair", node.url, "--only", "market").stdout
+        assert checked.startswith("lake: only some contracts' events: 4 ledgers (100-103)\nNo gaps or damage")
         assert "it holds 100-103" in sidx("ingest", node.url, "--only", "market", "--to", 105, code=1).stderr
     assert sidx.rows("SELECT count() FROM market_swaps") == [(4,)]

@@ -96,6 +96,10 @@ class LedgerSource(ABC):
         """That of the ledger which the source has at this height now, if any. It is asked only if `reorg_depth`."""
         return None
 
+    def told_close_time(self, ledger: int) -> int | None:
+        """In seconds since the epoch, if the source says so apart from the ledger, which then need not be decoded."""
+        return None
+
     def search(self, span: Span, contracts: Collection[str], topics: Collection[bytes]) -> Iterator[tuple[Span, Any]]:
         """The contracts' events with one of these first topics, without their ledgers. It is asked if `can_search`.
 

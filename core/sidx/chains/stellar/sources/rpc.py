@@ -38,6 +38,7 @@ class _Window(BaseModel):
 class _Ledger(BaseModel):
     sequence: int
     meta: bytes = Field(alias="metadataXdr")
+    close_time: int | None = Field(None, alias="ledgerCloseTime")
 
 
 class _Page(BaseModel):
@@ -83,9 +84,8 @@ class RpcSource(PolledSource):
             return Spans()
         window = self._window()
         has_open_start = within.first == ALL_LEDGERS.first and window.oldest <= within.last
-        oldest = (
-            window.oldest if has_open_start or not self.reads_lake else self._oldest_served(within.first, window.oldest)
-        )
+        asks_lake = self.reads_lake and not has_open_start
+        oldest = self._oldest_served(within.first, window.oldest) if asks_lake else window.oldest
         return Spans.between(max(oldest, within.first), min(window.latest, within.last))
 
     def reserve(self, ledgers: Spans) -> Spans:
@@ -112,6 +112,13 @@ class RpcSource(PolledSource):
     def why_missing(self, span: Span) -> str:
         window = self._window()
         return self._outside(span.first, self._oldest_served(span.first, window.oldest), window.latest)
+
+    def told_close_time(self, ledger: int) -> int | None:
+        self._prove_network()
+        if (item := self._page(ledger, 1)[0]).sequence != ledger:
+            return None
+        self._reserved |= {} if item.close_time else {ledger: item}
+        return item.close_time
 
     def retained(self) -> Span:
         """The ledgers of which the node has events. A lake behind it adds none."""
