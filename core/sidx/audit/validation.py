@@ -35,6 +35,8 @@ class Validation:
     problems: list[Problem]
     left_out: dict[str, list[LeftOut]] = field(default_factory=dict)
     """By plugin, the tables whose dataset was not loaded. They are not checked there, and are no problem."""
+    selected: Spans = field(default_factory=Spans)
+    """The ledgers that `--only` has loaded. They are checked for its contracts alone."""
 
     @property
     def ok(self) -> bool:
@@ -44,6 +46,7 @@ class Validation:
         return {
             "ok": self.ok,
             **span_json(extent(self.ledgers)),
+            "only": [span_json(span) for span in self.selected],
             "plugins": self.plugins,
             "problems": [problem.as_json() for problem in self.problems],
             "left_out": {plugin: [each.as_json() for each in found] for plugin, found in self.left_out.items()},
@@ -85,7 +88,7 @@ def validate(
     damaged = spans_of(problem for problem in problems if problem.subject == LAKE and problem.kind in DAMAGE)
     for plugin, read in plugin_states(db, registry).items() if db.engine.is_shared else states.items():
         problems += _checked(plugin, "its rows", partial(_miscounted, read, lake.window - damaged))
-    return Validation(lake.window, plugins, problems, left_out)
+    return Validation(lake.window, plugins, problems, left_out, lake.selected)
 
 
 def _checked(subject: str, what: str, check: Callable[[], list[Problem]]) -> list[Problem]:

@@ -56,6 +56,8 @@ def state_lines(state: StateCoverage | None, unit: str) -> Iterator[str]:
 def validation_lines(found: Validation, unit: str) -> Iterator[str]:
     yield from map(str, found.problems)
     yield from (f"{name}: {each.describe(unit)}" for name, tables in found.left_out.items() for each in tables)
+    if found.selected:
+        yield f"lake: only some contracts' events: {ledger_ranges(found.selected, unit)}"
     if found.ok:
         places = ", ".join(["the lake", *found.plugins])
         checked = ledger_ranges(found.ledgers, unit) if found.ledgers else "the base of state"

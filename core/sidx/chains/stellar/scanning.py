@@ -116,10 +116,12 @@ def _by_storage(tables: dict[str, "pyarrow.Table"]) -> dict[str, "pyarrow.Table"
 
 
 def _read_close_time(source: LedgerSource, passphrase: str, ledger: int) -> int:
-    from sidx_decoders.stellar.ledger import Scanner
-
-    scanner = Scanner(passphrase, ())
     try:
+        if told := source.told_close_time(ledger):
+            return told
+        from sidx_decoders.stellar.ledger import Scanner
+
+        scanner = Scanner(passphrase, ())
         for item, wanted in _objects(source, Spans.of([ledger])):
             _scan(scanner, item, wanted)
     except LedgerGoneError:
