@@ -25,7 +25,8 @@ def built_in_plugins():
 def command_line_page():
     introduction = (
         "The first four may stand before or after a command's name. "
-        "[Configuration](configuration.md) has their variables, the forms of a bound, and the exit codes.\n"
+        "[Configuration](configuration.md) has their variables and the exit codes, "
+        "and [Loading](loading.md#bounds) the forms of `--from` and `--to`.\n"
     )
     return "\n".join([NOTICE, "# Command line\n", introduction, _table(ROOT.params), *_commands(ROOT, "sidx")])
 

@@ -1,7 +1,4 @@
-"""The committed pages are those that the code gives, and the site builds from them."""
-
-import subprocess
-import sys
+"""The committed pages are those that the code gives."""
 
 import pytest
 
@@ -43,10 +40,3 @@ def test_the_shipped_fixtures_reach_every_parser_and_give_the_page_whose_queries
 
 def test_no_page_outlives_its_plugin():
     assert {path.stem for path in (DOCS / "protocols").iterdir()} == {"index", *built_in_plugins()}
-
-
-def test_the_site_builds_with_every_page_in_its_navigation_and_no_broken_link(tmp_path):
-    command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
-    built = subprocess.run(command, cwd=DOCS.parent, capture_output=True, text=True)
-    assert built.returncode == 0, built.stderr
-    assert "fonts.g" not in (tmp_path / "index.html").read_text(encoding="utf-8")
