@@ -46,7 +46,7 @@ bench: $(INSTALLED)
 # Writes the generated pages anew, and builds the site in site/.
 docs: $(INSTALLED)
 	$(BIN)/python -m tests.docs.generate
-	$(BIN)/mkdocs build --strict
+	$(BIN)/zensical build --clean --strict
 
 minio: .tools/minio/bin/minio
 
