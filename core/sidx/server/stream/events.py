@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 from collections.abc import AsyncIterator, Hashable
 from contextlib import AsyncExitStack, suppress
 
@@ -37,6 +38,8 @@ OPERATION = openapi.operation(
         for name, (schema, doc) in _PARAMETERS.items()
     ],
 )
+
+log = logging.getLogger(__name__)
 
 
 async def stream(request: Request) -> Response:
@@ -125,6 +128,10 @@ class Hub:
                 if error.code != "busy":
                     self._failure = error
                     self._tell()
+            except Exception:  # Or every stream would go quiet, as if nothing were new.
+                log.exception("the streams cannot watch the database")
+                self._failure = RequestError(500, "failed", "the server cannot watch the database")
+                self._tell()
             await asyncio.sleep(SHARED_POLL_SECONDS if writes is None else POLL_SECONDS)
 
     def _tell(self) -> None:
