@@ -85,7 +85,7 @@ def stream(bench):
         catching_up = seconds(lambda: require("rows streamed", rows_from_the_beginning(url), total))
         phase(3)
         usual, *_ = phase(count)
-        for number in range(STREAMS):  # Each start makes a cursor of its own.
+        for number in range(STREAMS):
             streams.add(tip - number % 20)
         streams.through(tip)
         _, first_waits, early = phase(count)

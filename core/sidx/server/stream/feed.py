@@ -56,6 +56,8 @@ class Feed:
         self._refreshing, self._guard = threading.Lock(), threading.Lock()
         self._snapshot: Snapshot | None = None
         self._holdings: dict[str, Holdings] = {}
+        self._earlier: dict[str, Holdings] = {}
+        """Of the snapshot before. Where the table is unchanged they serve on, and no stream compares its cursor."""
         self._tips: dict[str, tuple[int, float]] = {}
         self._row_bytes: dict[str, float] = {}
         self._reads: OrderedDict[Hashable, object] = OrderedDict()
@@ -69,9 +71,11 @@ class Feed:
             if snapshot is not self._snapshot:
                 if not self._snapshot or snapshot.tables is not self._snapshot.tables:
                     self.identity = hashlib.sha256(repr((db.rows(_IDENTITY), db.passphrase)).encode()).digest()[:4]
-                self._snapshot, self._holdings = snapshot, {}
+                self._snapshot, self._holdings, self._earlier = snapshot, {}, self._holdings
             for name in (name for name in names if name not in self._holdings):
                 holdings = Holdings(snapshot, name)
+                if (before := self._earlier.get(name)) and before.summary == holdings.summary:
+                    holdings = before
                 tip, known = max(holdings.ends, default=0), self._tips.get(name)
                 if not known or tip != known[0]:
                     self._tips[name] = tip, time.monotonic() + SETTLE_SECONDS if known else 0

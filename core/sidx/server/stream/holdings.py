@@ -69,6 +69,11 @@ class Holdings:
         return self._summed(former).of(near)
 
     @cached_property
+    def summary(self) -> tuple[object, ...]:
+        """All that a stream goes by."""
+        return self.table, self.digest(Span(0, LAST_LEDGER)), self.dropped, self.whole, self.reorg
+
+    @cached_property
     def gaps(self) -> list[Span]:
         """The longest, which history may yet fill."""
         return nlargest(_GAPS, ~self.spans, key=lambda span: span.count)
