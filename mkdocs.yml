@@ -34,6 +34,7 @@ nav:
       - recipes.md
   - Build an app:
       - serving.md
+      - streaming.md
   - Operate:
       - operations.md
       - sources.md

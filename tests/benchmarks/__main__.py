@@ -23,6 +23,7 @@ from tests.benchmarks import (
     serving,
     snapshots,
     state,
+    streaming,
     values,
 )
 from tests.benchmarks.harness import CACHE, Bench, BenchmarkError, ledger_files
@@ -54,6 +55,7 @@ BENCHMARKS = {
     "live": live.live,
     "live-everything": live.live_everything,
     "serve": serving.serve,
+    "stream": streaming.stream,
     "evm-ingest": evm.ingest,
     "evm-live": evm.live,
     "erc20": evm_decoding.erc20,

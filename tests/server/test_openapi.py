@@ -28,13 +28,13 @@ def test_the_server_does_what_its_document_says(indexer, workdir):
     with Indexer(indexer.settings.db, serve_token="sesame") as guarded, guarded.serving(0) as url:
         command = [Path(sys.executable).with_name("schemathesis"), "run", f"{url}/openapi.json", "--no-color"]
         command += ["--header", "Authorization: Bearer sesame", "--seed", "1", "--generation-database", "none"]
-        command += ["--include-path-regex", f"^/(health|metrics|tables|tables/({TABLES}))$"]
+        command += ["--include-path-regex", f"^/(health|metrics|stream|tables|tables/({TABLES}))$"]
         command += ["--phases", "fuzzing", "--max-examples", "25", "--suppress-health-check", "all"]
         # No schema can say which texts are cursors.
         command += ["--checks", "all", "--exclude-checks", "positive_data_acceptance"]
         result = subprocess.run(command, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout + result.stderr
-    assert "Tested: 9" in result.stdout, result.stdout
+    assert "Tested: 10" in result.stdout, result.stdout
 
 
 EDGES = {"date-time": ["0001-01-01T00:00:00Z", "2026-06-19T12:00:00.5+02:00"], "date": ["2026-06-19"]}

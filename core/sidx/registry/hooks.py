@@ -26,4 +26,7 @@ def register_sources() -> Iterable[Callable[..., object]]:
 
 @hookspec
 def after_commit(indexer: Any, plugin: str | None, first: int, last: int) -> None:
-    """Called by `follow` once ledgers are visible in a plugin's tables, or in the lake if `plugin` is None."""
+    """Called by `follow` once ledgers are visible in a plugin's tables, or in the lake if `plugin` is None.
+
+    A range may be announced twice, or not at all. `Indexer.changes` gives each row once.
+    """
