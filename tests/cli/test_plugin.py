@@ -202,5 +202,6 @@ def test_the_demo_stays_in_its_scratch_folder_and_what_it_suggests_works(workdir
     assert "1 failure" in story
     outputs = [run(*shlex.split(line)) for line in suggestions.splitlines() if line.startswith("  ")]
     assert len(outputs) == 3
+    assert "serve` and open http://127.0.0.1:8080/" in suggestions
     assert all("blend" in output or "supply_collateral" in output for output in outputs)
     assert list(workdir.iterdir()) == [scratch]

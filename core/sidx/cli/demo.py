@@ -51,6 +51,8 @@ def demo(ctx: typer.Context) -> None:
     ]
     suggestions = [["query", story.NEXT], ["status"], ["plugin", "show", entry_point.name]]
     say(["", "Try these next:", *indented(shlex.join([_program(), *options, *each]) for each in suggestions)])
+    serving = shlex.join([_program(), *options, "serve"])
+    say(["", f"To see it in a browser, run `{serving}` and open http://127.0.0.1:8080/"])
     say(["", f"Everything that the demo wrote is in {scratch}."])
 
 
