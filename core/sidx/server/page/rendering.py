@@ -56,10 +56,11 @@ def url(kind: str, name: str, filters: Filters = ()) -> str:
 
 def _columns(table: Table, naming: Naming, is_brief: bool) -> list[Column]:
     """The time first, then what the row says, and then where in the chain it is."""
-    rank = {"ledger_close_time": -1, "ledger": 1, "tx_hash": 2, "contract_id": 3} | dict.fromkeys(_MINOR, 4)
+    rank = {"ledger_close_time": -2, "contract_id": -1 if table.kind == "lake" else 1, "ledger": 2, "tx_hash": 3}
+    rank |= dict.fromkeys(_MINOR, 4)
     rank = {naming.name(column): place for column, place in rank.items()} if table.ledger else {}
     columns = sorted(table.columns.values(), key=lambda column: rank.get(column.name, 0))
-    left_out = {*_MINOR, *(["protocol", "contract_id"] if table.name == ACTIVITY else [])} if is_brief else set()
+    left_out = {*_MINOR, *(["protocol", "ledger"] if table.name == ACTIVITY else [])} if is_brief else set()
     return [column for column in columns if column.name not in map(naming.name, left_out)]
 
 
