@@ -7,7 +7,7 @@ EVM_PACKAGES := @foundry-rs/anvil@1.7.1 solc@0.8.37 @openzeppelin/contracts@5.7.
 
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: oldest-engine docs demo test test-slow lint minio evm-tools bench fuzz soak
+.PHONY: oldest-engine docs demo test test-slow lint minio browser evm-tools bench fuzz soak
 
 demo: $(INSTALLED)
 	$(BIN)/sidx demo
@@ -52,6 +52,10 @@ minio: .tools/minio/bin/minio
 
 .tools/minio/bin/minio:
 	micromamba create --quiet --yes --prefix "$(CURDIR)/.tools/minio" --channel conda-forge minio-server
+
+# For the test of the page. Playwright drives the Chromium on the PATH, and downloads no browser.
+browser:
+	command -v chromium >/dev/null || { apt-get update -qq && apt-get install -qq --no-install-recommends chromium; }
 
 # A real node, real contracts, and Cryo as the oracle. Cryo has no wheel for Python 3.13 or later, where its tests skip.
 evm-tools: .tools/evm/node_modules .tools/cryo

@@ -207,6 +207,12 @@ class Chain:
     """Takes the network, as text or as an expression. Gives what builds each function that any query may name."""
     contract_pattern: str
     """A regular expression for SQL that a contract's address matches."""
+    address_pattern: str
+    """One for Python that any address matches in full."""
+    parse_address: Callable[[str], str]
+    """Gives the stored form of any address that someone has pasted, or raises SettingsError."""
+    networks: Mapping[str, str]
+    """The ID of each that has a name."""
     parties: tuple[Parties, ...]
     """The transactions come first, and of their roles the sender."""
     tickers: Mapping[str, tuple[Ticker, ...]]

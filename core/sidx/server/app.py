@@ -20,6 +20,7 @@ from sidx.server.catalogue import Snapshot
 from sidx.server.errors import RequestError, echo, nearest
 from sidx.server.filters import listing_of
 from sidx.server.guard import Access, Guard, refusal
+from sidx.server.page import routes as pages
 from sidx.server.paging import read_page
 from sidx.server.service import Service
 from sidx.server.stream import events
@@ -72,7 +73,7 @@ def metrics(request: Request) -> Response:
 MONITORING = [Route("/health", health), Route("/metrics", metrics)]
 ROUTES = [Route("/tables", tables), Route("/tables/{name}", rows), Route("/openapi.json", document), *MONITORING]
 """All but the owner's. A route reads through `service_of(request).run`, and refuses by raising `RequestError`."""
-ROUTES.append(Route(events.PATH, events.stream))
+ROUTES += [Route(events.PATH, events.stream), *pages.ROUTES]
 
 
 def application(service: Service, routes: Sequence[Route], access: Access) -> Starlette:
@@ -89,13 +90,17 @@ def application(service: Service, routes: Sequence[Route], access: Access) -> St
 
 async def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestError):
-        return refusal(error, {"Retry-After": "1"} if error.status == HTTPStatus.SERVICE_UNAVAILABLE else None)
+        return refusal(
+            request.scope, error, {"Retry-After": "1"} if error.status == HTTPStatus.SERVICE_UNAVAILABLE else None
+        )
     assert isinstance(error, HTTPException)
     if error.status_code != HTTPStatus.NOT_FOUND:
         cause = RequestError(error.status_code, "bad_method", f"this path does not take {request.method}")
-        return refusal(cause, dict(error.headers or {}))
+        return refusal(request.scope, cause, dict(error.headers or {}))
     path, known = request.scope["path"], (route.path for route in request.app.routes)
-    return refusal(RequestError(404, "unknown_path", f"there is no path {echo(path)}{nearest(path, known)}"))
+    return refusal(
+        request.scope, RequestError(404, "unknown_path", f"there is no path {echo(path)}{nearest(path, known)}")
+    )
 
 
 class _Counter:

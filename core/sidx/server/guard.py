@@ -11,6 +11,8 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sidx.server.errors import RequestError, echo
+from sidx.server.page.rendering import error_page
+from sidx.server.page.routes import is_for_people
 
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::\d*)?")
 
@@ -31,7 +33,9 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def refusal(error: RequestError, headers: dict[str, str] | None = None) -> Response:
+def refusal(scope: Scope, error: RequestError, headers: dict[str, str] | None = None) -> Response:
+    if is_for_people(scope):
+        return error_page(error, headers)
     return JSONResponse({"error": str(error), "code": error.code}, error.status, headers)
 
 
@@ -47,22 +51,23 @@ class Guard:
                 MutableHeaders(scope=message)["X-Content-Type-Options"] = "nosniff"
             await send(message)
 
-        await (self._refusal(Headers(scope=scope)) or self._app)(scope, receive, send_as_data)
+        await (self._refusal(scope) or self._app)(scope, receive, send_as_data)
 
-    def _refusal(self, headers: Headers) -> Response | None:
+    def _refusal(self, scope: Scope) -> Response | None:
+        headers = Headers(scope=scope)
         access, host, origin = self._access, headers.get("host", "").lower(), headers.get("origin")
         name = (found[1] or found[2]) if (found := _HOST.fullmatch(host)) else ""
         # Any site can point a name of its own at loopback, and its pages would then be of the same origin.
         if access.hosts is not None and not (is_loopback(name) or name in access.hosts):
             cause = f"this server does not answer for the host {echo(host)}. Behind a proxy, add it to serve_hosts"
-            return refusal(RequestError(403, "foreign_host", cause))
+            return refusal(scope, RequestError(403, "foreign_host", cause))
         if origin and origin.partition("://")[2] != host and not {origin, "*"} & set(access.origins):
             cause = f"pages of {echo(origin)} may not use this server. To let them, add that to serve_origins"
-            return refusal(RequestError(403, "foreign_origin", cause))
+            return refusal(scope, RequestError(403, "foreign_origin", cause))
         if access.token and not secrets.compare_digest(_token_in(headers), access.token.encode()):
             cause = "this server needs its token, in the header `Authorization: Bearer TOKEN`"
             scheme = "Basic" if "text/html" in headers.get("accept", "") else "Bearer"
-            return refusal(RequestError(401, "bad_token", cause), {"WWW-Authenticate": f'{scheme} realm="sidx"'})
+            return refusal(scope, RequestError(401, "bad_token", cause), {"WWW-Authenticate": f'{scheme} realm="sidx"'})
         return None
 
 

@@ -6,9 +6,10 @@ from sidx.chain import Chain, Parties, declared_in
 from sidx.chains.evm import datasets, reading
 from sidx.chains.evm.datasets import logs, transactions
 from sidx.chains.evm.naming import NAMING
-from sidx.chains.evm.networks import ETHEREUM
+from sidx.chains.evm.networks import ETHEREUM, NAMED
 from sidx.chains.evm.prices import TICKERS
 from sidx.chains.evm.sources import open_sources
+from sidx.chains.evm.user_input import parse_contract
 
 _TOKEN_TOPICS = (
     "ddf252ad1be2c89b69c2b068fc378daa952ba7f163c4a11628f55a4df523b3ef",
@@ -34,6 +35,9 @@ EVM = Chain(
     sql_helpers=lambda _: import_module("sidx_decoders.evm.vocabulary").helpers(),
     is_contract=lambda address: address.startswith("0x"),
     contract_pattern="^0x[0-9a-f]{40}$",
+    address_pattern="0x[0-9a-f]{40}",
+    parse_address=parse_contract,
+    networks=NAMED,
     parties=(
         Parties(
             transactions.TABLE,

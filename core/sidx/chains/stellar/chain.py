@@ -5,9 +5,10 @@ from importlib import import_module
 from sidx.chain import Chain, Code, Parties
 from sidx.chains.stellar import code, excerpts, scanning
 from sidx.chains.stellar.datasets import calls, declared, events, trades, transactions, versions
-from sidx.chains.stellar.networks import PUBNET
+from sidx.chains.stellar.networks import PASSPHRASES, PUBNET
 from sidx.chains.stellar.prices import TICKERS
 from sidx.chains.stellar.sources import open_sources
+from sidx.chains.stellar.user_input import parse_holder
 from sidx.lake.selections import Selector
 from sidx.sources import ALL_LEDGERS, Source
 from sidx.store import Store
@@ -43,6 +44,9 @@ STELLAR = Chain(
     sql_helpers=lambda network: import_module("sidx_decoders.stellar.vocabulary").helpers(network),
     is_contract=lambda address: address.startswith(strkey.CONTRACT.letter),
     contract_pattern="^C[A-Z2-7]{55}$",
+    address_pattern="[GCL][A-Z2-7]{55}",
+    parse_address=parse_holder,
+    networks=PASSPHRASES,
     parties=(
         Parties(
             transactions.TABLE,

@@ -35,6 +35,21 @@ def parse_account(text: str) -> str | None:
         raise SettingsError(str(error)) from None
 
 
+def parse_holder(text: str) -> str:
+    """The address of an account, a contract or a classic pool."""
+    if account := parse_account(text):
+        return account
+    if (address := bare(text).upper()).startswith(("C", "HTTP")):
+        return parse_contract(text)
+    if not address.startswith(("G", "M", "L")):
+        raise SettingsError("that is not a Stellar address, which starts with G, C, M or L")
+    try:
+        decode(address)
+    except WireError as error:
+        raise SettingsError(str(error)) from None
+    return address
+
+
 def parse_wasm_hash(text: str) -> str:
     digits = bare(text).lower().removeprefix("0x")
     if not _WASM_HASH.fullmatch(digits):
