@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 def forget_plugins():
     """As a new process would. Starting one for each of sidx's commands would double the time."""
     plugin_manager.cache_clear()
-    for module in [name for name in sys.modules if name.startswith("sidx_tipjar")]:
+    for module in [name for name in sys.modules if name.startswith(("sidx_tipjar", "sidx_piggy"))]:
         del sys.modules[module]
 
 
