@@ -75,7 +75,7 @@ def _choose(matcher: Matcher, toolkit: Toolkit) -> dict[tuple[Parser, int, tuple
         fullness = complete_operations(parser, fits)
         starts = {variant.anchor for variant in parser.variants}
         anchors = [event for event, steps in fits.items() if starts.intersection(steps) and event.operation in fullness]
-        for event in sorted(anchors, key=lambda event: -fullness[event.operation]):
+        for event in sorted(anchors, key=lambda event: (event.is_of_base, -fullness[event.operation])):
             [shape] = toolkit.shapes_of([Layout(1, event, event)])
             names = shape.names[: 1 + bool(parser.anchor.heads(1))]
             chosen.setdefault((parser, event.possible, names), event.operation)

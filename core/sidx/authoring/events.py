@@ -45,6 +45,11 @@ class Event:
         return self.ledger, self.tx_index, self.op_index, self.event_index
 
     @property
+    def is_of_base(self) -> bool:
+        """An entry of the base of state is of no transaction."""
+        return not self.tx_hash.strip("0")
+
+    @property
     def place(self) -> int:
         """Its `PLACE` in a plugin's source."""
         return self.operation << 32 | INDEX_MARKS.get(self.input, 0) << INDEX_BITS | self.event_index

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import compress
 
 from sidx.authoring.events import LEADING_TOPICS, Event, read_events
-from sidx.compiler.inputs import POSITION, Scope
+from sidx.compiler.inputs import INDEX_BITS, INDEX_MARKS, POSITION, Scope
 from sidx.language.protocol import Protocol
 from sidx.language.steps import Input, Parser, Step
 from sidx.projector.releases import plan_for
@@ -24,7 +25,7 @@ class Matcher:
     def __init__(self, db: Store, protocol: Protocol) -> None:
         self.db, self.protocol, self.plan = db, protocol, plan_for(db, protocol)
         [state] = read_state(db, [self.plan])
-        self.lake, self.owners = state.lake, state.owners
+        self.lake, self.owners, self._state = state.lake, state.owners, state
         self.scope = Scope(self.plan, state.context, self.lake.with_kept())
         self.members = self.scope.context.members
         self._shaped: Fits = {}
@@ -52,10 +53,27 @@ class Matcher:
         """Every event of a member, and whatever else a step may fit."""
         conditions = self.scope.may_fit(self.steps, leading=1)
         others = [conditions[Input.EVENT]] if Input.EVENT in conditions else []
-        return self.inputs(conditions | {Input.EVENT: any_of(self.scope.watched(self.protocol.roles), *others)})
+        conditions |= {Input.EVENT: any_of(self.scope.watched(self.protocol.roles), *others)}
+        return self.inputs(conditions, with_base=True)
 
-    def inputs(self, conditions: dict[Input, Expr]) -> str:
-        return self.scope.source(conditions, keeps_topics=True)
+    def inputs(self, conditions: dict[Input, Expr], with_base: bool = False) -> str:
+        source = self.scope.source(conditions, keeps_topics=True)
+        entries = with_base and Input.STORAGE in conditions and self.base_entries(conditions[Input.STORAGE])
+        return f"SELECT * FROM ({source}) UNION ALL {entries}" if entries else source
+
+    def base_entries(self, condition: Expr) -> str | None:
+        """The entries of the base of state whose last change the lake lacks, as creations. None without a base."""
+        if not self.lake.base_owners(table := self.plan.vocabulary.inputs[Input.STORAGE].table):
+            return None
+        context = replace(self._state, reads_base=True).seen(self.scope.context)
+        scope = Scope(self.plan, context, self.lake.with_base())
+        entries = scope.source({Input.STORAGE: condition}, keeps_topics=True)
+        # The base's entries of one ledger all have one position.
+        index = f"cityHash64(contract_id, topic_0_xdr) % {1 << INDEX_BITS}"
+        apart = f"toUInt32({index}) AS event_index, "
+        apart += f"toUInt32({index} + {INDEX_MARKS[Input.STORAGE] << INDEX_BITS}) AS _index"
+        held = self.lake.beyond_base | self.lake.owners(table).complete
+        return f"SELECT * REPLACE ({apart}) FROM ({entries}) WHERE NOT ({held.sql_filter()})"
 
     def in_operations(self, operations: Collection[int]) -> list[Event]:
         if not operations:

@@ -148,7 +148,7 @@ def _claim(claim: Claim) -> list[str]:
 
 def _example(event: Event) -> list[str]:
     toolkit = toolkit_of(event.chain)
-    transaction = f", transaction {event.tx_hash}" * bool(event.tx_hash.strip("0"))  # The base of state has none.
+    transaction = f", transaction {event.tx_hash}" * (not event.is_of_base)
     return [f"example: {toolkit.unit} {event.ledger}{transaction}", f"  {toolkit.spell_event(event)}"]
 
 

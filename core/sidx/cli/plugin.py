@@ -74,6 +74,7 @@ def backfill(
         failed = [name for name, outcome in outcomes.items() if not _tell(name, outcome, indexer.chain.unit)]
         if every:
             failed += indexer.registry.broken
+        _warn_if_empty(indexer)
     if failed:
         raise PluginError(f"not backfilled: {', '.join(failed)}")
 
@@ -143,6 +144,14 @@ def _with_members(indexer: "Indexer") -> list[str]:
             log.info("skipping those %s: %s", reason, ", ".join(skipped))
             names = [name for name in names if name not in skipped]
     return names
+
+
+def _warn_if_empty(indexer: "Indexer") -> None:
+    """Most often the command was run in a plugin's project, and the lake is in another folder."""
+    from sidx.lake.state import Lake
+
+    if Lake.read(db := indexer.writer()).is_empty:
+        log.warning("the lake at %s is empty. Fill it with `sidx ingest`, or name another with --db", db.name)
 
 
 def _warn_if_memberless(indexer: "Indexer", name: str) -> None:

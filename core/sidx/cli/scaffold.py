@@ -52,6 +52,8 @@ def new(
         plugin = indexer.new_plugin(name, directory, wasm=wasm, abi=abi, contracts=contracts or (), source=source)
     tables = aligned((table, counted(rows, "row")) for table, rows in plugin.rows.items())
     say([f"Wrote the plugin {name} to {plugin.directory}. Its fixtures, on {plugin.network}, give:", *indented(tables)])
+    if plugin.views:
+        say(["", "What is stored now is in the views:", *indented(plugin.views)])
     if plugin.unused:
         unused = counted(len(plugin.unused), "declaration")
         say(["", f"Left out {unused}, which {plugin.why_unused}:", *indented(plugin.unused)])

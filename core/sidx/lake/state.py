@@ -80,6 +80,10 @@ class Lake:
         """
         return self._line(KEPT)
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self.headers or self.kept or self.base)
+
     def owners(self, table: str) -> Ownership:
         return self._line(line_of(table))
 

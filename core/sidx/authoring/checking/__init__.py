@@ -7,6 +7,7 @@ from sidx.authoring.checking.coverage import Coverage, measure_coverage
 from sidx.authoring.checking.lake import LakeFindings, check_lake
 from sidx.authoring.checking.overlaps import Overlap, find_overlaps
 from sidx.authoring.matching import Matcher
+from sidx.lake.state import Lake
 from sidx.language.protocol import Protocol
 from sidx.store import Store
 
@@ -17,7 +18,7 @@ class Check:
     overlaps: list[Overlap]
     coverage: Coverage
     lake: LakeFindings | None
-    """None where there is no lake of the plugin's chain."""
+    """None where there is no lake of the plugin's chain, or an empty one."""
     other_network: str | None = None
     """That of the database, if it is of another chain."""
 
@@ -33,5 +34,5 @@ def check(protocol: Protocol, db: Store | None) -> Check:
     with ThreadPoolExecutor(1) as pool:
         coverage = pool.submit(measure_coverage, protocol)
         other = db.passphrase if db and not protocol.language.has_network(db.passphrase) else None
-        lake = check_lake(Matcher(db, protocol)) if db and not other else None
+        lake = check_lake(Matcher(db, protocol)) if db and not other and not Lake.read(db).is_empty else None
         return Check(protocol.name, find_overlaps(protocol), coverage.result(), lake, other)

@@ -69,6 +69,7 @@ def check_lake(matcher: Matcher) -> LakeFindings:
     misses, unchecked = _misses(matcher, found), total - sum(layout.count for layout in found)
     hashes, failures, lookalikes = _hashes(matcher), _failures(matcher, misses), _lookalikes(matcher)
     idle, near_misses = list(_idle_parsers(matcher)), _near_misses(matcher)
+    misses += _missed_entries(matcher, {each.step for each in idle})
     return LakeFindings(misses, hashes, failures, lookalikes, matcher.may_lack_members, unchecked, idle, near_misses)
 
 
@@ -97,6 +98,18 @@ def _misses(matcher: Matcher, found: list[Layout]) -> list[Miss]:
     shapes = [shape for alike in missed.values() for shape in _toolkit(matcher).shapes_of(alike)]
     misses = [_miss(matcher, shape, shaped) for shape in shapes]
     return sorted(misses, key=lambda miss: -miss.shape.count)
+
+
+def _missed_entries(matcher: Matcher, idle: set[Step]) -> list[Miss]:
+    """A `Latest` view leaves out the entries of a snapshot whose values do not fit, and they are no failures."""
+    anchors = [parser.anchor for target in matcher.plan.entry_targets for parser in target.parsers]
+    meant = [
+        all_of(matcher.scope.watched(step.emitters.role_names), step.has_topics)
+        for step in anchors
+        if not (step in idle or step.is_removal or matcher.protocol.language.key_holder(step.data))
+    ]
+    source = matcher.base_entries(any_of(*meant)) if meant else None
+    return _misses(matcher, _toolkit(matcher).layouts(matcher.db, source)) if source else []
 
 
 def _miss(matcher: Matcher, shape: Shape, shaped: Fits) -> Miss:
@@ -156,7 +169,7 @@ def _lookalikes(matcher: Matcher) -> dict[str, int]:
 
 def _idle_parsers(matcher: Matcher) -> Iterator[IdleParser]:
     for step in (step for step in matcher.steps if step.input is Input.STORAGE):
-        source = matcher.inputs({Input.STORAGE: matcher.scope.emitted_by(step.emitters.role_names)})
+        source = matcher.inputs({Input.STORAGE: matcher.scope.emitted_by(step.emitters.role_names)}, with_base=True)
         is_admitted = POSSIBLE.shares_bits(matcher.plan.mask(step.emitters))
         is_meant = all_of(is_admitted, _toolkit(matcher).storage_meant_for(matcher, step))
         judged = select(matcher.columns | {"_fits": step.fits}, source, is_meant)

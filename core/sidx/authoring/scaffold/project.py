@@ -37,6 +37,8 @@ class NewPlugin:
     why_unused: str
     network: str
     """That of its fixtures."""
+    views: list[str]
+    """Its `Latest` views, which alone show what a snapshot holds."""
 
 
 def new_plugin(
@@ -108,8 +110,9 @@ def _write_project(name: str, directory: Path, blueprint: Blueprint) -> NewPlugi
     [protocol] = decoded.protocols
     _write(directory, project_files(protocol, blueprint) | {snapshot: decoded.text.encode()})
     rows = {table.name: len(decoded[table.name]) for table in protocol.tables}
+    unused, views = blueprint.unused, [view.name for view in protocol.latest]
     return NewPlugin(
-        directory, rows, len(decoded.failures), blueprint.unused, blueprint.why_unused, blueprint.fixtures_network
+        directory, rows, len(decoded.failures), unused, blueprint.why_unused, blueprint.fixtures_network, views
     )
 
 

@@ -17,7 +17,7 @@ from sidx.chains.stellar.code import wasm_history
 from sidx.chains.stellar.datasets import invocations
 from sidx.language.steps import Input
 from sidx.ranges import Spans
-from sidx.ranges.positions import TOID
+from sidx.ranges.positions import TOID, toid_of
 from sidx.testing import builders
 from sidx.testing.kits import kit_of
 from sidx_decoders.sql.render import expression
@@ -168,7 +168,8 @@ def _deciding_code(matcher: Matcher, inputs: list[Event]) -> dict[Event, str]:
     histories = wasm_history(matcher.db, matcher.lake, contracts & {event.contract_id for event in inputs})
     code = {}
     for event in inputs:
-        earlier = [digest for since, digest in histories.get(event.contract_id, []) if since <= event.operation]
+        at = toid_of(matcher.lake.beyond_base.first, 0, 0) if event.is_of_base else event.operation
+        earlier = [digest for since, digest in histories.get(event.contract_id, []) if since <= at]
         if earlier and earlier[-1]:
             code[event] = earlier[-1]
     return code
