@@ -549,7 +549,7 @@ class Indexer:
 
         texts = [texts] if isinstance(texts, str | os.PathLike) else texts
         db, options = self.writer(), SourceOptions.of(self.settings, self.stop)
-        exports = {text: open_export(text, db.passphrase, options) for text in map(os.fspath, texts)}
+        exports = {text: open_export(text, db.passphrase, options) for text in [os.fspath(each) for each in texts]}
         opened: list[Source] = []
         for found, alike in groupby(exports, exports.__getitem__):
             opened += found or db.chain.open_sources(alike, db.passphrase, options)

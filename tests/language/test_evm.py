@@ -232,7 +232,7 @@ def test_the_shared_views_have_the_chains_columns(history):
     )
     position = ["block_number", "block_timestamp", "transaction_hash", "transaction_index", "log_index", "address"]
     assert dict(rows)["oracle_prices"][:8] == ["protocol", *position, "asset"]
-    assert dict(rows)["tokens"] == ["address", "symbol", "decimals"]
+    assert dict(rows)["tokens"] == ["address", "symbol", "decimals", "name"]
 
 
 def test_a_protocol_has_members_only_on_its_own_chain():

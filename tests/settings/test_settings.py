@@ -54,7 +54,7 @@ def test_the_file_loads_however_it_was_saved(workdir, encoding, newline):
                 "factory": {"contracts": [POOL], "wasm": {}},
             }
         },
-        "tokens": [{"contract": POOL, "symbol": "CAFÉ", "decimals": 7}],
+        "tokens": [{"contract": POOL, "symbol": "CAFÉ", "decimals": 7, "ticker": None}],
     }
 
 

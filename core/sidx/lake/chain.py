@@ -41,10 +41,10 @@ def sound_prefix(
             run_start = index
         elif headers[index - 1].hash != header.previous_hash:
             return headers[:index], _refusal(header, f"{unit} {header.ledger - 1} of {headers[index - 1].origin}", unit)
-        if link := _contradicted(header, stored):
-            whose = "the snapshot's" if link.attempt == SNAPSHOT else "the stored"
+        if other := _contradicted(header, stored):
+            whose = "the snapshot's" if other.attempt == SNAPSHOT else "the stored"
             # The ledgers chained to this one are of its history, and go with it.
-            return headers[:run_start], _refusal(header, f"{whose} {unit} {link.ledger}", unit)
+            return headers[:run_start], _refusal(header, f"{whose} {unit} {other.ledger}", unit)
     return headers, None
 
 

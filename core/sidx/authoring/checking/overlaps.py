@@ -8,6 +8,7 @@ from sidx.compiler.plan import Plan
 from sidx.language.protocol import Protocol
 from sidx.language.rows import Ignored
 from sidx.language.steps import Parser, Step
+from sidx_decoders.patterns.forms import canonical
 
 
 @dataclass(frozen=True)
@@ -15,13 +16,14 @@ class Overlap:
     first: Parser
     second: Parser
     is_fault: bool
-    """False where one table has a row for each item, one parser ignores the input, or both read an instance."""
+    """False where one table has a row for each item, one parser ignores the input, or both read an instance: into
+    two tables, or by different keys."""
 
 
 def find_overlaps(protocol: Protocol) -> list[Overlap]:
     plan = Plan(protocol, protocol.language.networks[0])
     return [
-        Overlap(first, second, first.table is second.table or not _divide_the_work(plan, first, second))
+        Overlap(first, second, not _divide_the_work(plan, first, second))
         for first, second in combinations(protocol.parsers, 2)
         if _overlap(plan, first, second) and not (first.table is second.table is Ignored.__table__)
     ]
@@ -41,6 +43,10 @@ def _overlap(plan: Plan, first: Parser, second: Parser) -> bool:
 def _divide_the_work(plan: Plan, first: Parser, second: Parser) -> bool:
     tables = first.table, second.table
     reads_settings = all(each.anchor.heads(0) == plan.protocol.language.instance_keys for each in (first, second))
+    if first.table is second.table:
+        holder = plan.protocol.language.key_holder
+        keys = {str(canonical(holder(each.anchor.data))) for each in (first, second)}
+        return reads_settings and len(keys) == 2
     return reads_settings or Ignored.__table__ in tables or any(plan.target(table).has_items for table in tables)
 
 
