@@ -1,0 +1,36 @@
+"""A transaction whose diagnostics end early hides its inner calls, and the plugins that read calls say so."""
+
+from sidx import I128, Contracts, Indexer, Protocol, Row
+from sidx.cli.reports import validation_lines
+from sidx.registry import Registry
+from sidx.testing import builders as b
+
+SHOP, WRAPPER = b.contract("shop"), b.contract("wrapper")
+shop = Contracts("shop", pubnet=[SHOP])
+
+
+class Order(Row, table="orders_placed"):
+    amount = I128()
+
+
+class Sale(Row, table="sales_made"):
+    amount = I128()
+
+
+def test_backfill_and_validate_name_the_ledgers(workdir):
+    chain = b.Chain()
+    for amount in (1, 2):
+        ledger = chain.add(b.invocation(WRAPPER, "run", does=[b.invocation(SHOP, "order", amount)]))
+    del ledger.meta.v2.tx_processing[0].tx_apply_processing.v4.diagnostic_events[1:]
+    with Indexer() as indexer:
+        indexer.registry = Registry()
+        indexer.registry.add(Protocol("orders", parsers=[shop.invocation("order", Order.amount)]))
+        indexer.registry.add(Protocol("sales", parsers=[shop.event("sale", data=Sale.amount)]))
+        indexer.ingest(b.write_lake("ledgers", chain))
+        assert str(indexer.backfill("orders").cut_short) == "1001"
+        assert not indexer.backfill("sales").cut_short
+        assert indexer.reader().rows("SELECT amount FROM orders_placed") == [(1,)]
+        found = indexer.validate()
+        assert found.ok
+        assert found.as_json()["cut_short"] == {"orders": [{"first": 1001, "last": 1001}]}
+        assert next(validation_lines(found, "ledger")).startswith("orders: may lack rows of calls in 1 ledger (1001)")
