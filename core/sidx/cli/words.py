@@ -43,6 +43,13 @@ def ledger_ranges(ledgers: Spans, unit: str) -> str:
     return f"{counted(ledgers.count, unit)} ({shown}{more})"
 
 
+def cut_short_line(plugin: str, ledgers: Spans, unit: str) -> str:
+    return (
+        f"{plugin}: may lack rows of calls in {ledger_ranges(ledgers, unit)}, where a transaction's diagnostics "
+        "end early. See contract_invocations WHERE is_cut_short"
+    )
+
+
 def lookalike_lines(plugin: str, lookalikes: "Sequence[Lookalike]") -> list[str]:
     lines = [f"{each}, and is not watched" for each in lookalikes[:MOST_LOOKALIKES]]
     if len(lookalikes) > MOST_LOOKALIKES:
