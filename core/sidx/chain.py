@@ -106,6 +106,8 @@ class LakeTable:
     entries: Entries | None = None
     staging: str | None = None
     """The table in which imported rows wait, if files can be imported into this one."""
+    cut_short: str | None = None
+    """The condition of a row that stands for calls which the chain itself left unrecorded."""
 
     @property
     def storage(self) -> str:

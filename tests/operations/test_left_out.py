@@ -69,3 +69,11 @@ def test_a_plugin_with_no_table_left_is_a_problem(sidx, source):
     sidx("ingest", source, "--datasets", "storage")
     assert "needs the datasets calls,soroban" in sidx("plugin", "backfill", "stall", code=1).stderr
     assert "stall: missing 100-101\n" in sidx("validate", code=1).stdout
+
+
+def test_status_names_the_datasets_that_no_ledger_has_and_a_query_says_what_makes_tables(sidx, workdir):
+    sidx("ingest", b.write_lake("ledgers", [b.Chain().add()]), "--datasets", "soroban,classic,fees,calls,storage")
+    absent = json.loads(sidx("status", "--json").stdout)["lake"]["not_loaded"]
+    assert set(absent) == {"balance_changes", "code", "invocations", "lifetimes", "trades", "transactions"}
+    assert f"lake: not loaded, so no view has their rows: {','.join(absent)}." in sidx("status").stdout
+    assert "`sidx plugin backfill` adds" in sidx("query", "SELECT * FROM no_such_table", code=1).output

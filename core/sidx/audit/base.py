@@ -3,10 +3,12 @@
 from sidx.audit.problems import Kind, Problem
 from sidx.errors import PluginError
 from sidx.lake import LAKE
-from sidx.lake.base import DAMAGE_ADVICE, miscounted_layers, state_tables
+from sidx.lake.base import DAMAGE_ADVICE, lost_changes, miscounted_layers, state_tables
+from sidx.lake.snapshots import snapshot_of
 from sidx.lake.state import Lake
 from sidx.projector.base import pending_base
 from sidx.projector.state import State
+from sidx.ranges import Spans
 from sidx.store import Store
 
 
@@ -18,10 +20,20 @@ def base_damage(db: Store) -> list[Problem]:
             LAKE,
             detail=f"{commit.rows} rows were committed to the base of {table.name} for {db.chain.unit}s {commit.span}, "
             f"and it has {rows}. {DAMAGE_ADVICE}",
+            is_for_repair=False,
         )
         for table in state_tables(db)
         for commit, rows in miscounted_layers(db, table, lake.base_owners(table.storage)).items()
     ]
+
+
+def base_gaps(db: Store, bounds: Spans) -> list[Problem]:
+    """Without a snapshot, nobody asked for the state to be whole."""
+    lake = Lake.read(db)
+    if not (snapshot_of(lake.base) and (lost := lost_changes(db, lake) & bounds)):
+        return []
+    cause = f"--keep went on without the changes of {db.chain.unit}s {lost}, so the state is no longer whole"
+    return [Problem(Kind.MISSING, LAKE, detail=f"{cause}. Run `sidx snapshot` again", is_for_repair=False)]
 
 
 def undecoded_base(state: State | PluginError) -> list[Problem]:

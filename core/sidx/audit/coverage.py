@@ -46,6 +46,8 @@ class LakeCoverage:
     failures: Ownership
     without: dict[str, Spans]
     """By dataset, the complete ledgers that lack it, where others have it."""
+    unloaded: tuple[str, ...]
+    """The datasets that a new database would get, and that no complete ledger has."""
 
     @classmethod
     def read(cls, db: Store, first: int | None = None, last: int | None = None) -> Self:
@@ -57,11 +59,15 @@ class LakeCoverage:
         begun = owners.spans | ours.spans | log.unfinished(LAKE, Status.PROCESSING).spans
         # What `--keep` has dropped is no gap, unless the bounds ask for it.
         wanted = window(first, last, begun, db.chain.first_ledger) - (owners.dropped if first is None else Spans())
-        without = {name: (owners.complete & wanted) - held for name, held in by_dataset(db, owners).items()}
+        loaded = by_dataset(db, owners)
+        without = {name: (owners.complete & wanted) - held for name, held in loaded.items()}
+        unloaded = tuple(
+            each.name for each in db.chain.datasets if loaded and each.is_default and each.name not in loaded
+        )
         selected = owners.where(is_selection).spans & wanted
         files = partial_ledgers(db, owners.within(wanted - selected))
         without = {name: each for name, each in without.items() if each}
-        return cls(owners, wanted, files, selected, failures.within(wanted - selected), without)
+        return cls(owners, wanted, files, selected, failures.within(wanted - selected), without, unloaded)
 
     @property
     def complete(self) -> Spans:
@@ -140,7 +146,7 @@ class PluginCoverage:
         }
         if changed := [each.table.name for each in tables if not each.is_shown]:
             detail = f"the installed version defines {', '.join(changed)} otherwise than the views show them"
-            faults.append(Problem(Kind.PLUGIN, name, detail=detail))
+            faults.append(Problem(Kind.PLUGIN, name, detail=f"{detail}. Run `sidx plugin backfill {name}`"))
         unread = unread if bounds is None else unread & bounds
         without_input = {Kind.UNREAD: unread, Kind.NOT_IN_SOURCE: state.not_in_source & window}
         without_input[Kind.UNSEARCHED] = unsearched(db, state.lake, state.plan)

@@ -38,6 +38,8 @@ class Problem:
     """`lake`, or the name of a plugin."""
     span: Span | None = None
     detail: str = ""
+    is_for_repair: bool = True
+    """False if `repair` cannot mend it. The detail then says what can."""
 
     def __str__(self) -> str:
         ledgers = f" {self.span.first}-{self.span.last}" if self.span else ""

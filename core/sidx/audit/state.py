@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from sidx.audit.problems import span_json
-from sidx.lake.base import known_state, state_tables
+from sidx.lake.base import known_state, lost_changes, state_tables
 from sidx.lake.snapshots import snapshot_of
 from sidx.lake.state import Lake
 from sidx.ranges import Spans
@@ -23,6 +23,8 @@ class StateCoverage:
     """The ledgers after it whose changes are not all known."""
     datasets: tuple[str, ...]
     """Those that tell of state, and that whole ledgers among the missing were loaded without."""
+    lost: Spans
+    """The ledgers that `--keep` has passed by since the snapshot. Only a later snapshot makes up for them."""
 
     @classmethod
     def read(cls, db: Store) -> Self | None:
@@ -41,6 +43,7 @@ class StateCoverage:
             known.is_whole,
             Spans.union(lacking.values()),
             tuple(sorted(frozenset[str]().union(*without))),
+            lost_changes(db, lake) if snapshot else Spans(),
         )
 
     def as_json(self) -> dict[str, object]:
@@ -49,5 +52,6 @@ class StateCoverage:
             "whole_through": self.whole_through,
             "is_whole": self.is_whole,
             "missing": [span_json(span) for span in self.missing],
+            "lost": [span_json(span) for span in self.lost],
             "without": list(self.datasets),
         }

@@ -68,6 +68,7 @@ class Status:
             "only": _ranges(self.lake.selected),
             **_ranges_by_kind(self.lake.lacking),
             "without": {name: _ranges(spans) for name, spans in self.lake.without.items()},
+            "not_loaded": list(self.lake.unloaded),
             "last_close_time": self.last_close_time and self.last_close_time.isoformat(),
             "lag_seconds": self.lag_seconds,
         }

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from sidx.audit import files, integrity
-from sidx.audit.base import base_damage, undecoded_base
+from sidx.audit.base import base_damage, base_gaps, undecoded_base
 from sidx.audit.coverage import LakeCoverage, PluginCoverage, extent, plugin_states
 from sidx.audit.problems import DAMAGE, Kind, Problem, span_json, spans_of
 from sidx.errors import DatabaseError, PluginError
 from sidx.lake import LAKE
 from sidx.lake.state import Lake
 from sidx.projector import StoredTable, stored_tables
-from sidx.projector.absence import LeftOut
+from sidx.projector.absence import LeftOut, cut_short
 from sidx.projector.chunks import cut_into_chunks
 from sidx.projector.job import miscounted
 from sidx.projector.pending import pending
@@ -37,6 +37,8 @@ class Validation:
     """By plugin, the tables whose dataset was not loaded. They are not checked there, and are no problem."""
     selected: Spans = field(default_factory=Spans)
     """The ledgers that `--only` has loaded. They are checked for its contracts alone."""
+    cut_short: dict[str, Spans] = field(default_factory=dict)
+    """By plugin, where calls that it may read were not all recorded. No repair adds them, so they are no problem."""
 
     @property
     def ok(self) -> bool:
@@ -50,6 +52,7 @@ class Validation:
             "plugins": self.plugins,
             "problems": [problem.as_json() for problem in self.problems],
             "left_out": {plugin: [each.as_json() for each in found] for plugin, found in self.left_out.items()},
+            "cut_short": {plugin: [span_json(span) for span in spans] for plugin, spans in self.cut_short.items()},
         }
 
 
@@ -68,15 +71,18 @@ def validate(
     problems += _checked(LAKE, "the hash chain", partial(integrity.broken_links, db, lake.owners, lake.window))
     problems += _checked(LAKE, "its rows", partial(integrity.lake_damage, db, lake.owners, lake.window))
     problems += _checked(LAKE, "the kept rows", partial(integrity.kept_damage, db, kept)) if kept else []
-    problems += _checked(LAKE, "the base of state", partial(base_damage, db))
+    problems += _checked(LAKE, "the base of state", partial(base_damage, db)) + base_gaps(db, bounds)
     problems += _checked(LAKE, "detached parts", partial(_detached, db))
     left_out: dict[str, list[LeftOut]] = {}
+    cut: dict[str, Spans] = {}
 
     def undecoded(plugin: str) -> list[Problem]:
         coverage = _coverage(db, registry, plugin, states[plugin], lake.held, bounds)
         if unloaded := [each for each in coverage.left_out if not each.is_unsourced]:
             left_out[plugin] = unloaded
-        return coverage.problems + undecoded_base(states[plugin]())
+        if isinstance(state := states[plugin](), State) and (spans := cut_short(state, lake.complete)):
+            cut[plugin] = spans
+        return coverage.problems + undecoded_base(state)
 
     for plugin in states:
         problems += _checked(plugin, "its coverage", partial(undecoded, plugin))
@@ -88,7 +94,7 @@ def validate(
     damaged = spans_of(problem for problem in problems if problem.subject == LAKE and problem.kind in DAMAGE)
     for plugin, read in plugin_states(db, registry).items() if db.engine.is_shared else states.items():
         problems += _checked(plugin, "its rows", partial(_miscounted, read, lake.window - damaged))
-    return Validation(lake.window, plugins, problems, left_out, lake.selected)
+    return Validation(lake.window, plugins, problems, left_out, lake.selected, cut)
 
 
 def _checked(subject: str, what: str, check: Callable[[], list[Problem]]) -> list[Problem]:

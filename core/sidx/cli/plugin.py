@@ -10,7 +10,7 @@ from sidx.chains.choosing import network_name
 from sidx.cli.context import FromOption, ToOption, open_indexer
 from sidx.cli.logs import progress_bar
 from sidx.cli.outline import outline, overview
-from sidx.cli.words import aligned, counted, indented, ledger_ranges, lookalike_lines, say
+from sidx.cli.words import aligned, counted, cut_short_line, indented, ledger_ranges, lookalike_lines, say
 from sidx.errors import PluginError, SidxError
 
 if TYPE_CHECKING:
@@ -114,6 +114,8 @@ def _tell(name: str, report: "BackfillReport | SidxError", unit: str) -> bool:
     if report.not_in_source:
         lacking = ledger_ranges(report.not_in_source, unit)
         log.warning("%s lacks the rows of classic and fee events in %s: they were not in the source", name, lacking)
+    if report.cut_short:
+        log.warning("%s", cut_short_line(name, report.cut_short, unit))
     if report.incomplete:
         log.warning("%s is incomplete in %s: %s", name, ledger_ranges(report.incomplete[0], unit), report.incomplete[1])
     for each in report.left_out:

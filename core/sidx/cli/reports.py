@@ -9,7 +9,7 @@ from sidx.audit.repair import RepairReport
 from sidx.audit.state import StateCoverage
 from sidx.audit.status import PluginStatus, Status
 from sidx.audit.validation import Validation
-from sidx.cli.words import aligned, counted, ledger_ranges, lookalike_lines
+from sidx.cli.words import aligned, counted, cut_short_line, ledger_ranges, lookalike_lines
 from sidx.ranges import Span, Spans
 
 BAR_CELLS = 40
@@ -44,6 +44,9 @@ def state_lines(state: StateCoverage | None, unit: str) -> Iterator[str]:
     origin = f", from the snapshot at {state.snapshot}" if state.snapshot not in (None, state.whole_through) else ""
     if state.is_whole:
         yield f"State is whole at {unit} {state.whole_through}{origin}: {answers} are complete."
+    elif state.lost:
+        yield f"State is no longer whole, so {answers} are incomplete."
+        yield f"--keep went on without the changes of {ledger_ranges(state.lost, unit)}. Run `sidx snapshot` again."
     elif state.whole_through is None:
         yield f"State is known only where it changed, so {answers} are incomplete. `sidx snapshot` loads the rest."
     else:
@@ -56,6 +59,7 @@ def state_lines(state: StateCoverage | None, unit: str) -> Iterator[str]:
 def validation_lines(found: Validation, unit: str) -> Iterator[str]:
     yield from map(str, found.problems)
     yield from (f"{name}: {each.describe(unit)}" for name, tables in found.left_out.items() for each in tables)
+    yield from (cut_short_line(name, spans, unit) for name, spans in found.cut_short.items())
     if found.selected:
         yield f"lake: only some contracts' events: {ledger_ranges(found.selected, unit)}"
     if found.ok:
@@ -63,7 +67,10 @@ def validation_lines(found: Validation, unit: str) -> Iterator[str]:
         checked = ledger_ranges(found.ledgers, unit) if found.ledgers else "the base of state"
         yield f"No gaps or damage in {checked}. Checked: {places}."
     else:
-        yield f"{counted(len(found.problems), 'problem')}. `sidx repair SOURCE` redoes the ranges."
+        advice = (
+            " `sidx repair SOURCE` redoes the ranges." if any(each.is_for_repair for each in found.problems) else ""
+        )
+        yield f"{counted(len(found.problems), 'problem')}.{advice}"
 
 
 def repair_lines(report: RepairReport, unit: str) -> Iterator[str]:
@@ -101,6 +108,8 @@ def _notes(status: Status, unit: str) -> Iterator[str]:
     unsourced = status.lake.unsourced.items()
     yield from (f"lake: not in source: {ledger_ranges(spans, unit)}: {cause}" for cause, spans in unsourced if spans)
     yield from (f"lake: without {name}: {ledger_ranges(spans, unit)}" for name, spans in status.lake.without.items())
+    if names := ",".join(status.lake.unloaded):
+        yield f"lake: not loaded, so no view has their rows: {names}. `sidx ingest SOURCE --datasets …` adds them"
     for name, plugin in status.plugins.items():
         yield from _plugin_notes(name, plugin, unit)
     failures = status.failures

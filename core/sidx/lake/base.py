@@ -48,6 +48,12 @@ def known_state(db: Store, lake: Lake, tables: Iterable[LakeTable] = ()) -> Know
     return Known(base, through, through is not None and not lake.headers.spans & Spans.between(through + 1))
 
 
+def lost_changes(db: Store, lake: Lake) -> Spans:
+    """The ledgers that `--keep` passed by between two that the base has. Loading them now cannot put them in."""
+    held = [lake.known_state(table.storage) for table in folded_tables(db)]
+    return Spans.union(Spans.between(each.first, each.last) - each for each in held if each) - lake.beyond_base
+
+
 def miscounted_layers(db: Store, table: LakeTable, owners: Ownership) -> dict[Commit, int]:
     """The commits that have other rows than they wrote, with how many. One that is seen only in part may have fewer."""
     ledgers = f"SELECT ledger FROM {base_name(table.storage)} WHERE {owners.sql_filter()}"

@@ -55,6 +55,19 @@ def left_out(state: State, window: Spans) -> list[LeftOut]:
     return [LeftOut(tuple(names), *cause) for cause, names in tables.items() if cause[1]]
 
 
+def cut_short(state: State, window: Spans) -> Spans:
+    """The ledgers in which the plugin may lack rows, because a transaction's calls were not all recorded."""
+    read = {state.plan.vocabulary.inputs[kind].table for kind in state.plan.inputs}
+    return Spans.of(
+        ledger
+        for table in state.snapshot.db.chain.tables
+        if window and table.cut_short and table.storage in read
+        for (ledger,) in state.snapshot.rows(
+            state.lake.within(window).select(table.storage, "DISTINCT ledger", table.cut_short)
+        )
+    )
+
+
 def wholly_left_out(state: State) -> Spans:
     """The ledgers in which none of the plugin's tables can be decoded."""
     return reduce(and_, map(state.lacking, _shown(state.plan).values())) - state.lake.headers.dropped

@@ -76,9 +76,9 @@ def stale_ledgers(state: State, owners: Mapping[Output, Ownership]) -> Work:
     if not state.tracker.awaits_members and (known := completeness(state)).selected:
         for output, owned in owners.items():
             marked = owned.where(is_selection).spans & known.selected
-            stale[output] |= (marked - known.whole) | (
-                (owned.spans & known.whole & state.usable(output).spans) - marked
-            )
+            mismarked = (marked - known.whole) | ((owned.spans & known.whole & state.usable(output).spans) - marked)
+            # What comes from the base of state does not depend on what `--only` loaded there.
+            stale[output] |= state.off_base({output: mismarked}).get(output, Spans())
     if state.tracker.unaffected[0] != state.context.digest:
         state.tracker.unaffected = (state.context.digest, {})
     cleared = state.tracker.unaffected[1]

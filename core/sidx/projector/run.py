@@ -68,6 +68,8 @@ class BackfillReport:
     """Why no table at all could be, in some ledgers."""
     not_in_source: Spans = field(default_factory=Spans)
     """The ledgers within the bounds whose source lacked a dataset that the plugin needs."""
+    cut_short: Spans = field(default_factory=Spans)
+    """Those of `ledgers` with a transaction whose calls were not all recorded, if the plugin reads calls."""
     incomplete: tuple[Spans, str] | None = None
     """The ledgers that `--only` loaded without all that the plugin needs, and what they lack."""
     not_in_lake: Spans = field(default_factory=Spans)
@@ -138,6 +140,7 @@ class Projector:
         report.has_parsers = bool(self.plan.protocol.parsers)
         report.ledgers &= lake.complete | partial_ledgers(self.db, lake.within(report.ledgers))
         report.not_in_lake, report.lookalikes = _named(span, lake.spans) - held, lookalikes.found(state)
+        report.cut_short = absence.cut_short(state, report.ledgers)
         self.tidy()
         finish_merges(self.db)
         return report

@@ -30,6 +30,8 @@ QUOTED_HELPERS = re.compile(
 )
 """An error quotes the statement, in which the helpers fill pages."""
 
+NO_SUCH_TABLE = " `SHOW TABLES` lists what there is, and `sidx plugin backfill` adds a plugin's tables and views."
+
 NULL_TEXT = "ᴺᵁᴸᴸ"
 LITERAL_BYTES = 100_000
 """A read-only user's statement may have 256 KiB."""
@@ -96,7 +98,9 @@ class Statement:
         try:
             yield from self.db.stream(sql, wire_format, self.parameters, settings)
         except DatabaseError as error:
-            error.args = (QUOTED_HELPERS.sub("", str(error)),)
+            error.args = (
+                QUOTED_HELPERS.sub("", str(error)) + (NO_SUCH_TABLE if error.code == "UNKNOWN_TABLE" else ""),
+            )
             raise
 
 

@@ -3,6 +3,8 @@
 from sidx.chain import Column, Dataset, Kept, LakeTable
 from sidx.chains.stellar.datasets._columns import BY_CONTRACT, CONTRACT, OPERATION, POSITION, by_transaction
 
+_IS_CUT_SHORT = "successful AND empty(result_xdr)"
+
 TABLE = LakeTable(
     "contract_invocations",
     "One row for each call of a contract at any depth, failed ones too. They come from a ledger's diagnostics.",
@@ -28,7 +30,7 @@ TABLE = LakeTable(
             "Bool",
             "Whether this top-level call used up the budget for diagnostics, so that its result, events and "
             "inner calls are not all known",
-            alias="successful AND empty(result_xdr)",
+            alias=_IS_CUT_SHORT,
         ),
         Column("event_indexes", "Array(UInt32)", "The `event_index` of each event that this very call emitted"),
     ),
@@ -37,6 +39,7 @@ TABLE = LakeTable(
     indexes=(by_transaction(),),
     count_column="invocation_count",
     kept=Kept(),
+    cut_short=_IS_CUT_SHORT,
 )
 
 DATASETS = (Dataset("invocations", "Calls at any depth, with results and errors", (TABLE,)),)

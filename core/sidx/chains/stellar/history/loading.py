@@ -69,7 +69,9 @@ def snapshot(
             f"earlier {db.chain.unit}s with `sidx ingest`"
         )
     archive, lake = Archive(open_files(location, _downloads(db), options), db.passphrase), Lake.read(db)
-    checkpoint = archive.checkpoint(_joining(archive, lake.headers.spans) if at is None else at)
+    checkpoint = archive.checkpoint(
+        _joining(archive, lake.headers.spans, lake.beyond_base.first - 1) if at is None else at
+    )
     header, stored = checkpoint.header, snapshot_of(lake.base)
     is_linked = _require_same_history(db, archive, checkpoint)
     if stored and stored.hash == header.hash and not force:
@@ -96,10 +98,12 @@ def _downloads(db: Store) -> Path:
     return cache / "sidx" / f"downloads-{hashlib.sha256(db.name.encode()).hexdigest()[:12]}"
 
 
-def _joining(archive: Archive, ledgers: Spans) -> int:
+def _joining(archive: Archive, ledgers: Spans, base: int = 0) -> int:
     """The last checkpoint that the ledgers join on to. If there is none, the one that leaves the least to load."""
     joining = (last for run in reversed(list(ledgers)) if run.first - 1 <= (last := archive.last_until(run.last)))
-    return next(joining, archive.last_until(ledgers.last) if ledgers else archive.newest)
+    nearest = next(joining, archive.last_until(ledgers.last) if ledgers else archive.newest)
+    # A short `--keep` moves the base of state past that one, and the base cannot go back.
+    return archive.newest if nearest < base else nearest
 
 
 def _require_same_history(db: Store, archive: Archive, checkpoint: Checkpoint) -> bool:
