@@ -14,6 +14,7 @@ from tests.docs.blocks import DOCS
 EXAMPLES = DOCS.parent / "examples"
 
 
+@pytest.mark.slow
 def test_the_outside_plugin_passes_its_tests():
     done = subprocess.run(
         [sys.executable, "-m", "pytest"], cwd=EXAMPLES / "sidx-raffle", capture_output=True, text=True
@@ -21,6 +22,7 @@ def test_the_outside_plugin_passes_its_tests():
     assert (done.returncode, "2 passed" in done.stdout) == (0, True), done.stdout
 
 
+@pytest.mark.slow
 def test_the_analysis_sums_exactly_and_draws_its_chart(tmp_path):
     analysis = runpy.run_path(EXAMPLES / "blend_flows.py")
     chain = b.Chain()

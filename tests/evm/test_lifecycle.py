@@ -91,6 +91,7 @@ def test_a_lookup_of_what_is_absent_reads_no_granule(indexer, tmp_path, table, c
     assert "Granules: 0/" in plan.split("Skip")[-1], plan
 
 
+@pytest.mark.slow
 def test_a_server_gives_the_same_rows_and_names_a_malformed_value(indexer, server_database):
     with FakeNode(chain := busy_chain(3)) as node, Indexer(server_database, "ethereum", source_retries=0) as remote:
         for each in (indexer, remote):

@@ -102,6 +102,7 @@ def test_ages_count_back_from_the_newest_ledger(exported, target):
     assert target.ingest(exported[0], "12s").loaded == Spans.between(127, 129)
 
 
+@pytest.mark.slow
 def test_repair_reads_an_export(exported, target):
     target.ingest(exported[0])
     target.writer().command("ALTER TABLE _contract_storage DELETE WHERE ledger = 110", {"mutations_sync": 2})
@@ -153,6 +154,7 @@ def test_an_export_of_another_history_is_refused(exported, target):
     assert lake_owners(target.reader()).spans == Spans.between(100, 102)
 
 
+@pytest.mark.slow
 def test_an_evm_lake_reads_back_with_its_own_datasets(tmp_path, sidx):
     chain = evm_lake.busy_chain(3)
     chain.add(evm.transaction(evm.call(evm_lake.BOB, value=2**256 - 1)))

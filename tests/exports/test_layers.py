@@ -26,6 +26,7 @@ def shown(indexer):
     return state(db), sorted(db.rows(kept)), vaults, indexer.status().as_json()["state"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_snapshot", [True, False], ids=["a snapshot", "--keep"])
 def test_state_arrives_whole_or_not_at_all(workdir, monkeypatch, caplog, has_snapshot):
     monkeypatch.setattr(layers, "FILE_ROWS", 1)
@@ -58,6 +59,7 @@ def test_state_arrives_whole_or_not_at_all(workdir, monkeypatch, caplog, has_sna
         assert "left out" not in caplog.text
 
 
+@pytest.mark.slow
 def test_event_files_stay_excerpts(workdir, sidx):
     chain = chain_of(6)
     (workdir / "events.jsonl").write_text("".join(b.event_lines(chain)))

@@ -87,6 +87,7 @@ def test_inspect_refuses_a_contract_that_the_lake_lacks(decoded):
         inspect(db, [bazaar], TOKEN)
 
 
+@pytest.mark.slow
 def test_captured_fixtures_give_the_same_rows_by_themselves(decoded, tmp_path):
     with opened(decoded) as db:
         done = capture(db, bazaar, tmp_path, force=False)

@@ -101,6 +101,7 @@ def test_inspect_shows_failed_calls_and_storage(decoded):
     assert "instance({('FarmIndex',): U32})\n  1 storage change" in own
 
 
+@pytest.mark.slow
 def test_capture_keeps_removals_and_earlier_values(decoded, tmp_path):
     with opened(decoded) as db:
         capture(db, protocol, tmp_path, force=False)

@@ -185,6 +185,7 @@ def test_a_nested_call_gives_one_row_at_any_depth(cases, case, amount):
     assert (cases(case, "till_refunds", "amount"), cases(case, "decode_failures", "reason")) == ([amount], [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("absence", ["not in this source", "not loaded"])
 def test_without_invocations_only_the_tables_that_require_them_are_left_out(sidx, workdir, monkeypatch, absence):
     def lake(name, **options):

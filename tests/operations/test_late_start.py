@@ -90,6 +90,7 @@ def test_a_follower_at_the_tip_finds_them_too_under_keep(node, following):
         live.until(lambda: amounts(indexer) == [4] and indexer.validate().ok)
 
 
+@pytest.mark.slow
 def test_what_was_searched_is_still_loaded_where_it_lies_in_the_window(node):
     with Indexer() as indexer:
         indexer.ingest(node.url, 30)

@@ -40,6 +40,7 @@ def source(workdir, monkeypatch):
     return b.write_lake(workdir / "source", chain)
 
 
+@pytest.mark.slow
 def test_every_command_names_it_and_none_fails(sidx, source):
     sidx("ingest", source, "--to", "100", "--datasets", "soroban")
     assert LEFT_OUT in sidx("plugin", "backfill", "stall").stderr

@@ -404,6 +404,7 @@ def test_bad_input_is_named_and_stores_nothing(indexer, workdir):
     assert emitters(indexer.writer()) == {}
 
 
+@pytest.mark.slow
 def test_the_command_line(market_installed, sidx):
     with serving([b.Chain(first=99, start_time=START_TIME - timedelta(seconds=5)).add(), *steady_history(4)]) as node:
         # Its lake has one ledger more, which has no events to ask for.

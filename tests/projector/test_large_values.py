@@ -57,6 +57,7 @@ class Field(Row, table="large_fields"):
     found = U32()
 
 
+@pytest.mark.slow
 def test_wide_and_deep_values(lake):
     wide = to_map([*((b.u32(key), b.val([])) for key in range(SIZE // 20)), (b.val("z"), SEVEN)])
     voids, texts = [VOID] * (SIZE // 4), [b.string("\0\0\0\x0e")] * (SIZE // 12)

@@ -79,6 +79,7 @@ def sample_faults(sample, rows):
     return min((faults(expected_values(sample), found) for found in candidates), key=len, default=["no row"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SAMPLED)
 def test_each_sample_gives_its_values_and_each_lookalike_nothing(name):
     decoded = decode(name, EVENTS / f"{name}.jsonl", LOOKALIKES)
@@ -93,6 +94,7 @@ def test_each_sample_gives_its_values_and_each_lookalike_nothing(name):
     assert {view: len(decoded[view]) for view in SIZES.get(name, {})} == SIZES.get(name, {})
 
 
+@pytest.mark.slow
 def test_the_real_ledgers_give_every_aquarius_trade_and_no_failure(sidx):
     sidx("ingest", str(LEDGERS / "pubnet"))
     sidx("plugin", "backfill", "--all")

@@ -48,6 +48,7 @@ def test_a_third_party_contributes_to_each_view(decoded):
     assert decoded.pick("tokens", "contract_id", "symbol", "decimals") == [(TICKET, "TIX", 0)]
 
 
+@pytest.mark.slow
 def test_its_rows_survive_a_backfill_where_it_is_not_installed(decoded, sidx):
     assert "kiosk" not in sidx("plugin", "list").stdout
     sidx("plugin", "backfill", "band", "sep41", "comet", "--db", decoded.location)

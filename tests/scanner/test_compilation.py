@@ -6,17 +6,22 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import sidx_decoders
 
 SCRIPT = """
 import logging, sys
 logging.basicConfig(level="INFO", format="%(name)s: %(message)s")
+import pytest
+
 from sidx_decoders.stellar.ledger import Scanner
 Scanner("network").take()
 print(*{"pandas", "stellar_sdk"} & set(sys.modules), end="")
 """
 
 
+@pytest.mark.slow
 def test_compilation_is_announced_and_cached_even_if_the_package_is_read_only(tmp_path):
     package = tmp_path / "sidx_decoders"
     shutil.copytree(Path(sidx_decoders.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))

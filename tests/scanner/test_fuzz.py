@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections import Counter
 
+import pytest
 from stellar_sdk import xdr
 
 from sidx.testing.builders import TESTNET
@@ -39,6 +40,7 @@ def test_generated_ledgers_give_the_rows_of_the_sdk():
     assert min(row_counts.values()) >= 50, row_counts
 
 
+@pytest.mark.slow
 def test_damaged_ledgers_are_refused_or_equal_the_sdk(pytestconfig):
     run = subprocess.run(
         [sys.executable, "-m", "tests.scanner.damage_fuzz", str(100 * FUZZ_SCALE)],
