@@ -46,7 +46,7 @@ def test_an_entry_of_a_snapshot_blanks_the_total_until_it_fits_or_ends(workdir):
         assert db.rows("SELECT debt, is_whole FROM bank_vaults ORDER BY debt") == [(1, False), (2, False)]
         assert indexer.status().plugins["bank"].notices == [
             f"bank_vaults is not whole: it cannot read 1 entry of storage, such as one of {BANK} from ledger 50 "
-            "(wrong_shape). Run `sidx plugin check bank`"
+            "(wrong_shape). See `sidx inspect` of that contract, or for a snapshot's entries `sidx plugin check bank`"
         ]
         assert through(2) == (3, [])
         assert through(3) == (None, [(BANK, "wrong_shape", 1, CHECKPOINT + 3)])

@@ -54,6 +54,7 @@ def describe_unread(plugin: str, found: list[Unread]) -> list[str]:
         count, last = sum(each.entries for each in own), max(own, key=lambda each: each.ledger)
         lines.append(
             f"{view} is not whole: it cannot read {count:,} {'entry' if count == 1 else 'entries'} of storage, such as "
-            f"one of {last.contract} from ledger {last.ledger} ({last.reason}). Run `sidx plugin check {plugin}`"
+            f"one of {last.contract} from ledger {last.ledger} ({last.reason}). "
+            f"See `sidx inspect` of that contract, or for a snapshot's entries `sidx plugin check {plugin}`"
         )
     return lines
