@@ -75,6 +75,17 @@ def test_a_late_lake_says_that_it_may_lack_holders():
     assert sorted(late.pick("balances", "amount", "as_of", "is_whole")) == [(2, 1000, False), (3, 1000, False)]
 
 
+def test_an_odd_balance_leaves_only_its_own_token_not_whole():
+    chain = b.Chain(first=2)
+    chain.add(
+        b.balance(ALICE, "native", None, 1),
+        b.storage(CUSTOM, ["Balance", ALICE], after=2),
+        b.storage(POSER, ["Balance", ALICE], after=3),
+        b.storage(POSER, ["Balance", BOB], after="much"),
+    )
+    assert sorted(decode("sep41", chain).pick("balances", "amount", "is_whole")) == [(1, True), (2, True), (3, False)]
+
+
 def test_only_one_usdc_is_canonical(decoded):
     rows = [row for row in decoded["tokens"] if row["symbol"] == "USDC"]
     assert {row["contract_id"]: (row["asset"], row["decimals"], row["is_canonical"]) for row in rows} == {

@@ -12,7 +12,7 @@ ASSETS = ["xlm", "usd", "eur"]
 GOLD = b.asset("GOLD", "issuer")
 
 QUERIES = {
-    "vaults": "SELECT owner, debt, ledger FROM bank_vaults",
+    "vaults": "SELECT owner, debt, ledger, is_whole FROM bank_vaults",
     "holdings": "SELECT owner, asset, amount FROM bank_holdings",
     "rates": "SELECT asset, rate, ledger FROM bank_rates",
     "gold": "SELECT holder, after, ledger FROM bank_gold",
@@ -22,7 +22,8 @@ QUERIES = {
 def shown(db):
     """The views' rows, and what all of them say of how far they are known."""
     rows = {name: db.rows(sql.replace("SELECT", "SELECT as_of, is_whole,")) for name, sql in QUERIES.items()}
-    known = {tuple(row[:2]) for each in rows.values() for row in each}
+    # An odd value leaves the vaults not whole, so their rows say that themselves.
+    known = {(row[0], row[1] or name == "vaults") for name, each in rows.items() for row in each}
     return {name: sorted(tuple(row[2:]) for row in each) for name, each in rows.items()}, known
 
 
@@ -46,8 +47,10 @@ class History:
             self.expected[ledger] = self._state()
 
     def _state(self):
+        is_whole = all(debt != "odd" for debt, _ in self._vaults.values())
+        vaults = [(owner, *row, is_whole) for owner, row in self._vaults.items() if row[0] not in (0, "odd")]
         return {
-            "vaults": sorted((owner, *row) for owner, row in self._vaults.items() if row[0] not in (0, "odd")),
+            "vaults": sorted(vaults),
             "holdings": sorted((owner, *item) for owner, held in self._holdings.items() for item in held.items()),
             "rates": sorted((asset, *row) for asset, row in self._rates.items()),
             "gold": sorted((holder, *row) for holder, row in self._gold.items()),

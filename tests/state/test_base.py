@@ -28,7 +28,7 @@ def fill_base(db, debts):
         f"INSERT INTO {writer.table_of(versions.TABLE)} (ledger, contract_id, executable, _attempt) "
         f"VALUES (90, '{BANK}', x'00000000{NEW_CODE}', {writer.attempt})"
     )
-    writer.commit({storage.TABLE: len(debts), versions.TABLE: 1, lifetimes.TABLE: 0}, "hash")
+    writer.commit({storage.TABLE: len(debts), versions.TABLE: 1, lifetimes.TABLE: 0})
 
 
 def test_the_base_hides_earlier_changes_and_adds_none(workdir):

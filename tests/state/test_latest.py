@@ -98,11 +98,11 @@ def debts(decoded, at=BANK):
 
 def test_each_key_has_its_last_row(whole):
     rows = {row["owner"]: row for row in whole["bank_vaults"] if row["contract_id"] == BANK}
-    shown = ("ledger", "tx_index", "version", "debt", "grade", "share", "as_of", "is_whole")
+    shown = ("ledger", "tx_index", "version", "debt", "grade", "share", "as_of")
     assert [tuple(map(rows[OWNERS[name]].get, shown)) for name in ("changed", "back", "upgraded")] == [
-        (3, 2, "v1", 4, None, 250, 7, True),
-        (4, 1, "v1", 5, None, 200, 7, True),
-        (6, 1, "v2", 10, "a", 100, 7, True),
+        (3, 2, "v1", 4, None, 250, 7),
+        (4, 1, "v1", 5, None, 200, 7),
+        (6, 1, "v2", 10, "a", 100, 7),
     ]
 
 
@@ -130,8 +130,9 @@ def test_events_give_the_last_row_of_each_key(whole):
     assert whole.pick("bank_rates", "asset", "rate", "as_of", "is_whole") == [("usd", 2, 7, True), ("xlm", 3, 7, True)]
 
 
-def test_a_total_is_known_where_the_state_is_whole(whole):
-    assert whole.pick("bank_debt", "debt") == [4 + 5 + 10 + 3 + 8]
+def test_a_value_that_does_not_fit_leaves_its_view_not_whole(whole):
+    assert whole.pick("bank_debt", "debt") == [None]
+    assert {*whole.pick("bank_vaults", "is_whole"), *whole.pick("bank_holdings", "is_whole")} == {False}
 
 
 def test_a_gap_or_a_late_start_is_no_knowledge():

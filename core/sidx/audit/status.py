@@ -10,6 +10,8 @@ from sidx.audit.coverage import LakeCoverage, PluginCoverage, extent, failure_pr
 from sidx.audit.problems import Kind, Problem, span_json
 from sidx.audit.state import StateCoverage
 from sidx.chain import LAKE, LEDGERS
+from sidx.projector.state import State
+from sidx.projector.unread import describe_unread, unread_entries
 from sidx.ranges import Spans
 from sidx.registry import Registry
 from sidx.store import Store
@@ -96,7 +98,9 @@ def status(db: Store, registry: Registry, network: str) -> Status:
     for name, coverage in zip(names, coverages, strict=True):
         loaded = (lake.complete | lake.selected) - coverage.lacking[Kind.INCOMPLETE]
         ahead = loaded & Spans.between(coverage.done.last + 1 if coverage.done else None)
-        notices = [f"{each.detail}. Run `sidx plugin backfill {name}`" for each in undecoded_base(names[name]())]
+        decoded = names[name]()
+        notices = [f"{each.detail}. Run `sidx plugin backfill {name}`" for each in undecoded_base(decoded)]
+        notices += describe_unread(name, unread_entries(decoded)) if isinstance(decoded, State) else []
         notices += _notices(db, registry, coverage, lake, state)
         plugins[name] = PluginStatus(coverage, ahead.count, failures.get(name, {}), notices)
     return Status(db.name, network, lake, events, last_close_time, plugins, state)

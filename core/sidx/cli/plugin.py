@@ -101,6 +101,8 @@ def backfill_summary(name: str, report: "BackfillReport", unit: str = "ledger") 
 
 def _tell(name: str, report: "BackfillReport | SidxError", unit: str) -> bool:
     """Print what became of one plugin, and tell whether it succeeded."""
+    from sidx.projector.unread import describe_unread
+
     if isinstance(report, SidxError):
         log.error("%s", report if isinstance(report, PluginError) else f"the plugin {name} failed: {report}")
         return False
@@ -122,6 +124,8 @@ def _tell(name: str, report: "BackfillReport | SidxError", unit: str) -> bool:
         log.warning("%s: %s", name, each.describe(unit))
     if report.failures:
         log.warning("%s could not decode %s: see the view decode_failures", name, counted(report.failures, "event"))
+    for line in describe_unread(name, report.unread):
+        log.warning("%s: %s", name, line)
     if not report.is_shown:
         log.warning("%s has changed, and its views show the old tables until a backfill has covered all of them", name)
     return True

@@ -1,18 +1,18 @@
 """The statement that fills the table under a `Latest` view of storage.
 
 Every change of an entry whose key fits leaves a row there. If the value is gone or does not fit, the row is a
-tombstone, which ends the entry's earlier rows.
+tombstone, which ends the entry's earlier rows. Its outcome tells a value that could not be read from one that is gone.
 """
 
 from dataclasses import replace
 
 from sidx.compiler.decoding import Decoder, raw_name
-from sidx.compiler.inputs import Scope
+from sidx.compiler.inputs import POSSIBLE, Scope
 from sidx.compiler.plan import ENTRY, EXPIRES, EntryTarget, Group, Plan, Target
-from sidx.compiler.reading import OUTCOME, Outcome, sized
-from sidx.language.steps import Input
-from sidx_decoders.patterns import Column, choose_values
-from sidx_decoders.sql.expr import NULL, Expr, any_of, when
+from sidx.compiler.reading import OUTCOME, Misfit, Outcome, sized, step_fits
+from sidx.language.steps import BODY, Input, Step
+from sidx_decoders.patterns import Column, Cursor, choose_values
+from sidx_decoders.sql.expr import NULL, TRUE, Expr, all_of, any_of, choose, when
 from sidx_decoders.sql.query import Raw, Select, passed_on
 
 
@@ -44,8 +44,26 @@ class _EntryDecoder(Decoder):
         keys = choose_values(has_keys, [step.topic_values for step in group.anchors])
         columns = {**rows.columns, **passed_on(ENTRY, EXPIRES)}
         columns |= {raw_name(column): keys[column].expr for column in self.target.keyed_by_entry}
-        columns["_outcome"] = when(rows.where, columns["_outcome"], Outcome.NO_ROW.value)
+        columns["_outcome"] = when(rows.where, columns["_outcome"], self._unfit(group))
         return sized(replace(rows, columns=columns, where=any_of(*has_keys), rendered={}), group)
+
+    def _unfit(self, group: Group) -> Expr:
+        """The outcome of an entry that has the key of a parser, and fits none."""
+        is_meant = any_of(*map(self._is_meant_for, group.anchors))
+        is_anothers = any_of(*(step_fits(self.plan, step) for step in self.target.neighbours))
+        cases = [
+            (BODY.eq(""), Outcome.NO_ROW.value),
+            (POSSIBLE.eq(0), Misfit.UNKNOWN_WASM.value),
+            (all_of(is_meant, ~is_anothers), Misfit.WRONG_SHAPE.value),
+        ]
+        return choose(cases, Outcome.NO_ROW.value)
+
+    def _is_meant_for(self, step: Step) -> Expr:
+        """Another role may use the key for something else, and an instance need not hold the step's settings."""
+        roles = sum(map(self.plan.role_mask, step.emitters.role_names))
+        keys = self.plan.protocol.language.key_holder(step.data)
+        has_settings = keys.match(Cursor(BODY, matters=step.has_topics)).fits if keys else TRUE
+        return all_of(step.has_topics, POSSIBLE.shares_bits(roles), has_settings)
 
     def _of_rows(self, column: Column, value: Expr) -> Expr:
         return when(OUTCOME.eq(Outcome.ROW.value), value, [] if column.depth else NULL)

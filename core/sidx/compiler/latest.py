@@ -21,6 +21,7 @@ FOLDED = "folded"
 FOLDED_ROW = 100
 """The `_outcome` of such a row, which no view but `Latest` shows."""
 
+_ENTRY_ORDER = position_sql(["event_index"])
 _NOT_IN_A_SNAPSHOT = {"ledger_close_time": "ledger_close_time = 0", "tx_hash": "empty(tx_hash_bytes)"}
 
 
@@ -61,11 +62,10 @@ def latest_columns(plan: Plan, view: Latest) -> Columns:
 def latest_sql(plan: Plan, view: Latest) -> str:
     target = plan.under(view)
     values = plan.naming.values(target.core_columns) | {column: identifier(column) for column in target.own_columns}
-    entry, seeds, position = [], [], row_order(target)
+    seeds, position = [], row_order(target)
     if isinstance(target, EntryTarget):
-        entry = ["contract_id", *(identifier(column.name) for column in target.keyed_by_entry), ENTRY]
         values |= {each: f"if({absent}, NULL, {values[each]})" for each, absent in _NOT_IN_A_SNAPSHOT.items()}
-        position = position_sql(["event_index"])
+        position = _ENTRY_ORDER
     else:
         seeds = [sql for _, sql in seed_queries(plan, target)]
     columns = {identifier(column): kind for column, (kind, _) in latest_columns(plan, view).items()}
@@ -76,11 +76,15 @@ def latest_sql(plan: Plan, view: Latest) -> str:
         columns=columns,
         key=list(map(identifier, key_of(plan, view))),
         shown=", ".join(f"{value} AS {identifier(column)}" for column, value in values.items()),
-        entry=entry,
         seeds=seeds,
         position=position,
         outcomes=(Outcome.ROW.value, FOLDED_ROW),
     )
+
+
+def unread_sql(plan: Plan, view: Latest) -> str:
+    """For each contract and outcome, the number of current entries that a view of storage cannot read, and a ledger."""
+    return render("statements/latest_unread.sql.j2", **_known(plan, view))
 
 
 def state_helpers(plan: Plan, sql: str) -> dict[str, str]:
@@ -124,7 +128,11 @@ def _known(plan: Plan, view: Latest) -> dict[str, Any]:
     # An instance never expires, and lifetimes take as long to plan as all the rest.
     is_instance = all(parser.anchor.heads(0) == plan.protocol.language.instance_keys for parser in target.parsers)
     expiry = plan.entries.expiry if isinstance(target, EntryTarget) and not is_instance else None
+    keyed = target.keyed_by_entry if isinstance(target, EntryTarget) else None
     return {
+        "entry": "" if keyed is None else ", ".join(["contract_id", *(identifier(each.name) for each in keyed), ENTRY]),
+        "entry_order": _ENTRY_ORDER,
+        "vouched": _vouched(plan, target),
         "name": view.name,
         "storage": target.storage,
         "lines_view": _lines_view(plan),
@@ -132,6 +140,15 @@ def _known(plan: Plan, view: Latest) -> dict[str, Any]:
         "first": plan.protocol.language.first_ledger,
         "lifetimes": expiry and _StateTable.of(expiry.table, expiry.live_until),
     }
+
+
+def _vouched(plan: Plan, target: Target) -> list[str] | None:
+    """Where anyone can join a role, the only contracts whose unread entries count against the others' rows."""
+    roles = [plan.protocol.roles[name] for name in target.roles]
+    if not any(role.any_contract or role.members_by_wasm for role in roles):
+        return None
+    named = (plan.protocol.listed(role, plan.passphrase) for role in roles if not role.any_contract)
+    return sorted(quote(contract) for contracts in named for contract in contracts)
 
 
 def _current(plan: Plan, table: LakeTable) -> str:

@@ -146,6 +146,9 @@ class Target(Output):
 class EntryTarget(Target):
     """The table under a `Latest` view of storage, whose name it has. It is decoded from the base of state too."""
 
+    neighbours: tuple[Step, ...]
+    """Other tables' steps that may have the same keys. An entry that fits one is not missing from this table."""
+
     @cached_property
     def has_claims(self) -> bool:
         return False
@@ -253,9 +256,20 @@ class Plan:
             return None
         groups = (Group(tuple(parsers), self._rivals(parsers, Step.starts_like)),)
         roles = frozenset().union(*(parser.anchor.emitters.role_names for parser in parsers))
-        identity = _digest(Call("entries", view.name, self._form(view.table)))
+        neighbours = self._neighbours(parsers)
+        identity = _digest(Call("entries", view.name, self._form(view.table), neighbours))
         fingerprint = self._stored.get(identity, identity)
-        return EntryTarget(view.name, identity, fingerprint, roles, self.naming, view.table, groups)
+        return EntryTarget(view.name, identity, fingerprint, roles, self.naming, view.table, groups, neighbours)
+
+    def _neighbours(self, own: list[Parser]) -> tuple[Step, ...]:
+        """One instance serves many tables, so a row in one says nothing of the settings of another."""
+        return tuple(
+            step
+            for other in self.protocol.parsers
+            if other.table is not own[0].table and (step := other.anchor).input is Input.STORAGE and not step.is_removal
+            if other.table is Ignored.__table__ or not self.protocol.language.key_holder(step.data)
+            if any(step.shares_inputs(each.anchor) and step.topics.may_overlap(each.anchor.topics) for each in own)
+        )
 
     def _groups(self, table: Table) -> tuple[Group, ...]:
         parsers = [parser for parser in self.parsers if parser.table is table]

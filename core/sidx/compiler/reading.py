@@ -22,6 +22,13 @@ class Outcome(IntEnum):
     NULL_IN_REQUIRED_COLUMN = 4
 
 
+class Misfit(IntEnum):
+    """The further outcomes under a `Latest` view of storage, where an entry that no parser fits leaves a row too."""
+
+    WRONG_SHAPE = 5
+    UNKNOWN_WASM = 6
+
+
 OUTCOME = name("_outcome")
 
 

@@ -42,4 +42,6 @@ def _indexes(output: Output) -> list[str]:
     # ClickHouse has no such index for nested arrays, or for one of NULLs.
     addresses = [each.name for each in stored if each.item.is_address and each.depth + each.item.optional < 2]
     indexed = {"tx_hash": output.naming.sql("tx_hash")} | {column: identifier(column) for column in addresses}
-    return [f"_bloom_{label} {value} TYPE bloom_filter(0.01)" for label, value in indexed.items()]
+    blooms = [f"_bloom_{label} {value} TYPE bloom_filter(0.01)" for label, value in indexed.items()]
+    # Every query of a `Latest` view looks for the entries that could not be read.
+    return blooms + ["_by_outcome _outcome TYPE minmax GRANULARITY 1"] * isinstance(output, EntryTarget)

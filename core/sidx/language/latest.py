@@ -19,7 +19,8 @@ class Latest(View):
     Where storage fills the table, a row ends when its entry is removed, expires, or gets a value that does not fit, and
     the view starts from the base of state. With `history=False` only the view is made, and no table of changes.
 
-    In the SQL of later views, the constant `NAME_is_whole` says whether no key is missing.
+    In the SQL of later views, the constant `NAME_is_whole` says whether no key is missing, as one is whose value
+    does not fit.
     """
 
     def __init__(

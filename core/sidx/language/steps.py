@@ -148,18 +148,18 @@ class Step(Declared):
     def starts_like(self, other: "Step") -> bool:
         """Whether both are of one role, and their topics and data start with the same bytes."""
         is_alike = self.topics.starts_like(other.topics) and self.data.starts_like(other.data)
-        return is_alike and self._shares_inputs(other)
+        return is_alike and self.shares_inputs(other)
 
     def may_overlap(self, other: "Step") -> bool:
         """False only if no input of one role can fit both."""
         return (
-            self._shares_inputs(other)
+            self.shares_inputs(other)
             and self.topics.may_overlap(other.topics)
             and self.data.may_overlap(other.data)
             and (not (self.before and other.before) or self.before.may_overlap(other.before))
         )
 
-    def _shares_inputs(self, other: "Step") -> bool:
+    def shares_inputs(self, other: "Step") -> bool:
         shares_role = not self.emitters.role_names.isdisjoint(other.emitters.role_names)
         return shares_role and self.input is other.input and self.is_removal == other.is_removal
 

@@ -27,6 +27,7 @@ from sidx.projector.pending import TableState, Work, pending, table_states, unaf
 from sidx.projector.releases import Release
 from sidx.projector.shared import ALL_SHARED
 from sidx.projector.state import Snapshot, State, Tracker
+from sidx.projector.unread import Unread, unread_entries
 from sidx.ranges import (
     GRACE_SECONDS,
     LAST_LEDGER,
@@ -76,6 +77,8 @@ class BackfillReport:
     """The ledgers that the bounds name, and that the lake does not hold."""
     lookalikes: list[Lookalike] = field(default_factory=list)
     """Contracts that the plugin does not watch, though they look like its own."""
+    unread: list[Unread] = field(default_factory=list)
+    """The current entries of storage that `Latest` views cannot read, whenever they were decoded."""
 
 
 class Round:
@@ -141,6 +144,7 @@ class Projector:
         report.ledgers &= lake.complete | partial_ledgers(self.db, lake.within(report.ledgers))
         report.not_in_lake, report.lookalikes = _named(span, lake.spans) - held, lookalikes.found(state)
         report.cut_short = absence.cut_short(state, report.ledgers)
+        report.unread = unread_entries(state)
         self.tidy()
         finish_merges(self.db)
         return report
