@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 
     from sidx_decoders.stellar.ledger import Scanner
 
-FLUSH_BYTES = 48 << 20
+FLUSH_BYTES = 64 << 20
 """What one thread buffers of a table. That batch is stored before it reads on, so a slow database slows the reader."""
 
-MOST_BYTES = 104 << 20
+MOST_BYTES = 160 << 20
 """The same, of all tables together."""
 
 _OF_HEADERS = ("ledger", "hash_bytes", "previous_hash_bytes", "invocation_count")
