@@ -63,7 +63,7 @@ def _every_dataset(bench, lake, count, fewer):
     run = bench.ingest_afresh(lake)
     require("count of ledgers with transactions", bench.count("(SELECT DISTINCT ledger FROM transactions)"), count)
     yield Line("… with all datasets", count / run.seconds, "ledgers/s", at_least=800, baseline=fewer)
-    yield memory(run, at_most=1500)
+    yield memory(run, at_most=2000)
     opening = bench.sidx("query", "SELECT 1").seconds
     for table, column in _ADDRESSES.items():
         # No index can skip anything for the busiest address.

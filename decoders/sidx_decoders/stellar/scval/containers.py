@@ -291,6 +291,8 @@ class Instance(Pattern):
     def match(self, at: Cursor) -> Match:
         flag = after_executable(at + 4)
         header = Match(flag + 4, [Expect(at, words(Tag.INSTANCE)), Expect(flag, words(1))])
+        # An instance is large, and looking for a key's bytes costs far less than splitting its Map.
+        header.checks += [call("position", at.buffer, key.data) > 0 for key in self.required_keys]
         filled = header.then(self.storage.search(header.end.only_if(header.fits)))
         if self.required_keys:
             return filled
