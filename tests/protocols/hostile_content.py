@@ -194,7 +194,7 @@ def with_events(operation, events):
 
 def data_entries(changes):
     entries = (change.state or change.created or change.updated or change.restored for change in changes)
-    return [entry.data.contract_data for entry in entries if entry]
+    return [entry.data.contract_data for entry in entries if entry and entry.data.contract_data]
 
 
 def places(operation):
