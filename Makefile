@@ -7,16 +7,19 @@ EVM_PACKAGES := @foundry-rs/anvil@1.7.1 solc@0.8.37 @openzeppelin/contracts@5.7.
 
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: oldest-engine docs demo test test-slow lint minio browser evm-tools bench fuzz soak
+.PHONY: oldest-engine docs demo test test-slow test-long lint minio browser evm-tools bench fuzz soak
 
 demo: $(INSTALLED)
 	$(BIN)/sidx demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2 --dist worksteal -m "not slow"
+	$(BIN)/pytest -n 2 --dist worksteal -m "not slow and not long"
 
 test-slow: $(INSTALLED)
-	$(BIN)/pytest -n 2 --dist worksteal -m slow
+	$(BIN)/pytest -n 2 --dist worksteal -m "slow and not long"
+
+test-long: $(INSTALLED)
+	$(BIN)/pytest -n 2 --dist worksteal -m long
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check
@@ -30,7 +33,7 @@ fuzz: $(INSTALLED)
 
 # Every plugin's fixtures, and queries, on the oldest ClickHouse that sidx supports. It has a folder of its own.
 oldest-engine: $(INSTALLED) .tools/chdb-core-$(OLDEST_ENGINE)/chdb
-	PYTHONPATH=.tools/chdb-core-$(OLDEST_ENGINE) $(BIN)/pytest -n 2 -p tests.support.oldest_engine plugins tests/state/test_latest.py tests/results tests/evm/test_reading.py
+	PYTHONPATH=.tools/chdb-core-$(OLDEST_ENGINE) $(BIN)/pytest -n 2 --dist worksteal -p tests.support.oldest_engine plugins tests/state/test_latest.py tests/results tests/evm/test_reading.py
 
 .tools/chdb-core-%/chdb: | $(INSTALLED)
 	$(BIN)/pip install --quiet --no-deps --target $(@D) chdb-core==$*

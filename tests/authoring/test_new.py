@@ -70,7 +70,7 @@ def test_the_projects_pass_their_own_tests(projects):
     assert "4 snapshots passed" in run("pytest", "--rootdir", folder, "-c", os.devnull, *projects, cwd=folder)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_projects_are_clean_under_ruff_and_mypy(projects, pytestconfig):
     folder = projects["starter"].directory.parent
     assert run("ruff", "check", cwd=folder) == "All checks passed!\n"

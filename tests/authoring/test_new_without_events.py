@@ -63,6 +63,7 @@ def test_without_diagnostics_or_a_spec_the_tables_still_fill_and_leave_room(tmp_
     assert decoded.pick("farm_tree", "grade_xdr") == [b.void().to_xdr_bytes(), b.u32(2).to_xdr_bytes()]
 
 
+@pytest.mark.long
 @needs_shared
 def test_real_contracts_without_events_get_plugins_that_decode_the_whole_lake(tmp_path):
     contracts = {"kale_farm": KALE, "fails": ONLY_FAILS, "odd": MANY_SHAPES}

@@ -16,6 +16,8 @@ from tests.support.projects import imported
 from tests.support.specs import enum_spec, option, union_spec
 from tests.support.wasm import event_spec, struct_spec, wasm_with_spec
 
+pytestmark = pytest.mark.slow
+
 OLD, NEW, ALICE = b.contract("old"), b.contract("new"), b.account("alice")
 
 LIMIT = event_spec("LimitChanged", ["limit"], data={"old_limit": "i128", "new_limit": "i128"}, data_format="vec")

@@ -121,6 +121,7 @@ def test_the_settings_add_contracts_and_tokens(sidx, workdir):
     assert sidx.rows("SELECT contract_id, symbol, decimals FROM tokens") == [(BELL, "D'ING", None)]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("loaded")
 def test_a_job_that_finds_no_settings_takes_nothing_away(sidx, workdir):
     settings = f'[plugins.bells.bell]\ncontracts = ["{ADDED}"]\n[[tokens]]\ncontract = "{BELL}"\nsymbol = "DING"'
@@ -190,6 +191,7 @@ def test_refused_sql_is_traced_to_its_table_or_view_and_repair_goes_on(sidx, man
     assert sidx.rows(RINGS) == [(1000, "1"), (1003, "4")]
 
 
+@pytest.mark.slow
 def test_the_demo_stays_in_its_scratch_folder_and_what_it_suggests_works(workdir):
     (scratch := workdir / "it's temporary").mkdir()
     environment = os.environ | {"TMPDIR": str(scratch), "SIDX_DB": "mine", "SIDX_NETWORK": "testnet"}

@@ -19,6 +19,8 @@ from sidx.errors import DatabaseError, DatabaseUnavailableError
 from tests.support.api import served
 from tests.support.cli import SIDX
 
+pytestmark = pytest.mark.slow
+
 WRITER = """
 import sys, sidx
 with sidx.Indexer(sys.argv[1], "testnet") as indexer:

@@ -25,6 +25,8 @@ from tests.support.clickhouse_server import PASSWORD
 from tests.support.evm_node import RECEIPTS
 from tests.support.rpc_server import Http
 
+pytestmark = pytest.mark.slow
+
 RUNS = "SELECT dataset, range_description FROM continuous_ranges"
 
 
@@ -60,7 +62,6 @@ def test_a_dataset_has_gaps_of_its_own(cryo, sidx):
     assert re.search("traces.*5-9", cryo("validate", code=1, start_block=5, **traces).stdout)
 
 
-@pytest.mark.slow
 def test_auto_maintain_looks_back_so_many_hours(cryo, sidx, node):
     node.chain.add_empty(400)  # Twelve seconds each.
     for first in (0, 20, 430, 445):
@@ -119,7 +120,6 @@ def on_server(url, password=PASSWORD):
     return {"sidx_db": ""} | {f"clickhouse_{name}": value for name, value in (server | login).items()}
 
 
-@pytest.mark.slow
 def test_on_a_server(cryo, sidx, clickhouse):
     with scratch_database(clickhouse.url) as url:
         assert "SECRET" not in cryo("historical", end_block=15, code=1, **on_server(url, "a@SECRET/b")).output
@@ -152,7 +152,6 @@ def eventually(holds):
         time.sleep(0.1)
 
 
-@pytest.mark.slow
 def test_continuous_follows_from_genesis_and_serves_its_metrics(node, workdir):
     variables = {"ETH_RPC_URL": f"{node.url}/SECRET", "NETWORK_NAME": NETWORK, "SIDX_DB": "db", "BATCH_SIZE": "10"}
     variables |= {"END_BLOCK": "5", "POLL_INTERVAL": "10", "SIDX_METRICS_PORT": "0", "PATH": os.environ["PATH"]}
@@ -189,7 +188,6 @@ def test_continuous_follows_from_genesis_and_serves_its_metrics(node, workdir):
     assert metrics["cryo_range_duration_seconds_count", "all", "extract_and_load"] >= 1
 
 
-@pytest.mark.slow
 def test_continuous_keeps_a_window_through_a_reorg_and_reports_an_outage(node, workdir):
     given = {"ETH_RPC_URL": node.url, "NETWORK_NAME": NETWORK, "BATCH_SIZE": "10", "CONFIRMATION_BLOCKS": "0"}
     variables = Variables.read(given | {"MAX_RETRIES": "0"})

@@ -77,6 +77,7 @@ def test_even_a_reader_migrates_a_directory_and_every_view_keeps_its_rows(saved,
     assert [marker.name for marker in Path(saved).glob("sidx-format-*")] == ["sidx-format-2"]
 
 
+@pytest.mark.slow
 def test_a_failure_after_each_write_of_the_migration_loses_nothing(saved, tmp_path, released_rows, monkeypatch):
     """Each try dies one write later than the one before."""
     with open_store(unpacked(tmp_path / "undisturbed"), None) as db:

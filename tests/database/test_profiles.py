@@ -36,6 +36,7 @@ def replicated(shards=1, replicas=3):
     return {b"any(engine)": b"any('Replicated')", b"uniqExact(shard_num), count()": counts}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("user", ["owner", "tuned", "capped", "odd"])
 def test_a_restricted_writer_loads_and_decodes(front_database, workdir, user, request):
     plugin_manager().register(market, "market")

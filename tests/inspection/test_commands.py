@@ -43,7 +43,7 @@ def installed(workdir):
     return run
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_from_a_second_terminal_capture_and_a_test_leave_check_nothing_to_find(installed):
     decoded = decode(bazaar.bazaar, bazaar.history())
     with Indexer(decoded.location) as holder:

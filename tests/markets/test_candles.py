@@ -105,6 +105,7 @@ def test_ledgers_without_the_dataset_are_said_to_lack_it(sidx, workdir, monkeypa
     assert seen() == (1021, [False, True, True, True])
 
 
+@pytest.mark.long
 @needs_shared
 @pytest.mark.slow
 def test_the_real_ledgers_give_the_trades_and_the_candles_of_the_sdk():

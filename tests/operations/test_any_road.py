@@ -146,6 +146,7 @@ def test_any_mix_of_jobs_ends_with_the_rows_of_a_fresh_backfill(seed, indexer, w
     assert decoded_rows(db)["swaps"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", SEEDS if SOAK else SEEDS[:1])
 def test_after_any_mix_of_jobs_only_gives_the_rows_of_whole_ledgers(seed, workdir, monkeypatch):
     roads = Roads(seed, workdir, monkeypatch)

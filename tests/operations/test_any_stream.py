@@ -129,6 +129,7 @@ def test_copies_equal_their_tables_after_any_mix_of_jobs(seed, indexer, workdir,
     assert any(client.counts["retract"] for client in audience.clients)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("engine", ["embedded", "server"])
 @pytest.mark.parametrize("seed", range(4 if SOAK else 1))
 def test_copies_equal_their_tables_after_any_reorgs(seed, engine, workdir, monkeypatch, request):

@@ -84,6 +84,7 @@ def test_kills_at_random_moments_end_with_the_rows_of_a_clean_run(job, spawn, wo
     assert rows == clean_run(source)
 
 
+@pytest.mark.long
 def test_three_workers_and_a_repair_beside_a_live_writer(server_database, spawn, workdir, monkeypatch):
     dice, source = random.Random(0), workdir / "source"
     chain = tangled_history(2, 2 * STEP * CROWDED_ROUNDS)

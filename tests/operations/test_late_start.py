@@ -44,6 +44,7 @@ def unsearched(indexer):
     return [str(problem.span) for problem in problems]
 
 
+@pytest.mark.slow
 def test_older_pairs_are_found_and_until_then_said_to_be_unknown(node, caplog):
     with Indexer() as indexer:
         indexer.ingest(node.url, 28)

@@ -74,6 +74,7 @@ def test_among_the_real_ledgers_only_those_of_old_meta_lack_them(indexer):
     assert (lacking.count + len(with_fees), [each for each in with_fees if each in lacking]) == (28, [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("job", ["backfill", "follow"])
 def test_contracts_that_look_like_members_are_named_and_give_no_row(sidx, indexer, workdir, job):
     emitting, running, unlike = map(b.contract, ["emitting", "running", "unlike"])

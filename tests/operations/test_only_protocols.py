@@ -62,6 +62,7 @@ def with_optional_inputs(indexer):
     return {each.table.name for each in parsers if any(step.input is not Input.EVENT for step in each.steps)}
 
 
+@pytest.mark.long
 def test_the_rows_are_those_of_whole_ledgers_after_a_kill_and_a_second_only(spawn, workdir, monkeypatch):
     monkeypatch.setenv("SIDX_RPC_RATE_LIMIT", "10000")
     chain, is_discovering, is_dead = history(), threading.Event(), threading.Event()

@@ -137,7 +137,7 @@ def reorganise(node, dice):
     node.chain = h.grow(node.chain.fork(depth), dice, max(1, depth + dice.randint(-2, 4)))
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize("seed", range(4 if IS_SOAK else 1))
 def test_random_reorgs_and_kills_end_with_the_rows_of_a_fresh_ingest(seed, spawn):
     Path("sidx.toml").write_text(h.settings())

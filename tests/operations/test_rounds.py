@@ -33,6 +33,7 @@ class OneAtATime(MemorySource):
         self._on_ledger()
 
 
+@pytest.mark.slow
 def test_a_ledger_takes_few_statements_however_many_plugins_there_are(indexer, monkeypatch):
     monkeypatch.setattr(follower, "ROUND_SECONDS", 600)
     monkeypatch.setattr(upkeep, "REST_SECONDS", 600)

@@ -24,6 +24,8 @@ from tests.projector.market import (
     swap,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def test_discovery_is_retroactive_and_of_any_depth(lake):
     for event in (swap(1, POOL), NEW_POOL, swap(2, STRANGER), b.event(STRANGER, "pool", data=[STRANGER, TOKEN])):

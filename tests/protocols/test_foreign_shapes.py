@@ -20,6 +20,7 @@ def is_of_a_fork(sample):
     return sample.get("_version") == "blnt-fork" or "Aquarius shape" in sample.get("_note", "")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("plugin", FORKS)
 def test_a_listed_forks_samples_give_their_values(plugin, tmp_path):
     file, listing = FORKS[plugin]

@@ -15,7 +15,7 @@ from tests.scanner.test_real_ledgers import read
 from tests.shared import LEDGERS, needs_shared
 from tests.support.sdk_rows import expected_rows
 
-pytestmark = [needs_shared, pytest.mark.slow]
+pytestmark = [needs_shared, pytest.mark.long]
 
 
 @pytest.fixture(scope="module")

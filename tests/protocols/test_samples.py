@@ -94,7 +94,7 @@ def test_each_sample_gives_its_values_and_each_lookalike_nothing(name):
     assert {view: len(decoded[view]) for view in SIZES.get(name, {})} == SIZES.get(name, {})
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_real_ledgers_give_every_aquarius_trade_and_no_failure(sidx):
     sidx("ingest", str(LEDGERS / "pubnet"))
     sidx("plugin", "backfill", "--all")

@@ -21,7 +21,7 @@ print(*{"pandas", "stellar_sdk"} & set(sys.modules), end="")
 """
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_compilation_is_announced_and_cached_even_if_the_package_is_read_only(tmp_path):
     package = tmp_path / "sidx_decoders"
     shutil.copytree(Path(sidx_decoders.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))

@@ -40,7 +40,7 @@ def test_generated_ledgers_give_the_rows_of_the_sdk():
     assert min(row_counts.values()) >= 50, row_counts
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_damaged_ledgers_are_refused_or_equal_the_sdk(pytestconfig):
     run = subprocess.run(
         [sys.executable, "-m", "tests.scanner.damage_fuzz", str(100 * FUZZ_SCALE)],

@@ -33,6 +33,7 @@ def test_every_sample_is_compared():
     assert len(FILES) == 109
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}-{path.name[10:-8]}")
 def test_rows_equal_those_of_the_sdk(path):
     data, scanner = read(path), Scanner(passphrase_of(path))

@@ -49,7 +49,7 @@ def values_of(schema):
     return ["0"] if "pattern" in schema else {"boolean": [True], "number": [-1.5e300]}.get(schema["type"], ["'\\\0"])
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_every_kind_of_filter_in_the_document_is_taken(indexer):
     with served(indexer) as api:
         tables, tried, paths = api.tables(), set(), api.get("/openapi.json").json()["paths"]

@@ -129,6 +129,7 @@ def test_keep_retracts_nothing_and_a_client_that_it_overtakes_starts_again(index
     assert [client.held(table) for table in tables] == [rows_of(indexer, table) for table in tables]
 
 
+@pytest.mark.slow
 def test_trades_follow_each_plugin_and_a_seed_gives_way_to_its_real_row(indexer, api, workdir, monkeypatch):
     seeds = [(b.account(3), 0), (b.account(99), 0)]
     install(indexer, shop(seeds=seeds), shop("stall"))

@@ -1,5 +1,7 @@
 """A snapshot beside the other ways to load: `--only`, and `--keep` over a gap."""
 
+import pytest
+
 from sidx.cli.reports import state_lines, validation_lines
 from sidx.live import upkeep
 from sidx.testing import builders as b
@@ -25,6 +27,7 @@ def test_a_backfill_settles_where_only_has_loaded_ledgers_before_the_snapshot(wo
         assert indexer.reader().rows("SELECT owner, as_of FROM bank_vaults") == [(ALICE, 7)]
 
 
+@pytest.mark.slow
 def test_a_gap_that_keep_went_past_is_a_problem_until_the_next_snapshot(workdir, monkeypatch):
     monkeypatch.setattr(upkeep, "REST_SECONDS", 0.2)
     network = small_network()

@@ -31,6 +31,7 @@ class BankRoads(Roads):
         return banking(*arguments)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", range(20) if os.environ.get("SIDX_SOAK") else [1])
 def test_after_any_pauses_and_crashes_the_state_is_that_of_a_full_lake(seed, workdir, monkeypatch):
     history = History(seed, LEDGERS)
@@ -48,6 +49,7 @@ def test_after_any_pauses_and_crashes_the_state_is_that_of_a_full_lake(seed, wor
             assert db.rows(f"SELECT count() FROM bank_rate_changes WHERE ledger <= {tip - keep}") == [(0,)]
 
 
+@pytest.mark.long
 def test_the_base_does_not_grow_with_entries_that_have_ended(workdir, monkeypatch):
     chain = b.Chain(first=FIRST)
     chain.add(b.deployment(BANK, CODE), vault(ALICE, None, 1))
