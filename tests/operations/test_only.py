@@ -71,6 +71,7 @@ def other_plugin():
     )
 
 
+@pytest.mark.slow
 def test_a_plugin_is_complete_where_its_members_are_and_nothing_else_is(indexer, workdir):
     chain, db = b.Chain(first=FIRST), indexer.writer()
     # The pool trades before anything names it, so its events must be fetched back to the start.

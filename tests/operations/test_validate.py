@@ -93,6 +93,7 @@ REPEAT = "INSERT INTO {0} SELECT * FROM {0} WHERE ledger = 104"
 FORGE = "ALTER TABLE {0} UPDATE hash_bytes = previous_hash_bytes WHERE ledger = 104 SETTINGS mutations_sync = 1"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("table", "statement", "expected"),
     [

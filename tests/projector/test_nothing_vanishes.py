@@ -28,6 +28,7 @@ def random_event(rng, number):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_each_event_is_accounted_for_once(lake, monkeypatch, seed):
     rng, fates = random.Random(seed), {}

@@ -23,6 +23,7 @@ def forms_in(meta):
     yield from (f"meta v{applied.tx_apply_processing.v}" for applied in ledger.tx_processing)
 
 
+@pytest.mark.slow
 def test_generated_ledgers_give_the_rows_of_the_sdk():
     forms, row_counts = set(), Counter()
     for seed in range(250 * FUZZ_SCALE):

@@ -64,6 +64,7 @@ def sales(workdir, count):
     return b.write_lake(workdir / "sales", chain)
 
 
+@pytest.mark.slow
 def test_history_behind_a_client_is_added_and_a_repair_is_sent_again(indexer, api, workdir):
     source, client = b.write_lake(workdir / "lake", steady_history(40)), Replica("ledgers", SWAPS)
     load(indexer, source, 120, 129)
