@@ -6,6 +6,8 @@ EVM_PACKAGES := @foundry-rs/anvil@1.7.1 solc@0.8.37 @openzeppelin/contracts@5.7.
 	@uniswap/v2-periphery@1.1.0-beta.0 @uniswap/v3-core@1.0.1 @uniswap/v3-periphery@1.4.4
 
 export AWS_EC2_METADATA_DISABLED := true
+# An installed package has its bytecode. Without it, each `sidx` that a test starts compiles the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: oldest-engine docs demo test test-slow test-long lint minio browser evm-tools bench fuzz soak
 
