@@ -187,12 +187,15 @@ def test_a_live_ledger_takes_a_statement_for_each_table_with_rows_and_two_more(d
 def test_a_transaction_or_an_account_is_looked_up_in_the_parts_that_hold_it(db):
     chain, accounts = b.Chain(first=100), [b.account(number) for number in range(4)]
     for account in accounts:
-        chain.add(b.call(TOKEN, "pay"), b.event(TOKEN, "transfer", account, accounts[0]))
+        name = "rare" if account == accounts[2] else "transfer"
+        chain.add(b.call(TOKEN, "pay"), b.event(TOKEN, name, account, accounts[0]))
     ingest(db, [MemorySource(chain)], chunk_size=1)
     account = f"unhex('{b.val(accounts[2]).to_xdr_bytes().hex()}')"
     for rows in (
         f"soroban_events WHERE tx_hash = '{chain[2].tx_hashes[1]}'",
         f"soroban_events WHERE topic_1_xdr = {account} OR topic_2_xdr = {account}",
+        "soroban_events WHERE topic_0_sym = 'rare'",
+        f"soroban_events WHERE topic_0_xdr = unhex('{b.val('rare').to_xdr_bytes().hex()}')",
         f"contract_calls WHERE tx_hash = '{chain[2].tx_hashes[0]}'",
     ):
         assert db.rows(f"SELECT ledger FROM {rows}") == [(102,)]

@@ -6,8 +6,9 @@ from sidx.chains.stellar.datasets._columns import BY_CONTRACT, CONTRACT, OPERATI
 UPGRADE_TOPIC = b"\0\0\0\x0f\0\0\0\x11executable_update\0\0\0"
 IS_UPGRADE = r"is_system AND topic_0_xdr = '\0\0\0\x0f\0\0\0\x11executable_update\0\0\0'"
 
-_FIRST_TOPIC_TEXT = r"""if(
-    substring(topic_0_xdr, 1, 4) IN ('\0\0\0\x0e', '\0\0\0\x0f'),
+# 14 is a String and 15 a Symbol. With `IN` here, the engine would not match a query to the index.
+_FIRST_TOPIC_TEXT = """if(
+    bitOr(byteSwap(reinterpretAsUInt32(topic_0_xdr)), 1) = 15,
     substring(topic_0_xdr, 9, byteSwap(reinterpretAsUInt32(substring(topic_0_xdr, 5, 4)))),
     NULL
 )"""
@@ -66,8 +67,9 @@ TABLE = LakeTable(
     order_by=(*BY_CONTRACT, "event_index"),
     key=(*OPERATION, "event_index"),
     indexes=(
-        # A set index also serves functions of its column, and so `topic_0_sym`.
-        "by_topic topic_0_xdr TYPE set(256) GRANULARITY 4",
+        # One set index could serve both, but would take a quarter of each insert.
+        lookup_index("by_topic", "topic_0_xdr", granules=4),
+        lookup_index("by_name", _FIRST_TOPIC_TEXT, granules=4),
         by_transaction(granules=4),
         lookup_index("by_topic_1", "topic_1_xdr"),
         lookup_index("by_topic_2", "topic_2_xdr"),
