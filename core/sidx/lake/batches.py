@@ -14,7 +14,7 @@ from sidx.store import Store
 if TYPE_CHECKING:
     import pyarrow
 
-_PIECE_ROWS = 32_768
+_PIECE_ROWS = 65_536
 """An insert is copied twice on its way into the engine. In pieces, those copies reuse a little memory."""
 
 

@@ -14,7 +14,7 @@ from sidx_decoders.stellar.ledger.columns import ColumnBuffers
 from sidx_decoders.stellar.ledger.kernel import PREFIXED
 from sidx_decoders.stellar.ledger.schema import WORD
 from sidx_decoders.stellar.ledger.sha256 import DIGEST_WORDS
-from sidx_decoders.stellar.ledger.tables import PASS_TABLES, TABLES, record
+from sidx_decoders.stellar.ledger.tables import TABLES
 
 Numbers = NDArray[np.int64]
 
@@ -65,10 +65,9 @@ class BucketMerger:
 
     def __init__(self, passphrase: str) -> None:
         self._passphrase = passphrase
-        self._buffers = {
-            table: ColumnBuffers({name: {**TABLES, **PASS_TABLES}[table][name] for name in ("ledger", *names)})
-            for table, names in _FILLED.items()
-        }
+        self._buffers = ColumnBuffers(
+            {table: {name: TABLES[table][name] for name in ("ledger", *names)} for table, names in _FILLED.items()}
+        )
         self._reader, self._seen = RecordReader(Root.BucketEntry), SeenKeys()
         self._is_hot = self._is_oldest = False
         self.entries: Counter[str] = Counter()
@@ -91,9 +90,9 @@ class BucketMerger:
 
     def take(self, at_least: int = 1) -> Iterator[tuple[str, pa.Table]]:
         """The rows since they were last taken, of each lake table that has so many bytes of them."""
-        for table, buffers in self._buffers.items():
-            if buffers.size >= at_least:
-                arrays = buffers.take(False, self._passphrase)
+        for table, size in zip(_FILLED, self._buffers.sizes, strict=True):
+            if size >= at_least:
+                arrays = self._buffers.take(table, False, self._passphrase)
                 yield table, pa.Table.from_arrays([*arrays.values()], [*arrays])
 
     def _merge(self, records: Records) -> None:
@@ -149,12 +148,6 @@ class BucketMerger:
         self._append(records, "contract_versions", tags, contract[is_tag], tags.opaque(At.TAG_KEY), 1, executable)
 
     def _append(self, records: Records, table: str, entries: _Entries, *values: Numbers | int) -> None:
-        if not len(entries.rows):
-            return
-        rows, buffers = np.empty(len(entries.rows), record("ledger", *_FILLED[table])), self._buffers[table]
-        rows["ledger"] = entries.number(entries[At.TYPE] - 1)
-        for name, value in zip(_FILLED[table], values, strict=True):
-            rows[name] = value
-        data = records.words.view(np.uint8)
-        data.flags.writeable = False  # As in the scanner, whose compiled code is then used here too.
-        buffers.count, buffers.size = buffers.append(data, rows)
+        rows = np.stack(np.broadcast_arrays(entries.number(entries[At.TYPE] - 1), *values), axis=1, dtype=np.int64)
+        added = np.array([len(rows) * (each == table) for each in _FILLED], np.int64)
+        self._buffers.append(records.words.view(np.uint8), (rows.ravel(),) * len(_FILLED), added)

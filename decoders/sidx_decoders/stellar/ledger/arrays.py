@@ -46,6 +46,7 @@ def number_array(values: NDArray[np.uint32], kind: Kind) -> pa.Array:
     if kind is Kind.FLAG:
         return _flags(values != 0)
     numbers = _from_buffers(pa.uint32(), len(values), values)
+    numbers = _from_buffers(pa.uint32(), len(values), values)
     if kind in _CHOICES:
         return _strings(_CHOICES[kind]).take(numbers)
     return _named(numbers, _NAMES[kind]) if kind in _NAMES else numbers
@@ -62,11 +63,11 @@ def span_array(offsets: NDArray[np.uint32], heap: NDArray[np.uint8], kind: Kind,
             amounts[offsets[1:] != offsets[:-1]] = heap.view(">i8")
             return _null_if_empty(offsets, _from_buffers(pa.int64(), count, amounts))
         case Kind.ACCOUNT | Kind.POOL:
-            text = strkeys(heap, strkey.ACCOUNT if kind is Kind.ACCOUNT else strkey.POOL)
-            return _null_if_empty(offsets, _from_buffers(pa.string(), count, offsets // KEY_SIZE * TEXT_SIZE, text))
+            keys = values.dictionary_encode()
+            texts = _addresses(keys.dictionary, strkey.ACCOUNT if kind is Kind.ACCOUNT else strkey.POOL)
+            return _null_if_empty(offsets, pa.DictionaryArray.from_arrays(keys.indices, texts, safe=False))
         case Kind.CALLER | Kind.ERROR | Kind.HEX:
-            named = _named(values, _NAMES[kind])
-            return _null_if_empty(offsets, named.dictionary.take(named.indices))
+            return _null_if_empty(offsets, _named(values, _NAMES[kind]))
         case Kind.TOKEN:
             return _named(values, partial(names.tokens, passphrase))
         case Kind.SPEC:
@@ -83,8 +84,17 @@ def null_unless(present: pa.Array, values: pa.Array) -> pa.Array:
 
 
 def _null_if_empty(offsets: NDArray[np.uint32], values: pa.Array) -> pa.Array:
-    present = offsets[1:] != offsets[:-1]
-    return values if present.all() else null_unless(_flags(present), values)
+    if (present := offsets[1:] != offsets[:-1]).all():
+        return values
+    is_encoded = pa.types.is_dictionary(values.type)
+    return null_unless(_flags(present), values.dictionary.take(values.indices) if is_encoded else values)
+
+
+def _addresses(keys: pa.Array, kind: strkey.AddressKind) -> pa.Array:
+    _, ends, data = keys.buffers()
+    offsets = np.frombuffer(ends, np.int32, len(keys) + 1)
+    text = strkeys(np.frombuffer(data, np.uint8, offsets[-1]).copy(), kind)
+    return _from_buffers(pa.string(), len(keys), offsets // KEY_SIZE * TEXT_SIZE, text)
 
 
 def _named(values: pa.Array, name: _Names) -> pa.Array:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sidx_decoders.stellar.ledger.kernel import PREFIXED, SIZE_MASK, Words, inlined, kernel, read, same, span
+from sidx_decoders.stellar.ledger.kernel import PREFIXED, SIZE_MASK, Words, inlined, read, routine, same, span
 from sidx_decoders.stellar.ledger.marks import FIRST_OPTIONAL, Mark
 from sidx_decoders.stellar.ledger.sha256 import DIGEST_WORDS, sha256
 from sidx_decoders.stellar.ledger.tables import OWN_TOPIC_COLUMNS
@@ -33,9 +33,9 @@ AFTER_LAST_TRANSACTION = 2**20 - 1
 _LOOK_BACK = 4096
 
 
-@kernel
-def collect(work: Workspace, marks: NDArray[np.int64]) -> Fault:
-    state, first_value = work.state[0], 0
+@routine
+def collect(work: Workspace) -> Fault:
+    state, marks, first_value = work.state[0], work.marks, 0
     for index in range(len(marks)):
         mark, fault = marks[index] & MARK_MASK, Fault.NONE
         if mark >= FIRST_OPTIONAL:
@@ -122,7 +122,7 @@ def _end_ledger(work: Workspace, state: Any, last_mark: int) -> Fault:
 
 @inlined
 def _write_ledger(work: Workspace, state: Any) -> None:
-    row = work.ledgers[state.ledgers]
+    row = work.rows.ledgers[state.ledgers]
     state.ledgers += 1
     row.ledger, row.ledger_close_time = state.ledger, state.close_time
     row.hash_bytes = hash_at(work.at[Mark.LEDGER_HASH.value])
@@ -133,12 +133,12 @@ def _write_ledger(work: Workspace, state: Any) -> None:
     row.call_count, state.kept_calls = state.contract_calls - state.kept_calls, state.contract_calls
     row.version_count, state.kept_versions = state.contract_versions - state.kept_versions, state.contract_versions
     row.storage_count, state.kept_storage = state.contract_storage - state.kept_storage, state.contract_storage
-    state.kept_later_topics = state.later_topics
+    state.kept_later_topics = state.later_topic_sizes
 
 
 @inlined
 def _drop_rows_of_ledger(state: Any) -> None:
-    state.soroban_events, state.later_topics = state.kept_events, state.kept_later_topics
+    state.soroban_events, state.later_topic_sizes = state.kept_events, state.kept_later_topics
     state.contract_calls, state.contract_versions = state.kept_calls, state.kept_versions
     state.contract_storage, state.applied = state.kept_storage, state.kept_applied
 
@@ -240,7 +240,7 @@ def _pair(work: Workspace, state: Any, position: int) -> None:
 @inlined
 def _write_calls(work: Workspace, state: Any) -> None:
     for index in range(state.own_invocation, state.invocations_end):
-        invocation, row = work.invocations[index], work.contract_calls[state.contract_calls]
+        invocation, row = work.invocations[index], work.rows.contract_calls[state.contract_calls]
         set_position(row, state, invocation.contract)
         row.op_index = invocation.op_index
         row.function = invocation.function
@@ -267,14 +267,14 @@ def _end_event(work: Workspace, state: Any, end_mark: int, bounds: NDArray[np.in
     is_kept = state.keeps_operation_events or (state.successful and in_part(work.at, Mark.SYSTEM))
     if in_part(work.at, Mark.DIAGNOSTIC) or not (state.fees if is_fee else is_kept):
         return
-    row = work.soroban_events[state.soroban_events]
+    row = work.rows.soroban_events[state.soroban_events]
     state.soroban_events += 1
     set_position(row, state, contract_of_part(work.at))
     row.tx_index, row.op_index, row.event_index = tx_index, op_index, event_index
     row.is_system = in_part(work.at, Mark.SYSTEM)
     row.op_args_xdr = 0 if is_fee else _arguments_of(work.invocations, state, op_index)
     row.has_op_args_xdr = row.op_args_xdr != 0
-    _write_values(row, work.later_topics, state, bounds)
+    _write_values(row, work.rows.later_topic_sizes, state, bounds)
 
 
 @inlined
@@ -306,9 +306,10 @@ def _write_values(row: Any, later_topics: Any, state: Any, bounds: NDArray[np.in
     row.topic_3_xdr = _values(bounds, 3, min(4, count))
     row.later_topics_xdr = _values(bounds, OWN_TOPIC_COLUMNS, count)
     row.body_xdr = _values(bounds, count, count + 1)
+    row.later_topic_sizes = max(count - OWN_TOPIC_COLUMNS, 0)
     for topic in range(OWN_TOPIC_COLUMNS, count):
-        later_topics[state.later_topics].byte_count = _values(bounds, topic, topic + 1) & SIZE_MASK
-        state.later_topics += 1
+        later_topics[state.later_topic_sizes].item = _values(bounds, topic, topic + 1) & SIZE_MASK
+        state.later_topic_sizes += 1
 
 
 @inlined
@@ -378,9 +379,9 @@ def _end_operation(work: Workspace, state: Any) -> None:
         if entry.before >= 0:
             value, executable = work.entries[entry.before].value, work.entries[entry.before].executable
         if state.storage and not same(work.words, value, entry.value):
-            _write_change(work.contract_storage[state.contract_storage], state, entry, value)
+            _write_change(work.rows.contract_storage[state.contract_storage], state, entry, value)
         if entry.is_version and _is_news(work, state, entry, executable):
-            _write_version(work.contract_versions[state.contract_versions], state, entry, executable)
+            _write_version(work.rows.contract_versions[state.contract_versions], state, entry, executable)
     state.op_index += 1
     state.entries = state.event_index = state.change_index = 0
 
@@ -414,7 +415,7 @@ def _is_news(work: Workspace, state: Any, entry: Any, previous: int) -> bool:
     key = read(work.words, entry.contract >> 32)
     seen = work.sighting_index[key % BUCKETS]
     while seen >= 0:
-        if same(work.words, work.contract_versions[seen].contract_id, entry.contract):
+        if same(work.words, work.rows.contract_versions[seen].contract_id, entry.contract):
             return False
         seen = work.sighting_index[BUCKETS + seen]
     add_to_index(work.sighting_index, key, state.contract_versions)

@@ -1,6 +1,8 @@
 """Buffers laid out as Arrow wants them, which rows are copied into while their input is still in the cache."""
 
+import itertools
 import mmap
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,7 @@ from numpy.typing import NDArray
 
 from sidx_decoders.errors import WireError
 from sidx_decoders.stellar.ledger.arrays import null_unless, number_array, span_array
-from sidx_decoders.stellar.ledger.kernel import LONE, PREFIXED, SIZE_MASK, copy_bytes, kernel, widened
+from sidx_decoders.stellar.ledger.kernel import LONE, PREFIXED, SIZE_MASK, copy_bytes, kernel, routine, widened
 from sidx_decoders.stellar.ledger.schema import stellar_schema
 from sidx_decoders.stellar.ledger.tables import Columns, Kind
 
@@ -17,112 +19,139 @@ MAX_COLUMN_SIZE = 2**31 - 1
 
 _USUAL_ROWS, _USUAL_HEAP_BYTES = 1 << 19, 32 << 20
 
-_PREFIX_WORDS = {
-    Kind.ARGUMENTS: ("SCV_VEC", "1"),
-    Kind.EXECUTABLE: ("CONTRACT_EXECUTABLE_WASM",),
-}
-_ONE = (1).to_bytes(4, "big")
-"""Follows every prefix, for a LONE span."""
+_PREFIX_WORDS = {Kind.ARGUMENTS: ("SCV_VEC", "1"), Kind.EXECUTABLE: ("CONTRACT_EXECUTABLE_WASM",)}
+# A 1 follows each, for a LONE span.
+_PREFIXES = np.array(
+    [[*map(stellar_schema().value, _PREFIX_WORDS.get(kind, ())), 1, 1, 1][:3] for kind in Kind], ">u4"
+).view(np.uint8)
+
+Numbers = NDArray[np.int64]
 
 
 @kernel
 def append_rows(
     data: NDArray[np.uint8],
-    rows: NDArray[np.int64],
-    layout: NDArray[np.int64],
-    prefixes: NDArray[np.uint8],
+    rows: tuple[Numbers, ...],
+    added: Numbers,
+    layouts: tuple[Numbers, ...],
+    numbers: tuple[NDArray[np.uint32], ...],
+    heaps: tuple[NDArray[np.uint8], ...],
+    counts: Numbers,
+    sizes: Numbers,
+) -> tuple[int, int]:
+    """Adds rows to every table, or to none. Then it returns a table that lacks room, and the size of heap it needs."""
+    for table in range(len(rows)):
+        if counts[table] + added[table] >= numbers[table].shape[1]:
+            return table, 0
+        own = rows[table][: added[table] * len(layouts[table])]
+        needed = _append(data, own, layouts[table], counts[table], numbers[table], heaps[table])
+        if needed > heaps[table].shape[1]:
+            return table, needed
+    for table in range(len(rows)):
+        counts[table] += added[table]
+        sizes[table] = counts[table] * len(layouts[table]) * 4
+        for column in range(len(layouts[table])):
+            sizes[table] += numbers[table][column, counts[table]] if layouts[table][column, 0] >= 0 else 0
+    return -1, 0
+
+
+@routine
+def _append(
+    data: NDArray[np.uint8],
+    rows: Numbers,
+    layout: Numbers,
     count: int,
     numbers: NDArray[np.uint32],
     heaps: NDArray[np.uint8],
-) -> tuple[int, int]:
-    """Writes `rows` after the first `count`, as far as the heaps allow. Returns the largest heap's size, and the total.
+) -> int:
+    """Writes `rows` after the first `count`, as far as the heaps allow, and returns the largest heap's size.
 
-    `layout` gives each column's heap (or -1) and prefix. A span column's numbers are the ends of its values.
+    `layout` gives each column's heap (or -1), kind and size of prefix. A span column's numbers are its values' ends.
     """
-    needed, total = 0, (count + len(rows)) * len(layout) * 4
+    needed = 0
     for column in range(len(layout)):
-        heap, prefix_start, prefix_size = layout[column, 0], layout[column, 1], layout[column, 2]
-        values, written = rows[:, column], numbers[column, count + 1 :]
+        heap, prefix, prefix_size = layout[column, 0], _PREFIXES[layout[column, 1] - 1], layout[column, 2]
+        values, written = rows[column :: len(layout)], numbers[column, count + 1 :]
         if heap < 0:
-            for row in range(len(rows)):
+            for row in range(len(values)):
                 written[row] = values[row]
             continue
         end, target = widened(numbers[column, count]), heaps[heap]
-        for row in range(len(rows)):
+        for row in range(len(values)):
             start, skip, size = end, prefix_size if values[row] & PREFIXED else 0, values[row] & SIZE_MASK
             skip += 4 if values[row] & LONE else 0
             end += skip + size
             if end <= len(target):
-                copy_bytes(target, start, prefixes, prefix_start, skip)
+                copy_bytes(target, start, prefix, 0, skip)
                 copy_bytes(target, start + skip, data, ((values[row] & ~LONE) >> 32) * 4, size)
             written[row] = end
-        needed, total = max(needed, end), total + end
-    return needed, total
+        needed = max(needed, end)
+    return needed
 
 
 class ColumnBuffers:
-    """The rows of one table. Appended rows count only once they are kept, so a refused input leaves nothing."""
+    """The rows of some tables."""
 
-    def __init__(self, columns: Columns) -> None:
-        self._columns = columns
-        self._spans = [index for index, kind in enumerate(columns.values()) if kind > Kind.TOKEN]
-        self._layout, self._prefixes = self._lay_out()
-        self.count = self.size = 0
-        self._start_afresh()
+    def __init__(self, tables: Mapping[str, Columns]) -> None:
+        self._tables, self._names = tables, [*tables]
+        self._layouts = tuple(map(_lay_out, tables.values()))
+        self._numbers, self._heaps = ([*each] for each in zip(*map(_empty, self._layouts), strict=True))
+        self._counts = np.zeros(len(tables), np.int64)
+        self.sizes = np.zeros(len(tables), np.int64)
+        """About the bytes of each table."""
 
-    def _start_afresh(self) -> None:
-        self._numbers = np.zeros((len(self._columns), 1), np.uint32)
-        self._heaps = np.empty((len(self._spans), 0), np.uint8)
-
-    def _lay_out(self) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
-        layout, prefixes = [], bytearray()
-        for index, kind in enumerate(self._columns.values()):
-            prefix = b"".join(stellar_schema().value(word).to_bytes(4, "big") for word in _PREFIX_WORDS.get(kind, ()))
-            layout.append((self._spans.index(index) if index in self._spans else -1, len(prefixes), len(prefix)))
-            prefixes += prefix + _ONE
-        return np.array(layout, np.int64), np.array(prefixes, np.uint8)
-
-    def append(self, data: NDArray[np.uint8], rows: NDArray[np.void]) -> tuple[int, int]:
-        """Returns the `count` and the `size` to set, if the rows are to be kept."""
-        if self.count + len(rows) >= self._numbers.shape[1]:
-            self._grow_numbers(_capacity(self.count + len(rows) + 1, _USUAL_ROWS))
-        arguments = data, rows.view(np.int64).reshape(-1, len(self._columns)), self._layout, self._prefixes, self.count
+    def append(self, data: NDArray[np.uint8], rows: tuple[Numbers, ...], added: Numbers) -> None:
+        """Of each table's `rows`, which lie end to end, the first `added`. After an error no table has gained any."""
         while True:
-            needed, size = append_rows(*arguments, self._numbers, self._heaps)
-            if needed <= self._heaps.shape[1]:
-                return self.count + len(rows), size
+            held = self._layouts, tuple(self._numbers), tuple(self._heaps), self._counts, self.sizes
+            table, needed = append_rows(data, rows, added, *held)
+            if table < 0:
+                return
             if needed > MAX_COLUMN_SIZE:
                 raise WireError("the ledger data gives more than 2 GiB of rows at once")
-            self._grow_heaps(min(_capacity(needed, _USUAL_HEAP_BYTES), MAX_COLUMN_SIZE))
+            if needed:
+                self._grow_heaps(table, min(_capacity(needed, _USUAL_HEAP_BYTES), MAX_COLUMN_SIZE))
+            else:
+                self._grow_numbers(table, _capacity(self._counts[table] + added[table] + 1, _USUAL_ROWS))
 
-    def _grow_numbers(self, capacity: int) -> None:
-        numbers = _untouched(len(self._columns), capacity, np.uint32)
-        numbers[:, : self.count + 1] = self._numbers[:, : self.count + 1]
-        self._numbers = numbers
+    def _grow_numbers(self, table: int, capacity: int) -> None:
+        old, used = self._numbers[table], self._counts[table] + 1
+        self._numbers[table] = _untouched(len(old), capacity, np.uint32)
+        self._numbers[table][:, :used] = old[:, :used]
 
-    def _grow_heaps(self, capacity: int) -> None:
-        heaps = _untouched(len(self._spans), capacity, np.uint8)
-        for heap, end in enumerate(self._numbers[self._spans, self.count]):
-            heaps[heap, :end] = self._heaps[heap, :end]
-        self._heaps = heaps
+    def _grow_heaps(self, table: int, capacity: int) -> None:
+        old, has_heap = self._heaps[table], self._layouts[table][:, 0] >= 0
+        self._heaps[table] = _untouched(len(old), capacity, np.uint8)
+        for heap, end in enumerate(self._numbers[table][has_heap, self._counts[table]]):
+            self._heaps[table][heap, :end] = old[heap, :end]
 
-    def take(self, lent: bool, passphrase: str = "") -> dict[str, pa.Array]:
+    def take(self, name: str, lent: bool, passphrase: str) -> dict[str, pa.Array]:
         """The rows, without a copy. Unless they are only `lent`, they keep the buffers, and later rows get new ones."""
-        arrays = {name: self._array(at, kind, passphrase) for at, (name, kind) in enumerate(self._columns.items())}
+        table, arrays = self._names.index(name), {}
+        for place, (column, kind) in enumerate(self._tables[name].items()):
+            place -= kind is Kind.TOKEN
+            numbers, heap = self._numbers[table][place, : self._counts[table] + 1], self._layouts[table][place, 0]
+            if heap < 0:
+                arrays[column] = number_array(numbers[1:], kind)
+            else:
+                arrays[column] = span_array(numbers, self._heaps[table][heap, : numbers[-1]], kind, passphrase)
+        for column in self._tables[name]:
+            if f"has_{column}" in arrays:
+                arrays[column] = null_unless(arrays.pop(f"has_{column}"), arrays[column])
         if not lent:
-            self._start_afresh()
-        for name in self._columns:
-            if f"has_{name}" in arrays:
-                arrays[name] = null_unless(arrays.pop(f"has_{name}"), arrays[name])
-        self.count = self.size = 0
+            self._numbers[table], self._heaps[table] = _empty(self._layouts[table])
+        self._counts[table] = self.sizes[table] = 0
         return arrays
 
-    def _array(self, column: int, kind: Kind, passphrase: str) -> pa.Array:
-        column -= kind is Kind.TOKEN
-        numbers = self._numbers[column, : self.count + 1]
-        if kind < Kind.TOKEN:
-            return number_array(numbers[1:], kind)
-        return span_array(numbers, self._heaps[self._spans.index(column), : numbers[-1]], kind, passphrase)
+
+def _lay_out(columns: Columns) -> Numbers:
+    heaps, kinds = itertools.count(), columns.values()
+    rows = [(next(heaps) if kind > Kind.TOKEN else -1, kind, 4 * len(_PREFIX_WORDS.get(kind, ()))) for kind in kinds]
+    return np.array(rows, np.int64)
+
+
+def _empty(layout: Numbers) -> tuple[NDArray[np.uint32], NDArray[np.uint8]]:
+    return np.zeros((len(layout), 1), np.uint32), np.empty((layout[:, 0].max() + 1, 0), np.uint8)
 
 
 def _capacity(needed: int, usual: int) -> int:

@@ -71,6 +71,11 @@ def _warn_of_no_cache() -> None:
     logger.warning("No cache folder can be written, so each run compiles the ledger scanner. Set NUMBA_CACHE_DIR.")
 
 
+@functools.cache
+def _announce_compilation() -> None:
+    logger.info("Compiling the ledger scanner for this machine. This is done once.")
+
+
 @contextlib.contextmanager
 def announcing_compilation() -> Iterator[None]:
     with event.install_listener("numba:compile", _Announcer()):
@@ -78,12 +83,8 @@ def announcing_compilation() -> Iterator[None]:
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
-    announced = False
-
     def on_start(self, _event: object) -> None:
-        if not self.announced:
-            logger.info("Compiling the ledger scanner for this machine. This is done once.")
-        self.announced = True
+        _announce_compilation()
 
     def on_end(self, _event: object) -> None:
         """The work that follows shows that compilation has ended."""

@@ -5,23 +5,18 @@ from collections.abc import Collection
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from sidx_decoders.errors import OtherNetworkError, WireError
-from sidx_decoders.stellar import strkey
-from sidx_decoders.stellar.ledger import workspace
 from sidx_decoders.stellar.ledger.arrays import lists_of
-from sidx_decoders.stellar.ledger.collector import collect
 from sidx_decoders.stellar.ledger.columns import ColumnBuffers
+from sidx_decoders.stellar.ledger.filling import Filler
 from sidx_decoders.stellar.ledger.kernel import Words, announcing_compilation
 from sidx_decoders.stellar.ledger.keys import strkeys
-from sidx_decoders.stellar.ledger.marks import FIRST_OPTIONAL, Mark
 from sidx_decoders.stellar.ledger.passes import PASSES
-from sidx_decoders.stellar.ledger.passes.running import Runner
-from sidx_decoders.stellar.ledger.schema import WORD, stellar_schema
-from sidx_decoders.stellar.ledger.sha256 import SCRATCH_WORDS
-from sidx_decoders.stellar.ledger.tables import COLLECTED, DATASETS, LISTS, OWN_TOPIC_COLUMNS, TABLES
+from sidx_decoders.stellar.ledger.schema import WORD
+from sidx_decoders.stellar.ledger.tables import DATASETS, LISTS, TABLES
 from sidx_decoders.stellar.ledger.walker import MAX_DEPTH, Fault, Root, walk
+from sidx_decoders.stellar.strkey import ACCOUNT
 
 LAST_LEDGER = 2**32 - 1
 MAX_INPUT_SIZE = 2**31 - 1
@@ -49,113 +44,61 @@ class Scanner:
     def __init__(self, passphrase: str, datasets: Collection[str] = DATASETS) -> None:
         if unknown := set(datasets) - set(DATASETS):
             raise ValueError(f"unknown datasets: {', '.join(sorted(unknown))}")
-        self._passphrase = passphrase
-        passes = [each for dataset, each in PASSES.items() if dataset in datasets]
-        self._wanted = sum({1 << mark - FIRST_OPTIONAL for each in passes for mark in each.marks})
-        self._runners = [Runner(each) for each in passes]
-        self._row_tables = [table for table in TABLES if table not in ("ledgers", "later_topics")]
-        self._row_tables += [each.table for each in passes]
+        self._passphrase, self._buffers = passphrase, ColumnBuffers(TABLES)
+        unwanted = {each.table for dataset, each in PASSES.items() if dataset not in datasets}
+        self._tables = [table for table in TABLES if table not in {*unwanted, *LISTS.values()}]
+        self._filler = Filler(passphrase, datasets)
         with _first_use, announcing_compilation():
-            columns = dict(TABLES) | {name: kinds for runner in self._runners for name, kinds in runner.tables.items()}
-            self._buffers = {table: ColumnBuffers(kinds) for table, kinds in columns.items()}
-            self._marks = np.empty(2**14, np.int64)
-            self._most_marks = np.full(len(Mark) + 1, -1)
-            self._settings = np.zeros(1, workspace.STATE)
-            for dataset in set(datasets) & set(COLLECTED):
-                self._settings[dataset] = True
-            self._settings["pairs_all"] = any(each.needs_envelopes for each in passes)
-            self._work = _empty_workspace(passphrase)
-            self._load_kernels()
-
-    def _load_kernels(self) -> None:
-        self._walk(self._work.words, Root.LedgerCloseMeta)
-        collect(self._work, self._marks[:0])
-        self._buffers["ledgers"].append(self._work.words.view(np.uint8), self._work.ledgers)
-        for runner in self._runners:
-            runner.run(_inputs(self._work, self._marks, 0, 0), 0)
-        if self._runners:
-            strkeys(np.empty(0, np.uint8), strkey.ACCOUNT)
+            self._filler.load()
+            self._buffers.append(_as_words(b"").view(np.uint8), *self._filler.rows)
+            strkeys(np.empty(0, np.uint8), ACCOUNT)
 
     @property
     def buffered_bytes(self) -> int:
         """About the size of the tables that `take` would return."""
-        return sum(buffers.size for buffers in self._buffers.values())
+        return sum(self._buffers.sizes.tolist())
 
     @property
     def largest_table(self) -> str:
         """The lake table, other than `ledgers`, that has the most bytes buffered."""
-        return max(self._row_tables, key=lambda table: self._buffers[table].size)
+        return max(self._tables[1:], key=dict(zip(TABLES, self._buffers.sizes.tolist(), strict=True)).__getitem__)
 
     @property
     def largest_bytes(self) -> int:
         """About the size of that table."""
-        return self._buffers[self.largest_table].size
+        return int(max(self._buffers.sizes[1:].tolist()))
 
     def add(self, data: bytes | memoryview, batch: bool, first: int = 0, last: int = LAST_LEDGER) -> range:
         """Scans a LedgerCloseMetaBatch, or one bare LedgerCloseMeta, and keeps the ledgers from `first` to `last`.
 
         Returns the ledgers kept. On a WireError nothing of `data` is kept.
         """
-        words = _as_words(data)
-        fault, position, counts = self._walk(words, Root.LedgerCloseMetaBatch if batch else Root.LedgerCloseMeta)
+        words, filler = _as_words(data), self._filler
+        fault, position = filler.walk(words, Root.LedgerCloseMetaBatch if batch else Root.LedgerCloseMeta)
         if len(data) % WORD and not fault:
-            fault = Fault.TRAILING
+            fault, position = Fault.TRAILING, len(words)
         if fault:
             raise WireError(MESSAGES[Fault(fault)].format(offset=position * WORD, size=len(data)))
-        work = self._prepare(words, counts, first, last)
-        fault = collect(work, self._marks[: counts.sum()])
-        state = dict(zip(workspace.STATE.names or (), work.state.item(), strict=True))
+        fault, first_read, last_read = filler.fill(words, position, first, last)
         if fault:
             error = OtherNetworkError if fault == Fault.NETWORK else WireError
-            raise error(MESSAGES[fault].format(ledger=state["ledger"], passphrase=self._passphrase))
-        rows = {table: getattr(work, table)[: state[table]] for table in TABLES if state[table]}
-        inputs, found = _inputs(work, self._marks, state["ledgers"], state["applied"]), counts.tolist()
-        for runner in self._runners:
-            if most := runner.most(found):
-                rows |= runner.run(inputs, most)
-        self._keep(words.view(np.uint8), rows)
-        return range(max(first, state["first_read"]), min(last, state["ledger"]) + 1)
+            raise error(MESSAGES[Fault(fault)].format(ledger=last_read, passphrase=self._passphrase))
+        self._buffers.append(words.view(np.uint8), *filler.rows)
+        return range(max(first, first_read), min(last, last_read) + 1)
 
     def take(self, lent: bool = False, only: str | None = None) -> dict[str, pa.Table]:
         """The rows added since they were last taken, by lake table: of all tables, or `only` one.
 
         `lent` tables hold only until the next `add`, which reuses their memory. That is much the faster way.
         """
-        names = [only] if only else ["ledgers", *self._row_tables]
-        tables = {table: self._buffers[table].take(lent, self._passphrase) for table in names}
-        for table in tables.keys() & LISTS.keys():
-            column = LISTS[table][0]
-            [items] = self._buffers[column].take(lent).values()
-            tables[table][column] = lists_of(items, np.from_dlpack(tables[table][column]).view(np.uint32))
-        if events := tables.get("soroban_events"):
-            later_counts = np.maximum(np.from_dlpack(events["topic_count"]), OWN_TOPIC_COLUMNS) - OWN_TOPIC_COLUMNS
-            events["later_topic_sizes"] = lists_of(self._buffers["later_topics"].take(lent)["byte_count"], later_counts)
-        return {table: pa.Table.from_arrays([*arrays.values()], [*arrays]) for table, arrays in tables.items()}
+        return {table: self._take(table, lent) for table in ([only] if only else self._tables)}
 
-    def _walk(self, words: Words, root: Root) -> tuple[int, int, NDArray[np.int64]]:
-        while True:
-            counts = np.zeros(len(Mark) + 1, np.int64)
-            fault, at = walk(words, root.value, self._marks, counts, self._wanted)
-            if fault != Fault.MORE_MARKS:
-                return fault, at, counts
-            self._marks = np.empty(4 * len(self._marks), np.int64)
-
-    def _prepare(self, words: Words, counts: NDArray[np.int64], first: int, last: int) -> workspace.Workspace:
-        if (counts > self._most_marks).any():
-            self._most_marks = np.maximum(self._most_marks, counts)
-            for name, (kind, mark, besides) in workspace.GROWING.items():
-                if len(getattr(self._work, name)) < (size := self._most_marks[mark] + besides):
-                    self._work = self._work._replace(**{name: np.empty(size, kind)})
-        state = self._settings.copy()
-        state["first"], state["last"] = first, last
-        self._work.at.fill(-1)
-        self._work.ledgers.view(np.int64).fill(0)
-        return self._work._replace(words=words, state=state)
-
-    def _keep(self, data: NDArray[np.uint8], by_table: dict[str, NDArray[np.void]]) -> None:
-        grown = [self._buffers[table].append(data, rows) for table, rows in by_table.items()]
-        for table, (count, size) in zip(by_table, grown, strict=True):
-            self._buffers[table].count, self._buffers[table].size = count, size
+    def _take(self, table: str, lent: bool) -> pa.Table:
+        arrays = self._buffers.take(table, lent, self._passphrase)
+        if column := LISTS.get(table):
+            items = self._buffers.take(column, lent, self._passphrase)["item"]
+            arrays[column] = lists_of(items, np.from_dlpack(arrays[column]).view(np.uint32))
+        return pa.Table.from_arrays([*arrays.values()], [*arrays])
 
 
 def is_too_deep(value: bytes) -> bool:
@@ -166,27 +109,11 @@ def is_too_deep(value: bytes) -> bool:
     return fault == Fault.TOO_DEEP
 
 
-def _inputs(work: workspace.Workspace, marks: NDArray[np.int64], ledgers: int, applied: int) -> tuple[object, ...]:
-    """What every pass reads."""
-    return work.words, marks, work.ledgers, work.frames[:ledgers], work.applied[:applied], work.invocations
-
-
 def _as_words(data: bytes | memoryview) -> Words:
     if len(data) > MAX_INPUT_SIZE:
         raise WireError("the ledger data is larger than 2 GiB")
-    words = np.require(np.frombuffer(data, np.uint32, len(data) // WORD), requirements=["ALIGNED"])
+    words = np.frombuffer(data, np.uint32, len(data) // WORD)
+    words = words if words.flags.aligned else words.copy()
     # Writable arrays are another type to numba, and would be compiled for again.
     words.flags.writeable = False
     return words
-
-
-def _empty_workspace(passphrase: str) -> workspace.Workspace:
-    transaction_tag = stellar_schema().value("ENVELOPE_TYPE_TX").to_bytes(WORD, "big")
-    return workspace.Workspace(
-        words=_as_words(b""),
-        state=np.zeros(1, workspace.STATE),
-        at=np.zeros(len(Mark) + 1, np.int64),
-        signed_prefix=_as_words(strkey.network_id(passphrase) + transaction_tag),
-        scratch=np.empty(SCRATCH_WORDS, np.uint32),
-        **{name: np.empty(0, kind) for name, (kind, *_) in workspace.GROWING.items()},
-    )

@@ -68,6 +68,7 @@ TABLES: Mapping[str, Columns] = {
         "body_xdr": Kind.BYTES,
         "op_args_xdr": Kind.ARGUMENTS,
         "has_op_args_xdr": Kind.FLAG,
+        "later_topic_sizes": Kind.NUMBER,
     },
     "contract_calls": POSITION | {"function": Kind.BYTES, "args_xdr": Kind.ARGUMENTS, "successful": Kind.FLAG},
     "contract_versions": POSITION
@@ -80,11 +81,6 @@ TABLES: Mapping[str, Columns] = {
         "before_xdr": Kind.BYTES,
         "after_xdr": Kind.BYTES,
     },
-    # The items of the events' `later_topic_sizes`.
-    "later_topics": {"byte_count": Kind.NUMBER},
-}
-
-PASS_TABLES: Mapping[str, Columns] = {
     "transactions": _TRANSACTION
     | {
         "source": Kind.ACCOUNT,
@@ -145,13 +141,17 @@ PASS_TABLES: Mapping[str, Columns] = {
         "restored": Kind.FLAG,
         "evicted": Kind.FLAG,
     },
+    "later_topic_sizes": {"item": Kind.NUMBER},
+    "operation_types": {"item": Kind.OPERATION_TYPE},
+    "event_indexes": {"item": Kind.NUMBER},
 }
 
-LISTS: Mapping[str, tuple[str, Columns]] = {
-    "transactions": ("operation_types", {"name": Kind.OPERATION_TYPE}),
-    "contract_invocations": ("event_indexes", {"event_index": Kind.NUMBER}),
+LISTS = {
+    "soroban_events": "later_topic_sizes",
+    "transactions": "operation_types",
+    "contract_invocations": "event_indexes",
 }
-"""A table's column of lists, in which a kernel counts the items, and the one column of those items."""
+"""A table's column of lists. A kernel counts the items there, and writes them to the table of that name."""
 
 OWN_TOPIC_COLUMNS = 4
 

@@ -27,7 +27,7 @@ MARK_MASK = (1 << MARK_BITS) - 1
 Root = IntEnum("Root", "LedgerCloseMetaBatch LedgerCloseMeta SCVal")
 Fault = IntEnum(
     "Fault",
-    "NONE MORE_MARKS TRUNCATED TRAILING UNKNOWN_CASE TOO_LONG PADDING TOO_DEEP "
+    "NONE MORE_MARKS MORE_ROOM TRUNCATED TRAILING UNKNOWN_CASE TOO_LONG PADDING TOO_DEEP "
     "HEADER_HASH CLOSE_TIME NETWORK UNPAIRED BATCH",
     start=0,
 )
@@ -43,18 +43,18 @@ _ROUTINE = ir.FunctionType(
 
 @kernel
 def walk(words: Words, root: int, marks: NDArray[np.int64], counts: NDArray[np.int64], wanted: int) -> tuple[int, int]:
-    """Fills `marks` with positions and their marks, and `counts` by mark. Returns a fault and where it lies.
-
-    `wanted` has a bit for each optional mark.
+    """Fills `marks` with positions and their marks, and `counts` by mark. Returns a fault and where it lies, or else
+    the count of all marks. `wanted` has a bit for each optional mark.
     """
     at, found = _run(root, words.ctypes.data, len(words), marks.ctypes.data, len(marks), wanted)
     if at < 0:
         return -at & MARK_MASK, -at >> MARK_BITS
     if at != len(words):
         return (Fault.TRAILING.value if at < len(words) else Fault.TRUNCATED.value), at
+    counts[:] = 0
     for mark in marks[:found]:
-        counts[mark & MARK_MASK] += 1
-    return Fault.NONE.value, at
+        counts[np.uint64(mark & MARK_MASK)] += 1
+    return Fault.NONE.value, found
 
 
 def walker(roots: type[IntEnum], rules: Rules, first_optional: int = MARK_MASK + 1) -> Any:

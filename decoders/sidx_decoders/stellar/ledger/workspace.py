@@ -1,5 +1,6 @@
 """What the kernels work on while they turn the marks of one input into rows."""
 
+from collections import namedtuple
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,13 +14,13 @@ from sidx_decoders.stellar.ledger.tables import COLLECTED, TABLES, record
 BUCKETS = 4096
 
 STATE = record(
-    # Settings: the ledgers to keep, and whether to pair every envelope, and a flag for each dataset.
-    *("first", "last", "pairs_all"),
-    *COLLECTED,
     # Rows so far, by table, and as they were when the ledger began.
     *TABLES,
     *("kept_events", "kept_calls", "kept_versions", "kept_storage", "kept_later_topics"),
     *("applied", "kept_applied"),
+    # What is asked for: the ledgers to keep, whether to pair every envelope, and a flag for each dataset.
+    *("first", "last", "pairs_all"),
+    *COLLECTED,
     # The ledger.
     *("ledger", "close_time", "ledgers_read", "first_read", "before_all_index", "after_all_index"),
     *("lacks_asset_events", "awaits_fee_event"),
@@ -48,10 +49,14 @@ ENTRY = record(
 )
 
 
+Rows = namedtuple("Rows", TABLES)  # type: ignore[misc]
+
+
 class Workspace(NamedTuple):
     """`at` holds the latest position of each mark. An index is BUCKETS chain heads, then a link for each row."""
 
     words: Words
+    marks: NDArray[np.int64]
     state: Any
     at: NDArray[np.int64]
     signed_prefix: Words
@@ -64,12 +69,10 @@ class Workspace(NamedTuple):
     frames: Any
     entries: Any
     sighting_index: NDArray[np.int64]
-    ledgers: Any
-    soroban_events: Any
-    contract_calls: Any
-    contract_versions: Any
-    contract_storage: Any
-    later_topics: Any
+    for_passes: NDArray[np.int64]
+    """BUCKETS numbers, and three for each row that a pass may write."""
+    rows: Any
+    """An array for each table."""
 
 
 # The arrays that grow: an item's type, the mark for each of which an input may need one, and how many it needs besides.
@@ -82,13 +85,16 @@ GROWING: dict[str, tuple[DTypeLike, Mark, int]] = {
     "frames": (FRAME, Mark.LEDGER_END, 0),
     "entries": (ENTRY, Mark.KEY, 0),
     "sighting_index": (np.int64, Mark.KEY, BUCKETS),
-    "ledgers": (record(*TABLES["ledgers"]), Mark.LEDGER_END, 0),
-    "soroban_events": (record(*TABLES["soroban_events"]), Mark.BODY, 0),
-    "contract_calls": (record(*TABLES["contract_calls"]), Mark.CALL_END, 0),
-    "contract_versions": (record(*TABLES["contract_versions"]), Mark.KEY, 0),
-    "contract_storage": (record(*TABLES["contract_storage"]), Mark.KEY, 0),
-    "later_topics": (record(*TABLES["later_topics"]), Mark.TOPIC, 0),
 }
+MOST_ROWS: dict[str, tuple[Mark, ...]] = {
+    "ledgers": (Mark.LEDGER_END,),
+    "soroban_events": (Mark.BODY,),
+    "later_topic_sizes": (Mark.TOPIC,),
+    "contract_calls": (Mark.CALL_END,),
+    "contract_versions": (Mark.KEY,),
+    "contract_storage": (Mark.KEY,),
+}
+"""The collector's tables. An input gives one no more rows than it has of these marks."""
 
 
 @inlined

@@ -6,7 +6,7 @@ That is not the order of the meta, which lists a fee and its refund with their t
 from typing import Any
 
 from sidx_decoders.stellar.ledger.collector import AFTER_LAST_OPERATION, AFTER_LAST_TRANSACTION
-from sidx_decoders.stellar.ledger.kernel import Words, inlined, kernel, read, same, span
+from sidx_decoders.stellar.ledger.kernel import Words, inlined, read, routine, same, span
 from sidx_decoders.stellar.ledger.marks import FIRST_OPTIONAL, Mark
 from sidx_decoders.stellar.ledger.passes.common import (
     CREATED,
@@ -21,26 +21,26 @@ from sidx_decoders.stellar.ledger.passes.common import (
     place_of,
     set_transaction,
 )
+from sidx_decoders.stellar.ledger.workspace import Workspace
 
 _ACCOUNT_WORDS = 9
 
 
-@kernel
-def fill(
-    words: Words, marks: Marks, ledgers: Any, frames: Any, applied: Any, _calls: Any, rows: Any, _items: Any, _: Marks
-) -> tuple[int, int]:
+@routine
+def fill(work: Workspace) -> None:
+    words, marks, state, rows = work.words, work.marks, work.state[0], work.rows.balance_changes
     count = 0
-    for ledger_row in range(len(frames)):
-        frame, first = frames[ledger_row], count
+    for ledger_row in range(state.ledgers):
+        frame, first = work.frames[ledger_row], count
         for stage in range(3):
             for number in range(frame.first, frame.end):
-                tx = applied[number]
+                tx = work.applied[number]
                 start, end, tx_index = _stage(marks, tx, stage)
                 count = _write_changes(words, marks[start:end], tx, tx_index, rows, count)
         for row in range(first, count):
             rows[row].change_index = row - first
-        ledgers[ledger_row].balance_change_count = count - first
-    return count, 0
+        work.rows.ledgers[ledger_row].balance_change_count = count - first
+    state.balance_changes = count
 
 
 @inlined

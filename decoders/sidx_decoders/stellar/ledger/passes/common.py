@@ -11,6 +11,7 @@ from sidx_decoders.stellar.ledger.marks import Mark
 from sidx_decoders.stellar.ledger.schema import stellar_schema
 from sidx_decoders.stellar.ledger.sha256 import DIGEST_WORDS
 from sidx_decoders.stellar.ledger.walker import MARK_BITS, MARK_MASK
+from sidx_decoders.stellar.ledger.workspace import Workspace
 
 Marks = NDArray[np.int64]
 
@@ -20,14 +21,10 @@ CREATED, UPDATED, REMOVED, STATE, RESTORED = (
 
 
 class Pass(NamedTuple):
-    """`fill(words, marks, ledgers, frames, applied, calls, rows, items, scratch)` returns its rows and list items.
-
-    It runs after the collector, whose `ledgers`, `frames`, `applied` and `calls` it reads, and counts its rows in
-    the first of those.
-    """
+    """`fill` runs after the collector. It writes its rows, and counts them in the state and in each ledger's row."""
 
     table: str
-    fill: Callable[..., tuple[int, int]]
+    fill: Callable[[Workspace], None]
     marks: tuple[Mark, ...]
     """The optional marks that it reads."""
     most: tuple[Mark, ...]

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from sidx_decoders.stellar.ledger.kernel import LONE, PREFIXED, Words, inlined, kernel, read, same, span
+from sidx_decoders.stellar.ledger.kernel import LONE, PREFIXED, Words, inlined, read, routine, same, span
 from sidx_decoders.stellar.ledger.marks import Mark
 from sidx_decoders.stellar.ledger.passes.common import Marks, Pass, kind_of, place_of, set_transaction
 from sidx_decoders.stellar.ledger.schema import stellar_schema
 from sidx_decoders.stellar.ledger.sha256 import DIGEST_WORDS
-from sidx_decoders.stellar.ledger.workspace import hash_at, opaque_at
+from sidx_decoders.stellar.ledger.workspace import Workspace, hash_at, opaque_at
 
 _VOID, _ERROR, _BYTES, _SYMBOL, _VEC, _DIAGNOSTIC = map(
     stellar_schema().value, ("SCV_VOID", "SCV_ERROR", "SCV_BYTES", "SCV_SYMBOL", "SCV_VEC", "DIAGNOSTIC")
@@ -27,36 +27,27 @@ def _symbol(text: bytes) -> Marks:
 _CALL, _RETURN = _symbol(b"fn_call"), _symbol(b"fn_return")
 
 
-@kernel
-def fill(
-    words: Words,
-    marks: Marks,
-    ledgers: Any,
-    _frames: Any,
-    applied: Any,
-    calls: Any,
-    rows: Any,
-    items: Any,
-    scratch: Marks,
-) -> tuple[int, int]:
+@routine
+def fill(work: Workspace) -> None:
+    words, marks, state, rows = work.words, work.marks, work.state[0], work.rows.contract_invocations
     count = item_count = 0
-    stack, owners, indexes = scratch[0::3], scratch[1::3], scratch[2::3]
-    for number in range(len(applied)):
-        tx, first = applied[number], count
-        own = calls[tx.own_invocation : tx.invocations_end]
+    stack, owners, indexes = work.for_passes[0::3], work.for_passes[1::3], work.for_passes[2::3]
+    for number in range(state.applied):
+        tx, first = work.applied[number], count
+        own = work.invocations[tx.own_invocation : tx.invocations_end]
         is_traced, events = kind_of(marks, tx.meta_end - 1) == Mark.STEP_END, 0
         if is_traced:
             count, events = _follow(words, marks, tx, own, rows, first, stack, owners, indexes)
         for row in range(first, count):
             for event in range(events):
                 if owners[event] == row:
-                    items[item_count].event_index = indexes[event]
+                    work.rows.event_indexes[item_count].item = indexes[event]
                     rows[row].event_indexes += 1
                     item_count += 1
-        ledger = ledgers[tx.ledger_row]
+        ledger = work.rows.ledgers[tx.ledger_row]
         ledger.invocation_count += count - first
         ledger.lacks_invocations |= not is_traced and _may_have_called(marks, tx)
-    return count, item_count
+    state.contract_invocations, state.event_indexes = count, item_count
 
 
 @inlined

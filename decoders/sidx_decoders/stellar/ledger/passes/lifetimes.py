@@ -3,32 +3,23 @@
 from typing import Any
 
 from sidx_decoders.stellar.ledger.collector import AFTER_LAST_TRANSACTION
-from sidx_decoders.stellar.ledger.kernel import Words, inlined, kernel, read, same
+from sidx_decoders.stellar.ledger.kernel import Words, inlined, read, routine, same
 from sidx_decoders.stellar.ledger.marks import Mark
 from sidx_decoders.stellar.ledger.passes.common import REMOVED, RESTORED, STATE, UPDATED, Marks, Pass, kind_of, place_of
 from sidx_decoders.stellar.ledger.sha256 import DIGEST_WORDS
-from sidx_decoders.stellar.ledger.workspace import BUCKETS, add_to_index, clear_index, hash_at
+from sidx_decoders.stellar.ledger.workspace import BUCKETS, Workspace, add_to_index, clear_index, hash_at
 
 
-@kernel
-def fill(
-    words: Words,
-    marks: Marks,
-    ledgers: Any,
-    frames: Any,
-    applied: Any,
-    _calls: Any,
-    rows: Any,
-    _items: Any,
-    by_key: Marks,
-) -> tuple[int, int]:
-    count = 0
-    for ledger_row in range(len(frames)):
-        ledger, frame, first = ledgers[ledger_row], frames[ledger_row], count
+@routine
+def fill(work: Workspace) -> None:
+    words, marks, state, rows = work.words, work.marks, work.state[0], work.rows.contract_lifetimes
+    count, by_key = 0, work.for_passes
+    for ledger_row in range(state.ledgers):
+        ledger, frame, first = work.rows.ledgers[ledger_row], work.frames[ledger_row], count
         clear_index(by_key)
         for number in range(frame.first, frame.end):
-            if applied[number].successful:
-                count = _write_changes(words, marks, applied[number], rows, count, by_key)
+            if work.applied[number].successful:
+                count = _write_changes(words, marks, work.applied[number], rows, count, by_key)
         start = frame.last_mark
         while kind_of(marks, start - 1) == Mark.EVICTED:
             start -= 1
@@ -42,7 +33,7 @@ def fill(
             row = rows[index]
             row.ledger, row.ledger_close_time, row.change_index = ledger.ledger, ledger.ledger_close_time, index - first
         ledger.lifetime_count = count - first
-    return count, 0
+    state.contract_lifetimes = count
 
 
 @inlined

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sidx_decoders.stellar.ledger.kernel import Words, inlined, kernel, read, span
+from sidx_decoders.stellar.ledger.kernel import Words, inlined, read, routine, span
 from sidx_decoders.stellar.ledger.marks import Mark
 from sidx_decoders.stellar.ledger.passes.common import (
     Marks,
@@ -14,17 +14,17 @@ from sidx_decoders.stellar.ledger.passes.common import (
     set_transaction,
 )
 from sidx_decoders.stellar.ledger.schema import stellar_schema
+from sidx_decoders.stellar.ledger.workspace import Workspace
 
 _POOL = stellar_schema().value("CLAIM_ATOM_TYPE_LIQUIDITY_POOL")
 
 
-@kernel
-def fill(
-    words: Words, marks: Marks, ledgers: Any, _frames: Any, applied: Any, _calls: Any, rows: Any, _items: Any, _: Marks
-) -> tuple[int, int]:
+@routine
+def fill(work: Workspace) -> None:
+    words, marks, state, rows = work.words, work.marks, work.state[0], work.rows.classic_trades
     count = 0
-    for number in range(len(applied)):
-        tx, op_index, first, sender, trader = applied[number], -1, count, 0, 0
+    for number in range(state.applied):
+        tx, op_index, first, sender, trader = work.applied[number], -1, count, 0, 0
         for index in range(tx.result, tx.meta if tx.successful else 0):
             if kind_of(marks, index) == Mark.OPERATION_RESULT:
                 op_index, first = op_index + 1, count
@@ -34,9 +34,9 @@ def fill(
                     sender, trader = _sources(marks, tx, op_index)
                 set_transaction(row, tx)
                 row.op_index, row.trade_index, row.sender, row.trader = op_index, count - first, sender, trader
-                ledgers[tx.ledger_row].trade_count += 1
+                work.rows.ledgers[tx.ledger_row].trade_count += 1
                 count += 1
-    return count, 0
+    state.classic_trades = count
 
 
 @inlined

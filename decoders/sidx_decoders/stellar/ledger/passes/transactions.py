@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sidx_decoders.stellar.ledger.kernel import Words, inlined, kernel, read, span
+from sidx_decoders.stellar.ledger.kernel import Words, inlined, read, routine, span
 from sidx_decoders.stellar.ledger.marks import Mark
 from sidx_decoders.stellar.ledger.names import CODE_BITS, INNER_CODES, OPERATION_CODES
 from sidx_decoders.stellar.ledger.passes.common import (
@@ -15,27 +15,26 @@ from sidx_decoders.stellar.ledger.passes.common import (
     set_transaction,
 )
 from sidx_decoders.stellar.ledger.schema import stellar_schema
-from sidx_decoders.stellar.ledger.workspace import hash_at, opaque_at
+from sidx_decoders.stellar.ledger.workspace import Workspace, hash_at, opaque_at
 
 _TEXT = stellar_schema().value("MEMO_TEXT")
 _CODE_MASK = (1 << CODE_BITS) - 1
 _FAILED = stellar_schema().value("txFAILED") & _CODE_MASK
 
 
-@kernel
-def fill(
-    words: Words, marks: Marks, ledgers: Any, _frames: Any, applied: Any, _calls: Any, rows: Any, items: Any, _: Marks
-) -> tuple[int, int]:
+@routine
+def fill(work: Workspace) -> None:
+    words, marks, state, rows = work.words, work.marks, work.state[0], work.rows.transactions
     item_count = 0
-    for number in range(len(applied)):
-        tx, row = applied[number], rows[number]
+    for number in range(state.applied):
+        tx, row = work.applied[number], rows[number]
         set_transaction(row, tx)
         row.successful = tx.successful
         row.fee_payer = row.operation_types = 0
         for index in range(tx.envelope, tx.envelope_end):
             mark, at = kind_of(marks, index), place_of(marks, index)
             if mark == Mark.OPERATION_TYPE:
-                items[item_count].name = read(words, at)
+                work.rows.operation_types[item_count].item = read(words, at)
                 item_count += 1
                 row.operation_types += 1
             elif mark == Mark.FEE_SOURCE_END:
@@ -47,8 +46,8 @@ def fill(
                 row.memo_type, end = read(words, at), place_of(marks, index + 1)
                 row.memo_bytes = opaque_at(words, at + 1) if row.memo_type == _TEXT else span(at + 1, end)
         _read_result(words, marks, tx, row)
-        ledgers[tx.ledger_row].tx_count += 1
-    return len(applied), item_count
+        work.rows.ledgers[tx.ledger_row].tx_count += 1
+    state.transactions, state.operation_types = state.applied, item_count
 
 
 @inlined
