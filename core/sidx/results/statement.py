@@ -14,7 +14,7 @@ from more_itertools import constrained_batches
 from sidx.database import Database
 from sidx.database.engine import WHOLE_RESULT
 from sidx.database.reading import QUOTED, reading_statement, without_quoted
-from sidx.errors import DatabaseError, QueryError
+from sidx.errors import DatabaseError, DatabaseUnavailableError, QueryError
 from sidx.results.columns import Column, Expression, cast, columns_of
 from sidx.store import Store
 from sidx.store.helpers import with_helpers
@@ -22,6 +22,7 @@ from sidx.store.trades import with_plain_trades
 
 PLACEHOLDER = re.compile(QUOTED + r"|\{(\w+):([^{}]+)\}")
 SUBQUERY = re.compile(r"\(|(SELECT|WITH)\b")
+BEFORE_SUBQUERY = re.compile(r"(\w*)\s*\(\s*(?=(?:SELECT|WITH)\b)")
 SUMMARY_ROWS = re.compile(r"\bWITH TOTALS\b|\bSETTINGS .*\bextremes = ")
 LAST_SETTINGS = re.compile(r"\nSETTINGS .*\Z")
 TIME_ZONE = re.compile(r"\bsession_timezone = ('[^']+')")
@@ -56,8 +57,21 @@ class Statement:
 
     @cached_property
     def columns(self) -> list[Column]:
-        described = self._json(f"DESCRIBE ({self.sql})", "JSONCompactEachRow")
-        return columns_of((name, type_name) for name, type_name, *_ in described)
+        return columns_of((name, type_name) for name, type_name, *_ in self._described())
+
+    def _described(self) -> Iterator[Any]:
+        """As a view it is described without planning the views that it reads, which is often half of its time.
+
+        But then its scalar subqueries may not be run, and a name or a type can depend on them.
+        """
+        if set(BEFORE_SUBQUERY.findall(without_quoted(self.sql))) <= {"FROM", "JOIN", "AS", "IN", "ALL"}:
+            try:
+                return self._json(f"DESCRIBE view({self.sql})", "JSONCompactEachRow")
+            except DatabaseUnavailableError:
+                raise
+            except DatabaseError:
+                pass  # A view cannot have two columns of one name.
+        return self._json(f"DESCRIBE ({self.sql})", "JSONCompactEachRow")
 
     @property
     def time_zone(self) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
+from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 from clickhouse_connect.datatypes.base import ClickHouseType
@@ -64,7 +65,7 @@ def _integers(array: pa.Array) -> list[int | None]:
 
 def _times(array: pa.Array) -> list[datetime | None]:
     """Times as `datetime`. Arrow's own conversion takes ten times as long."""
-    zone, seconds = pa.scalar(0, array.type).as_py().tzinfo, array.cast(pa.int64()).to_pylist()
+    zone, seconds = ZoneInfo(array.type.tz), array.cast(pa.int64()).to_pylist()
     return [None if each is None else datetime.fromtimestamp(each, zone) for each in seconds]
 
 
