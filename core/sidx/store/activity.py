@@ -55,11 +55,21 @@ def united(selects: Iterable[str]) -> str:
 
 
 def create_activity(db: Store, leaving: Iterable[str] = (), *, if_absent: bool = False) -> None:
-    """Over the parts of all plugins. A lake table that someone has dropped is left for `validate` to find."""
-    existing = table_names(db).difference(leaving)
-    if all(each.table.storage in existing for each in db.chain.parties):
-        ddl = _activity_ddl(db.chain, sorted(name for name in existing if name.startswith(part_name(ACTIVITY, ""))))
+    """Of the parts of all plugins. A lake table that someone has dropped is left for `validate` to find."""
+    if not table_names(db).issuperset(each.table.storage for each in db.chain.parties):
+        return
+    copied = None
+    # Another process may switch a plugin meanwhile.
+    while (parts := _parts(db, set(leaving))) != copied:
+        ddl, copied = _activity_ddl(db.chain, parts), parts
         db.command(ddl.replace("OR REPLACE VIEW", "VIEW IF NOT EXISTS", 1) if if_absent else ddl)
+
+
+def _parts(db: Store, leaving: set[str]) -> list[str]:
+    """Their own SQL, since a union of views takes almost twice as long to plan as one of their branches."""
+    views = "SELECT name, as_select FROM system.tables WHERE database = currentDatabase()"
+    found = db.rows(f"{views} AND startsWith(name, {quote(part_name(ACTIVITY, ''))}) ORDER BY name")
+    return [sql for name, sql in found if name not in leaving]
 
 
 def _activity_ddl(chain: Chain, parts: Iterable[str]) -> str:
@@ -67,7 +77,7 @@ def _activity_ddl(chain: Chain, parts: Iterable[str]) -> str:
     query = render(
         "ddl/account_activity.sql.j2",
         position=", ".join(sql if sql == column else f"{sql} AS {column}" for column, sql in position.items()),
-        parts=[united(_of_lake(chain)), *(f"SELECT * FROM {part}" for part in parts)],
+        parts=[united(_of_lake(chain)), *parts],
     )
     order = chain.naming.values(("ledger", "tx_index", "op_index", "event_index"))
     doc = keyed(_DOC, [*order, "table", "role", "account"])
