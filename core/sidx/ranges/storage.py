@@ -11,12 +11,14 @@ PARTS_MERGED_AT_ONCE = 80
 """Twice the lake's, since a backfill writes smaller parts than an ingest."""
 GRANULE_ROWS = 4096
 """An account's rows are scattered, and each costs a whole granule to read."""
+WIDE_PART_BYTES = 256 << 20
+"""A smaller part is one file. Scattered rows then cost a third less to read than from a file for each column."""
 
 
 def storage_sql(storage_name: str, columns_ddl: str, order_by: str, engine_prefix: str = "") -> str:
     """The DDL of a storage table. The columns include `ledger`, and `_attempt` is added to them."""
     values = {"columns": columns_ddl, "order_by": order_by, "engine_prefix": engine_prefix}
-    values["tuning"] = f"index_granularity = {GRANULE_ROWS}, "
+    values["tuning"] = f"index_granularity = {GRANULE_ROWS}, min_bytes_for_wide_part = {WIDE_PART_BYTES}, "
     return render("ddl/storage.sql.j2", name=storage_name, merged_at_once=PARTS_MERGED_AT_ONCE, **values)
 
 
