@@ -17,7 +17,8 @@ ROOT = Path(__file__).resolve().parents[2]
 CACHE = ROOT / ".bench"
 SIDX = Path(sys.executable).with_name("sidx")
 FIRST_LEDGER = 63_100_000
-ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("SIDX_", "AWS_"))}
+_UNSET = ("SIDX_", "AWS_", "PYTHONDONTWRITEBYTECODE")
+ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(_UNSET)}
 
 
 class BenchmarkError(Exception):

@@ -25,7 +25,7 @@ STOCK_BEHAVIOUR: Settings = {
 _TUNING_PREFIXES = ("max_", "min_", "preferred_", "compile_", "optimize_", "query_plan_", "cancel_")
 _TUNING = {"readonly", "insert_quorum_timeout", "output_format_arrow_compression_method"}
 _TUNING |= {"output_format_parallel_formatting", "local_filesystem_read_method"}
-_TUNING |= {"use_skip_indexes_on_data_read", "use_statistics"}
+_TUNING |= {"use_skip_indexes_on_data_read", "use_statistics", "enable_multiple_prewhere_read_steps"}
 
 log = logging.getLogger(__name__)
 

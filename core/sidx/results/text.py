@@ -34,7 +34,7 @@ def json_lines(statement: Statement) -> Iterator[bytes]:
 
 def json_row(columns: list[Column]) -> str:
     """The SQL of a row's JSON object."""
-    return _concat(_json_object([(each.key, _json(each.reference, each.type, each.holds_bytes)) for each in columns]))
+    return _whole(_json_object([(each.key, _json(each.reference, each.type, each.holds_bytes)) for each in columns]))
 
 
 def csv_lines(statement: Statement) -> Iterator[bytes]:
@@ -47,7 +47,7 @@ def table_cell(column: Column, time_zone: str) -> str:
     """A container is shown as its JSON, and a time in its own zone."""
     sql, value_type = column.reference, unwrapped(column.type)
     if column.is_container:
-        return _concat(_json(sql, value_type, column.holds_bytes))
+        return _whole(_json(sql, value_type, column.holds_bytes))
     if value_type.base_type in TIMES:
         pieces = [f"toString({_present(sql, value_type)}, {column.time_zone or time_zone})"]
     else:
@@ -62,7 +62,7 @@ def _lines(statement: Statement, pieces: list[str]) -> Iterator[bytes]:
 def _csv(column: Column) -> list[str]:
     sql, value_type = column.reference, unwrapped(column.type)
     if column.is_container:
-        return _csv_quoted(_concat(_json(sql, value_type, column.holds_bytes)))
+        return _csv_quoted(_whole(_json(sql, value_type, column.holds_bytes)))
     text = _text(sql, value_type, column.holds_bytes)
     if is_number(value_type) or value_type.base_type == "Bool":
         pieces = [text]
@@ -94,6 +94,10 @@ def _csv_header(columns: list[Column]) -> bytes:
 
 def _json(sql: str, value_type: ClickHouseType, holds_bytes: bool) -> list[str]:
     value_type = unwrapped(value_type)
+    if value_type.base_type == "String" and not holds_bytes:
+        # The commonest type, in the fewest functions. Each takes time to plan, for every page that is served.
+        text = f"toJSONString({_text_or_hex(sql)})"
+        return [f"ifNull({text}, 'null')" if may_be_null(value_type) else text]
     if isinstance(value_type, Array):
         item = _concat(_json("item", value_type.element_type, holds_bytes))
         pieces = ["'['", f"arrayStringConcat(arrayMap(item -> {item}, {sql}), ',')", "']'"]
@@ -122,18 +126,28 @@ def _json_scalar(sql: str, value_type: ClickHouseType, holds_bytes: bool) -> lis
 
 def _json_string(sql: str, value_type: ClickHouseType, holds_bytes: bool) -> list[str]:
     if isinstance(value_type, Array | Map | Tuple):
-        text = _concat(_json(sql, value_type, holds_bytes))
+        text = _whole(_json(sql, value_type, holds_bytes))
     elif not _is_free_text(value_type, holds_bytes):
         return [QUOTE, _text(sql, value_type, holds_bytes, bytes_prefix=format_str(r"\\x")), QUOTE]
     else:
         text = _text(sql, value_type, holds_bytes)
-    # A slash is spelt as this profile spells it, and put back.
-    return [f"replaceAll(toJSONString({text}), trim(BOTH {QUOTE} FROM toJSONString('/')), '/')"]
+    return [f"toJSONString({text})"]
+
+
+def _whole(json_pieces: list[str]) -> str:
+    """A slash in the pieces is spelt as this profile spells it, and is put back."""
+    return f"replaceAll({_concat(json_pieces)}, trim(BOTH {QUOTE} FROM toJSONString('/')), '/')"
 
 
 def _json_object(members: list[tuple[str, list[str]]]) -> list[str]:
-    pairs = [[format_str(json.dumps(key, ensure_ascii=False) + ":"), *value] for key, value in members]
-    return ["'{'", *_joined(pairs), "'}'"]
+    pieces = []
+    for place, (key, value) in enumerate(members):
+        before = "," if place else ""
+        if "/" in key:
+            pieces += [format_str(before), f"toJSONString({format_str(key)})", "':'", *value]
+        else:
+            pieces += [format_str(f"{before}{json.dumps(key, ensure_ascii=False)}:"), *value]
+    return ["'{'", *pieces, "'}'"]
 
 
 def _is_free_text(value_type: ClickHouseType, holds_bytes: bool) -> bool:
@@ -155,10 +169,15 @@ def _text(sql: str, value_type: ClickHouseType, holds_bytes: bool, bytes_prefix:
         return f"concat(replaceOne(toString({sql}, 'UTC'), ' ', 'T'), 'Z')"
     if base not in FREE_TEXT + ALWAYS_BYTES:
         return f"toString({sql})"
-    as_hex = f"concat({bytes_prefix}, lower(hex({sql})))"
-    if holds_bytes or base in ALWAYS_BYTES:
-        return as_hex
-    return f"if(isValidUTF8({sql}) AND NOT startsWith({sql}, {BYTES_PREFIX}), {sql}, {as_hex})"
+    return _hex(sql, bytes_prefix) if holds_bytes or base in ALWAYS_BYTES else _text_or_hex(sql)
+
+
+def _text_or_hex(sql: str) -> str:
+    return f"if(isValidUTF8({sql}) > startsWith({sql}, {BYTES_PREFIX}), {sql}, {_hex(sql, BYTES_PREFIX)})"
+
+
+def _hex(sql: str, prefix: str) -> str:
+    return f"concat({prefix}, lower(hex({sql})))"
 
 
 def _present(sql: str, value_type: ClickHouseType) -> str:

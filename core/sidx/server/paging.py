@@ -31,6 +31,7 @@ LIMITS: dict[str, str | int] = {
     # A page reads a little of many parts, and each of these would add to the cost of every part.
     "use_skip_indexes_on_data_read": 0,
     "use_statistics": 0,
+    "enable_multiple_prewhere_read_steps": 0,
     "local_filesystem_read_method": "pread",
     "output_format_parallel_formatting": 0,
 }
@@ -170,7 +171,7 @@ class _Pager:
         chosen = f"{' AND '.join([rows, *self.listing.conditions, *conditions])}{order}"
         chosen += f" LIMIT {count} OFFSET {skipped}"
         line = ", ".join([*(f"hex({_spelt(column)}), ' '" for column in self._key), table.json_sql, r"'\n'"])
-        lines = self._lines(f"SELECT concat({line}) FROM ({chosen}){order}")
+        lines = self._lines(f"SELECT concat({line}) FROM ({chosen})")
         fields = (line.split(b" ", len(table.key)) for line in lines)
         return [_Row(tuple(bytes.fromhex(text.decode()) for text in key), row) for *key, row in fields]
 
