@@ -182,11 +182,11 @@ def test_a_plugin_that_is_gone_or_changed_is_a_problem(loaded, sidx):
     assert swaps(loaded.writer()) == EVERY_SWAP
 
 
-def damage(indexer, table, offset=40):
-    """Flips one byte of a table's only part, and returns the part's name."""
+def damage(indexer, table, offset):
+    """Flips one byte of a table's only part, whose file ends with the columns. Returns the part's name."""
     db, storage = indexer.writer(), storage_of(indexer, table)
     [(name, path)] = db.rows(f"SELECT name, path FROM system.parts WHERE table = '{storage}' AND active")
-    data = bytearray((file := Path(path, "data.bin")).read_bytes())
+    data = bytearray((file := Path(path, "data.packed")).read_bytes())
     data[offset] ^= 0xFF
     file.write_bytes(data)
     return name
@@ -195,7 +195,7 @@ def damage(indexer, table, offset=40):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("table", "subject", "offset"),
-    [("_soroban_events", "lake", 30), ("_ledgers", "lake", 300), ("market_swaps", "market", -60)],
+    [("_soroban_events", "lake", -900), ("_ledgers", "lake", -300), ("market_swaps", "market", -60)],
 )
 def test_one_flipped_byte_is_found_and_repaired(loaded, sidx, source, table, subject, offset):
     before, part = all_rows(loaded.writer()), damage(loaded, table, offset)

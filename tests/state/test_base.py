@@ -67,7 +67,7 @@ def test_a_corrupt_part_of_the_base_is_found_and_left_in_place(workdir):
         indexer.ingest(source)
         fill_base(db, {ALICE: 1})
         [(part,)] = db.rows("SELECT path FROM system.parts WHERE table = '_base_contract_storage'")
-        data = Path(part) / "data.bin"
+        data = Path(part) / "data.packed"
         data.write_bytes(data.read_bytes()[:-1] + b"\xff")
         report = indexer.repair(source)
     [problem] = [each for each in report.remaining.problems if each.kind == "corrupt"]
