@@ -28,7 +28,7 @@ DATABASE = "sidx"
 # Unless it is given a file to look for, the engine obeys any config.xml in the working directory, and may then log.
 _NO_CONFIGURATION = "config-file=/dev/null/none"
 # The allocator reads this as it loads. Pages that one arena has freed are of no use to another, and new ones are slow.
-_ALLOCATOR = f"percpu_arena:disabled,narenas:{-(-CORES // 4)},lg_extent_max_active_fit:20"
+_ALLOCATOR = f"percpu_arena:disabled,narenas:{-(-CORES // 4)},lg_extent_max_active_fit:20,dirty_decay_ms:30000"
 _FAILED_WRITES = (
     "SELECT value FROM system.events WHERE event = 'WriteBufferFromFileDescriptorWriteFailed' "
     "SETTINGS output_format_parallel_formatting = 0"

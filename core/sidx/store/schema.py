@@ -1,6 +1,7 @@
 """The tables and views that every database has."""
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 
 from sidx.chain import LakeTable
 from sidx.store.store import Store
@@ -14,13 +15,19 @@ LAST_TABLE, LAST_VIEW = "_ledgers", "ledgers"
 def create_schema(db: Store) -> None:
     """Create whichever of them are absent."""
     create_log(db)
-    create_lake_tables(db, reversed(db.chain.tables))
+    headers, *others = db.chain.tables
+    create_lake_tables(db, others)
+    create_lake_tables(db, [headers])
 
 
 def create_lake_tables(db: Store, tables: Iterable[LakeTable]) -> None:
-    for table in tables:
+    def create(table: LakeTable) -> None:
         for statement in lake_table_sql(table, db.engine_prefix):
             db.command(statement)
+
+    # Side by side, since each mostly waits for the disk.
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(create, tables))
 
 
 def create_log(db: Store) -> None:
