@@ -1,4 +1,5 @@
 import re
+import shutil
 import subprocess
 import sys
 import threading
@@ -55,6 +56,16 @@ def test_a_foreign_directory_is_refused_and_left_untouched(tmp_path):
     with pytest.raises(DatabaseError, match=r"notes\.txt as a database: Not a directory"):
         open_store(str(tmp_path / "notes.txt"), None)
     assert contents(tmp_path) == {tmp_path / "notes.txt": b"mine"}
+
+
+def test_a_copy_without_its_links_is_told_so(tmp_path):
+    open_store(str(tmp_path / "db"), None).close()
+    shutil.copytree(tmp_path / "db", tmp_path / "zipped")
+    with pytest.raises(DatabaseError, match="symbolic links turned into folders"):
+        open_store(str(tmp_path / "zipped"), None)
+    shutil.copytree(tmp_path / "db", tmp_path / "copy", symlinks=True)
+    with open_store(str(tmp_path / "copy"), None) as db:
+        assert db.rows("SELECT count() FROM ledgers") == [(0,)]
 
 
 def test_a_reader_creates_nothing(tmp_path):

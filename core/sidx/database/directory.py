@@ -98,6 +98,12 @@ def _prepare(path: Path, read_only: bool) -> None:
     versions = [name.removeprefix(MARKER_PREFIX) for name in entries if name.startswith(MARKER_PREFIX)]
     for version in versions:
         known_format(str(path), version)
+    # The engine needs this link, and would blame a table.
+    if versions and (link := path / "metadata" / "sidx").is_dir() and not link.is_symlink():
+        raise DatabaseError(
+            f"{path} was copied with its symbolic links turned into folders, as by zip or scp. "
+            "Copy it again with `cp -a`, `rsync -a` or tar"
+        )
     if versions:
         return
     if entries:
