@@ -31,6 +31,7 @@ from sidx_decoders.sql.expr import (
     lift,
     name,
     when,
+    with_array_indexes,
 )
 from sidx_decoders.sql.query import Insert, Query, Raw, Select, passed_on, union_all
 from sidx_decoders.sql.render import compact
@@ -47,8 +48,8 @@ def raw_name(column: Column) -> str:
 class Decoder:
     """Compiles one table. What does not depend on the ledgers is compiled once, and rendered once."""
 
-    def __init__(self, plan: Plan, target: Target) -> None:
-        self.plan, self.target = plan, target
+    def __init__(self, plan: Plan, target: Target, has_array_indexes: bool = False) -> None:
+        self.plan, self.target, self._has_array_indexes = plan, target, has_array_indexes
         self._branches: dict[Group, Select] = {}
         self._last: dict[int, Select] = {}
 
@@ -98,7 +99,7 @@ class Decoder:
             )
         if group not in self._branches:
             first = group.parsers[0]
-            branch = self._selected(first) if isinstance(first, steps.Select) else self._parsed(group)
+            branch = self._selected(first) if isinstance(first, steps.Select) else self._tuned(self._parsed(group))
             number = self.target.parsers.index(first) + 1
             comment = "\n".join(parser.to_source() for parser in group.parsers)
             self._branches[group] = replace(branch, label=f"parser_{number}", comment=comment)
@@ -106,6 +107,12 @@ class Decoder:
         if isinstance(events := branch.definitions.get("events"), Select):
             return replace(branch, definitions={**branch.definitions, "events": events.reading(inputs)})
         return branch.reading(inputs)
+
+    def _tuned(self, rows: Select) -> Select:
+        if not self._has_array_indexes:
+            return rows
+        source = self._tuned(rows.source) if isinstance(rows.source, Select) else rows.source
+        return replace(rows.rewritten(with_array_indexes), source=source)
 
     def _parsed(self, group: Group) -> Select:
         reading, anchors = (

@@ -16,8 +16,9 @@ from sidx_decoders.sql.expr import NULL, TRUE, Expr, all_of, any_of, choose, whe
 from sidx_decoders.sql.query import Raw, Select, passed_on
 
 
-def decoder_of(plan: Plan, target: Target) -> Decoder:
-    return _EntryDecoder(plan, target) if isinstance(target, EntryTarget) else Decoder(plan, target)
+def decoder_of(plan: Plan, target: Target, has_array_indexes: bool = False) -> Decoder:
+    """Without `has_array_indexes`, its statements run on every supported ClickHouse."""
+    return (_EntryDecoder if isinstance(target, EntryTarget) else Decoder)(plan, target, has_array_indexes)
 
 
 class _EntryScope(Scope):

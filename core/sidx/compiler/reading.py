@@ -1,6 +1,6 @@
 """What the parsers of a group make of one input, and how their answers become one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import IntEnum
 from functools import reduce
 
@@ -68,10 +68,7 @@ def step_fits(plan: Plan, step: Step) -> Expr:
 
 def sized(rows: Select, group: Group) -> Select:
     """The query, with less to plan if the group's inputs are all small."""
-    if not group.is_small:
-        return rows
-    where, *values = for_small_inputs(rows.where, *rows.columns.values())
-    return replace(rows, columns=dict(zip(rows.columns, values, strict=True)), where=where, rendered={})
+    return rows.rewritten(for_small_inputs) if group.is_small else rows
 
 
 def with_vacancies(parser: Parser, found: Values) -> Values:

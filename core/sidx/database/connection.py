@@ -37,6 +37,12 @@ class Database:
         [(engine,)] = self.rows("SELECT engine FROM system.databases WHERE name = currentDatabase()")
         return "Replicated" if engine == "Replicated" else ""
 
+    @cached_property
+    def has_array_indexes(self) -> bool:
+        """Whether an array can be indexed by an array of places."""
+        [(version,)] = self.rows("SELECT version()")
+        return tuple(map(int, version.split(".")[:2])) >= (26, 12)
+
     def command(self, sql: str, settings: Settings | None = None) -> None:
         with self._usable():
             self.engine.command(sql, settings or {})

@@ -195,7 +195,8 @@ def miscounted(state: State, output: Output, chunk: Chunk) -> Spans:
     plan, scope, fed = state.plan, state.scope(chunk.spans, chunk.context), chunk.targets_with_input(state.plan)
     if isinstance(output, Target):
         fed |= chunk.entry_targets_with_input(plan)
-        decoded = decoder_of(plan, output).parsed(scope, fed[output]) if output in fed else ""
+        decoder = decoder_of(plan, output, state.snapshot.db.has_array_indexes)
+        decoded = decoder.parsed(scope, fed[output]) if output in fed else ""
     else:
         tables, unread = {target: stored(target) for target in fed}, excused(state, chunk.spans)
         decoded = failures_select(scope, tables, unread) if chunk.watched(plan) else ""

@@ -115,7 +115,8 @@ class Projector:
         """If another writer has just made the plugin active, this one never switches its views."""
         self.db, self.plan, self._log = db, releases.plan_for(db, protocol), CommitLog(db)
         self.tracker = Tracker(db, self.plan, may_write=True)
-        self._decoders = {each: decoder_of(self.plan, each) for each in self.plan.outputs if isinstance(each, Target)}
+        targets = [each for each in self.plan.outputs if isinstance(each, Target)]
+        self._decoders = {each: decoder_of(self.plan, each, db.has_array_indexes) for each in targets}
         self._attempt: Attempt | None = None
         self._shown = self._release if is_active else None
         self._restamped_for = ""

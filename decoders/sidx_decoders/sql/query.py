@@ -1,6 +1,6 @@
 """Statement nodes. A query is also an expression: a scalar subquery, or the right side of `IN`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -46,6 +46,11 @@ class Select(Query):
     comment: str = ""
     rendered: dict[str, Any] = field(default_factory=dict, repr=False)
     """The renderer's work on the columns and the filter, which the copies that `reading` makes have in common."""
+
+    def rewritten(self, rewrite: Callable[..., list[Expr]]) -> "Select":
+        """This query, with the filter and the columns that `rewrite` gives for them all together."""
+        where, *values = rewrite(self.where, *self.columns.values())
+        return replace(self, columns=dict(zip(self.columns, values, strict=True)), where=where, rendered={})
 
     def reading(self, source: Query) -> "Select":
         """This query, with the source that its innermost SELECT lacks. It is cheap to render again."""
