@@ -1,13 +1,16 @@
 """The pages for people, on a lake with a gap and with hostile text."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 
 from sidx import I128, Address, Contracts, Indexer, Protocol, Row, String, View
 from sidx.projector import Projector
 from sidx.ranges import Span, Spans
+from sidx.server.catalogue import Catalogue
 from sidx.server.page import reading, rendering
+from sidx.server.page.overview import plugins_of
 from sidx.testing import builders as b
 from tests.support.api import served
 from tests.support.pages import visit
@@ -85,6 +88,13 @@ def test_the_front_page_tells_what_is_missing_and_what_failed(api):
     assert {f"/browse/table/{name}" for name in api.tables()} <= set(page.links)
     [failures] = [link for link in page.links if "wrong_shape" in link]
     assert f"bad {MARKUP}" in visit(api, failures).text
+
+
+def test_a_plugin_without_tables_is_listed(indexer):
+    snapshot = Catalogue().read(indexer.reader())
+    hidden = replace(snapshot, tables={name: each for name, each in snapshot.tables.items() if each.plugin != "shop"})
+    [shop] = [each for each in plugins_of(hidden) if each.name == "shop"]
+    assert (shop.tables, str(shop.whole), str(shop.decoded)) == ([], "100-103", "100-103, 105")
 
 
 def test_the_front_page_reads_few_tables_and_only_after_a_change(api, indexer, monkeypatch):

@@ -60,7 +60,12 @@ def plugins_of(snapshot: Snapshot) -> list[Plugin]:
     for table in sorted(snapshot.tables.values(), key=lambda table: table.kind == "view"):
         if table.plugin:
             tables[table.plugin].append(table)
-    return [_plugin(snapshot, name, own) for name, own in sorted(tables.items())]
+    plugins = {name: _plugin(snapshot, name, own) for name, own in tables.items()}
+    # One that only adds to shared views has no table. Its line of failures says which ledgers were checked.
+    for line in snapshot.tables[FAILURES].lines if FAILURES in snapshot.tables else ():
+        name, checked = line.partition("_failures@")[0], snapshot.owners[line].spans
+        plugins.setdefault(name, Plugin(name, [], Spans(list(checked)[:1]), checked))
+    return [plugins[name] for name in sorted(plugins)]
 
 
 def _plugin(snapshot: Snapshot, name: str, tables: list[Table]) -> Plugin:
