@@ -64,7 +64,11 @@ def test_a_pool_of_unknown_version_has_shares_and_no_amounts():
 
 
 @pytest.mark.slow
-def test_a_pool_that_is_not_watched_leaves_no_total():
-    chain = history()
-    chain.add(b.transaction(*stored_pool(ids.FACTORY_V2, b.contract("unannounced"), "v2")))
+@pytest.mark.parametrize("is_readable", [True, False])
+def test_a_pool_that_is_not_watched_leaves_no_total(is_readable):
+    chain, pool = history(), b.contract("unannounced")
+    listing, *entries = stored_pool(ids.FACTORY_V2, pool, "v2")
+    chain.add(
+        b.transaction(listing if is_readable else b.storage(ids.FACTORY_V2, ["Contracts", pool], after=1), *entries)
+    )
     assert decode("blend", chain).pick("blend_tvl", "pools", "tvl") == [(2, None)]

@@ -6,7 +6,8 @@ SELECT asset, pools, if(is_known, all_supplied, NULL) AS supplied, if(is_known, 
     supplied - borrowed AS tvl, as_of
 FROM (
     SELECT asset, count() AS pools, sum(toInt256(supplied)) AS all_supplied, sum(toInt256(borrowed)) AS all_borrowed,
-        min(is_whole AND supplied IS NOT NULL AND borrowed IS NOT NULL) AND unwatched = 0 AS is_known,
+        min(is_whole AND supplied IS NOT NULL AND borrowed IS NOT NULL)
+            AND blend_deployed_pools_is_whole AND unwatched = 0 AS is_known,
         min(as_of) AS as_of
     FROM blend_reserve_states GROUP BY asset
 )
