@@ -32,10 +32,10 @@ STORED_RESERVES = {(key,): Maybe(column) for key, column in _KEYS.items()}
 
 _RESERVES = """
 SELECT contract_id AS pool, place - 1 AS token_index, scval_address(token_xdr) AS token,
-    scval_u128(reserve_xdr) AS reserve, as_of
+    scval_u128(reserve_xdr) AS reserve, as_of, is_whole
 FROM (
     WITH coalesce(token_a_xdr, token_0_xdr) AS first
-    SELECT contract_id, as_of,
+    SELECT contract_id, as_of, is_whole,
         if(first IS NULL, scval_items(tokens_xdr), [first, coalesce(token_b_xdr, token_1_xdr)]) AS listed,
         if(first IS NULL, scval_items(reserves_xdr), [
             coalesce(reserve_a_xdr, reserve_0_xdr), coalesce(reserve_b_xdr, reserve_1_xdr)

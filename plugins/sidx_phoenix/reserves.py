@@ -25,9 +25,9 @@ def reserve_parsers(pool: Contracts) -> list[Step]:
 # A late lake lacks the config. A pool refuses tokens that are not in the order of their bytes, so any swap names them.
 RESERVES = """
 SELECT contract_id AS pool, token_index, coalesce(named, arrayElementOrNull(swapped, token_index + 1)) AS token,
-    reserve, as_of
+    reserve, as_of, is_whole
 FROM (
-    SELECT contract_id, min(as_of) AS as_of,
+    SELECT contract_id, min(as_of) AS as_of, min(is_whole) AS is_whole,
         [any(token_a), any(token_b)] AS tokens, [any(reserve_a), any(reserve_b)] AS reserves
     FROM phoenix_stored_reserves GROUP BY contract_id
 ) AS pools

@@ -57,7 +57,7 @@ ADMINISTRATION = [
 TRADES = """SELECT *, contract_id AS pool, coalesce(end_user, `to`) AS trader,
     token_in AS token_sold, amount_in AS amount_sold, token_out AS token_bought, amount_out AS amount_bought
 FROM soroswap_swaps WHERE amount_in IS NOT NULL"""
-RESERVES = """SELECT contract_id AS pool, token_index, token, reserve, as_of FROM soroswap_stored_reserves
+RESERVES = """SELECT contract_id AS pool, token_index, token, reserve, as_of, is_whole FROM soroswap_stored_reserves
 ARRAY JOIN [0, 1] AS token_index, [token_0, token_1] AS token, [reserve_0, reserve_1] AS reserve"""
 SEEDS = [(address, *tokens) for address, tokens in ids.PAIRS.items()]
 

@@ -41,7 +41,7 @@ LEFT ANY JOIN (SELECT pair, toNullable(token0) AS token0, toNullable(token1) AS 
 WHERE if(sells_token0, amount1_out > amount1_in, amount1_in > amount1_out AND amount0_out > amount0_in)
 """
 RESERVES = """
-SELECT address AS pool, token_index, token, reserve, as_of
+SELECT address AS pool, token_index, token, reserve, as_of, is_whole
 FROM uniswap_v2_current_reserves
 LEFT ANY JOIN (SELECT pair, [toNullable(token0), token1] AS tokens FROM uniswap_v2_pairs) AS pairs ON address = pair
 ARRAY JOIN [0, 1] AS token_index, arrayResize(tokens, 2) AS token, [reserve0, reserve1] AS reserve

@@ -69,6 +69,7 @@ class PoolReserve(Row, table="pool_reserves"):
     token = Plain("String", optional=True)
     reserve = Plain("Int256", "In the token's base units.", optional=True)
     as_of = Plain("UInt32", "How far the lake proves it.")
+    is_whole = Plain("Bool", "Whether every pool that the plugin watches is here. If not, a sum may be too low.")
 
 
 class Balance(Row, table="balances"):
