@@ -1,7 +1,8 @@
 """A transaction whose diagnostics end early hides its inner calls, and the plugins that read calls say so."""
 
 from sidx import I128, Contracts, Indexer, Protocol, Row
-from sidx.cli.reports import validation_lines
+from sidx.chains.stellar.datasets import invocations
+from sidx.cli.reports import status_lines, validation_lines
 from sidx.registry import Registry
 from sidx.testing import builders as b
 
@@ -17,7 +18,7 @@ class Sale(Row, table="sales_made"):
     amount = I128()
 
 
-def test_backfill_and_validate_name_the_ledgers(workdir):
+def test_backfill_validate_and_status_name_the_ledgers(workdir):
     chain = b.Chain()
     for amount in (1, 2):
         ledger = chain.add(b.invocation(WRAPPER, "run", does=[b.invocation(SHOP, "order", amount)]))
@@ -30,7 +31,12 @@ def test_backfill_and_validate_name_the_ledgers(workdir):
         assert str(indexer.backfill("orders").cut_short) == "1001"
         assert not indexer.backfill("sales").cut_short
         assert indexer.reader().rows("SELECT amount FROM orders_placed") == [(1,)]
+        search = f"SELECT ledger FROM _contract_invocations WHERE {invocations.TABLE.cut_short}"
+        assert ("Name: by_cut_short",) in indexer.reader().rows(f"SELECT trim(*) FROM (EXPLAIN indexes = 1 {search})")
         found = indexer.validate()
         assert found.ok
         assert found.as_json()["cut_short"] == {"orders": [{"first": 1001, "last": 1001}]}
         assert next(validation_lines(found, "ledger")).startswith("orders: may lack rows of calls in 1 ledger (1001)")
+        status = indexer.status()
+        assert status.as_json()["plugins"]["orders"]["cut_short"] == [{"first": 1001, "last": 1001}]
+        assert next(validation_lines(found, "ledger")) in status_lines(status, "ledger")

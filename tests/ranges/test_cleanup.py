@@ -56,7 +56,8 @@ def test_short_runs_leave_no_files_of_superseded_parts(tmp_path):
 
     with open_store(str(tmp_path), None) as db:
         numbers = Numbers(db)
-        db.command("ALTER TABLE _numbers MODIFY SETTING min_bytes_for_wide_part = 0, min_bytes_for_full_part_storage = 0")
+        for setting in ("min_bytes_for_wide_part", "min_bytes_for_full_part_storage"):
+            db.command(f"ALTER TABLE _numbers MODIFY SETTING {setting} = 0")
         for first in (0, 125_000):
             numbers.load(first, first + 249_999, "rand64()")
         assert megabytes() == 4

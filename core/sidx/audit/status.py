@@ -10,6 +10,7 @@ from sidx.audit.coverage import LakeCoverage, PluginCoverage, extent, failure_pr
 from sidx.audit.problems import Kind, Problem, span_json
 from sidx.audit.state import StateCoverage
 from sidx.chain import LAKE, LEDGERS
+from sidx.projector.absence import cut_short
 from sidx.projector.state import State
 from sidx.projector.unread import describe_unread, unread_entries
 from sidx.ranges import Spans
@@ -27,12 +28,15 @@ class PluginStatus:
     decode_failures: dict[str, int]
     """By reason."""
     notices: list[str]
+    cut_short: Spans
+    """The ledgers in which calls that it may read were not all recorded."""
 
     def as_json(self) -> dict[str, object]:
         return {
             "decoded": _ranges(self.coverage.done),
             **_ranges_by_kind(self.coverage.lacking),
             "left_out": [each.as_json() for each in self.coverage.left_out],
+            "cut_short": _ranges(self.cut_short),
             "lag_ledgers": self.lag_ledgers,
             "decode_failures": self.decode_failures,
             "notices": self.notices,
@@ -102,7 +106,8 @@ def status(db: Store, registry: Registry, network: str) -> Status:
         notices = [f"{each.detail}. Run `sidx plugin backfill {name}`" for each in undecoded_base(decoded)]
         notices += describe_unread(name, unread_entries(decoded)) if isinstance(decoded, State) else []
         notices += _notices(db, registry, coverage, lake, state)
-        plugins[name] = PluginStatus(coverage, ahead.count, failures.get(name, {}), notices)
+        cut = cut_short(decoded, lake.complete) if isinstance(decoded, State) else Spans()
+        plugins[name] = PluginStatus(coverage, ahead.count, failures.get(name, {}), notices, cut)
     return Status(db.name, network, lake, events, last_close_time, plugins, state)
 
 

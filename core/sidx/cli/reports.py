@@ -123,6 +123,8 @@ def _plugin_notes(name: str, plugin: PluginStatus, unit: str) -> Iterator[str]:
         yield f"{name}: {counted(plugin.lag_ledgers, unit)} behind the lake"
     yield from _ranges(name, plugin.coverage.lacking, plugin.coverage.causes, unit)
     yield from (f"{name}: {each.describe(unit)}" for each in plugin.coverage.left_out)
+    if plugin.cut_short:
+        yield cut_short_line(name, plugin.cut_short, unit)
     if reasons := ", ".join(f"{count:,} {reason}" for reason, count in plugin.decode_failures.items()):
         yield f"{name}: in decode_failures: {reasons}"
     yield from (f"{name}: {notice}" for notice in [*plugin.notices, *lookalike_lines(name, plugin.coverage.lookalikes)])

@@ -3,7 +3,8 @@
 from sidx.chain import Column, Dataset, Kept, LakeTable
 from sidx.chains.stellar.datasets._columns import BY_CONTRACT, CONTRACT, OPERATION, POSITION, by_transaction
 
-_IS_CUT_SHORT = "successful AND empty(result_xdr)"
+# With `AND`, or without the `= 1` below, the engine would not match a query to the index.
+_IS_CUT_SHORT = "successful > notEmpty(result_xdr)"
 
 TABLE = LakeTable(
     "contract_invocations",
@@ -36,10 +37,10 @@ TABLE = LakeTable(
     ),
     order_by=(*BY_CONTRACT, "invocation_index"),
     key=(*OPERATION, "invocation_index"),
-    indexes=(by_transaction(),),
+    indexes=(by_transaction(), f"by_cut_short {_IS_CUT_SHORT} TYPE minmax GRANULARITY 1"),
     count_column="invocation_count",
     kept=Kept(),
-    cut_short=_IS_CUT_SHORT,
+    cut_short=f"({_IS_CUT_SHORT}) = 1",
 )
 
 DATASETS = (Dataset("invocations", "Calls at any depth, with results and errors", (TABLE,)),)
