@@ -97,6 +97,11 @@ def test_only_one_usdc_is_canonical(decoded):
     assert [row["contract_id"] for row in decoded["tokens"] if row["name"] == REAL_USDC] == [contract_of(REAL_USDC)]
 
 
+def test_an_asset_that_is_only_held_is_a_token_and_a_pools_share_is_not(decoded):
+    found = {row["contract_id"]: (row["symbol"], row["decimals"], row["asset"]) for row in decoded["tokens"]}
+    assert (found[contract_of(GOLD)], POOL in found) == (("GOLD", 7, GOLD), False)
+
+
 def test_metadata_is_the_current_one(decoded):
     found = {row["contract_id"]: (row["name"], row["symbol"], row["decimals"]) for row in decoded["tokens"]}
     assert [found.get(token) for token in (RENAMED, BLANKED, ABSURD)] == [

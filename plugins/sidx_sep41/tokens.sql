@@ -23,6 +23,10 @@ FROM (
         )
         GROUP BY contract_id
         UNION ALL
+        -- An asset may be held and never move in the lake's ledgers, as after a snapshot or under --keep.
+        SELECT token, true, any(asset), false, NULL, NULL, NULL
+        FROM known_balance_changes WHERE startsWith(token, 'C') GROUP BY token
+        UNION ALL
         SELECT id, true, listed.1, listed.3, NULL, NULL, NULL
         FROM (SELECT arrayJoin({listed}) AS listed, assumeNotNull(asset_contract(listed.1)) AS id)
         WHERE listed.1 = 'native' OR id = listed.2

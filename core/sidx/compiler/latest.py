@@ -119,8 +119,8 @@ def _read_tables(plan: Plan) -> list[LakeTable]:
 
 
 def _named_tables(plan: Plan, words: Iterable[str]) -> list[LakeTable]:
-    tables = plan.protocol.language.state
-    return [table for table in tables if {f"current_{table.name}", f"{table.name}_is_whole"}.intersection(words)]
+    forms, tables = ("current_{}", "known_{}", "{}_is_whole"), plan.protocol.language.state
+    return [table for table in tables if {form.format(table.name) for form in forms}.intersection(words)]
 
 
 def _known(plan: Plan, view: Latest) -> dict[str, Any]:
