@@ -108,6 +108,8 @@ def _distant_bucket(bench):
             bare = figure(count / baseline("boto3_reads", "lake", variables=variables).seconds)
             source = "s3://lake", *EVENTS_AND_STORAGE
             tenth = bench.ingest_afresh(*source, "--to", FIRST_LEDGER + count // 10 - 1, variables=variables)
+            everything = bench.ingest_afresh("s3://lake", variables=variables)
+            require("count of ledgers", bench.count("(SELECT DISTINCT ledger FROM transactions)"), count)
             run = bench.ingest_afresh(*source, variables=variables)
         finally:
             server.terminate()
@@ -117,6 +119,7 @@ def _distant_bucket(bench):
     yield Line(job, count / run.seconds, "ledgers/s", 800, baseline=f"bare boto3 reads, 16 at a time: {bare}")
     yield memory(run, at_most=1500)
     yield from tenfold(tenth, run)
+    yield Line("… with all datasets", count / everything.seconds, "ledgers/s")
 
 
 def event_file(bench):
