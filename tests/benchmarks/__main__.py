@@ -1,10 +1,12 @@
 """Times the installed `sidx` beside its baselines, and prints one table. It fails on a wrong result, not a slow one."""
 
 import argparse
+import multiprocessing
 import os
 import platform
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from tests.benchmarks import (
@@ -84,14 +86,22 @@ def compile_scanner(bench):
 
 
 def measure(name, benchmark, scale):
+    rows = []
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
         try:
             for line in benchmark(Bench(scale, Path(scratch))):
                 print("  " + "  ".join(line.cells()), file=sys.stderr)
-                yield line.cells()
+                rows.append(line.cells())
         except BenchmarkError as error:
             print(f"{name}: {error}", file=sys.stderr)
-            yield [name, "", "", "FAILED", ""]
+            rows.append([name, "", "", "FAILED", ""])
+    return rows
+
+
+def measure_apart(name, benchmark, scale):
+    """In a process of its own, since a command's peak memory is never less than that of the process that starts it."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        return pool.submit(measure, name, benchmark, scale).result()
 
 
 def print_table(rows):
@@ -105,7 +115,7 @@ def main():
     arguments = parse_arguments()
     CACHE.mkdir(exist_ok=True)
     chosen = {"compiling": compile_scanner} | {name: BENCHMARKS[name] for name in arguments.names or BENCHMARKS}
-    rows = [row for name, benchmark in chosen.items() for row in measure(name, benchmark, arguments.scale)]
+    rows = [row for name, benchmark in chosen.items() for row in measure_apart(name, benchmark, arguments.scale)]
     print(
         f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, scale {arguments.scale:g}\n"
     )
