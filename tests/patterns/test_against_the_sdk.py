@@ -9,7 +9,7 @@ import sidx
 from sidx.chains.choosing import open_store
 from sidx_decoders.patterns import Cursor, finished
 from sidx_decoders.sql.expr import cast, name, quote
-from sidx_decoders.sql.render import select
+from sidx_decoders.sql.render import UNMERGED, select
 from sidx_decoders.stellar.scval.containers import as_pattern
 from sidx_decoders.stellar.scval.wire import words
 from tests.patterns.generated import SCALARS, MisfitError, Painter, any_value, parsed
@@ -31,7 +31,7 @@ def decode(engine, shape, columns, samples):
     outputs |= {column.name: finished(column, cast(found.values[column].expr, column.sql_type)) for column in columns}
     source = f"SELECT number, sample FROM (SELECT {quote(samples)} AS samples) "
     source += "ARRAY JOIN samples AS sample, arrayEnumerate(samples) AS number"
-    rows = engine.rows(f"{select(outputs, source)} SETTINGS max_memory_usage = 300000000", binary=True)
+    rows = engine.rows(select(outputs, source), binary=True, settings=UNMERGED | {"max_memory_usage": 300_000_000})
     return [
         dict(zip(columns, values, strict=True)) if fits else None
         for _, fits, *values in sorted(rows, key=lambda row: row[0])

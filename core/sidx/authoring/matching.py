@@ -16,7 +16,7 @@ from sidx.ranges.positions import TOID, ledger_of
 from sidx.store import Store
 from sidx_decoders.sql.expr import Expr, any_of, call, name, quote
 from sidx_decoders.sql.query import passed_on
-from sidx_decoders.sql.render import expression, select
+from sidx_decoders.sql.render import UNMERGED, expression, select
 
 Fits = dict[Event, list[Step]]
 
@@ -99,7 +99,7 @@ class Matcher:
         columns = {"_number": name("_number"), "_fits": call("array", *(step.fits for step in steps))}
         return {
             events[number]: [step for step in compress(steps, answers) if step.input is events[number].input]
-            for number, answers in self.db.rows(select(columns, _literal_source(events)))
+            for number, answers in self.db.rows(select(columns, _literal_source(events)), settings=UNMERGED)
         }
 
     def admitted(self, shaped: Fits) -> Fits:

@@ -18,7 +18,7 @@ from sidx.projector.state import State
 from sidx.ranges import Commit, CommitLog, Span, Spans, grown, leaving_for_later
 from sidx.store import Store
 from sidx_decoders.sql.expr import all_of, call, name, when
-from sidx_decoders.sql.render import select
+from sidx_decoders.sql.render import UNMERGED, select
 from sidx_templates import render
 
 MOST_CANDIDATES = 5000
@@ -137,7 +137,8 @@ def _by_events(db: Store, scope: Scope) -> set[_Finding]:
     sample = all_of(contract.is_in({each for each, *_ in candidates}), name("ledger").is_in(ledgers), is_named)
     fitting = call("array", *(when(step.fits, number, 0) for number, step in enumerate(steps, 1)))
     judged = select({"_contract": contract, "_topic": topic, "_fitting": fitting}, anyone.source({Input.EVENT: sample}))
-    rows = db.rows(f"SELECT DISTINCT _contract, _topic, arrayJoin(_fitting) FROM ({judged})", binary=True)
+    fitted = f"SELECT DISTINCT _contract, _topic, arrayJoin(_fitting) FROM ({judged})"
+    rows = db.rows(fitted, binary=True, settings=UNMERGED)
     return {(each.decode(), _role(steps[number - 1]), head) for each, head, number in rows if number and head}
 
 

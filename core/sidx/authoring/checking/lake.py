@@ -13,7 +13,7 @@ from sidx.compiler.inputs import POSSIBLE, has_head
 from sidx.language.rows import Ignored
 from sidx.language.steps import Input, Step
 from sidx_decoders.sql.expr import FALSE, Expr, all_of, any_of, name
-from sidx_decoders.sql.render import select
+from sidx_decoders.sql.render import UNMERGED, select
 
 _CALLS = (Input.CALL, Input.INVOCATION)
 
@@ -173,7 +173,8 @@ def _idle_parsers(matcher: Matcher) -> Iterator[IdleParser]:
         is_admitted = POSSIBLE.shares_bits(matcher.plan.mask(step.emitters))
         is_meant = all_of(is_admitted, _toolkit(matcher).storage_meant_for(matcher, step))
         judged = select(matcher.columns | {"_fits": step.fits}, source, is_meant)
-        [(changes, fitting, last)] = matcher.db.rows(f"SELECT count(), countIf(_fits), max({PLACE}) FROM ({judged})")
+        counts = f"SELECT count(), countIf(_fits), max({PLACE}) FROM ({judged})"
+        [(changes, fitting, last)] = matcher.db.rows(counts, settings=UNMERGED)
         if changes and not fitting:
             example = events_at(matcher.db, source, [last])[last]
             yield IdleParser(step, changes, example, closest_of(matcher, example, [step]))
