@@ -1,11 +1,16 @@
-"""The test node keeps to stellar-rpc's documented limits, so that what passes against it says something."""
+"""`getEvents`: the test node keeps to stellar-rpc's limits, and the client outlasts the faults of a real one."""
 
 import json
 
 import pytest
 
+from sidx.chains.stellar.sources.rpc_contracts import NodeContracts
+from sidx.errors import SourceError, SourceUnavailableError
+from sidx.ranges import Span
+from sidx.sources import SourceOptions
+from sidx.sources.rpc_client import RpcClient
 from sidx.testing import builders as b
-from tests.support.rpc_server import RpcError, serving
+from tests.support.rpc_server import Http, RpcError, serving
 
 TOKEN, OTHER = b.contract("token"), b.contract("other")
 END_OF_LEDGER = "-4294967295"
@@ -56,3 +61,33 @@ def test_what_a_node_refuses(node, params, refusal):
     node.retention = 2
     with pytest.raises(RpcError, match=refusal):
         events(node, **params)
+
+
+def loaded(node):
+    client = RpcClient(node.url, "a Stellar RPC", SourceOptions(rpc_rate_limit=1e9))
+    pages = NodeContracts(client).events(Span(100, 102), [TOKEN])
+    return [ledger for page in pages for ledger in page["ledger"].to_pylist()]
+
+
+def test_a_balancer_may_pass_on_to_a_node_that_lacks_the_newest_ledger(node, pauses):
+    newest = node.ledgers.pop(102)
+    node.before_answer = lambda: len(node.requests) > 3 and node.ledgers.setdefault(102, newest)
+    assert loaded(node) == [100, 101, 101, 102]
+    assert [request["params"]["startLedger"] for request in node.requests] == [100, 102, 102, 102]
+
+
+@pytest.mark.parametrize("cause", ["database is locked\ndb read failed for requested parameter", "disk I/O error"])
+def test_a_failing_database_is_an_outage_although_its_code_blames_the_request(node, pauses, cause):
+    node.faults.extend([RpcError(-32600, cause)] * 2)
+    assert loaded(node) == [100, 101, 101, 102]
+    node.outage = RpcError(-32600, cause)
+    with pytest.raises(SourceUnavailableError, match=cause):
+        loaded(node)
+
+
+@pytest.mark.parametrize(("fault", "requests"), [(RpcError(-32602, "filter 1 invalid"), 1), (Http(503), 6)])
+def test_a_wrong_request_is_made_once_and_no_outage_has_its_tries_twice(node, pauses, fault, requests):
+    node.outage = fault
+    with pytest.raises(SourceError):
+        loaded(node)
+    assert len(node.requests) == requests

@@ -23,6 +23,7 @@ from sidx.sources.retrying import BusyError, Requester
 from sidx.text import public_name, redact, secrets_in, silence_wire_logs
 
 Result = TypeVar("Result", bound=BaseModel)
+Outcome = TypeVar("Outcome")
 Call = tuple[str, Sequence[Any]]
 """A method and its parameters."""
 IsAnswer = Callable[[str], object]
@@ -136,6 +137,10 @@ class RpcClient:
         except RefusedError:
             return False
         return True
+
+    def retried(self, job: Callable[[], Outcome]) -> Outcome:
+        """Gives a job the tries of a request, for the outages that only its reading of a refusal shows."""
+        return self._requester.call(job)
 
     def pause(self, seconds: float) -> None:
         self._requester.pause(seconds)

@@ -31,6 +31,7 @@ from sidx_decoders.stellar import strkey
 from sidx_decoders.stellar.wasm_sections import spec_xdr
 
 RECENT_EVENTS = 2000
+_EVENTS_PER_INSERT = 100_000
 _WASMS_PER_REQUEST = 20
 
 _EVENTS, _VERSIONS, _CODE = (each.TABLE.storage for each in (events, versions, code))
@@ -99,7 +100,7 @@ class RpcSelector(Selector):
             for page in self._node.events(Span(spans.first, spans.last), contracts):
                 self._emitters.update(page["contract_id"].unique().to_pylist())
                 waiting.append(_within(page, draft.spans))
-                if sum(map(len, waiting)) >= 10 * SCAN_LEDGERS:
+                if sum(map(len, waiting)) >= _EVENTS_PER_INSERT:
                     draft.insert(events.TABLE, pa.concat_tables(waiting).combine_chunks())
                     waiting.clear()
             if waiting:

@@ -17,11 +17,12 @@ from sidx.sources.base import ALL_LEDGERS, LedgerGoneError, LedgerObject, Source
 from sidx.sources.rhythm import PolledSource
 from sidx.sources.rpc_client import NoMethodError, RefusedError, RpcClient
 
+LARGEST_PAGE = re.compile(r"limit must not exceed ([1-9]\d*)")
+TOO_SLOW = "exceeded processing limit"
+
 _BOUNDS = re.compile(r"oldest ledger: (\d+) and the latest ledger: (\d+)")
-_LARGEST_PAGE = re.compile(r"limit must not exceed ([1-9]\d*)")
 _BEHIND = re.compile(r"latency.*too high")
 _NOT_IN_LAKE = re.compile(r"ledger object containing sequence \d+ is missing")
-_TOO_SLOW = "exceeded processing limit"
 _STALLED_SECONDS = 30
 _ABSENCE_KEPT_SECONDS = 600
 
@@ -222,14 +223,14 @@ class RpcSource(PolledSource):
         limit = min(limit, self._page_size)
 
         def is_answer(message: str) -> bool:
-            return bool(_NOT_IN_LAKE.search(message)) or (_TOO_SLOW in message and limit > 1)
+            return bool(_NOT_IN_LAKE.search(message)) or (TOO_SLOW in message and limit > 1)
 
         try:
             return self.client.call("getLedgers", _Page, _page_request(start, limit), is_answer).ledgers
         except RefusedError as refusal:
-            if _TOO_SLOW in str(refusal) and limit > 1:
+            if TOO_SLOW in str(refusal) and limit > 1:
                 return self._page(start, limit // 2)
-            if (largest := _LARGEST_PAGE.search(str(refusal))) and int(largest[1]) < limit:
+            if (largest := LARGEST_PAGE.search(str(refusal))) and int(largest[1]) < limit:
                 self._page_size = int(largest[1])
                 return self._page(start, limit)
             raise self._explained(start, refusal) from None

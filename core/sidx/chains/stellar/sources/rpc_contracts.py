@@ -4,6 +4,7 @@ import base64
 import re
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from more_itertools import chunked
 from pydantic import Base64Bytes, BaseModel, Field
 
 from sidx.chains.stellar.sources.event_files import rows_of_reply
+from sidx.chains.stellar.sources.rpc import LARGEST_PAGE, TOO_SLOW
 from sidx.errors import SourceError, SourceUnavailableError
 from sidx.ranges import Span
 from sidx.ranges.positions import ledger_of
@@ -20,13 +22,13 @@ from sidx.sources.base import LedgerGoneError
 from sidx.sources.rpc_client import NoMethodError, RefusedError, RpcClient
 
 SCAN_LEDGERS = 10_000
+EVENTS_PER_PAGE = 10_000
 CONTRACTS_PER_FILTER, CONTRACTS_PER_REQUEST = 5, 25
 KEYS_PER_REQUEST = 200
 REQUESTS_AT_ONCE = 4
 
 _RANGE = re.compile(r"within the ledger range: (\d+) - (\d+)")
-_LARGEST_PAGE = re.compile(r"limit must not exceed ([1-9]\d*)")
-_TOO_SLOW = "exceeded processing limit"
+_INVALID_REQUEST = "(code -32600)"
 
 
 class _Page(BaseModel):
@@ -57,7 +59,7 @@ class Entry(NamedTuple):
 class NodeContracts:
     def __init__(self, client: RpcClient) -> None:
         self._client, self.name = client, client.name
-        self._page_size, self._scan_ledgers = 10_000, SCAN_LEDGERS
+        self._page_size, self._scan_ledgers = EVENTS_PER_PAGE, SCAN_LEDGERS
         self.newest: tuple[int, int] | None = None
         """The newest ledger that a reply has named, and when it closed."""
 
@@ -91,7 +93,7 @@ class NodeContracts:
         ]
         start, cursor, reached = span.first, "", ""
         while start <= span.last:
-            page = self._page(Span(start, span.last), cursor, filters)
+            page = self._client.retried(partial(self._page, Span(start, span.last), cursor, filters))
             ids = [reached, *(str(event.get("id")) for event in page.events)]
             if (
                 any(before >= after for before, after in pairwise(ids))
@@ -114,15 +116,15 @@ class NodeContracts:
         paging = {"limit": size} | ({"cursor": cursor} if cursor else {})
         params, may_shrink = bounds | {"filters": filters, "pagination": paging}, size > 100
         try:
-            page = self._client.call("getEvents", _Page, params, lambda message: may_shrink and _TOO_SLOW in message)
+            page = self._client.call("getEvents", _Page, params, lambda message: may_shrink and TOO_SLOW in message)
         except NoMethodError as error:
             raise SourceError(
                 f"{error}. --only needs a node that serves getEvents; leave it out for this one"
             ) from None
         except RefusedError as refusal:
-            if may_shrink and _TOO_SLOW in str(refusal):
+            if may_shrink and TOO_SLOW in str(refusal):
                 self._page_size, self._scan_ledgers = size // 2, max(self._scan_ledgers // 2, 100)
-            elif (largest := _LARGEST_PAGE.search(str(refusal))) and int(largest[1]) < size:
+            elif (largest := LARGEST_PAGE.search(str(refusal))) and int(largest[1]) < size:
                 self._page_size = int(largest[1])
             else:
                 raise self._explained(span.first, refusal) from None
@@ -132,10 +134,10 @@ class NodeContracts:
         return page
 
     def _explained(self, start: int, refusal: RefusedError) -> SourceError:
-        """Too old and too new are one error, whose code a failing database shares."""
+        """Too old, too new and a failing database have one code. A request that is wrong has another."""
         if bounds := _RANGE.search(str(refusal)):
             oldest, latest = map(int, bounds.groups())
             if start < oldest:
                 return LedgerGoneError(f"{self.name} has dropped ledger {start}; it holds {oldest}-{latest}", oldest)
             return SourceUnavailableError(f"{self.name}: ledger {start} has not reached the RPC yet")
-        return refusal
+        return SourceUnavailableError(str(refusal)) if str(refusal).endswith(_INVALID_REQUEST) else refusal
