@@ -58,6 +58,7 @@ def indexer(tmp_path_factory, archive):
         (CHECKPOINT, lambda content: content.replace(b'"curr": "', b'"curr": "../'), "not a history archive's"),
         (CHECKPOINT, None, "lacks the checkpoint at ledger 127"),
         (NEWEST, lambda content: content.replace(b"Public Global", b"Other"), "another network.*--network"),
+        (NEWEST, lambda content: content.replace(b'Ledger": 127', b'Ledger": 0'), "has no checkpoint yet"),
         (NEWEST, None, "Name the root of a history archive"),
     ],
 )

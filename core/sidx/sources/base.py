@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import Field
 
-from sidx.errors import DatabaseUnavailableError, SourceError, SourceUnavailableError
+from sidx.errors import OTHER_NETWORK, DatabaseUnavailableError, SourceError, SourceUnavailableError
 from sidx.ranges.spans import LAST_LEDGER, Span, Spans
 from sidx.settings import SourceSettings
 
@@ -142,4 +142,5 @@ SourceOpener = Callable[[str, str, SourceOptions], Sequence[Source]]
 
 def require_network(name: str, found: str, expected: str) -> None:
     if found != expected:
-        raise SourceError(f"{name} is of another network: {found!r}, not {expected!r}. Choose it with --network")
+        advice = "Choose it with --network, in a database of its own"
+        raise SourceError(f"{name} is of another network: {found!r}, not {expected!r}. {advice}", OTHER_NETWORK)

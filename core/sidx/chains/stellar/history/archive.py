@@ -8,7 +8,8 @@ from typing import Annotated, NamedTuple
 import msgspec
 
 from sidx.chains.stellar.history.files import Files
-from sidx.errors import OTHER_NETWORK, BoundsError, SourceError
+from sidx.errors import BoundsError, SourceError
+from sidx.sources.base import require_network
 from sidx_decoders.errors import WireError
 from sidx_decoders.stellar.buckets import Header, read_headers
 
@@ -66,6 +67,8 @@ class Archive:
         self.files, self.name, self._passphrase = files, files.name, passphrase
         if (newest := self._state(NEWEST)) is None:
             raise SourceError(f"{self.name} has no {NEWEST}. Name the root of a history archive, which holds that file")
+        if not newest.current_ledger:
+            raise SourceError(f"{self.name} has no checkpoint yet. Wait until its validator has published the first")
         self._names_network, self.newest = bool(newest.network_passphrase), newest.current_ledger
         self._frequency = ACCELERATED_FREQUENCY if (self.newest + 1) % FREQUENCY else FREQUENCY
 
@@ -129,12 +132,7 @@ class Archive:
             state = msgspec.json.decode(text, type=_State)
         except (ValueError, RecursionError) as error:
             raise SourceError(f"{self.name}: {path} is not a history archive's state: {error}. {_ELSEWHERE}") from None
-        if (network := state.network_passphrase) and network != self._passphrase:
-            raise SourceError(
-                f"{self.name} is of another network: {network!r}, not {self._passphrase!r}. "
-                "Choose it with --network, in a database of its own",
-                OTHER_NETWORK,
-            )
+        require_network(self.name, state.network_passphrase or self._passphrase, self._passphrase)
         return state
 
     def _header(self, ledger: int) -> Header:
