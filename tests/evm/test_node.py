@@ -184,6 +184,26 @@ def test_pruned_replies_name_the_first_block_that_has_them(node, method):
         replies(opened(node), Span(2, 30))
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        "required historical state unavailable (reexec=128)",
+        "historical state is not available",
+        "state at block #2 is pruned",
+        "old data not available due to pruning",
+        "seek with txNum=5 but data before txNum=90 is not available",
+    ],
+)
+def test_pruned_state_is_recognised_in_the_words_of_geth_reth_and_erigon(node, words):
+    def refuse(method, params):
+        if method == TRACES and int(params[0], 16) < 23:
+            raise RpcError(-32000, words)
+
+    node.before_answer = refuse
+    with pytest.raises(LedgerGoneError, match="the first that it has is 23"):
+        replies(opened(node), Span(2, 2))
+
+
 def test_a_node_of_another_chain_is_refused(node):
     with pytest.raises(SourceError, match=r"of ethereum \(evm:1\), not of gnosis.*--network evm:1,") as caught:
         opened(node, "evm:100").latest()
@@ -249,7 +269,7 @@ def test_a_search_stores_logs_with_their_times(node, chain, db, has_log_times):
     assert (span, batch.store(db, "_kept_evm_logs", attempt, {})) == (Span(0, 9), dict.fromkeys(range(1, 10), 1))
     stored = db.rows(f"SELECT ledger_close_time, transaction_hash FROM _kept_evm_logs WHERE _attempt = {attempt}")
     assert stored == [(block.time, block.tx_hashes[0]) for block in chain[1:10]]
-    assert node.calls[BLOCK] == (3 if has_log_times else 12)
+    assert node.calls[BLOCK] == (2 if has_log_times else 11)
 
 
 @pytest.mark.parametrize("limit", [{"longest_range": 7}, {"most_logs": 20}])
@@ -279,3 +299,33 @@ def test_a_search_goes_as_far_as_a_pruned_node_does_and_then_says_so(node, metho
     with pytest.raises(LedgerGoneError, match="the first that it has is 17"):
         spans.extend(span for span, _ in opened(node).search(WHOLE, [TOKEN], []))
     assert Spans(spans) == Spans.between(17, 39)
+
+
+def test_empty_blocks_do_not_hide_that_receipts_are_pruned():
+    chain = busy_chain(1, first=0)
+    for _ in range(10):
+        chain.add_empty(3)
+        add_busy_block(chain)
+    with FakeNode(chain) as node:
+        node.receipts_from, spans = 21, []
+        with pytest.raises(LedgerGoneError, match="the first that it has is 21"):
+            spans.extend(span for span, _ in opened(node).search(Span(0, 40), [TOKEN], []))
+        assert Spans(spans) == Spans.between(21, 40)
+        with pytest.raises(LedgerGoneError, match="the first that it has is 21"):
+            replies(opened(node), Span(4, 4), ["block", "receipts"])
+
+
+def test_a_search_does_not_trust_a_node_without_any_receipts(node):
+    node.receipts_from = WHOLE.count
+    with pytest.raises(SourceUnavailableError, match="has no receipts from block 1 on"):
+        next(opened(node).search(WHOLE, [TOKEN], []))
+
+
+def test_a_search_takes_more_contracts_than_one_filter_may_name(node):
+    between = [f"0x{int(min(TOKEN, VAULT), 16) + step:040x}" for step in range(1, node.most_addresses)]
+
+    def logs(contracts):
+        [(_, batch)] = opened(node).search(Span(5, 5), contracts, [])
+        return sorted(log["logIndex"] for log in json.loads(batch.blocks[5]["receipts"])[0]["logs"])
+
+    assert logs([TOKEN, *between, VAULT]) == logs([TOKEN, VAULT]) == ["0x0", "0x1"]

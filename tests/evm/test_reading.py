@@ -184,6 +184,15 @@ def test_what_a_prestate_leaves_out_is_not_taken_for_zero(load):
     assert select(columns, "storage_diffs") == [(ALICE, word(8), word(0))]
 
 
+def test_a_deleted_account_may_end_at_null_as_on_nethermind(load):
+    chain = one_block(evm.transaction(evm.call(BOB), evm.state_diff(VAULT, balance=(3, 4))))
+    account = {"balance": {"*": {"from": "0x3", "to": None}}, "code": {"*": {"from": "0xef", "to": None}}}
+    changed(chain, DIFFS, setting(0, "stateDiff", {VAULT: account | {"nonce": "=", "storage": {}}}))
+    select = load(chain, "balance_diffs", "code_diffs")
+    assert select("from_value, to_value", "balance_diffs") == [(3, 0)]
+    assert select("from_value, to_value", "code_diffs") == [("0xef", "0x")]
+
+
 def test_an_empty_reply_is_asked_for_again_and_never_committed(indexer):
     chain = busy_chain(3)
     first, second, third = (block.number for block in chain)
@@ -250,6 +259,26 @@ def test_logs_of_no_transaction_are_kept(load):
     select = load(chain, "transactions", "logs")
     assert select("count()", "transactions") == [(2,)]
     assert select("log_index, transaction_hash", "logs")[2:] == [(2, chain[0].tx_hashes[1]), (3, chain[0].hash)]
+
+
+def test_since_amsterdam_the_receipts_gas_need_not_be_the_headers(indexer, tmp_path):
+    chain = busy_chain(2)
+    for block in chain:
+        block.replies[BLOCK] |= {"gasUsed": "0xfffff", "blockAccessListHash": OTHER_HASH, "slotNumber": "0x1"}
+    changed(chain, RECEIPTS, setting(0, "gasUsed", "0x1"))
+    passed, error = read(indexer, evm.write_recordings(tmp_path, chain), ["logs"])
+    assert passed == [chain[0].number]
+    assert "does not add up" in error
+
+
+@pytest.mark.parametrize("lacks", [FRAMES, TRACES])
+@pytest.mark.parametrize(("sender", "passes"), [("0x" + "00" * 20, True), (ALICE, False)])
+def test_only_a_state_sync_may_go_untraced(indexer, tmp_path, lacks, sender, passes):
+    chain = busy_chain(1)
+    del chain[0].replies[lacks]
+    changed(chain, BLOCK, setting("transactions", lambda txs: [*txs, txs[0] | {"hash": OTHER_HASH, "from": sender}]))
+    passed, _ = read(indexer, evm.write_recordings(tmp_path, chain), ["traces", "balance_diffs"])
+    assert passed == [chain[0].number] * passes
 
 
 def test_times_come_from_the_reply_and_not_from_stored_blocks(load):

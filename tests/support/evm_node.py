@@ -30,6 +30,9 @@ class FakeNode(ThreadingHTTPServer):
         self.without, self.batch_limit, self.lag = set(), 100, 0
         self.pruned = {}
         """For some methods, the first block that they serve."""
+        self.receipts_from = 0
+        """As on Reth, earlier blocks have null receipts unless they are empty, and no logs, all without an error."""
+        self.most_addresses = 1000
         self.longest_range, self.most_logs, self.has_log_times = 10_000, 10_000, False
         self.before_answer = lambda method, params: None
         self._changes = {}
@@ -100,6 +103,8 @@ class FakeNode(ThreadingHTTPServer):
             return unseen
         if (result := blocks[number - blocks[0].number].replies.get(method)) is None:
             raise RpcError(-32601, f"the method {method} does not exist/is not available")
+        if method == RECEIPTS and result and number < self.receipts_from:
+            return None
         if is_whole and (change := self._changes.get((method, number))) and change[1]:
             change[1] -= 1
             return change[0](copy.deepcopy(result))
@@ -111,10 +116,12 @@ class FakeNode(ThreadingHTTPServer):
         if last - first >= self.longest_range:
             raise RpcError(-32602, f"block range is too wide: the most is {self.longest_range}")
         addresses, [topics, *_] = query.get("address"), query.get("topics") or [None]
+        if len(addresses or ()) > self.most_addresses:
+            raise RpcError(-32000, "exceed max addresses or topics per search position")
         logs = [
             log | ({"blockTimestamp": block.replies[BLOCK]["timestamp"]} if self.has_log_times else {})
             for block in blocks
-            if max(first, self.pruned.get(BLOCK, 0)) <= block.number <= last
+            if max(first, self.pruned.get(BLOCK, 0), self.receipts_from) <= block.number <= last
             for receipt in block.replies[RECEIPTS]
             for log in receipt["logs"]
             if (not addresses or log["address"] in addresses) and (not topics or set(log["topics"][:1]) & set(topics))

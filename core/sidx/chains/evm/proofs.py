@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from sidx.chains.evm.networks import ETHEREUM, GNOSIS
-from sidx.chains.evm.replies import BLOCK, DIFFS, RECEIPTS, TRACES, Json, number
+from sidx.chains.evm.replies import BLOCK, DIFFS, RECEIPTS, TRACES, ZERO_ADDRESS, Json, number
 from sidx_decoders.evm.signatures import keccak
 
 
@@ -28,6 +28,14 @@ _HEADER_BITS = """arrayFlatten(arrayMap(
     reinterpret(reverse(leftPad(unhex(substring(block.logsBloom, 3)), 256, '\\0')), 'Array(UInt64)'), range(32)
 ))"""
 
+
+def _names_transactions(hashes: str) -> str:
+    """Polygon lists a block's state sync as a last transaction from the zero address, which Bor does not trace."""
+    is_state_sync = f"block.transactions.from[-1] = '{ZERO_ADDRESS}'"
+    listed = "block.transactions.hash"
+    return f"({hashes} = {listed} OR ({is_state_sync} AND {hashes} = arrayPopBack({listed})))"
+
+
 PROOFS = (
     Proof("gas", BLOCK, "it used gas, and has no transactions", "block_gas = 0 OR transaction_count > 0"),
     Proof(
@@ -42,8 +50,9 @@ PROOFS = (
         "gas",
         RECEIPTS,
         "the gas of its receipts does not add up to its own",
-        "arraySum(receipts_gas) = block_gas AND "
-        f"arrayMax(cumulativeGasUsed -> {number('cumulativeGasUsed')}, receipts.cumulativeGasUsed) = block_gas",
+        f"arrayMax(cumulativeGasUsed -> {number('cumulativeGasUsed')}, receipts.cumulativeGasUsed) = "
+        # Amsterdam, the fork that adds this field, counts a header's gas otherwise (EIP-7778 and EIP-8037).
+        "arraySum(receipts_gas) AND (arraySum(receipts_gas) = block_gas OR block.blockAccessListHash != '')",
     ),
     Proof(
         "log_index",
@@ -62,8 +71,8 @@ PROOFS = (
         "traces",
         TRACES,
         "its traces are not those of its transactions",
-        "arrayFilter((hash, is_top) -> is_top, traces.transactionHash, is_top_call) = block.transactions.hash "
-        "AND arrayAll(hash -> hash = block_hash_text, traces.blockHash)",
+        _names_transactions("arrayFilter((hash, is_top) -> is_top, traces.transactionHash, is_top_call)")
+        + " AND arrayAll(hash -> hash = block_hash_text, traces.blockHash)",
     ),
     Proof(
         "traces",
@@ -77,7 +86,7 @@ PROOFS = (
         "diffs",
         DIFFS,
         "its state diffs are not those of its transactions",
-        "diffs.transactionHash = block.transactions.hash",
+        _names_transactions("diffs.transactionHash"),
     ),
 )
 

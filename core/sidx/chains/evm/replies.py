@@ -10,6 +10,7 @@ from sidx.chain import LakeTable
 
 BLOCK, RECEIPTS, TRACES, DIFFS = REPLIES = ("block", "receipts", "traces", "diffs")
 Json = bytes | memoryview
+ZERO_ADDRESS = "0x" + "00" * 20
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -2,11 +2,8 @@
 
 from sidx import chain
 from sidx.chain import Column, Dataset, lookup_index
+from sidx.chains.evm.naming import hex_of
 from sidx.chains.evm.replies import BlockTable, address, data
-
-
-def hex_of(column: str) -> str:
-    return f"concat('0x', lower(hex({column})))"
 
 
 def hex_or_empty(column: str) -> str:

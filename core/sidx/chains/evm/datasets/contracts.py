@@ -10,9 +10,9 @@ from sidx.chains.evm.datasets._columns import (
     binary,
     contract,
     dataset,
-    hex_of,
     position,
 )
+from sidx.chains.evm.naming import hex_of
 from sidx.chains.evm.replies import TRACES, BlockTable, address, data
 
 _CODE, _INIT = data("trace.result.code", is_optional=True), data("trace.action.init", is_optional=True)

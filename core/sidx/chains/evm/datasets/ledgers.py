@@ -1,7 +1,8 @@
 """The headers."""
 
 from sidx.chain import Column
-from sidx.chains.evm.datasets._columns import CLOSE_TIME, LEDGER, hex_of
+from sidx.chains.evm.datasets._columns import CLOSE_TIME, LEDGER
+from sidx.chains.evm.naming import hex_of
 from sidx.chains.evm.replies import BlockTable
 
 _ROWS = "block transaction log withdrawal trace contract native_transfer balance_diff code_diff nonce_diff storage_diff"

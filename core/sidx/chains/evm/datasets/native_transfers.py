@@ -2,7 +2,7 @@
 
 from sidx.chain import Column, lookup_index
 from sidx.chains.evm.datasets._columns import BLOCK_HASH, BY_OPTIONAL_TRANSACTION, BY_TIME, OF_BLOCK, dataset, position
-from sidx.chains.evm.replies import TRACES, BlockTable, address, number
+from sidx.chains.evm.replies import TRACES, ZERO_ADDRESS, BlockTable, address, number
 
 TABLE = BlockTable(
     "evm_native_transfers",
@@ -16,7 +16,7 @@ TABLE = BlockTable(
             "from_address",
             "String",
             "The payer. For a reward, the zero address",
-            source=f"if(kind = 'reward', '0x{'00' * 20}', {address('sender')})",
+            source=f"if(kind = 'reward', '{ZERO_ADDRESS}', {address('sender')})",
         ),
         Column(
             "to_address",

@@ -11,6 +11,7 @@ from sidx.chains.evm.datasets._columns import (
     dataset,
     position,
 )
+from sidx.chains.evm.naming import hex_of
 from sidx.chains.evm.replies import TRACES, BlockTable, address, data, number, number_or_null
 
 _WORD = "LowCardinality(String)"
@@ -21,7 +22,7 @@ _REWARD_TYPES = "['block', 'emptyStep'], ['reward', 'empty_step']"
 def _bytes_of(kind: str, name: str, doc: str, stored_as: str) -> Column:
     """Hex where the trace has such bytes, even none, and otherwise empty text."""
     has_it = f"action_type = '{kind}'" + (" AND isNotNull(result_gas_used)" if name.startswith("result") else "")
-    return Column(name, "String", doc, alias=f"if({has_it}, concat('0x', lower(hex({stored_as}))), '')")
+    return Column(name, "String", doc, alias=f"if({has_it}, {hex_of(stored_as)}, '')")
 
 
 TABLE = BlockTable(

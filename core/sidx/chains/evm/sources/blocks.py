@@ -29,11 +29,11 @@ def _traced(tracer: str, **more: object) -> Method:
 
 
 HEADER = Method("eth_getBlockByNumber", (False,))
-RECEIPT = Method("eth_getTransactionReceipt")
+BLOCK_RECEIPTS, RECEIPT = Method("eth_getBlockReceipts"), Method("eth_getTransactionReceipt")
 CALL_FRAMES, STATES = _traced("callTracer"), _traced("prestateTracer", tracerConfig={"diffMode": True})
 METHODS = {
     BLOCK: (Method("eth_getBlockByNumber", (True,)),),
-    RECEIPTS: (Method("eth_getBlockReceipts"), RECEIPT),
+    RECEIPTS: (BLOCK_RECEIPTS, RECEIPT),
     TRACES: (Method("trace_block"), CALL_FRAMES),
     DIFFS: (Method("trace_replayBlockTransactions", (["stateDiff"],)), STATES),
 }

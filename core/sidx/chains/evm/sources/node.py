@@ -5,6 +5,7 @@ import re
 import threading
 from bisect import bisect_left
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from time import monotonic
@@ -13,7 +14,16 @@ from typing import Any
 from sidx.chains.evm.chain_id import ChainId
 from sidx.chains.evm.networks import NAMED
 from sidx.chains.evm.replies import BLOCK, DIFFS, TRACES, Json
-from sidx.chains.evm.sources.blocks import HEADER, Block, BlockSource, Method, MethodMissingError, Stamp, stamp_of
+from sidx.chains.evm.sources.blocks import (
+    BLOCK_RECEIPTS,
+    HEADER,
+    Block,
+    BlockSource,
+    Method,
+    MethodMissingError,
+    Stamp,
+    stamp_of,
+)
 from sidx.errors import OTHER_NETWORK, SourceError
 from sidx.ranges.spans import Span, Spans
 from sidx.sources.base import FROM_THE_FIRST, LedgerGoneError, RetriesSpentError, SourceOptions
@@ -26,10 +36,13 @@ PAGE_BYTES = 32 << 20
 # How nodes say that they do not have a block, or its state, yet or any more.
 _ABSENT = re.compile(
     r"\b(block|header|receipts?|transaction|resource).* not (\w+ )?found|(unknown|could not find|cannot find) block|"
-    r"BlockOutOfRange|future block|prun|missing trie node|(state|history).* (not |un)available|no state available",
+    r"BlockOutOfRange|future block|prun|missing trie node|(state|history|data before).* (not |un)available|"
+    r"no state available",
     re.IGNORECASE,
 )
 _LONGEST_LAG = 64
+_STEPS_AHEAD = (*range(1, 16), *(2**power for power in range(4, 32)))
+"""From an empty block, to those among which one with transactions is looked for."""
 _LONGEST_PAUSE = 5.0
 _REFUSAL_KEPT_SECONDS = 60
 _STAND_IN = Block(1, {BLOCK: b'{"hash": "", "transactions": [{"hash": "0x%s"}]}' % (b"0" * 64)})
@@ -115,6 +128,15 @@ class Node(BlockSource, PolledSource):
         self._prove_network()
         return Search(self, self._client, contracts, topics).downwards(span)
 
+    def require_receipts(self, number: int) -> None:
+        """Raise if the node says that it lacks them, from this block on."""
+        with suppress(MethodMissingError):
+            for _ in chain([True], self.second_chances()):
+                if self._has(BLOCK_RECEIPTS, number):
+                    return
+                self._raise_if_pruned(BLOCK_RECEIPTS, number, "it has no receipts")
+            raise self.lasting_fault(f"{self.name} has no receipts from block {number} on, and would find no logs")
+
     def second_chances(self) -> Iterator[bool]:
         for turn in range(self._options.source_retries):
             self._client.pause(min(0.05 * 4**turn, _LONGEST_PAUSE))
@@ -127,9 +149,8 @@ class Node(BlockSource, PolledSource):
         results = self._ask(method, keys)
         absent = [(key, result) for key, result in zip(keys, results, strict=True) if isinstance(result, str)]
         for number, cause in absent[:1]:
-            if isinstance(number, int) and (oldest := self._pruned_until(method, number)):
-                message = f"{self.name} has pruned block {number} ({cause}): the first that it has is {oldest}"
-                raise LedgerGoneError(message, oldest)
+            if isinstance(number, int):
+                self._raise_if_pruned(method, number, cause)
         return results
 
     def _ask(self, method: Method, keys: Sequence[int | str]) -> list[Json | str]:
@@ -169,6 +190,11 @@ class Node(BlockSource, PolledSource):
                 return stamp
         raise self.lasting_fault(f"{self.name}: block {key}: {stamp}")
 
+    def _raise_if_pruned(self, method: Method, number: int, cause: str) -> None:
+        if oldest := self._pruned_until(method, number):
+            message = f"{self.name} has pruned block {number} ({cause}): the first that it has is {oldest}"
+            raise LedgerGoneError(message, oldest)
+
     def _pruned_until(self, method: Method, number: int) -> int | None:
         """The first block that the node has, if this one is too old for it. A node that lags has the earlier ones."""
         has = partial(self._has, method)
@@ -180,7 +206,13 @@ class Node(BlockSource, PolledSource):
         return None if has(number) else oldest
 
     def _has(self, method: Method, number: int) -> bool:
-        return not isinstance(self._ask(method, [number])[0], str)
+        """Reth answers for an empty block even where it has pruned the others, so a later block speaks for it."""
+        [result] = self._ask(method, [number])
+        if result == b"[]":
+            head = self._surely_stamp("latest").number
+            later = (self._ask(method, [number + step])[0] for step in _STEPS_AHEAD if number + step <= head)
+            result = next((each for each in later if each != b"[]"), result)
+        return not isinstance(result, str)
 
     def _prove_network(self) -> None:
         if self._is_proven:

@@ -6,13 +6,15 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from time import monotonic
+from typing import TYPE_CHECKING
 
 import msgspec
+from more_itertools import chunked
 
 from sidx.chains.evm.datasets import logs
 from sidx.chains.evm.parsing import MalformedError, Parser
 from sidx.chains.evm.replies import BLOCK, RECEIPTS
-from sidx.chains.evm.sources.blocks import HEADER, BlockSource, Stamp, stamp_of
+from sidx.chains.evm.sources.blocks import HEADER, Stamp, stamp_of
 from sidx.errors import SourceUnavailableError
 from sidx.lake.batches import Batch, insert_stamped
 from sidx.ranges.spans import LAST_LEDGER, Span
@@ -20,7 +22,12 @@ from sidx.sources.base import LedgerGoneError
 from sidx.sources.rpc_client import Call, NoMethodError, RefusedError, RpcClient
 from sidx.store import Store
 
+if TYPE_CHECKING:
+    from sidx.chains.evm.sources.node import Node
+
 FIRST_RANGE = 2000
+_MOST_ADDRESSES = 1000
+"""Geth's limit for one filter."""
 _LONGEST_RANGE = 1_000_000
 _ENOUGH_BYTES, _ENOUGH_SECONDS = 4 << 20, 5
 _ROUND_COUNTS = (1000, 10_000, 20_000, 50_000, 100_000)
@@ -56,13 +63,12 @@ class FoundLogs(Batch):
 
 
 class Search:
-    def __init__(
-        self, node: BlockSource, client: RpcClient, contracts: Collection[str], topics: Collection[bytes]
-    ) -> None:
+    def __init__(self, node: "Node", client: RpcClient, contracts: Collection[str], topics: Collection[bytes]) -> None:
         self._node, self._client = node, client
         self._probed, self._gone = LAST_LEDGER, LedgerGoneError("", 0)
-        self._filter: dict[str, object] = {"address": sorted(contracts)} if contracts else {}
-        self._filter |= {"topics": [sorted(f"0x{topic.hex()}" for topic in topics)]} if topics else {}
+        by_topic = {"topics": [sorted(f"0x{topic.hex()}" for topic in topics)]} if topics else {}
+        groups = chunked(sorted(contracts), _MOST_ADDRESSES)
+        self._filters = [{"address": group, **by_topic} for group in groups] if contracts else [{**by_topic}]
 
     def downwards(self, span: Span) -> Iterator[tuple[Span, FoundLogs]]:
         last, length, since_refusal = span.last, FIRST_RANGE, _RANGES_BEFORE_GROWTH
@@ -90,7 +96,7 @@ class Search:
         if first < self._probed:
             self._probed = max(first - _LONGEST_RANGE // 10, lowest)
             try:
-                self._node.page([max(self._probed, 1)], [BLOCK, RECEIPTS])
+                self._node.require_receipts(max(self._probed, 1))
             except LedgerGoneError as gone:
                 self._probed, self._gone = 0, gone
         if first < self._gone.oldest:
@@ -108,7 +114,7 @@ class Search:
         """A reply that cannot be trusted is a ValueError."""
         found: dict[int, list[msgspec.Raw]] = defaultdict(list)
         known: dict[int, _Log] = {}
-        for raw in self._logs(span):
+        for raw in chain.from_iterable(self._logs(span, each) for each in self._filters):
             log = msgspec.json.decode(raw, type=_Log)
             if (number := int(log.block_number, 16)) not in span or log.removed:
                 raise ValueError(f"eth_getLogs gives a log that is removed, or of block {number}")
@@ -118,10 +124,10 @@ class Search:
         times = self._times(known)
         return {number: _replies(number, known[number], times[number], found[number]) for number in sorted(found)}
 
-    def _logs(self, span: Span) -> list[msgspec.Raw]:
+    def _logs(self, span: Span, wanted: Mapping[str, object]) -> list[msgspec.Raw]:
         """A node says nothing of the blocks that it lacks. One batch reaches one node, so it asks for those too."""
         ends = sorted({min(max(span.first, 1), span.last), span.last})
-        query = {"fromBlock": hex(span.first), "toBlock": hex(span.last), **self._filter}
+        query = {"fromBlock": hex(span.first), "toBlock": hex(span.last), **wanted}
         calls: list[Call] = [*((HEADER.name, [hex(end), *HEADER.params]) for end in ends), ("eth_getLogs", [query])]
         *headers, result = self._client.results(calls, _TOO_MUCH.search)
         for end, header in zip(ends, headers, strict=True):

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from sidx.chains.evm.replies import Json
+from sidx.chains.evm.replies import ZERO_ADDRESS, Json
 
 _DEEPEST_JSON = 2 * 1025
 _NO_WORD = "0x" + "00" * 32
@@ -14,8 +14,9 @@ _HASH_OF_NO_CODE = "0xc5d2460186f7233c927e7db2dcc703c0e500b653ca82273b7bfad8045d
 """It alone shows that an account has given up its delegation (EIP-7702)."""
 
 
-class _Transaction(msgspec.Struct):
+class _Transaction(msgspec.Struct, rename={"sender": "from"}):
     hash: str
+    sender: str | None = None
 
 
 class Outline(msgspec.Struct):
@@ -92,9 +93,12 @@ def diffs_of_states(reply: Json, block: Outline) -> bytes:
 def _by_transaction(reply: Json, block: Outline) -> Iterator[tuple[str, msgspec.Raw]]:
     """Older nodes do not name the transactions, and are trusted to keep their order."""
     entries = msgspec.json.decode(reply, type=list[_Entry])
-    if len(entries) != len(block.transactions):
-        raise ValueError(f"it has {len(entries)} entries for {len(block.transactions)} transactions")
-    for entry, tx_hash in zip(entries, block.hashes, strict=True):
+    hashes = block.hashes
+    if len(entries) == len(hashes) - 1 and block.transactions[-1].sender == ZERO_ADDRESS:
+        hashes.pop()  # Polygon's state sync, which Bor does not trace.
+    if len(entries) != len(hashes):
+        raise ValueError(f"it has {len(entries)} entries for {len(hashes)} transactions")
+    for entry, tx_hash in zip(entries, hashes, strict=True):
         if entry.error:
             raise ValueError(f"the node failed to trace transaction {tx_hash}")
         yield entry.tx_hash or tx_hash, entry.result
