@@ -9,7 +9,7 @@ import pytest
 from sidx import Indexer
 from sidx.chains.choosing import open_store
 from sidx.errors import DatabaseError, DatabaseUnavailableError
-from sidx.ranges import Commit, CommitLog, Span
+from sidx.ranges import Commit, CommitLog, Span, remove_rows
 from sidx.registry import plugin_manager
 from sidx.testing import builders as b
 from tests.operations.histories import steady_history, swaps
@@ -139,3 +139,31 @@ def test_quorum_inserts_take_turns_and_only_harmless_ones_are_repeated(front, fr
         with ThreadPoolExecutor(3) as pool:
             list(pool.map(db.command, [f"INSERT INTO _ledgers (ledger) {running}"] * 3))
         assert db.rows("SELECT ledger FROM _ledgers") == [(1,)] * 3
+
+
+def test_the_latest_part_of_a_quorum_is_rewritten_since_it_cannot_be_dropped(front, front_database):
+    refusal = b"Code: 48. DB::Exception: Part 0_1_1_0 is last inserted part with quorum. (NOT_IMPLEMENTED)"
+    with open_store(front_database, None) as db, front.faults(refuse="DROP PART ", refusal=refusal):
+        db.insert("_ledgers", pa.table({"ledger": [1]}))
+        assert remove_rows(db, "_ledgers", "ledger = 1")
+        assert db.rows("SELECT count() FROM _ledgers") == [(0,)]
+
+
+@pytest.mark.parametrize("name", ["SERVER_OVERLOADED", "NO_ZOOKEEPER", "TABLE_IS_BEING_RESTARTED"])
+def test_a_servers_passing_trouble_is_an_outage(front, lake, name):
+    refusal = f"Code: 1. DB::Exception: Not now. ({name})".encode()
+    with (
+        open_store(lake, None) as db,
+        front.faults(refuse="_ledgers", refusal=refusal),
+        pytest.raises(DatabaseUnavailableError),
+    ):
+        db.rows("SELECT count() FROM _ledgers")
+
+
+def test_a_writer_is_refused_where_malformed_lines_would_be_passed_over(front, lake):
+    locked = b"if(name = 'input_format_allow_errors_num', (name, '9', min, max, 1), (name, value, min, max, readonly))"
+    with (
+        front.faults(rewrite={b"(name, value, min, max, readonly)": locked}),
+        pytest.raises(DatabaseError, match="holds input_format_allow_errors_num at 9"),
+    ):
+        open_store(lake, None)

@@ -36,6 +36,9 @@ WRITING: Settings = {
     "deduplicate_insert_select": "disable",
     "data_type_default_nullable": 0,
     "max_partitions_per_insert_block": 0,
+    # A malformed line must fail its statement, and never be passed over.
+    "input_format_allow_errors_num": 0,
+    "input_format_allow_errors_ratio": 0,
 }
 
 

@@ -146,7 +146,8 @@ def _dropped_part(db: Database, table: str, part: str) -> bool:
     try:
         db.command(f"ALTER TABLE {table} DROP PART {quote(part)}", _ANY_SIZE)
     except DatabaseError as error:
-        if error.code not in ("NO_SUCH_DATA_PART", "PART_IS_TEMPORARILY_LOCKED"):  # A merge has taken it.
+        # A merge has taken it, or it is a partition's latest insert by quorum, which can only be rewritten.
+        if error.code not in ("NO_SUCH_DATA_PART", "PART_IS_TEMPORARILY_LOCKED", "NOT_IMPLEMENTED"):
             raise
         return False
     return True
