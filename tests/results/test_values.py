@@ -60,6 +60,12 @@ def test_times_stay_times_and_enums_are_their_names(indexer):
     assert result.pandas()["at"][0] == moment
 
 
+@pytest.mark.parametrize("kind", ["DateTime({})", "DateTime64(3, {})"])
+def test_a_time_at_a_fixed_offset_is_the_same_moment(indexer, kind):
+    result = indexer.query("SELECT CAST(1700000000, $$" + kind.format("'Fixed/UTC+05:30:00'") + "$$) AS at")
+    assert [row.at.timestamp() for row in result] == [result.pandas()["at"][0].timestamp()] == [1700000000]
+
+
 def test_a_time_keeps_its_zone_and_a_null_stays_one(indexer):
     sql = "SELECT arrayJoin([toDateTime(1700000000, 'Asia/Tokyo'), NULL]) AS at, toInt128(toUInt32(at)) AS n"
     assert [(str(at), n) for at, n in indexer.query(sql)] == [("2023-11-15 07:13:20+09:00", 1700000000), ("None", None)]

@@ -186,11 +186,12 @@ def _exact(sql: str, value_type: ClickHouseType) -> Expression | None:
     if value_type.base_type in INTEGERS_128:
         return Expression(f"toDecimal256({sql}, 0)", nullable_like(value_type, "Decimal(76, 0)"))
     target = CASTS.get(value_type.base_type or "")
-    if value_type.base_type == "DateTime":
-        zone = value_type.type_def.values or ("'UTC'",)
-        target = f"DateTime64(0, {zone[0]})"
-    elif value_type.base_type == "DateTime64" and len(values := value_type.type_def.values) == 1:
-        target = f"DateTime64({values[0]}, 'UTC')"
+    if value_type.base_type in ("DateTime", "DateTime64"):
+        values = value_type.type_def.values
+        digits, *zones = values if value_type.base_type == "DateTime64" else (0, *values)
+        # Arrow knows none of the engine's names for fixed offsets.
+        zone = next((each for each in zones if not str(each).startswith("'Fixed/")), "'UTC'")
+        target = f"DateTime64({digits}, {zone})"
     return cast(sql, nullable_like(value_type, target)) if target else None
 
 
