@@ -38,6 +38,8 @@ class Column(NamedTuple):
 
 LEDGER = Column("ledger", "UInt32", codec="Delta, ZSTD(1)")
 CLOSE_TIME = Column("ledger_close_time", "DateTime('UTC')", codec="Delta, ZSTD(1)")
+BY_CONTRACT = ("contract_id", "ledger", "tx_index", "op_index")
+BY_TIME = "by_time ledger_close_time TYPE minmax GRANULARITY 1"
 
 
 def lookup_index(name: str, expression: str, granules: int = 1) -> str:

@@ -18,6 +18,7 @@ POSITION_COLUMNS = {
     "event_index": ("UInt32", "The event's place in the operation, from 0. It is 0 for a call."),
     "contract_id": ("LowCardinality(String)", "The contract that emitted the event."),
 }
+CHAIN_ORDER = ("ledger", "tx_index", "op_index", "event_index")
 CORE_COLUMNS = POSITION_COLUMNS | {
     "version": ("LowCardinality(Nullable(String))", "The version of the contract's code, if it is known."),
     "item_index": ("UInt32", "The row's place among those of its event, from 0."),
@@ -78,6 +79,11 @@ class Naming:
     @cached_property
     def position(self) -> Columns:
         return self.shown(POSITION_COLUMNS)
+
+    @cached_property
+    def order(self) -> list[str]:
+        """The columns that put rows in the order of the chain."""
+        return list(map(self.name, self.kept(CHAIN_ORDER)))
 
     @cached_property
     def core(self) -> Columns:

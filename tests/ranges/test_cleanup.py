@@ -4,7 +4,7 @@ import pytest
 
 from sidx.chains.choosing import open_store
 from sidx.lake import ingest, tidy
-from sidx.lake.chain import BrokenChainError
+from sidx.lake.hash_chain import BrokenChainError
 from sidx.ranges import cleanup, collect_garbage, finish_merges
 from tests.ranges.test_commit_log import Numbers
 from tests.support.lake import MemorySource, chain_of, event_ledgers

@@ -1,1 +1,1 @@
-"""Running sidx: status, audit, repair and live decoding."""
+"""`status`, `validate` and `repair`."""

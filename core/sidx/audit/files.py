@@ -16,9 +16,10 @@ from sidx.projector import stored_tables
 from sidx.projector.releases import active_releases, run_for
 from sidx.projector.shared import ALL_SHARED
 from sidx.ranges import Span, Spans
+from sidx.ranges.storage import PARTITION_LEDGERS
 from sidx.store import Store
 from sidx.store.schema import table_names
-from sidx.store.tables import PARTITION_LEDGERS, base_name, kept_name
+from sidx.store.tables import base_name, kept_name
 from sidx_decoders.sql.expr import identifier
 
 IRREPLACEABLE = ("_commits", "_plugins")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from sidx.audit.problems import Kind, Problem, problems_in
 from sidx.chain import LAKE, LEDGERS, LakeTable
-from sidx.lake.chain import with_neighbours
+from sidx.lake.hash_chain import with_neighbours
 from sidx.lake.keeping import count_kept, kept_tables
 from sidx.lake.state import Lake
 from sidx.projector import StoredTable

@@ -37,7 +37,7 @@ def looked_up(lookup: Lookup, scope: Scope) -> Expr:
 def answers_sql(lookup: Lookup, rows: str, naming: Naming) -> str:
     """The latest value for each key among `rows`, as text that parses back exactly."""
     value = f"toString(tuple({identifier(lookup.source.name)}))"
-    order = ", ".join(map(naming.name, naming.kept(["ledger", "tx_index", "op_index", "event_index"])))
+    order = ", ".join(naming.order)
     return (
         f"SELECT {expression(_as_text(map(name, lookup.keys)))} AS _key, argMax({value}, ({order}, {value})) "
         f"FROM ({rows}) WHERE _key IS NOT NULL GROUP BY _key ORDER BY _key"

@@ -40,7 +40,7 @@ _CANDLES_DOC = "OHLCV of one pair, as in `dex_candles(base = …, quote = …, s
 def market_ddl(chain: Chain, tickers: Sequence[Ticker], existing: Collection[str]) -> list[str]:
     """Of `MARKET_VIEWS`, over the parts among `existing`. Each may read those before it."""
     naming, columns = chain.naming, shared_columns(TRADES, chain.naming)
-    order = list(naming.values(("ledger", "tx_index", "op_index", "event_index")))
+    order = naming.order
     common = {"name": naming.name, "contract_pattern": quote(chain.contract_pattern)}
 
     def plugins(shared: str) -> list[str]:

@@ -41,7 +41,7 @@ class ExportReport:
 
 
 def export(db: Store, folder: Path, span: Span, progress: Progress | None = None) -> ExportReport:
-    lake = Lake.of(lines := CommitLog(db).read()).within(Spans([span]))
+    lake = Lake(lines := CommitLog(db).read()).within(Spans([span]))
     if not (lake.headers or lake.base):
         raise DatabaseError(f"{db.name} holds no {db.chain.unit} to export")
     ledgers = lake.headers.complete

@@ -9,8 +9,8 @@ from more_itertools import constrained_batches
 from sidx.errors import SourceError
 from sidx.lake.batches import RowSource
 from sidx.lake.bounds import Bounds, window
-from sidx.lake.chain import BrokenChainError
 from sidx.lake.estimates import announce
+from sidx.lake.hash_chain import BrokenChainError
 from sidx.lake.loading import Chunk, Loading
 from sidx.lake.rewinding import Rewinder
 from sidx.lake.snapshots import after_snapshot

@@ -13,7 +13,7 @@ from sidx.chain import LAKE
 from sidx.database.engine import CORES
 from sidx.errors import DatabaseUnavailableError, SidxError, SourceError
 from sidx.lake.batches import datasets_from
-from sidx.lake.chain import BrokenChainError, with_neighbours
+from sidx.lake.hash_chain import BrokenChainError, with_neighbours
 from sidx.lake.tables import holding
 from sidx.lake.writer import LakeWriter
 from sidx.ranges import Commit, CommitLog, Span, Spans, Status, owners_among

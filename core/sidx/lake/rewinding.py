@@ -6,7 +6,7 @@ from bisect import bisect_left
 
 from sidx.chain import LAKE, LEDGERS
 from sidx.errors import SourceUnavailableError
-from sidx.lake.chain import BrokenChainError
+from sidx.lake.hash_chain import BrokenChainError
 from sidx.lake.tables import lake_owners
 from sidx.ranges import Commit, CommitLog, Ownership, Span, Spans, Status
 from sidx.sources import LedgerSource

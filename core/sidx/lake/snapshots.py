@@ -1,6 +1,6 @@
 """What a snapshot of state means for the ledgers around it: they must be of its history, and they go on from it."""
 
-from sidx.lake.chain import SNAPSHOT, Link
+from sidx.lake.hash_chain import SNAPSHOT, Link
 from sidx.lake.state import Lake
 from sidx.ranges import Ownership
 

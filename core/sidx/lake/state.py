@@ -41,11 +41,7 @@ class Lake:
 
     @classmethod
     def read(cls, db: Store) -> Self:
-        return cls.of(CommitLog(db).read())
-
-    @classmethod
-    def of(cls, lines: Mapping[str, Ownership]) -> Self:
-        return cls(lines)
+        return cls(CommitLog(db).read())
 
     @property
     def lines(self) -> list[str]:

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from sidx.chain import LAKE, LEDGERS, LakeTable
 from sidx.errors import DatabaseError, DatabaseUnavailableError, SidxError, SourceError
 from sidx.lake.batches import Batch, Header, Reader, RowSource, datasets_from
-from sidx.lake.chain import BrokenChainError, Link, sound_prefix, with_neighbours
 from sidx.lake.coverage import is_selection
+from sidx.lake.hash_chain import BrokenChainError, Link, sound_prefix, with_neighbours
 from sidx.lake.snapshots import snapshot_of
 from sidx.lake.state import BASE
 from sidx.lake.tables import datasets_to_load, holding, not_in_source

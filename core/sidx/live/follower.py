@@ -12,8 +12,8 @@ from functools import partial
 from sidx.database.engine import CORES
 from sidx.errors import BoundsError, SidxError, SourceError, SourceUnavailableError
 from sidx.lake import LAKE, lake_owners
-from sidx.lake.chain import BrokenChainError
 from sidx.lake.coverage import is_selection
+from sidx.lake.hash_chain import BrokenChainError
 from sidx.lake.snapshots import after_snapshot
 from sidx.lake.state import Lake
 from sidx.lake.tables import holding

@@ -9,7 +9,7 @@ from typing import Self
 
 from sidx.errors import SidxError, SourceError
 from sidx.lake import tidy
-from sidx.lake.chain import BrokenChainError
+from sidx.lake.hash_chain import BrokenChainError
 from sidx.lake.state import Lake
 from sidx.lake.tables import holding
 from sidx.live.outages import retry_outages

@@ -29,7 +29,7 @@ class Snapshot:
     def __init__(self, db: Store, plans: Sequence[Plan]) -> None:
         self.db, self.plans = db, plans
         self.lines = CommitLog(db).read()
-        self.lake = Lake.of(self.lines)
+        self.lake = Lake(self.lines)
         self._values: dict[Hashable, object] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
 

@@ -7,6 +7,7 @@ from sidx.errors import DatabaseUnavailableError
 from sidx.ranges.ownership import Ownership
 from sidx_templates import render
 
+PARTITION_LEDGERS = 1_000_000
 PARTS_MERGED_AT_ONCE = 80
 """Twice the lake's, since a backfill writes smaller parts than an ingest."""
 GRANULE_ROWS = 4096
@@ -17,9 +18,16 @@ WIDE_PART_BYTES = 256 << 20
 
 def storage_sql(storage_name: str, columns_ddl: str, order_by: str, engine_prefix: str = "") -> str:
     """The DDL of a storage table. The columns include `ledger`, and `_attempt` is added to them."""
-    values = {"columns": columns_ddl, "order_by": order_by, "engine_prefix": engine_prefix}
-    values["tuning"] = f"index_granularity = {GRANULE_ROWS}, min_bytes_for_wide_part = {WIDE_PART_BYTES}, "
-    return render("ddl/storage.sql.j2", name=storage_name, merged_at_once=PARTS_MERGED_AT_ONCE, **values)
+    return render(
+        "ddl/storage.sql.j2",
+        name=storage_name,
+        columns=columns_ddl,
+        order_by=order_by,
+        partition_ledgers=PARTITION_LEDGERS,
+        merged_at_once=PARTS_MERGED_AT_ONCE,
+        tuning=f"index_granularity = {GRANULE_ROWS}, min_bytes_for_wide_part = {WIDE_PART_BYTES}, ",
+        engine_prefix=engine_prefix,
+    )
 
 
 def owner_view_sql(dataset: str, storage_name: str, select_list: str, where: str | None = None) -> str:

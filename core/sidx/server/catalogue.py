@@ -39,7 +39,6 @@ SELECT
 FROM _commits
 """
 _RETRACTIONS = f"SELECT attempt, first_ledger FROM _commits WHERE dataset = '{LAKE}' AND status = 'retracted'"
-_POSITION = ("ledger", "tx_index", "op_index", "event_index")
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,7 +200,7 @@ class _Schema:
         columns = {each.name: replace(each, reference=identifier(each.name)) for each in typed}
         comments = {column: comment for column, _, comment in self.columns[name]}
         ledger = next((each for each in (naming.name("ledger"), "ledger") if each in columns), "")
-        position = tuple(naming.name(column) for column in naming.kept(_POSITION))
+        position = tuple(naming.order)
         if declared := self.lake.get(name):
             kind, doc, key = "lake", declared.doc, (ledger, *_shown_key(declared, naming))
             comments |= {column.name: column.doc for column in declared.columns if column.name in columns}

@@ -38,6 +38,9 @@ LIMITS: dict[str, str | int] = {
 
 SLICE_ROWS = 16_000_000
 """What the first statement of a lookup goes through. For any other listing it is a few pages' worth."""
+TOO_SLOW = ("TIMEOUT_EXCEEDED", "TOO_SLOW")
+BEYOND_LIMITS = ("MEMORY_LIMIT_EXCEEDED", *TOO_SLOW)
+"""The engine's codes for a statement that has met one of the limits."""
 _GROWTH = 16
 _THROWN = re.compile(r"([^:]+): while executing .*FUNCTION_THROW_IF", re.DOTALL)
 
@@ -189,7 +192,7 @@ class _Pager:
         except DatabaseError as error:
             if error.code == "MEMORY_LIMIT_EXCEEDED":
                 raise _TooLargeError(self.listing.limit // _GROWTH) from None
-            if error.code in ("TIMEOUT_EXCEEDED", "TOO_SLOW"):
+            if error.code in TOO_SLOW:
                 raise _too_costly(f"takes more than {self.seconds:g} s") from None
             if self.listing.arguments and (said := _THROWN.search(str(error))):
                 raise RequestError(400, "bad_parameter", said[1].strip()) from None

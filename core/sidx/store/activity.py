@@ -79,8 +79,7 @@ def _activity_ddl(chain: Chain, parts: Iterable[str]) -> str:
         position=", ".join(sql if sql == column else f"{sql} AS {column}" for column, sql in position.items()),
         parts=[united(_of_lake(chain)), *parts],
     )
-    order = chain.naming.values(("ledger", "tx_index", "op_index", "event_index"))
-    doc = keyed(_DOC, [*order, "table", "role", "account"])
+    doc = keyed(_DOC, [*chain.naming.order, "table", "role", "account"])
     return create_view(ACTIVITY, query, doc, {**_WHOSE, **chain.naming.position, **_DETAILS})
 
 

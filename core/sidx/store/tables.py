@@ -5,9 +5,8 @@ from functools import partial
 
 from sidx.chain import Column, LakeTable
 from sidx.database import quote
+from sidx.ranges.storage import PARTITION_LEDGERS
 from sidx_templates import render
-
-PARTITION_LEDGERS = 1_000_000
 
 _LONG_BLOCKS = " SETTINGS (min_compress_block_size = 524288)"
 _WIDE_PARTS = "min_bytes_for_wide_part = 1048576, "
@@ -31,6 +30,7 @@ def lake_table_sql(table: LakeTable, engine_prefix: str) -> Iterator[str]:
     yield render(
         "ddl/storage.sql.j2",
         name=table.storage,
+        partition_ledgers=PARTITION_LEDGERS,
         columns=",\n".join([*definitions, *(f"INDEX {index}" for index in table.indexes)]),
         order_by=", ".join(table.order_by),
         tuning=f"index_granularity = {table.granule_rows}, " + (_WIDE_PARTS if table.long_blocks else ""),
@@ -62,7 +62,12 @@ def view_select(table: LakeTable) -> str:
 def kept_sql(table: LakeTable, engine_prefix: str) -> str:
     key = ", ".join(dict.fromkeys([*table.order_by, *table.key]))
     return render(
-        "ddl/kept.sql.j2", name=kept_name(table.storage), like=table.storage, key=key, engine_prefix=engine_prefix
+        "ddl/kept.sql.j2",
+        partition_ledgers=PARTITION_LEDGERS,
+        name=kept_name(table.storage),
+        like=table.storage,
+        key=key,
+        engine_prefix=engine_prefix,
     )
 
 

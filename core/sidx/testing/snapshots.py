@@ -8,7 +8,6 @@ from sidx.naming import CORE_NAMING, Naming
 
 FAILURES = "decode_failures"
 
-_POSITION = ("ledger", "tx_index", "op_index", "event_index")
 _NOISE = ("ledger_close_time", "tx_hash", "topics_xdr", "body_xdr")
 
 Record: TypeAlias = dict[str, Any]
@@ -21,7 +20,7 @@ def snapshot_text(tables: Mapping[str, list[Record]], naming: Naming = CORE_NAMI
 
 def position_columns(naming: Naming) -> list[str]:
     """Those that order rows. The last is `item_index`, which only some tables have."""
-    return [name for name in map(naming.name, (*_POSITION, "item_index")) if name in naming.core]
+    return [*naming.order, "item_index"]
 
 
 def is_seed(row: Record, naming: Naming) -> bool:

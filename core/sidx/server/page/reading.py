@@ -15,7 +15,7 @@ from sidx.results.statement import LITERAL_BYTES
 from sidx.server.catalogue import Snapshot, Table
 from sidx.server.errors import RequestError
 from sidx.server.filters import listing_of
-from sidx.server.paging import LIMITS, read_page
+from sidx.server.paging import BEYOND_LIMITS, LIMITS, read_page
 from sidx.store.helpers import with_helpers
 
 Filters = Sequence[tuple[str, str]]
@@ -24,7 +24,6 @@ Row = dict[str, Any]
 
 PREVIEW_ROWS = 5
 _XDR = re.compile(r"\\x[0-9a-f]{8,4000}")
-_BEYOND_LIMITS = ("MEMORY_LIMIT_EXCEEDED", "TIMEOUT_EXCEEDED", "TOO_SLOW")
 
 
 @dataclass(frozen=True)
@@ -92,7 +91,7 @@ class Reader:
         try:
             return self.snapshot.db.rows(sql, settings=limits)
         except DatabaseError as error:
-            if error.code not in _BEYOND_LIMITS:
+            if error.code not in BEYOND_LIMITS:
                 raise
             return None
 

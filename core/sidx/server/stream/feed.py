@@ -12,7 +12,7 @@ from sidx.errors import DatabaseError
 from sidx.ranges import LAST_LEDGER, Span, Spans
 from sidx.server.catalogue import Catalogue, Snapshot
 from sidx.server.errors import RequestError
-from sidx.server.paging import LIMITS
+from sidx.server.paging import BEYOND_LIMITS, LIMITS
 from sidx.server.stream.holdings import Holdings
 from sidx.store import Store
 from sidx_decoders.sql.expr import identifier
@@ -27,7 +27,6 @@ SETTLE_SECONDS = 2.0
 """How long a new ledger of `dex_trades` waits for the plugins that are near it. Each would otherwise retract it."""
 
 _SHRINKING = 16
-_TOO_COSTLY = ("MEMORY_LIMIT_EXCEEDED", "TIMEOUT_EXCEEDED", "TOO_SLOW")
 _IDENTITY = "SELECT toString(uuid) FROM system.tables WHERE database = currentDatabase() AND name = '_commits'"
 
 Value = TypeVar("Value")
@@ -138,7 +137,7 @@ class Feed:
                 rows, following = self._rows(holdings, span, count, skipped)
                 break
             except DatabaseError as error:
-                if error.code not in _TOO_COSTLY:
+                if error.code not in BEYOND_LIMITS:
                     raise
                 if count == 1 and span.count == 1:
                     cause = f"one row of {holdings.name} in {span.first} takes more time or memory than a request has"

@@ -46,7 +46,6 @@ def number_array(values: NDArray[np.uint32], kind: Kind) -> pa.Array:
     if kind is Kind.FLAG:
         return _flags(values != 0)
     numbers = _from_buffers(pa.uint32(), len(values), values)
-    numbers = _from_buffers(pa.uint32(), len(values), values)
     if kind in _CHOICES:
         return _strings(_CHOICES[kind]).take(numbers)
     return _named(numbers, _NAMES[kind]) if kind in _NAMES else numbers

@@ -35,6 +35,7 @@ from sidx.lake.state import Lake
 from sidx.language import Protocol
 from sidx.language.contracts import UNNAMED
 from sidx.language.steps import Input
+from sidx.naming import CHAIN_ORDER
 from sidx.ranges import Spans
 from sidx.store import Store
 from sidx.testing import Decoded
@@ -234,7 +235,7 @@ class SorobanBlueprint(Blueprint):
 
     def learn_from(self, decoded: Decoded) -> bool:
         """Adds the shapes of the fixtures that the spec does not describe, such as those of earlier code."""
-        position = itemgetter("ledger", "tx_index", "op_index", "event_index")
+        position = itemgetter(*CHAIN_ORDER)
         missed = [position(row) for row in decoded.failures if row["reason"] != "ambiguous_version"]
         unfit = [shape for shape in LakeFixtures(self.shapes).shapes_at(missed) if not self._is_undeclared(shape)]
         self._add_to_all(observed_kinds(unfit))

@@ -62,8 +62,6 @@ BLOCK_HASH = (
 )
 TIMESTAMP = Column("timestamp", "UInt32", "The block's time in seconds since 1970", alias="toUInt32(ledger_close_time)")
 
-BY_CONTRACT = ("contract_id", "ledger", "tx_index", "op_index")
-BY_TIME = "by_time ledger_close_time TYPE minmax GRANULARITY 1"
 # Of the text, since that is what the views show and queries compare.
 BY_TRANSACTION = lookup_index("by_transaction", hex_of("tx_hash_bytes"))
 BY_OPTIONAL_TRANSACTION = lookup_index("by_transaction", hex_or_empty("tx_hash_bytes"))

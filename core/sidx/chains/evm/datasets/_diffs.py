@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from sidx.chain import Column
-from sidx.chains.evm.datasets._columns import BY_CONTRACT, BY_TIME, BY_TRANSACTION, OF_BLOCK, contract, position
+from sidx.chain import BY_CONTRACT, BY_TIME, Column
+from sidx.chains.evm.datasets._columns import BY_TRANSACTION, OF_BLOCK, contract, position
 from sidx.chains.evm.replies import DIFFS, BlockTable
 
 _SHAPE = "Tuple(`*` Tuple(from String, to String), `+` String, `-` String)"

@@ -1,17 +1,7 @@
 """Contracts that were created."""
 
-from sidx.chain import Column, lookup_index
-from sidx.chains.evm.datasets._columns import (
-    BLOCK_HASH,
-    BY_CONTRACT,
-    BY_TIME,
-    BY_TRANSACTION,
-    OF_BLOCK,
-    binary,
-    contract,
-    dataset,
-    position,
-)
+from sidx.chain import BY_CONTRACT, BY_TIME, Column, lookup_index
+from sidx.chains.evm.datasets._columns import BLOCK_HASH, BY_TRANSACTION, OF_BLOCK, binary, contract, dataset, position
 from sidx.chains.evm.naming import hex_of
 from sidx.chains.evm.replies import TRACES, BlockTable, address, data
 

@@ -1,10 +1,8 @@
 """Logs, which are the chain's events."""
 
-from sidx.chain import Column, Kept, lookup_index
+from sidx.chain import BY_CONTRACT, BY_TIME, Column, Kept, lookup_index
 from sidx.chains.evm.datasets._columns import (
     BLOCK_HASH,
-    BY_CONTRACT,
-    BY_TIME,
     BY_TRANSACTION,
     OF_BLOCK,
     binary,

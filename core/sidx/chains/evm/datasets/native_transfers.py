@@ -1,7 +1,7 @@
 """Movements of the chain's own coin."""
 
-from sidx.chain import Column, lookup_index
-from sidx.chains.evm.datasets._columns import BLOCK_HASH, BY_OPTIONAL_TRANSACTION, BY_TIME, OF_BLOCK, dataset, position
+from sidx.chain import BY_TIME, Column, lookup_index
+from sidx.chains.evm.datasets._columns import BLOCK_HASH, BY_OPTIONAL_TRANSACTION, OF_BLOCK, dataset, position
 from sidx.chains.evm.replies import TRACES, ZERO_ADDRESS, BlockTable, address, number
 
 TABLE = BlockTable(

@@ -1,16 +1,7 @@
 """Calls at every depth, creations, selfdestructs and rewards."""
 
-from sidx.chain import Column, Kept, lookup_index
-from sidx.chains.evm.datasets._columns import (
-    BLOCK_HASH,
-    BY_CONTRACT,
-    BY_OPTIONAL_TRANSACTION,
-    BY_TIME,
-    OF_BLOCK,
-    contract,
-    dataset,
-    position,
-)
+from sidx.chain import BY_CONTRACT, BY_TIME, Column, Kept, lookup_index
+from sidx.chains.evm.datasets._columns import BLOCK_HASH, BY_OPTIONAL_TRANSACTION, OF_BLOCK, contract, dataset, position
 from sidx.chains.evm.naming import hex_of
 from sidx.chains.evm.replies import TRACES, BlockTable, address, data, number, number_or_null
 

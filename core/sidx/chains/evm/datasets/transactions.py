@@ -1,10 +1,8 @@
 """Transactions, with what their receipts say of them."""
 
-from sidx.chain import Column, Kept, lookup_index
+from sidx.chain import BY_CONTRACT, BY_TIME, Column, Kept, lookup_index
 from sidx.chains.evm.datasets._columns import (
     BLOCK_HASH,
-    BY_CONTRACT,
-    BY_TIME,
     BY_TRANSACTION,
     OF_BLOCK,
     TIMESTAMP,

@@ -1,7 +1,7 @@
 """Withdrawals from the beacon chain."""
 
-from sidx.chain import Column, lookup_index
-from sidx.chains.evm.datasets._columns import BLOCK_HASH, BY_TIME, OF_BLOCK, binary, dataset
+from sidx.chain import BY_TIME, Column, lookup_index
+from sidx.chains.evm.datasets._columns import BLOCK_HASH, OF_BLOCK, binary, dataset
 from sidx.chains.evm.replies import BlockTable, address, data, number
 
 TABLE = BlockTable(

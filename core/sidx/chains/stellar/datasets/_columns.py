@@ -1,9 +1,10 @@
 """What several tables have in common."""
 
+from sidx import chain
 from sidx.chain import Column, lookup_index
 
-LEDGER = Column("ledger", "UInt32", "The ledger's number", "Delta, ZSTD(1)")
-CLOSE_TIME = Column("ledger_close_time", "DateTime('UTC')", "When it closed", "Delta, ZSTD(1)")
+LEDGER = chain.LEDGER._replace(doc="The ledger's number")
+CLOSE_TIME = chain.CLOSE_TIME._replace(doc="When it closed")
 
 TRANSACTION = (
     LEDGER,
@@ -16,8 +17,6 @@ POSITION = (*TRANSACTION, Column("op_index", "UInt32", "The operation's place in
 CONTRACT = Column("contract_id", "LowCardinality(String)", "A `C…` address, or empty if there is none")
 
 OPERATION = ("tx_index", "op_index")
-BY_CONTRACT = ("contract_id", "ledger", *OPERATION)
-BY_TIME = "by_time ledger_close_time TYPE minmax GRANULARITY 1"
 
 
 def by_transaction(granules: int = 1) -> str:

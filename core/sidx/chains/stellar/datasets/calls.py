@@ -1,7 +1,7 @@
 """Top-level calls."""
 
-from sidx.chain import Column, Dataset, Kept, LakeTable
-from sidx.chains.stellar.datasets._columns import BY_CONTRACT, CONTRACT, OPERATION, POSITION, by_transaction
+from sidx.chain import BY_CONTRACT, Column, Dataset, Kept, LakeTable
+from sidx.chains.stellar.datasets._columns import CONTRACT, OPERATION, POSITION, by_transaction
 
 TABLE = LakeTable(
     "contract_calls",

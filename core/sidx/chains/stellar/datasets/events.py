@@ -1,7 +1,7 @@
 """Contract, system and fee events."""
 
-from sidx.chain import Column, Dataset, Kept, LakeTable, lookup_index
-from sidx.chains.stellar.datasets._columns import BY_CONTRACT, CONTRACT, OPERATION, POSITION, by_transaction
+from sidx.chain import BY_CONTRACT, Column, Dataset, Kept, LakeTable, lookup_index
+from sidx.chains.stellar.datasets._columns import CONTRACT, OPERATION, POSITION, by_transaction
 
 UPGRADE_TOPIC = b"\0\0\0\x0f\0\0\0\x11executable_update\0\0\0"
 IS_UPGRADE = r"is_system AND topic_0_xdr = '\0\0\0\x0f\0\0\0\x11executable_update\0\0\0'"

@@ -1,7 +1,7 @@
 """Calls at any depth."""
 
-from sidx.chain import Column, Dataset, Kept, LakeTable
-from sidx.chains.stellar.datasets._columns import BY_CONTRACT, CONTRACT, OPERATION, POSITION, by_transaction
+from sidx.chain import BY_CONTRACT, Column, Dataset, Kept, LakeTable
+from sidx.chains.stellar.datasets._columns import CONTRACT, OPERATION, POSITION, by_transaction
 
 # With `AND`, or without the `= 1` below, the engine would not match a query to the index.
 _IS_CUT_SHORT = "successful > notEmpty(result_xdr)"

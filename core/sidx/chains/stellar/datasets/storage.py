@@ -1,8 +1,8 @@
 """Changes of contract data."""
 
-from sidx.chain import Column, Dataset, Entries, Expiry, Kept, LakeTable
+from sidx.chain import BY_CONTRACT, Column, Dataset, Entries, Expiry, Kept, LakeTable
 from sidx.chains.stellar.datasets import lifetimes
-from sidx.chains.stellar.datasets._columns import BY_CONTRACT, CONTRACT, OPERATION, POSITION, by_transaction
+from sidx.chains.stellar.datasets._columns import CONTRACT, OPERATION, POSITION, by_transaction
 
 _KEY_HASH = (
     "SHA256(concat(unhex('0000000600000001'), substring(tryBase32Decode(toString(contract_id)), 2, 32), key_xdr, "

@@ -1,7 +1,7 @@
 """Fills in the order book and in classic pools."""
 
-from sidx.chain import Column, Dataset, LakeTable, lookup_index
-from sidx.chains.stellar.datasets._columns import BY_TIME, OPERATION, POSITION, by_transaction
+from sidx.chain import BY_TIME, Column, Dataset, LakeTable, lookup_index
+from sidx.chains.stellar.datasets._columns import OPERATION, POSITION, by_transaction
 
 TABLE = LakeTable(
     "classic_trades",

@@ -1,7 +1,7 @@
 """Who sent each transaction, what it cost and how it ended."""
 
-from sidx.chain import Column, Dataset, LakeTable, lookup_index
-from sidx.chains.stellar.datasets._columns import BY_TIME, TRANSACTION, by_transaction
+from sidx.chain import BY_TIME, Column, Dataset, LakeTable, lookup_index
+from sidx.chains.stellar.datasets._columns import TRANSACTION, by_transaction
 
 _INNER_HASH = "if(empty(inner_hash_bytes), NULL, lower(hex(inner_hash_bytes)))"
 _MEMO = """multiIf(

@@ -1,7 +1,7 @@
 """Which code contracts run."""
 
-from sidx.chain import Column, Entries, Kept, LakeTable
-from sidx.chains.stellar.datasets._columns import BY_CONTRACT, CONTRACT, OPERATION, POSITION
+from sidx.chain import BY_CONTRACT, Column, Entries, Kept, LakeTable
+from sidx.chains.stellar.datasets._columns import CONTRACT, OPERATION, POSITION
 
 TABLE = LakeTable(
     "contract_versions",
