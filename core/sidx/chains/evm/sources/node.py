@@ -126,9 +126,9 @@ class Node(BlockSource, PolledSource):
         from sidx.chains.evm.sources.searching import Search
 
         self._prove_network()
-        return Search(self, self._client, contracts, topics).downwards(span)
+        return Search(self, self._client, self._require_receipts, contracts, topics).downwards(span)
 
-    def require_receipts(self, number: int) -> None:
+    def _require_receipts(self, number: int) -> None:
         """Raise if the node says that it lacks them, from this block on."""
         with suppress(MethodMissingError):
             for _ in chain([True], self.second_chances()):

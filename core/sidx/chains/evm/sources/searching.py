@@ -2,11 +2,10 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from time import monotonic
-from typing import TYPE_CHECKING
 
 import msgspec
 from more_itertools import chunked
@@ -14,16 +13,13 @@ from more_itertools import chunked
 from sidx.chains.evm.datasets import logs
 from sidx.chains.evm.parsing import MalformedError, Parser
 from sidx.chains.evm.replies import BLOCK, RECEIPTS
-from sidx.chains.evm.sources.blocks import HEADER, Stamp, stamp_of
+from sidx.chains.evm.sources.blocks import HEADER, BlockSource, Stamp, stamp_of
 from sidx.errors import SourceUnavailableError
 from sidx.lake.batches import Batch, insert_stamped
 from sidx.ranges.spans import LAST_LEDGER, Span
 from sidx.sources.base import LedgerGoneError
 from sidx.sources.rpc_client import Call, NoMethodError, RefusedError, RpcClient
 from sidx.store import Store
-
-if TYPE_CHECKING:
-    from sidx.chains.evm.sources.node import Node
 
 FIRST_RANGE = 2000
 _MOST_ADDRESSES = 1000
@@ -63,8 +59,15 @@ class FoundLogs(Batch):
 
 
 class Search:
-    def __init__(self, node: "Node", client: RpcClient, contracts: Collection[str], topics: Collection[bytes]) -> None:
-        self._node, self._client = node, client
+    def __init__(
+        self,
+        node: BlockSource,
+        client: RpcClient,
+        require_receipts: Callable[[int], None],
+        contracts: Collection[str],
+        topics: Collection[bytes],
+    ) -> None:
+        self._node, self._client, self._require_receipts = node, client, require_receipts
         self._probed, self._gone = LAST_LEDGER, LedgerGoneError("", 0)
         by_topic = {"topics": [sorted(f"0x{topic.hex()}" for topic in topics)]} if topics else {}
         groups = chunked(sorted(contracts), _MOST_ADDRESSES)
@@ -96,7 +99,7 @@ class Search:
         if first < self._probed:
             self._probed = max(first - _LONGEST_RANGE // 10, lowest)
             try:
-                self._node.require_receipts(max(self._probed, 1))
+                self._require_receipts(max(self._probed, 1))
             except LedgerGoneError as gone:
                 self._probed, self._gone = 0, gone
         if first < self._gone.oldest:
