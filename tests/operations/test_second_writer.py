@@ -2,12 +2,17 @@
 
 import json
 import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from sidx import Indexer
+from sidx.database import Database
+from sidx.database.guest import Guest
 from sidx.projector import Projector
+from sidx.server.statements import Statements
 from sidx.testing import builders as b
 from sidx.testing import evm
 from tests.operations.histories import PATIENCE_SECONDS, POOL, eventually, steady_history, swap, swaps
@@ -93,3 +98,15 @@ def test_evm_blocks_are_loaded_through_the_socket(spawn, sidx, workdir):
     sidx("ingest", evm.write_recordings(workdir / "blocks", busy_chain(3, first=50)))
     sidx("plugin", "backfill", "erc20")
     assert [row["block_number"] for row in api.rows("erc20_transfers")] == [50, 51, 52]
+
+
+def test_a_statement_that_ends_on_a_busy_holder_cancels_no_other_of_its_job(workdir, monkeypatch):
+    answer = Statements._answer
+    monkeypatch.setattr(Statements, "_answer", lambda *arguments: (answer(*arguments), time.sleep(0.5)))
+    with Indexer() as holder, ThreadPoolExecutor() as pool:
+        holder.writer().command("CREATE TABLE naps (n UInt8) ENGINE = Memory")
+        with Database(Guest(holder.settings.location, False, None, False), False) as guest:
+            slow = pool.submit(guest.command, "INSERT INTO naps SELECT sleepEachRow(0.1) FROM numbers(20)")
+            guest.command("INSERT INTO naps SELECT sleep(0.5)")
+            slow.result()
+        assert holder.writer().rows("SELECT count() FROM naps") == [(21,)]

@@ -84,7 +84,8 @@ class Statements:
 
     async def _attend(self, request: dict[str, Any], data: memoryview, receive: Receive, send: Send) -> None:
         """Has one request answered, and cancels it if its process leaves first."""
-        loop, is_read, is_over = asyncio.get_running_loop(), request["kind"] == "read", False
+        loop, is_read = asyncio.get_running_loop(), request["kind"] == "read"
+        is_over = has_ended = False
         sending: Future[None] = Future()
         # Connections that write are kept for each set of settings, so those of a job share their tag.
         tag = secrets.token_hex(8) if is_read else request["job"]
@@ -94,7 +95,8 @@ class Statements:
             await send({"type": "http.response.body", "body": body, "more_body": frame == Frame.DATA})
 
         def emit(frame: Frame, payload: bytes | memoryview = b"") -> None:
-            nonlocal sending
+            nonlocal sending, has_ended
+            has_ended = frame != Frame.DATA
             if is_over:
                 raise CancelledError
             (sending := asyncio.run_coroutine_threadsafe(put(frame, payload), loop)).result()
@@ -109,7 +111,9 @@ class Statements:
         # Again and again, because the statement may not have started yet.
         while not (await asyncio.wait([answer], timeout=_LOOK_SECONDS))[0]:
             sending.cancel()
-            await asyncio.wrap_future(self._threads.submit(lambda: self._database(True).engine.cancel(tag)))
+            # A reply's own end looks like a process that leaves, and the tag may be that of its other statements.
+            if not has_ended:
+                await asyncio.wrap_future(self._threads.submit(lambda: self._database(True).engine.cancel(tag)))
         await answer
 
     def _answer(self, result: Chunks, emit: Callable[..., None]) -> None:
