@@ -40,7 +40,7 @@ def test_a_gap_that_keep_went_past_is_a_problem_until_the_next_snapshot(workdir,
         problem, total = validation_lines(left, "ledger")
         assert "without the changes of ledgers 10-11" in problem
         assert total == "1 problem."
-        assert "(10-11). Run `sidx snapshot` again" in " ".join(state_lines(indexer.status().state, "ledger"))
+        assert "(10-11), so what changed there is absent" in " ".join(state_lines(indexer.status().state, "ledger"))
         assert indexer.validate(18).ok
 
         assert indexer.snapshot(archive).ledger == 23

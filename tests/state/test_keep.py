@@ -12,6 +12,7 @@ from sidx.lake.base import known_state
 from sidx.lake.state import Lake
 from sidx.live import upkeep
 from sidx.projector import Projector
+from sidx.ranges import Spans
 from sidx.testing import builders as b
 from sidx.testing import evm as blocks
 from tests.operations.test_any_road import Roads
@@ -89,6 +90,17 @@ def test_a_pause_that_cannot_be_read_stays_a_gap(workdir, monkeypatch):
         assert rows == [(ALICE, 4, False), (BOB, 12, False)]
         assert db.rows("SELECT debt FROM bank_debt") == [(None,)]
         assert not known_state(db, Lake.read(db)).is_whole
+        assert indexer.status().state.lost == indexer.validate().lost == Spans.between(5, 6)
+
+
+def test_the_state_is_folded_on_a_server_too(server_database, workdir):
+    history = History(4, 16)
+    source = b.write_lake(workdir / "source", history.chain)
+    with banking(server_database) as indexer:
+        for tip in (FIRST + 7, FIRST + 15):
+            indexer.follow(source, FIRST, tip, plugins=["bank"], keep=2)
+        assert shown(db := indexer.writer()) == (history.expected[tip], {(tip, True)})
+        assert known_state(db, Lake.read(db)) == (tip - 2, tip, True)
 
 
 def test_a_damaged_base_is_found_and_is_not_folded_again(workdir):

@@ -27,13 +27,13 @@ def base_damage(db: Store) -> list[Problem]:
     ]
 
 
-def base_gaps(db: Store, bounds: Spans) -> list[Problem]:
-    """Without a snapshot, nobody asked for the state to be whole."""
+def base_gaps(db: Store, bounds: Spans) -> tuple[list[Problem], Spans]:
+    """The changes that `--keep` has lost. Without a snapshot nobody asked for whole state, so they are only named."""
     lake = Lake.read(db)
-    if not (snapshot_of(lake.base) and (lost := lost_changes(db, lake) & bounds)):
-        return []
+    if not ((lost := lost_changes(db, lake) & bounds) and snapshot_of(lake.base)):
+        return [], lost
     cause = f"--keep went on without the changes of {db.chain.unit}s {lost}, so the state is no longer whole"
-    return [Problem(Kind.MISSING, LAKE, detail=f"{cause}. Run `sidx snapshot` again", is_for_repair=False)]
+    return [Problem(Kind.MISSING, LAKE, detail=f"{cause}. Run `sidx snapshot` again", is_for_repair=False)], Spans()
 
 
 def undecoded_base(state: State | PluginError) -> list[Problem]:

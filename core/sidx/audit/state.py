@@ -24,7 +24,7 @@ class StateCoverage:
     datasets: tuple[str, ...]
     """Those that tell of state, and that whole ledgers among the missing were loaded without."""
     lost: Spans
-    """The ledgers that `--keep` has passed by since the snapshot. Only a later snapshot makes up for them."""
+    """The ledgers that `--keep` has passed by without their changes. Only a later snapshot makes up for them."""
 
     @classmethod
     def read(cls, db: Store) -> Self | None:
@@ -43,7 +43,7 @@ class StateCoverage:
             known.is_whole,
             Spans.union(lacking.values()),
             tuple(sorted(frozenset[str]().union(*without))),
-            lost_changes(db, lake) if snapshot else Spans(),
+            lost_changes(db, lake),
         )
 
     def as_json(self) -> dict[str, object]:

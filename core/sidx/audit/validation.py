@@ -39,6 +39,8 @@ class Validation:
     """The ledgers that `--only` has loaded. They are checked for its contracts alone."""
     cut_short: dict[str, Spans] = field(default_factory=dict)
     """By plugin, where calls that it may read were not all recorded. No repair adds them, so they are no problem."""
+    lost: Spans = field(default_factory=Spans)
+    """The ledgers whose changes of state `--keep` passed by. After a snapshot they are a problem, and not here."""
 
     @property
     def ok(self) -> bool:
@@ -49,6 +51,7 @@ class Validation:
             "ok": self.ok,
             **span_json(extent(self.ledgers)),
             "only": [span_json(span) for span in self.selected],
+            "lost": [span_json(span) for span in self.lost],
             "plugins": self.plugins,
             "problems": [problem.as_json() for problem in self.problems],
             "left_out": {plugin: [each.as_json() for each in found] for plugin, found in self.left_out.items()},
@@ -71,7 +74,8 @@ def validate(
     problems += _checked(LAKE, "the hash chain", partial(integrity.broken_links, db, lake.owners, lake.window))
     problems += _checked(LAKE, "its rows", partial(integrity.lake_damage, db, lake.owners, lake.window))
     problems += _checked(LAKE, "the kept rows", partial(integrity.kept_damage, db, kept)) if kept else []
-    problems += _checked(LAKE, "the base of state", partial(base_damage, db)) + base_gaps(db, bounds)
+    gaps, lost = base_gaps(db, bounds)
+    problems += _checked(LAKE, "the base of state", partial(base_damage, db)) + gaps
     problems += _checked(LAKE, "detached parts", partial(_detached, db))
     left_out: dict[str, list[LeftOut]] = {}
     cut: dict[str, Spans] = {}
@@ -94,7 +98,7 @@ def validate(
     damaged = spans_of(problem for problem in problems if problem.subject == LAKE and problem.kind in DAMAGE)
     for plugin, read in plugin_states(db, registry).items() if db.engine.is_shared else states.items():
         problems += _checked(plugin, "its rows", partial(_miscounted, read, lake.window - damaged))
-    return Validation(lake.window, plugins, problems, left_out, lake.selected, cut)
+    return Validation(lake.window, plugins, problems, left_out, lake.selected, cut, lost)
 
 
 def _checked(subject: str, what: str, check: Callable[[], list[Problem]]) -> list[Problem]:

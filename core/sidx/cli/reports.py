@@ -45,8 +45,8 @@ def state_lines(state: StateCoverage | None, unit: str) -> Iterator[str]:
     if state.is_whole:
         yield f"State is whole at {unit} {state.whole_through}{origin}: {answers} are complete."
     elif state.lost:
-        yield f"State is no longer whole, so {answers} are incomplete."
-        yield f"--keep went on without the changes of {ledger_ranges(state.lost, unit)}. Run `sidx snapshot` again."
+        yield f"State is not whole, so {answers} are incomplete."
+        yield _lost_line(state.lost, unit)
     elif state.whole_through is None:
         yield f"State is known only where it changed, so {answers} are incomplete. `sidx snapshot` loads the rest."
     else:
@@ -56,12 +56,21 @@ def state_lines(state: StateCoverage | None, unit: str) -> Iterator[str]:
         yield f"It lacks the changes of {ledger_ranges(state.missing, unit)}. Run `{mending}`, or a later snapshot."
 
 
+def _lost_line(lost: Spans, unit: str) -> str:
+    return (
+        f"--keep went on without the changes of {ledger_ranges(lost, unit)}, so what changed there is absent from the "
+        "current state, or outdated. Only `sidx snapshot` mends that."
+    )
+
+
 def validation_lines(found: Validation, unit: str) -> Iterator[str]:
     yield from map(str, found.problems)
     yield from (f"{name}: {each.describe(unit)}" for name, tables in found.left_out.items() for each in tables)
     yield from (cut_short_line(name, spans, unit) for name, spans in found.cut_short.items())
     if found.selected:
         yield f"lake: only some contracts' events: {ledger_ranges(found.selected, unit)}"
+    if found.lost:
+        yield f"lake: {_lost_line(found.lost, unit)}"
     if found.ok:
         places = ", ".join(["the lake", *found.plugins])
         checked = ledger_ranges(found.ledgers, unit) if found.ledgers else "the base of state"
