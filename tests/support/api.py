@@ -41,8 +41,15 @@ def served(indexer):
 
 
 def jsonl(indexer, sql):
-    indexer.query(sql).write(text := io.BytesIO(), "jsonl")
-    return [json.loads(line) for line in text.getvalue().splitlines()]
+    """The rows in that format, with 64-bit integers as strings."""
+    (result := indexer.query(sql)).write(text := io.BytesIO(), "jsonl")
+    wide = {name for name, kind in result.columns.items() if "Int64" in kind}
+    rows = map(json.loads, text.getvalue().splitlines())
+    return [{name: _quoted(value) if name in wide else value for name, value in row.items()} for row in rows]
+
+
+def _quoted(value):
+    return list(map(_quoted, value)) if isinstance(value, list) else str(value) if isinstance(value, int) else value
 
 
 def unordered(rows):

@@ -10,6 +10,7 @@ from clickhouse_connect.datatypes.container import Array, Map, Nested, Tuple
 from clickhouse_connect.datatypes.registry import get_from_name
 from clickhouse_connect.driver.binding import escape_str, format_str
 
+INTEGERS_64 = ("Int64", "UInt64")
 INTEGERS_128 = ("Int128", "UInt128")
 INTEGERS_256 = ("Int256", "UInt256")
 WIDE_INTEGERS = INTEGERS_128 + INTEGERS_256

@@ -9,6 +9,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from clickhouse_connect.datatypes.base import ClickHouseType
+from clickhouse_connect.datatypes.registry import get_from_name
+
 from sidx.chain import LAKE, LakeTable
 from sidx.compiler.markets import CANDLE_ARGUMENTS, CANDLE_COLUMNS, CANDLES
 from sidx.compiler.reading import Outcome
@@ -16,7 +19,7 @@ from sidx.naming import CORE_COLUMNS, Naming, doc_and_key
 from sidx.projector.releases import active_releases
 from sidx.projector.shared import ALL_SHARED
 from sidx.ranges import CommitLog, Ownership, Span, Spans
-from sidx.results.columns import Column, columns_of
+from sidx.results.columns import INTEGERS_64, Column, Expression, cast, columns_of, nullable_like
 from sidx.results.statement import LITERAL_BYTES
 from sidx.results.text import json_row
 from sidx.server.errors import RequestError, echo, nearest
@@ -73,14 +76,20 @@ class Table:
 
     @cached_property
     def json_sql(self) -> str:
-        """A row's JSON, as in the format `jsonl`."""
-        return json_row(list(self.columns.values()))
+        """A row's JSON, as in the format `jsonl`, but with strings for 64-bit integers too."""
+        wide = ((column, column.converted(_widened)) for column in self.columns.values())
+        return json_row([replace(column, reference=sql, type=get_from_name(kind)) for column, (sql, kind) in wide])
 
     @cached_property
     def edition(self) -> str:
         """Changes when the table is rebuilt, or made from other tables."""
         shape = sorted(self.lines), self.key, [(name, column.type.name) for name, column in self.columns.items()]
         return hashlib.sha256(repr(shape).encode()).hexdigest()[:8]
+
+
+def _widened(sql: str, kind: ClickHouseType) -> Expression | None:
+    """Real balances are beyond 2^53, where JavaScript rounds a number."""
+    return cast(sql, nullable_like(kind, "Int128")) if kind.base_type in INTEGERS_64 else None
 
 
 class _View(NamedTuple):

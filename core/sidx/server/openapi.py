@@ -7,7 +7,7 @@ from typing import Any
 from clickhouse_connect.datatypes.base import ClickHouseType
 from clickhouse_connect.datatypes.container import Array
 
-from sidx.results.columns import WIDE_INTEGERS, Column, may_be_null, unwrapped
+from sidx.results.columns import INTEGERS_64, WIDE_INTEGERS, Column, may_be_null, unwrapped
 from sidx.server.catalogue import Snapshot, Table
 from sidx.server.filters import (
     COMPARISONS,
@@ -141,7 +141,7 @@ def _shown(kind: ClickHouseType) -> Json:
 
 def _value(kind: ClickHouseType) -> Json:
     match family(kind):
-        case "integer" if kind.base_type not in WIDE_INTEGERS:
+        case "integer" if kind.base_type not in INTEGERS_64 + WIDE_INTEGERS:
             return {"type": "integer"} | dict(zip(("minimum", "maximum"), integer_range(kind), strict=True))
         case "integer":
             return _TEXT | {"pattern": f"^{INTEGER}$"}

@@ -44,7 +44,7 @@ class Change:
 
     @cached_property
     def rows(self) -> list[dict[str, Any]]:
-        """To add. Values are as in the format `jsonl`."""
+        """To add. Values are as in a page of the API."""
         rows: list[dict[str, Any]] = json.loads(self.rows_json)
         return rows
 
