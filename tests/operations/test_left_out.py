@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from sidx import I128, Contracts, Protocol, Row, Sequence
+from sidx import I128, Contracts, Indexer, Protocol, Row, Sequence
+from sidx.errors import PluginError
 from sidx.live import Monitor
 from sidx.testing import builders as b
 from tests.operations.histories import POOL, swap
@@ -78,3 +79,21 @@ def test_status_names_the_datasets_that_no_ledger_has_and_a_query_says_what_make
     assert set(absent) == {"balance_changes", "code", "invocations", "lifetimes", "trades", "transactions"}
     assert f"lake: not loaded, so no view has their rows: {','.join(absent)}." in sidx("status").stdout
     assert "`sidx plugin backfill` adds" in sidx("query", "SELECT * FROM no_such_table", code=1).output
+
+
+@pytest.mark.parametrize("others", [[], STALL.parsers[:1]], ids=["alone", "beside another table"])
+def test_a_changed_table_that_would_be_left_out_is_refused_with_the_cause(source, others):
+    def use(parser):
+        indexer.registry = registry_of(Protocol("stall", parsers=[*others, parser]))
+
+    with Indexer() as indexer:
+        indexer.ingest(source, datasets=["soroban"])
+        use(pool.event("order", set={Order.limit: 0}))
+        indexer.backfill("stall")
+        use(STALL.parsers[1])
+        with pytest.raises(PluginError, match=r"stall_orders has rows of 2 inputs .* dataset calls was not loaded"):
+            indexer.backfill("stall")
+        assert len(list(indexer.query("SELECT * FROM stall_orders"))) == 2
+        if others:
+            assert indexer.backfill("stall", force=True).is_shown
+            assert list(indexer.query("SELECT * FROM stall_orders")) == []

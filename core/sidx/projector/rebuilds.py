@@ -11,6 +11,7 @@ from sidx.database import quote
 from sidx.errors import PluginError
 from sidx.lake.state import Lake
 from sidx.language.steps import Input
+from sidx.projector.absence import left_out
 from sidx.projector.releases import Release, StoredTable
 from sidx.projector.state import State
 from sidx.ranges import CommitLog, Ownership, Span, Spans, count_by_span
@@ -59,10 +60,10 @@ def carry_over(db: Store, plan: Plan, shown: Release, existing: set[str]) -> Non
 
 
 def require_no_loss(state: State, shown: Release) -> None:
-    """Refuse a switch after which an event that has a row would be a failure, or be recognised by no parser."""
+    """Refuse a switch after which an input that has a row would be a failure, fit no parser, or be left out."""
     db, plan, new, lake = state.snapshot.db, state.plan, state.owners, state.lake.headers
     kept, existing = {output.storage for output in plan.outputs}, table_names(db)
-    decoded = Spans.union(new[target].spans for target in plan.targets)
+    decoded = Spans.union(new[target].spans | state.lacking(target) for target in plan.targets)
     losses = []
     for table in shown.tables:
         has_rows = table.name not in (plan.failures.name, f"{plan.protocol.name}_ignored")
@@ -70,7 +71,7 @@ def require_no_loss(state: State, shown: Release) -> None:
             # The rows of dropped ledgers matter for as long as some table makes members or answers lookups.
             window = (decoded & lake.spans) | (lake.dropped if table.is_context and plan.context_targets else Spans())
             if lost := _lost(db, plan, table, state.snapshot.lines[table.dataset].within(window), new):
-                losses.append(_describe(table, lost, lake, db.chain.unit))
+                losses.append(_describe(state, table, lost))
     if losses:
         name = plan.protocol.name
         raise PluginError(
@@ -79,9 +80,14 @@ def require_no_loss(state: State, shown: Release) -> None:
         )
 
 
-def _describe(table: StoredTable, lost: Counter[int], lake: Ownership, unit: str) -> str:
-    ledger = min(lost)
-    cause = "which --keep has deleted; ingest it again" if ledger in lake.dropped else "where no parser now decodes it"
+def _describe(state: State, table: StoredTable, lost: Counter[int]) -> str:
+    ledger, unit = min(lost), state.snapshot.db.chain.unit
+    if ledger in state.lake.headers.dropped:
+        cause = "which --keep has deleted; ingest it again"
+    elif absences := [each for each in left_out(state, Spans.of([ledger])) if table.name in each.tables]:
+        cause = f"where {absences[0].cause}"
+    else:
+        cause = "where no parser now decodes it"
     return (
         f"{table.name} has rows of {lost.total():,} inputs that would have none, the first in {unit} {ledger}, {cause}"
     )

@@ -254,7 +254,7 @@ class Projector:
         state = self.tracker.read()
         covered = {table.name: state.snapshot.lines[table.dataset].spans for table in self._shown.tables}
         rebuilt = [each for each in table_states(state) if not each.is_shown]
-        undone = {each.table.name: each.missing | each.stale | each.left_out for each in rebuilt}
+        undone = {each.table.name: each.missing | each.stale for each in rebuilt}
         if any(covered.get(name, Spans()) & spans for name, spans in undone.items()):
             return False
         if not may_lose_rows:
