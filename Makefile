@@ -44,7 +44,7 @@ oldest-engine: $(INSTALLED) .tools/chdb-core-$(OLDEST_ENGINE)/chdb
 
 # The kill -9, many-worker, any-road, reorg and hostile-content tests, with many more rounds than `make test` gives them.
 soak: $(INSTALLED)
-	SIDX_SOAK=1 $(BIN)/pytest -n 2 $(addprefix tests/operations/test_,kills.py any_road.py any_stream.py reorgs.py) tests/protocols/test_hostile.py tests/state/test_keep.py
+	SIDX_SOAK=1 $(BIN)/pytest -n 2 --dist worksteal $(addprefix tests/operations/test_,kills.py any_road.py any_stream.py reorgs.py) tests/protocols/test_hostile.py tests/state/test_keep.py
 
 # For some of them, on smaller inputs: make bench BENCH="ingest blend --scale 0.1"
 bench: $(INSTALLED)
