@@ -47,6 +47,7 @@ ABI = [
     entry("event", "Address", "address address", "uint8 class", "uint8 _class", "uint8 blockNumber", f"bool {HOSTILE}"),
     entry("event", "$"),
     entry("function", "pay", "address to", "uint256 caller", stateMutability="payable"),
+    entry("function", "fund", stateMutability="payable"),
     entry("function", "pause", stateMutability="nonpayable"),
     entry("function", "owed", "address who", stateMutability="view"),
     {"name": "owedBefore", "inputs": [parameter("address")], "constant": True},
@@ -71,7 +72,7 @@ def projects(tmp_path_factory):
 
 
 def test_each_event_and_each_function_worth_one_has_a_table_with_one_row(projects):
-    tables = ["paid", "paid_2", "routed", "named", "note", "address", "event", "pay_call"]
+    tables = ["paid", "paid_2", "routed", "named", "note", "address", "event", "pay_call", "fund_call"]
     every, starter = projects.values()
     assert (every.rows, every.failures, every.network) == ({f"every_{name}": 1 for name in tables}, 0, "ethereum")
     assert (starter.rows, starter.network) == ({"starter_deposit": 1, "starter_withdraw": 1}, "evm:31337")
@@ -139,7 +140,7 @@ def test_the_projects_pass_their_own_tests_and_are_clean(projects, pytestconfig)
     ("artifact", "tables"),
     [
         ("@openzeppelin/contracts/build/contracts/ERC1155.json", 7),
-        ("@uniswap/v3-periphery/artifacts/contracts/SwapRouter.sol/SwapRouter.json", 14),
+        ("@uniswap/v3-periphery/artifacts/contracts/SwapRouter.sol/SwapRouter.json", 15),
     ],
 )
 def test_a_real_artifact_gives_tables_that_its_fixtures_fill(artifact, tables, tmp_path):

@@ -70,7 +70,8 @@ def test_list_reports_a_broken_plugin_beside_the_others(sidx, workdir, manager):
         "name   chain    tables  networks  description",
         "bells  stellar  1       pubnet    Bells.",
     ]
-    assert result.stderr == "warning: the plugin cracked is broken, and left out: ZeroDivisionError: oops\n"
+    cause = r"ZeroDivisionError: oops \(test_plugin.py, line \d+\)"
+    assert re.fullmatch(f"warning: the plugin cracked is broken, and left out: {cause}\n", result.stderr)
     assert not list(workdir.iterdir())
 
 

@@ -86,9 +86,9 @@ def test_contracts_that_look_like_members_are_named_and_give_no_row(sidx, indexe
         indexer.follow(source, 100, 101, plugins=["market"])
     else:
         indexer.ingest(source, 100, 101)
-        assert f"market: {emitting} emits events of its pool" in sidx("plugin", "backfill", "market").stdout
+        assert f"market: {emitting} emits events of the role pool" in sidx("plugin", "backfill", "market").stdout
     status = sidx("status").stdout
-    assert f"market: {running} runs the code of its pool, and is not watched" in status
+    assert f"market: {running} runs the code of the role pool, and is not watched" in status
     assert [each in status for each in (emitting, unlike, POOL)] == [True, False, False]
     assert swaps(indexer.writer()) == [100]
 

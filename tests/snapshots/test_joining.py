@@ -129,7 +129,7 @@ def test_a_contract_that_runs_a_role_s_code_without_being_a_member_is_named(work
         assert Projector(indexer.writer(), bank).backfill().lookalikes == []
         indexer.snapshot(network.write_archive(workdir / "archive"))
         [named] = Projector(indexer.writer(), bank).backfill().lookalikes
-    assert str(named) == f"{POOL} runs the code of its bank"
+    assert str(named) == f"{POOL} runs the code of the role bank"
 
 
 @pytest.mark.slow

@@ -9,6 +9,7 @@ from typing import Self
 
 from sidx.audit.problems import Kind, Problem, problems_in, spans_of
 from sidx.compiler.plan import Plan
+from sidx.compiler.schema import FAILURES
 from sidx.errors import OTHER_NETWORK, PluginError
 from sidx.lake import LAKE, lake_owners, partial_ledgers
 from sidx.lake.bounds import window
@@ -144,7 +145,7 @@ class PluginCoverage:
             Kind.MISSING: {each.table.name: (each.missing | unloaded) & unfailed for each in tables},
             Kind.STALE: {each.table.name: each.stale & unfailed for each in tables},
         }
-        if changed := [each.table.name for each in tables if not each.is_shown]:
+        if changed := [_shown_name(state, each.table.name) for each in tables if not each.is_shown]:
             detail = f"the installed version defines {', '.join(changed)} otherwise than the views show them"
             faults.append(Problem(Kind.PLUGIN, name, detail=f"{detail}. Run `sidx plugin backfill {name}`"))
         unread = unread if bounds is None else unread & bounds
@@ -177,6 +178,10 @@ class PluginCoverage:
             for span in (each.ledgers if each.is_unsourced else ())
         ]
         return undecoded + unfed + unsourced + self.faults
+
+
+def _shown_name(state: State, table: str) -> str:
+    return FAILURES if table == state.plan.failures.name else table
 
 
 def plugin_states(db: Store, registry: Registry) -> dict[str, Callable[[], State | PluginError]]:

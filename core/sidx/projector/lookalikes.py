@@ -39,7 +39,7 @@ class Lookalike:
 
     def __str__(self) -> str:
         likeness = "runs the code of" if self.runs_its_code else "emits events of"
-        return f"{self.contract} {likeness} its {self.role}"
+        return f"{self.contract} {likeness} the role {self.role}"
 
 
 def seek(state: State, window: Spans) -> None:

@@ -5,6 +5,8 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from importlib.metadata import entry_points
+from pathlib import Path
+from traceback import extract_tb
 from typing import TYPE_CHECKING, Any, Self
 
 import pluggy
@@ -66,7 +68,12 @@ class PluginManager(pluggy.PluginManager):
 
 
 def explain(error: Exception) -> str:
-    return str(error) if isinstance(error, SidxError) else f"{type(error).__name__}: {error}"
+    if isinstance(error, SidxError):
+        return str(error)
+    *_, last = extract_tb(error.__traceback__)
+    # A SyntaxError names its own place, and an import that fails ends in Python's machinery.
+    place = "" if last.filename.startswith("<") else f" ({Path(last.filename).name}, line {last.lineno})"
+    return f"{type(error).__name__}: {error}{place}"
 
 
 @cache

@@ -31,7 +31,12 @@ QUOTED_HELPERS = re.compile(
 )
 """An error quotes the statement, in which the helpers fill pages."""
 
-NO_SUCH_TABLE = " `SHOW TABLES` lists what there is, and `sidx plugin backfill` adds a plugin's tables and views."
+_ARGUMENTS = " A view with parameters takes each as a constant or a subquery: `view(name = (SELECT …))`."
+HINTS = {
+    "UNKNOWN_TABLE": " `SHOW TABLES` lists what there is, and `sidx plugin backfill` adds a plugin's tables and views.",
+    "UNKNOWN_QUERY_PARAMETER": _ARGUMENTS,
+    "EMPTY_LIST_OF_COLUMNS_QUERIED": _ARGUMENTS,
+}
 
 NULL_TEXT = "ᴺᵁᴸᴸ"
 LITERAL_BYTES = 100_000
@@ -112,9 +117,7 @@ class Statement:
         try:
             yield from self.db.stream(sql, wire_format, self.parameters, settings)
         except DatabaseError as error:
-            error.args = (
-                QUOTED_HELPERS.sub("", str(error)) + (NO_SUCH_TABLE if error.code == "UNKNOWN_TABLE" else ""),
-            )
+            error.args = (QUOTED_HELPERS.sub("", str(error)) + HINTS.get(error.code or "", ""),)
             raise
 
 

@@ -48,6 +48,10 @@ class Entry(BaseModel):
     def changes_state(self) -> bool:
         return self.type == "function" and not self.constant and self.mutability not in ("view", "pure")
 
+    @property
+    def takes_values(self) -> bool:
+        return bool(self.inputs) or self.mutability == "payable"
+
     def spelt(self, with_names: bool = False) -> str:
         inputs = ", ".join(each.spelt(with_names) for each in self.inputs)
         return f"{self.name}({inputs})" + " anonymous" * bool(self.anonymous)

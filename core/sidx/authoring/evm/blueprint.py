@@ -81,7 +81,7 @@ class AbiBlueprint(Blueprint):
 
     def add(self, entries: Iterable[Entry]) -> None:
         """Events come first, so that they get the plain names. What two files both declare is taken once."""
-        wanted = [entry for entry in entries if entry.is_event or (entry.changes_state and entry.inputs)]
+        wanted = [entry for entry in entries if entry.is_event or (entry.changes_state and entry.takes_values)]
         distinct = {(entry.type, entry.spelt()): entry for entry in wanted}
         for entry in sorted(distinct.values(), key=lambda entry: not entry.is_event):
             try:

@@ -56,11 +56,13 @@ def differences(step: Step, event: Event) -> list[Difference]:
     if (signature := signature_of(step)) and event.topics[:1] != signature.literals:
         expected = f"{_hex(signature.literals[0])}, which is {signature.text}"
         return [Difference("signature", expected, _hex(event.topics[0]) if event.topics else "none", 10)]
+    # A parser that has the log's own signature is closer than any anonymous one.
+    weight = 1 if signature else 3
     if not step.topics.optional and len(event.topics) != len(step.topics.fixed):
-        found.append(Difference("topics", str(len(step.topics.fixed)), str(len(event.topics))))
+        found.append(Difference("topics", str(len(step.topics.fixed)), str(len(event.topics)), weight))
     size = step.data.layout.size if isinstance(step.data, Tuple) else None
     if size is not None and (len(event.body) != size if step.input is Input.EVENT else len(event.body) < size):
-        found.append(Difference("data", f"{size} bytes", str(len(event.body))))
+        found.append(Difference("data", f"{size} bytes", str(len(event.body)), weight))
     return found
 
 

@@ -67,7 +67,7 @@ class Search:
         contracts: Collection[str],
         topics: Collection[bytes],
     ) -> None:
-        self._node, self._client, self._require_receipts = node, client, require_receipts
+        self._node, self._client, self._probe = node, client, require_receipts
         self._probed, self._gone = LAST_LEDGER, LedgerGoneError("", 0)
         by_topic = {"topics": [sorted(f"0x{topic.hex()}" for topic in topics)]} if topics else {}
         groups = chunked(sorted(contracts), _MOST_ADDRESSES)
@@ -99,7 +99,7 @@ class Search:
         if first < self._probed:
             self._probed = max(first - _LONGEST_RANGE // 10, lowest)
             try:
-                self._require_receipts(max(self._probed, 1))
+                self._probe(max(self._probed, 1))
             except LedgerGoneError as gone:
                 self._probed, self._gone = 0, gone
         if first < self._gone.oldest:
