@@ -1,4 +1,4 @@
-"""Jinja templates: DDL, statements, protocol pages and the new-plugin project."""
+"""Jinja templates: DDL, statements, the served page, protocol pages and the new-plugin project."""
 
 from functools import cache
 from typing import TYPE_CHECKING, Any

@@ -11,7 +11,7 @@ REGISTRY = encode_contract(hashlib.sha256(b"market registry").digest())
 CODE = {"v1": "01" * 32, "v2": "02" * 32}
 
 
-def market(name="market", swap_topic="swap", edition=0):
+def market(name="market", edition=0):
     """Each `edition` changes the tables that discover contracts, and so has them rebuilt."""
 
     class Factory(Row, table=f"{name}_factories"):
@@ -36,8 +36,8 @@ def market(name="market", swap_topic="swap", edition=0):
     parsers = [
         registry.event("factory", data=Factory.factory),
         factory.event("pool", Pool.token, data=Pool.pool),
-        pool.version("v1").event(swap_topic, data=[Swap.sold, Swap.bought]),
-        pool.version("v2").event(swap_topic, data=[Swap.bought, Swap.sold]),
+        pool.version("v1").event("swap", data=[Swap.sold, Swap.bought]),
+        pool.version("v2").event("swap", data=[Swap.bought, Swap.sold]),
     ]
     return Protocol(name, parsers=parsers)
 

@@ -9,6 +9,7 @@ from itertools import islice
 
 from stellar_sdk import Address, StrKey, xdr
 
+from tests.support.archives import key_of
 from tests.support.rpc_server import RpcError
 
 SCANNED_LEDGERS, MOST_FILTERS, MOST_KEYS = 10_000, 5, 200
@@ -45,7 +46,7 @@ class Contracts:
         self._put(xdr.LedgerEntryData(_Type.CONTRACT_DATA, contract_data=data), modified)
 
     def _put(self, data, modified):
-        self._entries[_key(data)] = data.to_xdr(), modified
+        self._entries[key_of(data).to_xdr()] = data.to_xdr(), modified
 
     def get_events(self, params, oldest, latest):
         """A page that is not full ends with the cursor of the last ledger scanned, which may be far from the tip."""
@@ -140,13 +141,6 @@ def _has_topics(topics, pattern):
     return is_as_long and all(wanted in ("*", topic) for wanted, topic in zip(fixed, topics, strict=False))
 
 
-def _key(data):
-    if stored := data.contract_data:
-        place = xdr.LedgerKeyContractData(stored.contract, stored.key, stored.durability)
-        return xdr.LedgerKey(data.type, contract_data=place).to_xdr()
-    return xdr.LedgerKey(data.type, contract_code=xdr.LedgerKeyContractCode(data.contract_code.hash)).to_xdr()
-
-
 class _Ledger:
     def __init__(self, meta):
         parsed = xdr.LedgerCloseMeta.from_xdr_bytes(meta)
@@ -190,7 +184,7 @@ class _Ledger:
     def _change(self, change):
         written = change.created or change.updated or change.restored
         if written and written.data.type in (_Type.CONTRACT_DATA, _Type.CONTRACT_CODE):
-            self.entries.append((_key(written.data), (written.data.to_xdr(), self.sequence)))
+            self.entries.append((key_of(written.data).to_xdr(), (written.data.to_xdr(), self.sequence)))
         elif change.removed:
             self.entries.append((change.removed.to_xdr(), None))
 

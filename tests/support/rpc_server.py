@@ -2,7 +2,6 @@
 
 import base64
 import json
-import struct
 import threading
 from collections import deque
 from functools import cached_property
@@ -105,7 +104,7 @@ def header_fields(meta):
     from stellar_sdk import xdr
 
     parsed = xdr.LedgerCloseMeta.from_xdr_bytes(meta)
-    entry = getattr(parsed, f"v{struct.unpack_from('>I', meta)[0]}").ledger_header
+    entry = getattr(parsed, f"v{parsed.v}").ledger_header
     close_time = entry.header.scp_value.close_time.time_point.uint64
     return {"hash": entry.hash.hash.hex(), "ledgerCloseTime": str(close_time), "headerXdr": entry.to_xdr()}
 
