@@ -1,5 +1,6 @@
 """What the lake and the plugins have of one address."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -49,14 +50,19 @@ class Address:
             table, filters = snapshot.tables.get(name), [(column, value) for value in values]
             return reader.preview(table, filters, limit) if table and values else None
 
-        activity, balances = rows_of(ACTIVITY, "account", [text]), rows_of("balances", "holder", [text])
-        contracts = [text] * chain.is_contract(text) + [row["token"] for row in (balances.rows if balances else ())]
-        contract_id = chain.naming.name("contract_id")
-        described = rows_of("tokens", contract_id, contracts, ROWS + 1)
-        tokens = {row[contract_id]: row for row in described.rows} if described else {}
+        def held() -> tuple[Excerpt | None, dict[str, dict[str, Any]]]:
+            balances, contract_id = rows_of("balances", "holder", [text]), chain.naming.name("contract_id")
+            contracts = [text] * chain.is_contract(text) + [row["token"] for row in (balances.rows if balances else ())]
+            described = rows_of("tokens", contract_id, contracts, ROWS + 1)
+            return balances, {row[contract_id]: row for row in described.rows} if described else {}
+
         columns = _contract_columns(snapshot) if chain.is_contract(text) else {}
-        mentions = _mentions(reader, columns, text)
-        latest = [reader.preview(each.table, each.filters) for each in (mentions or [])[:PREVIEWS]]
+        # Two at a time, since most of a statement's time is its planning, which takes one core.
+        with ThreadPoolExecutor(2) as pool:
+            holding, acting = pool.submit(held), pool.submit(rows_of, ACTIVITY, "account", [text])
+            mentions = pool.submit(_mentions, reader, columns, text).result()
+            latest = list(pool.map(lambda each: reader.preview(each.table, each.filters), (mentions or [])[:PREVIEWS]))
+        activity, (balances, tokens) = acting.result(), holding.result()
         sources = {*columns, *(snapshot.tables.get(each.table.name) for each in chain.parties)}
         unloaded = [table for table in snapshot.tables.values() if table in sources and not snapshot.whole(table)]
         return cls(text, activity, balances, tokens, StateCoverage.read(snapshot.db), mentions, latest, unloaded)
