@@ -110,14 +110,14 @@ def _reporting(timer, lake):
 
 
 def _authoring(timer, lake):
-    """All events are one contract's, and each name has one shape."""
+    """All events are one contract's, and each name has one shape. They all come from calls of one function."""
     [(contract,)] = timer.bench.rows("SELECT DISTINCT contract_id FROM soroban_events")
     events, names, folder = event_count(lake), len(truth(lake)), timer.bench.scratch / lake.name
     _compare_with_scan(timer)
     yield timer.command("inspect", contract, says=f"{events:,} events in {names} shapes")
     yield timer.call("inspect", contract, gives=events)
     yield timer.command("plugin new --contract", contract, "made", "--dir", folder / "new", says="made_repay")
-    yield timer.call("new_plugin", folder / "new_plugin", contract, gives=names)
+    yield timer.call("new_plugin", folder / "new_plugin", contract, gives=names + 1)
     yield timer.command("plugin check", "blend", says="no problem found")
     yield timer.call("check_plugin", gives=0)
     yield timer.command("plugin capture", "blend", "--dir", folder / "capture", says=f"Wrote {names} operations")
