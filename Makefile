@@ -34,9 +34,8 @@ fuzz: $(INSTALLED)
 	SIDX_FUZZ=1 $(BIN)/pytest -n 2 tests/authoring/test_new.py -k random_specs
 
 # Every plugin's fixtures, and queries, on the oldest ClickHouse that sidx supports. It has a folder of its own.
-# It takes half a minute to plan each of the DeFindex cases that are left out.
 oldest-engine: $(INSTALLED) .tools/chdb-core-$(OLDEST_ENGINE)/chdb
-	PYTHONPATH=.tools/chdb-core-$(OLDEST_ENGINE) $(BIN)/pytest -n 2 --dist worksteal -p tests.support.oldest_engine -m "not slow" -k "not vaults_past_the_list" \
+	PYTHONPATH=.tools/chdb-core-$(OLDEST_ENGINE) $(BIN)/pytest -n 2 --dist worksteal -p tests.support.oldest_engine -m "not slow" \
 		plugins tests/state/test_latest.py tests/results tests/evm/test_reading.py
 
 .tools/chdb-core-%/chdb: | $(INSTALLED)

@@ -168,6 +168,7 @@ def test_on_another_network_the_contracts_go_in_the_settings(sidx, workdir):
     assert settings == {"plugins": {"local": {"contract": {"contracts": [VAULT]}}}}
 
 
+@pytest.mark.slow
 def test_types_that_multiply_are_cut_short(sidx, workdir):
     levels = [struct_spec(f"L{n}", {f"f{i}": f"L{n + 1}" for i in range(3)}) for n in range(40)]
     (workdir / "deep.wasm").write_bytes(wasm_with_spec(*levels, event_spec("Deep", ["deep"], {"tree": "L0"})))

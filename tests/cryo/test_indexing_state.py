@@ -25,6 +25,7 @@ def ask(indexer, sql, dataset="logs"):
     return indexer.writer().rows(sql, {"dataset": dataset, "size": 100, "ranges": 5})
 
 
+@pytest.mark.slow
 def test_a_gap_a_failure_and_a_reorg(indexer):
     db = indexer.writer()
 

@@ -22,6 +22,7 @@ def indexer(tmp_path_factory):
         yield opened
 
 
+@pytest.mark.slow
 def test_every_dataset_loads_from_block_0_and_a_repair_mends_repeated_rows(indexer):
     with FakeNode(chain := busy_chain(6, first=0)) as node:
         assert indexer.ingest(node.url, datasets=DATASETS).loaded == Spans.between(0, 5)

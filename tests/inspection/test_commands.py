@@ -60,6 +60,7 @@ def test_from_a_second_terminal_capture_and_a_test_leave_check_nothing_to_find(i
     assert report.endswith("bazaar: no problem found.\n")
 
 
+@pytest.mark.slow
 def test_values_that_no_parser_can_name_are_shown_and_decoded(sidx):
     contract, deep = b.contract("odd"), b.val(1).to_xdr_bytes()
     no_utf8, no_symbol = (xdr.SCVal(xdr.SCValType.SCV_SYMBOL, sym=xdr.SCSymbol(each)) for each in (b"\xff", b"a b"))
@@ -76,6 +77,7 @@ def test_values_that_no_parser_can_name_are_shown_and_decoded(sidx):
     assert ("x_odd   2 rows\n  x_deep  1 row" in made.stdout, made.stderr) == (True, "")
 
 
+@pytest.mark.slow
 def test_inspect_keeps_the_chain_s_text_as_text(sidx):
     contract, hostile = b.contract("hostile"), "\x1b[2J'); DROP TABLE ledgers; {x}\n"
     Path("events.jsonl").write_text(

@@ -82,6 +82,7 @@ def test_status_names_the_datasets_that_no_ledger_has_and_a_query_says_what_make
 
 
 @pytest.mark.parametrize("others", [[], STALL.parsers[:1]], ids=["alone", "beside another table"])
+@pytest.mark.slow
 def test_a_changed_table_that_would_be_left_out_is_refused_with_the_cause(source, others):
     def use(parser):
         indexer.registry = registry_of(Protocol("stall", parsers=[*others, parser]))

@@ -32,6 +32,7 @@ def history(meta):
     return chain
 
 
+@pytest.mark.slow
 def test_meta_without_classic_events_is_not_taken_for_none(sidx, workdir, monkeypatch):
     monkeypatch.setattr("sidx.indexer.Indexer.registry", registry_of(payments()))
     sidx("ingest", old := b.write_lake(workdir / "old", history(meta=3)))

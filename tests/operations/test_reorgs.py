@@ -46,6 +46,7 @@ def hashes(indexer):
     return [each for (each,) in indexer.reader().rows("SELECT block_hash FROM evm_blocks ORDER BY block_number")]
 
 
+@pytest.mark.slow
 def test_ingest_takes_back_a_fork_with_its_pairs_whatever_the_bounds(node, caplog):
     with Indexer() as indexer:
         indexer.ingest(node.url)

@@ -83,6 +83,7 @@ def test_the_test_kit_decodes_installed_dependencies():
     assert decoded.text == f"a_rates\n- row\n    n: {len(decoded['band_stored_rates'])}\n"
 
 
+@pytest.mark.slow
 def test_from_backfill_through_rebuilds_to_drop(lake, caplog):
     indexer, db = lake.indexer, lake.db
     indexer.registry = registry_of(audit, books, stall())

@@ -109,6 +109,7 @@ def test_a_ledger_too_large_for_one_event_resumes_at_any_of_them(indexer, api, w
     assert (max(sizes), sum(sizes), client.held("soroban_events")) == (2, 8, rows_of(indexer, "soroban_events"))
 
 
+@pytest.mark.slow
 def test_keep_retracts_nothing_and_a_client_that_it_overtakes_starts_again(indexer, api, workdir):
     install(indexer, shop())
     source, tables = sales(workdir, 14), ("ledgers", "shop_sales")

@@ -31,6 +31,7 @@ def fill_base(db, debts):
     writer.commit({storage.TABLE: len(debts), versions.TABLE: 1, lifetimes.TABLE: 0})
 
 
+@pytest.mark.slow
 def test_the_base_hides_earlier_changes_and_adds_none(workdir):
     chain = b.Chain(first=CHECKPOINT - 5)
     chain.add(vault(CAROL, None, {"debt": 9, "grade": "c"}))

@@ -21,6 +21,7 @@ from tests.state.bank import (
 from tests.state.test_base import CHECKPOINT, fill_base
 
 
+@pytest.mark.slow
 def test_an_entry_of_a_snapshot_blanks_the_total_until_it_fits_or_ends(workdir):
     def worth(debt):
         return {"debt": debt, "grade": "a"}

@@ -26,3 +26,8 @@ def pytest_configure():
     if not chdb.engine_version.startswith(f"{LOWEST_VERSION}."):
         raise pytest.UsageError(f"the engine is {chdb.engine_version}, not {LOWEST_VERSION}. Run `make oldest-engine`")
     Embedded.insert = insert_from_file
+
+
+def pytest_collection_modifyitems(items):
+    """Of the plugins' tests, only the snapshots. They reach every parser and view, and this engine plans slowly."""
+    items[:] = [each for each in items if each.nodeid.startswith("tests/") or "assert_snapshot" in each.fixturenames]
