@@ -20,6 +20,7 @@ from sidx.server.catalogue import Snapshot, as_completeness
 from sidx.server.cursors import Cursor, bad_cursor
 from sidx.server.errors import RequestError
 from sidx.server.filters import Listing, family
+from sidx_decoders.sql.render import UNMERGED
 
 PAGE_BYTES = 8 << 20
 QUERY_BYTES = 512 << 20
@@ -182,6 +183,8 @@ class _Pager:
         if (left := self.seconds - self._elapsed) <= 0:
             raise _too_costly(f"takes more than {self.seconds:g} s")
         settings = {**LIMITS, "max_execution_time": f"{max(left, 0.001):.3f}"}
+        # Merging the steps that spell a row's JSON takes longer than it saves on one page.
+        settings |= UNMERGED if self.listing.table.stored else {}
         text = bytearray()
         try:
             with closing(self.snapshot.db.stream(sql, "RawBLOB", settings=settings)) as chunks:

@@ -17,7 +17,7 @@ _NO_LIMIT = f"\nLIMIT {2**63 - 1}"
 """Before ClickHouse 26.12, only a step such as this hides a filter from the index analysis. See `_guarded`."""
 
 UNMERGED = {"query_plan_merge_expressions": 0}
-"""For a query with a pattern's verdict in a column, which `_guarded` does not cover. It keeps its parts shared."""
+"""Keeps a plan's steps apart. A pattern's verdict in a column, which `_guarded` does not cover, needs that."""
 
 _expressions: WeakKeyDictionary[Expr, str] = WeakKeyDictionary()
 
