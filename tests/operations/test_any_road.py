@@ -166,6 +166,7 @@ def test_after_any_mix_of_jobs_only_gives_the_rows_of_whole_ledgers(seed, workdi
 
 
 @pytest.mark.parametrize("seed", SEEDS if SOAK else SEEDS[:1])
+@pytest.mark.long
 def test_a_kept_window_always_holds_the_rows_of_a_full_lake(seed, workdir, monkeypatch):
     """Each run starts after a pause, which may be longer than the window, and often with a new edition."""
     roads, seen = Roads(seed, workdir, monkeypatch), []

@@ -93,6 +93,7 @@ def test_a_pause_that_cannot_be_read_stays_a_gap(workdir, monkeypatch):
         assert indexer.status().state.lost == indexer.validate().lost == Spans.between(5, 6)
 
 
+@pytest.mark.long
 def test_the_state_is_folded_on_a_server_too(server_database, workdir):
     history = History(4, 16)
     source = b.write_lake(workdir / "source", history.chain)
