@@ -105,6 +105,14 @@ class Audience:
             assert (self.failures, self.listener.held(table, compared)) == ([], expected), table
 
 
+def finish_switch(indexer):
+    """A job may have died in the middle of one. Old rows may rest on a version that the lake no longer proves."""
+    outcome = indexer.backfill_all(["market"])["market"]
+    if isinstance(outcome, SidxError):
+        assert "would lose rows" in str(outcome)
+        indexer.backfill("market", force=True)
+
+
 @pytest.mark.parametrize("seed", range(16) if SOAK else [3])
 def test_copies_equal_their_tables_after_any_mix_of_jobs(seed, indexer, workdir, monkeypatch):
     roads, tables = Roads(seed, workdir, monkeypatch), ["market_swaps", "market_pools", "soroban_events", "ledgers"]
@@ -117,7 +125,7 @@ def test_copies_equal_their_tables_after_any_mix_of_jobs(seed, indexer, workdir,
             roads.take_one()
             if SOAK and roads.dice.random() < 0.3:
                 with roads.indexer() as current:
-                    current.backfill("market")  # A job may have died in the middle of a switch.
+                    finish_switch(current)
                 audience.require_equal_copies()
         audience.visit()
         roads.edition += 1
