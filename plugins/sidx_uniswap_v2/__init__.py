@@ -26,7 +26,8 @@ LEGS = Swap.amount0_in, Swap.amount1_in, Swap.amount0_out, Swap.amount1_out
 MOVED = Indexed(Liquidity.sender), Liquidity.amount0, Liquidity.amount1
 
 # A token can go both ways in one swap, so a trade is what the pair gained of one and lost of the other. A flash loan
-# that is repaid in the same token is then none. There are too many pairs for a `Lookup` of their tokens.
+# that is repaid in the same token is then none. There are too many pairs for a `Lookup` of their tokens. The join is
+# ASOF so that no later block changes a trade that a stream has sent.
 TRADES = """
 WITH amount0_in > amount0_out AS sells_token0,
     (more, less) -> accurateCastOrNull(toUInt256(more - less), 'Int256') AS net
@@ -36,8 +37,10 @@ SELECT *, address AS pool, `to` AS trader,
     if(sells_token0, token1, token0) AS token_bought,
     if(sells_token0, net(amount1_out, amount1_in), net(amount0_out, amount0_in)) AS amount_bought
 FROM uniswap_v2_swaps
-LEFT ANY JOIN (SELECT pair, toNullable(token0) AS token0, toNullable(token1) AS token1 FROM uniswap_v2_pairs) AS pairs
-    ON address = pair
+ASOF LEFT JOIN (
+    SELECT pair, block_number AS made_in, toNullable(token0) AS token0, toNullable(token1) AS token1
+    FROM uniswap_v2_pairs
+) AS pairs ON address = pair AND block_number >= made_in
 WHERE if(sells_token0, amount1_out > amount1_in, amount1_in > amount1_out AND amount0_out > amount0_in)
 """
 RESERVES = """

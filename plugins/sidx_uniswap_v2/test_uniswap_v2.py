@@ -6,6 +6,8 @@ from sidx_uniswap_v2.fixtures import BOB, PAIR, TOKEN0, TOKEN1, created, swap
 
 STRANGER, LISTED = evm.contract("stranger"), evm.contract("listed")
 CASES = {
+    "before the pair is made": [swap((100, 0), (0, 50))],
+    "in the block that makes it": [created(), swap((100, 0), (0, 50))],
     "token0 for token1": [swap((100, 0), (0, 50))],
     "token1 for token0": [swap((0, 100), (50, 0))],
     "both in": [swap((3, 100), (53, 0))],
@@ -16,7 +18,6 @@ CASES = {
     "listed pair": [swap((100, 0), (0, 50), LISTED)],
     "stranger": [created(STRANGER, factory=STRANGER), swap((100, 0), (0, 50), STRANGER)],
     "reserve beyond 112 bits": [evm.raw_log(PAIR, evm.keccak(b"Sync(uint112,uint112)"), data=b"\1" * 64)],
-    "pair made late": [created()],
 }
 TRADE = ("token_sold", "amount_sold", "token_bought", "amount_bought")
 
@@ -32,6 +33,8 @@ def found():
 
 def test_a_trade_is_what_the_pair_gained_and_lost(found):
     assert {case: trades for case in CASES if (trades := found(case, "dex_trades", *TRADE))} == {
+        "before the pair is made": [(None, 100, None, 50)],
+        "in the block that makes it": [(TOKEN0, 100, TOKEN1, 50)],
         "token0 for token1": [(TOKEN0, 100, TOKEN1, 50)],
         "token1 for token0": [(TOKEN1, 100, TOKEN0, 50)],
         "both in": [(TOKEN1, 100, TOKEN0, 50)],

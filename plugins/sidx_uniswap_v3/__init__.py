@@ -26,16 +26,18 @@ LENT = Flash.amount0, Flash.amount1, Flash.paid0, Flash.paid1
 TAKEN = Indexed(ProtocolFee.sender), Indexed(ProtocolFee.recipient), ProtocolFee.amount0, ProtocolFee.amount1
 
 # The amounts are the pool's, so the trader sold the positive one. A swap that only moves the price, where there is no
-# liquidity, is no trade. There are too many pools for a `Lookup` of their tokens.
+# liquidity, is no trade. There are too many pools for a `Lookup` of their tokens. The join is ASOF so that no later
+# block changes a trade that a stream has sent.
 TRADES = """
 SELECT *, address AS pool, recipient AS trader,
     if(amount0 > 0, token0, token1) AS token_sold, greatest(amount0, amount1) AS amount_sold,
     if(amount0 > 0, token1, token0) AS token_bought,
     accurateCastOrNull(abs(least(amount0, amount1)), 'Int256') AS amount_bought
 FROM uniswap_v3_swaps
-LEFT ANY JOIN (
-    SELECT pool AS created, toNullable(token0) AS token0, toNullable(token1) AS token1 FROM uniswap_v3_pools
-) AS pools ON address = created
+ASOF LEFT JOIN (
+    SELECT pool AS created, block_number AS made_in, toNullable(token0) AS token0, toNullable(token1) AS token1
+    FROM uniswap_v3_pools
+) AS pools ON address = created AND block_number >= made_in
 WHERE (amount0 > 0) != (amount1 > 0)
 """
 

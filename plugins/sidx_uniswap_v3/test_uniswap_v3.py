@@ -7,6 +7,8 @@ from sidx_uniswap_v3.fixtures import BOB, POOL, TOKEN0, TOKEN1, created, swap
 STRANGER, LISTED = evm.contract("stranger"), evm.contract("listed")
 INITIALIZE = evm.keccak(b"Initialize(uint160,int24)")
 CASES = {
+    "before the pool is made": [swap(100, -50)],
+    "in the block that makes it": [created(), swap(100, -50)],
     "token0 for token1": [swap(100, -50)],
     "token1 for token0": [swap(-50, 100)],
     "too little to buy anything": [swap(0, 1)],
@@ -15,7 +17,6 @@ CASES = {
     "listed pool": [swap(100, -50, LISTED)],
     "stranger": [created(STRANGER, factory=STRANGER), swap(100, -50, STRANGER)],
     "tick without its sign": [evm.raw_log(POOL, INITIALIZE, data=evm.encode("uint160,uint24", 1, 2**24 - 5))],
-    "pool made late": [created()],
 }
 TRADE = ("token_sold", "amount_sold", "token_bought", "amount_bought")
 
@@ -31,6 +32,8 @@ def found():
 
 def test_the_trader_sold_what_the_pool_gained(found):
     assert {case: trades for case in CASES if (trades := found(case, "dex_trades", *TRADE))} == {
+        "before the pool is made": [(None, 100, None, 50)],
+        "in the block that makes it": [(TOKEN0, 100, TOKEN1, 50)],
         "token0 for token1": [(TOKEN0, 100, TOKEN1, 50)],
         "token1 for token0": [(TOKEN1, 100, TOKEN0, 50)],
         "too little to buy anything": [(TOKEN1, 1, TOKEN0, 0)],
