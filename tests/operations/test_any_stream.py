@@ -106,7 +106,7 @@ class Audience:
 
 
 def finish_switch(indexer):
-    """A job may have died in the middle of one. Old rows may rest on a version that the lake no longer proves."""
+    """A job may have died in the middle of one. Old rows may rest on a version whose proof a whole ledger replaced."""
     outcome = indexer.backfill_all(["market"])["market"]
     if isinstance(outcome, SidxError):
         assert "would lose rows" in str(outcome)

@@ -186,6 +186,25 @@ def test_an_instance_proves_its_code_back_to_its_last_change_or_through_upgrade_
 
 
 @pytest.mark.slow
+def test_a_version_whose_proof_a_whole_ledger_replaced_is_a_failure_until_it_is_proven_again(indexer):
+    chain, db = b.Chain(first=FIRST), indexer.writer()
+    chain.add(b.sighting(POOL, CODE["v1"]))
+    chain.add(b.event(REGISTRY, "factory", data=FACTORY), b.event(FACTORY, "pool", "xlm", data=POOL), swap(POOL, 1))
+    chain.add_empty(2)
+    install(indexer, market())
+
+    def after_ingest(first, only=None):
+        indexer.ingest(node.url, first, only=only)
+        indexer.backfill("market")
+        return swaps(db), db.rows("SELECT reason FROM decode_failures")
+
+    with serving(chain) as node:
+        assert after_ingest(FIRST + 1, "market") == ([1], [])
+        assert after_ingest(FIRST + 3) == ([], [("ambiguous_version",)])
+        assert after_ingest(FIRST + 1, "market") == ([1], [])
+
+
+@pytest.mark.slow
 def test_a_new_member_is_complete_in_dropped_history_only_if_it_was_made_later(indexer):
     chain, db, older = steady_history(3), indexer.writer(), b.contract("older")
     with serving(chain) as node:

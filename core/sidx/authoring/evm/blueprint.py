@@ -116,7 +116,8 @@ def blueprint_of(inputs: Inputs) -> Blueprint:
     if not blueprint.declared:
         left_out = "".join(f". Left out {each}" for each in blueprint.unused[:1])
         raise PluginError(
-            f"{files[0]} declares no event, and no function that takes arguments and changes state{left_out}"
+            f"{files[0]} declares no event, and no function that changes state and takes arguments or a payment"
+            f"{left_out}"
         )
     return blueprint
 
