@@ -6,6 +6,7 @@ import logging
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from functools import partial
 
 import pytest
 
@@ -37,6 +38,11 @@ def asked(node, method):
 
 def grow(node, *ledgers):
     node.ledgers = node.ledgers | {ledger.sequence: ledger.meta.to_xdr_bytes() for ledger in ledgers}
+
+
+def lag_once(node):
+    if node.requests[-1]["method"] == "getLedgers" and len(asked(node, "getLedgers")) == 1:
+        raise RpcError(-32600, f"start ledger must be between the oldest ledger: 2 and the latest ledger: {FIRST - 1}")
 
 
 def through(db):
@@ -267,6 +273,7 @@ def test_discovery_reads_the_call_that_it_needs_and_other_tables_are_left_out(in
     chain.add(b.transaction(b.call(FACTORY, "open", POOL), b.event(FACTORY, "opened")), b.call(STRANGER, "open", LATE))
     chain.add(b.event(POOL, "sold", data=5))
     with serving(chain) as node:
+        node.before_answer = partial(lag_once, node)
         indexer.ingest(node.url, only="shop")
     [left_out] = indexer.backfill("shop").left_out
     assert "left out shop_orders in ledgers 100-101: --only does not load" in left_out.describe("ledger")

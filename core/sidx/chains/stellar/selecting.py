@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -111,6 +112,8 @@ class RpcSelector(Selector):
         tables = [table for table in self._db.chain.tables_of(datasets)[1:] if table is not events.TABLE]
         operations = [row[0] for row in self._db.rows(self._lake(ledgers).select(_EVENTS, f"DISTINCT {_TOID}"))]
         with self.writer.writing(ledgers, parts=frozenset(SOME + name for name in datasets)) as draft:
+            if draft.spans:  # Behind a load balancer, a node may yet lack the newest, whose events another has given.
+                self.source.client.retried(partial(self.source.reserve, Spans.of([draft.spans.last])))
             for batch in LedgerReader(self._db, datasets).read(self.source, draft.spans, lambda _: None):
                 for table in tables:
                     if rows := batch.tables.get(table.storage):
