@@ -155,10 +155,13 @@ class Outcome:
     cpu_seconds: float
 
     def rows(self, plugin):
+        return [row for _, row in self.named_rows(plugin)]
+
+    def named_rows(self, plugin):
         """Those of the plugin's own tables, and of its `Latest` views that have no table of changes."""
         [protocol] = [each for each in self.decoded.protocols if each.name == plugin]
         tables = [*protocol.tables, *(view for view in protocol.latest if not view.history)]
-        return [row for table in tables for row in self.decoded[table.name]]
+        return [(table.name, row) for table in tables for row in self.decoded[table.name]]
 
 
 @pytest.fixture(scope="module", params=RUNS, ids=lambda run: f"{run[0][0] if IS_SOAK else 'all'}-{run[1]}")
@@ -173,9 +176,10 @@ def outcome(request):
     return Outcome(history, decoded, time.process_time() - start)
 
 
-def is_admitted_as_a_strangers(row):
-    """Any contract may be a token, and its rows then say that it is no classic asset."""
-    return row.get("contract_id") == STRANGER and row.get("is_sac") is False and row["asset"] is None
+def is_admitted_as_a_strangers(table, row):
+    """Any contract may be a token with balances of its own, and its other rows then say that it is no classic asset."""
+    is_no_asset = row.get("is_sac") is False and row.get("asset") is None
+    return row.get("contract_id") == STRANGER and (is_no_asset or table == "sep41_stored_balances")
 
 
 def holds_a_forgery(value):
@@ -187,7 +191,7 @@ def test_no_row_holds_a_forged_value(outcome):
         (table, outcome.history.labels.get(row.get("ledger")))
         for table, rows in outcome.decoded.items()
         for row in rows
-        if holds_a_forgery(list(row.values())) and not is_admitted_as_a_strangers(row)
+        if holds_a_forgery(list(row.values())) and not is_admitted_as_a_strangers(table, row)
     }
     assert found == set()
 
@@ -197,8 +201,8 @@ def test_a_strangers_code_gives_no_row(outcome):
     found = {
         history.labels[row["ledger"]]
         for protocol in outcome.decoded.protocols
-        for row in outcome.rows(protocol.name)
-        if (protocol.name, row["ledger"]) in history.barred and not is_admitted_as_a_strangers(row)
+        for table, row in outcome.named_rows(protocol.name)
+        if (protocol.name, row["ledger"]) in history.barred and not is_admitted_as_a_strangers(table, row)
     }
     assert not found, "\n".join(sorted(found))
 
