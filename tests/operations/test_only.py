@@ -316,6 +316,22 @@ def test_repair_fills_gaps_and_mends_damage_for_all_the_contracts_there(indexer)
 
 
 @pytest.mark.slow
+def test_repair_also_loads_the_ledgers_that_lack_a_member_which_it_has_just_found(indexer, workdir):
+    chain = steady_history(4)
+    chain.add(make(LATE))
+    chain.add(swap(LATE, 7))
+    install(indexer, market())
+    with serving(chain) as node:
+        indexer.ingest(node.url, last=103, only="market")
+        indexer.ingest(node.url, 105, only="market")
+    indexer.backfill("market")
+    report = indexer.repair(b.write_lake(workdir / "source", chain))
+    assert (report.remaining.problems, swaps(indexer.reader())) == ([], [100, 101, 102, 103, 7])
+    assert 104 in report.reloaded
+    assert 105 in report.decoded["market"]
+
+
+@pytest.mark.slow
 def test_follow_keeps_a_window_and_still_knows_members_and_versions(indexer):
     chain, db = steady_history(4), indexer.writer()
     with serving(chain) as node:

@@ -48,8 +48,18 @@ class Repair:
         self._selecting = selecting
         self._db, self._registry, self._sources, self._progress = db, registry, sources, progress
         self._obstacles: list[str] = []
+        self._tried = Spans()
 
     def run(self, first: int | None = None, last: int | None = None, force: bool = False) -> RepairReport:
+        report = self._mend(first, last, force)
+        audited = report.remaining.ledgers
+        # A mended ledger may name new members, whose events those of --only then lack.
+        while (_incomplete(report.remaining) & audited) - self._tried:
+            self._tried |= _incomplete(report.remaining)
+            report = _in_turn(report, self._mend(first, last, force=False))
+        return report
+
+    def _mend(self, first: int | None, last: int | None, force: bool) -> RepairReport:
         orphaned = self._rewind()
         found = validate(self._db, self._registry, first, last)
         if found.ok and not (force or orphaned or self._selecting):
@@ -63,6 +73,7 @@ class Repair:
         unfed = CAUSES.keys() - {Kind.UNSEARCHED}
         lacking = orphaned | spans_of(each for each in found.problems if each.subject == LAKE or each.kind in unfed)
         wanted = found.ledgers | lacking if force else lacking
+        self._tried |= wanted
         if self._selecting:
             damaged = spans_of(each for each in _of(LAKE, found) if each.kind in DAMAGE)
             replaced = self._reload(wanted & lake_owners(self._db).complete)
@@ -188,6 +199,16 @@ class Repair:
         gone = tuple(f"{part} of {table} " for table, part in parts)
         left = [each for each in found.problems if each.kind != Kind.DETACHED_PART or not each.detail.startswith(gone)]
         return replace(found, problems=left)
+
+
+def _in_turn(earlier: RepairReport, later: RepairReport) -> RepairReport:
+    decoded = earlier.decoded | {name: new | earlier.decoded.get(name, new) for name, new in later.decoded.items()}
+    obstacles = list(dict.fromkeys(earlier.obstacles + later.obstacles))
+    return RepairReport(earlier.reloaded | later.reloaded, decoded, obstacles, later.remaining)
+
+
+def _incomplete(found: Validation) -> Spans:
+    return spans_of(problem for problem in found.problems if problem.kind == Kind.INCOMPLETE)
 
 
 def _of(subject: str, found: Validation) -> list[Problem]:
