@@ -37,9 +37,10 @@ OLD_COMMIT = (
 )
 
 
-def unpacked(folder):
-    with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
-        archive.extractall(folder, filter="data")
+def unpacked(folder, version=1):
+    with tarfile.open(Path(__file__).with_name(f"format-{version}.tar.xz")) as archive:
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # Debian 12's Python has none.
+        archive.extractall(folder)
     return str(folder)
 
 

@@ -5,7 +5,6 @@ loaded `far_ledger()`, so it has a base of state, kept rows, a gap and rows in e
 `evm` has all datasets of `blocks()`, decoded by `pairs`, and a reorg has replaced its last block once.
 """
 
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -14,7 +13,7 @@ from sidx import Indexer, evm
 from sidx.chains.choosing import open_store
 from sidx.testing import builders as b
 from sidx.testing import evm as e
-from tests.database.test_format import COLUMNS
+from tests.database.test_format import COLUMNS, unpacked
 from tests.state.bank import ALICE, BANK, CODE, banking, rate
 from tests.state.histories import GOLD, History, shown
 from tests.support.evm_node import FakeNode
@@ -52,9 +51,7 @@ def blocks():
 
 @pytest.fixture
 def saved(tmp_path):
-    with tarfile.open(Path(__file__).with_name("format-2.tar.xz")) as archive:
-        archive.extractall(tmp_path / "saved", filter="data")
-    return tmp_path / "saved"
+    return Path(unpacked(tmp_path / "saved", version=2))
 
 
 def assert_all_tables_have_rows(db):
