@@ -20,6 +20,8 @@ from tests.support.projects import imported, run
 from tests.support.random_xdr import FUZZ_SCALE
 from tests.support.wasm import event_spec, struct_spec, wasm_with_spec
 
+pytestmark = pytest.mark.slow
+
 VAULT, OTHER, ALICE, BOB = b.contract("vault"), b.contract("other"), b.account("alice"), b.account("bob")
 WASM = wasm_with_spec(*specs.EVERY_TYPE, *specs.AWKWARD_NAMES)
 KEYED = map_in_order((b.u32(2), True), (b.string("name"), "x"), (["Cap", b.u32(1)], ALICE), (["Fee"], 1))
@@ -64,7 +66,6 @@ def test_every_fixture_is_decoded_and_every_table_has_a_row(projects):
     )
 
 
-@pytest.mark.slow
 def test_the_projects_pass_their_own_tests(projects):
     folder = projects["starter"].directory.parent
     assert "4 snapshots passed" in run("pytest", "--rootdir", folder, "-c", os.devnull, *projects, cwd=folder)
@@ -168,7 +169,6 @@ def test_on_another_network_the_contracts_go_in_the_settings(sidx, workdir):
     assert settings == {"plugins": {"local": {"contract": {"contracts": [VAULT]}}}}
 
 
-@pytest.mark.slow
 def test_types_that_multiply_are_cut_short(sidx, workdir):
     levels = [struct_spec(f"L{n}", {f"f{i}": f"L{n + 1}" for i in range(3)}) for n in range(40)]
     (workdir / "deep.wasm").write_bytes(wasm_with_spec(*levels, event_spec("Deep", ["deep"], {"tree": "L0"})))

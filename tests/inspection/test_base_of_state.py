@@ -12,6 +12,8 @@ from sidx.testing import builders as b
 from sidx.testing import decode
 from tests.support.archives import Network
 
+pytestmark = pytest.mark.slow
+
 BANK, CODE = b.contract("bank"), b.wasm_hash("bank")
 ALICE, BOB = b.account("alice"), b.account("bob")
 

@@ -18,6 +18,8 @@ from sidx.registry import Registry
 from sidx.testing import builders, decode, decode_cases, decoding, evm
 from tests.support.evm_node import FakeNode
 
+pytestmark = pytest.mark.slow
+
 FACTORY, STALL, ALICE, BOB = evm.contract("factory"), evm.contract("stall"), evm.account("alice"), evm.account("bob")
 OPENED, SOLD = "Opened(address)", "Sold(address indexed, uint256)"
 
@@ -140,13 +142,11 @@ def test_inspect_shows_an_account_and_the_busiest_contracts(db):
     assert (busiest[STALL].events, busiest[STALL].claims) == (3, {"fair": "stall"})
 
 
-@pytest.mark.slow
 def test_check_leaves_a_lake_of_another_chain_alone(decoded, sidx):
     shown = sidx("plugin", "check", "rozo", "--db", decoded.location).stdout
     assert shown.startswith("The database is of gnosis, and rozo is for another chain, so no events were checked.")
 
 
-@pytest.mark.slow
 def test_capture_takes_along_a_discovery_that_is_older_than_the_lake(tmp_path):
     chain = evm.Chain(first=0, network="gnosis")
     chain.add_empty(1)

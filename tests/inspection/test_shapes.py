@@ -12,6 +12,8 @@ from sidx.testing import decode
 from tests.support.bazaar import bazaar
 from tests.support.maps import map_in_order
 
+pytestmark = pytest.mark.slow
+
 ALICE, VAULT = b.account("alice"), b.contract("vault")
 
 # For each contract: the topics and data of its events, and the shapes to find with their counts.

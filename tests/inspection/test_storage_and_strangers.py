@@ -16,6 +16,8 @@ from sidx.testing import builders as b
 from sidx.testing import decode
 from tests.support.maps import map_in_order
 
+pytestmark = pytest.mark.slow
+
 FARM, STRANGER, REFUSER, QUIET = map(b.contract, ["farm", "stranger", "refuser", "quiet"])
 ALICE, CODE = b.account("alice"), b.wasm_hash("farm")
 
@@ -101,7 +103,6 @@ def test_inspect_shows_failed_calls_and_storage(decoded):
     assert "instance({('FarmIndex',): U32})\n  1 storage change" in own
 
 
-@pytest.mark.slow
 def test_capture_keeps_removals_and_earlier_values(decoded, tmp_path):
     with opened(decoded) as db:
         capture(db, protocol, tmp_path, force=False)

@@ -10,6 +10,8 @@ from sidx.testing import evm
 from tests.operations import evm_histories as h
 from tests.support.evm_node import BLOCK, FakeNode
 
+pytestmark = pytest.mark.slow
+
 EARLY, LATER, FOREIGN = h.PAIRS[:3]
 OTHER_FACTORY = evm.contract("other factory")
 
@@ -44,7 +46,6 @@ def unsearched(indexer):
     return [str(problem.span) for problem in problems]
 
 
-@pytest.mark.slow
 def test_older_pairs_are_found_and_until_then_said_to_be_unknown(node, caplog):
     with Indexer() as indexer:
         indexer.ingest(node.url, 28)
@@ -82,7 +83,6 @@ def test_a_pruned_node_proves_nothing_of_the_blocks_that_it_lacks(node, caplog):
         assert amounts(indexer) == [2]
 
 
-@pytest.mark.slow
 def test_a_follower_at_the_tip_finds_them_too_under_keep(node, following):
     with Indexer() as indexer, following(indexer, node.url, plugins=["uniswap_v2"], keep=4) as live:
         live.until(lambda: amounts(indexer) == [1, 2])
@@ -91,7 +91,6 @@ def test_a_follower_at_the_tip_finds_them_too_under_keep(node, following):
         live.until(lambda: amounts(indexer) == [4] and indexer.validate().ok)
 
 
-@pytest.mark.slow
 def test_what_was_searched_is_still_loaded_where_it_lies_in_the_window(node):
     with Indexer() as indexer:
         indexer.ingest(node.url, 30)

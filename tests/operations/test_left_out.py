@@ -11,6 +11,8 @@ from sidx.testing import builders as b
 from tests.operations.histories import POOL, swap
 from tests.operations.test_missing_is_said import registry_of
 
+pytestmark = pytest.mark.slow
+
 
 class Swap(Row, table="stall_swaps"):
     sold = I128()
@@ -41,7 +43,6 @@ def source(workdir, monkeypatch):
     return b.write_lake(workdir / "source", chain)
 
 
-@pytest.mark.slow
 def test_every_command_names_it_and_none_fails(sidx, source):
     sidx("ingest", source, "--to", "100", "--datasets", "soroban")
     assert LEFT_OUT in sidx("plugin", "backfill", "stall").stderr
@@ -82,7 +83,6 @@ def test_status_names_the_datasets_that_no_ledger_has_and_a_query_says_what_make
 
 
 @pytest.mark.parametrize("others", [[], STALL.parsers[:1]], ids=["alone", "beside another table"])
-@pytest.mark.slow
 def test_a_changed_table_that_would_be_left_out_is_refused_with_the_cause(source, others):
     def use(parser):
         indexer.registry = registry_of(Protocol("stall", parsers=[*others, parser]))

@@ -23,6 +23,8 @@ from tests.operations.histories import FACTORY, FIRST, PATIENCE_SECONDS, POOL, d
 from tests.support.market import CODE, REGISTRY, market
 from tests.support.rpc_server import RpcError, header_fields, serving
 
+pytestmark = pytest.mark.slow
+
 STRANGER, LATE = b.contract("stranger"), b.contract("late pool")
 WASM = b"\0asm\1\0\0\0"
 
@@ -77,7 +79,6 @@ def other_plugin():
     )
 
 
-@pytest.mark.slow
 def test_a_plugin_is_complete_where_its_members_are_and_nothing_else_is(indexer, workdir):
     chain, db = b.Chain(first=FIRST), indexer.writer()
     # The pool trades before anything names it, so its events must be fetched back to the start.
@@ -191,7 +192,6 @@ def test_an_instance_proves_its_code_back_to_its_last_change_or_through_upgrade_
     assert problems(indexer) == []
 
 
-@pytest.mark.slow
 def test_a_version_whose_proof_a_whole_ledger_replaced_is_a_failure_until_it_is_proven_again(indexer):
     chain, db = b.Chain(first=FIRST), indexer.writer()
     chain.add(b.sighting(POOL, CODE["v1"]))
@@ -210,7 +210,6 @@ def test_a_version_whose_proof_a_whole_ledger_replaced_is_a_failure_until_it_is_
         assert after_ingest(FIRST + 1, "market") == ([1], [])
 
 
-@pytest.mark.slow
 def test_a_new_member_is_complete_in_dropped_history_only_if_it_was_made_later(indexer):
     chain, db, older = steady_history(3), indexer.writer(), b.contract("older")
     with serving(chain) as node:
@@ -239,7 +238,6 @@ def test_a_new_member_is_complete_in_dropped_history_only_if_it_was_made_later(i
     assert through(db)["market_swaps"] == 108
 
 
-@pytest.mark.slow
 def test_the_oldest_ledgers_wait_until_the_members_are_known(indexer, monkeypatch):
     """The window moves on by a ledger after the first pass, which is when an old pool is discovered."""
     monkeypatch.setattr(selecting, "SLIPPING_LEDGERS", 2)
@@ -284,7 +282,6 @@ def test_discovery_reads_the_call_that_it_needs_and_other_tables_are_left_out(in
     assert problems(indexer) == []
 
 
-@pytest.mark.slow
 def test_members_known_only_by_their_code_leave_a_plugin_incomplete(indexer):
     class Tick(Row, table="clocks_ticks"):
         number = I128()
@@ -299,7 +296,6 @@ def test_members_known_only_by_their_code_leave_a_plugin_incomplete(indexer):
     assert (problems(indexer), through(indexer.writer())["clocks_ticks"]) == ([("clocks", "incomplete", "100")], None)
 
 
-@pytest.mark.slow
 def test_repair_fills_gaps_and_mends_damage_for_all_the_contracts_there(indexer):
     chain, db = steady_history(6), indexer.writer()
     with serving(chain) as node:
@@ -315,7 +311,6 @@ def test_repair_fills_gaps_and_mends_damage_for_all_the_contracts_there(indexer)
     assert swaps(db) == list(range(100, 106))
 
 
-@pytest.mark.slow
 def test_repair_also_loads_the_ledgers_that_lack_a_member_which_it_has_just_found(indexer, workdir):
     chain = steady_history(4)
     chain.add(make(LATE))
@@ -331,7 +326,6 @@ def test_repair_also_loads_the_ledgers_that_lack_a_member_which_it_has_just_foun
     assert 105 in report.decoded["market"]
 
 
-@pytest.mark.slow
 def test_follow_keeps_a_window_and_still_knows_members_and_versions(indexer):
     chain, db = steady_history(4), indexer.writer()
     with serving(chain) as node:
@@ -342,7 +336,6 @@ def test_follow_keeps_a_window_and_still_knows_members_and_versions(indexer):
     assert db.rows("SELECT DISTINCT token FROM market_swaps ORDER BY 1") == [("usd",), ("xlm",)]
 
 
-@pytest.mark.slow
 def test_follow_takes_several_ledgers_a_round_and_rests_for_its_requests(indexer, monkeypatch):
     """The rests are noted and not taken. Three ledgers close during each."""
     chain, db, rests, seen = steady_history(10), indexer.writer(), [], []
@@ -367,7 +360,6 @@ def test_follow_takes_several_ledgers_a_round_and_rests_for_its_requests(indexer
     assert db.rows(growing)[0][0] >= 8
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("committing_last", [0, 1])
 def test_two_writers_at_once_keep_each_others_contracts(server_database, committing_last):
     """Both have taken their attempts, in order, before either commits."""
@@ -447,7 +439,6 @@ def test_bad_input_is_named_and_stores_nothing(indexer, workdir):
     assert emitters(indexer.writer()) == {}
 
 
-@pytest.mark.slow
 def test_the_command_line(market_installed, sidx):
     with serving([b.Chain(first=99, start_time=START_TIME - timedelta(seconds=5)).add(), *steady_history(4)]) as node:
         # Its lake has one ledger more, which has no events to ask for.

@@ -15,6 +15,8 @@ from tests.operations.histories import POOL, steady_history, swap, swaps
 from tests.support.lake import MemorySource
 from tests.support.market import market
 
+pytestmark = pytest.mark.slow
+
 MOST_STATEMENTS = 30
 
 
@@ -33,7 +35,6 @@ class OneAtATime(MemorySource):
         self._on_ledger()
 
 
-@pytest.mark.slow
 def test_a_ledger_takes_few_statements_however_many_plugins_there_are(indexer, monkeypatch):
     monkeypatch.setattr(follower, "ROUND_SECONDS", 600)
     monkeypatch.setattr(upkeep, "REST_SECONDS", 600)

@@ -13,6 +13,8 @@ from sidx.testing import builders as b
 from tests.operations.histories import POOL, all_rows, steady_history, swap, swaps
 from tests.support import market
 
+pytestmark = pytest.mark.slow
+
 CHAIN = steady_history(10)
 EVERY_SWAP = list(range(100, 110))
 
@@ -65,7 +67,6 @@ def test_gaps_are_named_by_their_first_and_last_ledger(sidx, indexer, source, wo
     assert "No gaps" in sidx("validate").stdout
 
 
-@pytest.mark.slow
 def test_a_failed_range_keeps_its_cause_until_it_is_repaired(sidx, indexer, source):
     [path] = source.glob("*/*--107.xdr.zst")
     path.write_bytes(b"not a ledger")
@@ -93,7 +94,6 @@ REPEAT = "INSERT INTO {0} SELECT * FROM {0} WHERE ledger = 104"
 FORGE = "ALTER TABLE {0} UPDATE hash_bytes = previous_hash_bytes WHERE ledger = 104 SETTINGS mutations_sync = 1"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("table", "statement", "expected"),
     [
@@ -112,7 +112,6 @@ def test_damage_behind_a_commit_is_found_and_repaired(loaded, source, table, sta
     assert swaps(loaded.writer()) == EVERY_SWAP
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("table", ["market_swaps", "market_failures"])
 @pytest.mark.parametrize("is_cut_by_bounds", [True, False])
 def test_rows_lost_from_a_commit_that_is_seen_in_part_are_found(indexer, workdir, table, is_cut_by_bounds):
@@ -192,7 +191,6 @@ def damage(indexer, table, offset):
     return name
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("table", "subject", "offset"),
     [("_soroban_events", "lake", -900), ("_ledgers", "lake", -300), ("market_swaps", "market", -60)],
@@ -214,7 +212,6 @@ def test_a_corrupt_part_stays_while_no_source_can_replace_it(loaded, workdir):
     assert loaded.writer().rows(f"SELECT count() FROM _soroban_events WHERE _part = '{part}'") == [(12,)]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("subject", "names"),
     [("lake", ["ledgers", "soroban_events", "_contract_versions"]), ("market", ["market_swaps", "decode_failures"])],
