@@ -4,6 +4,7 @@ Input is an array of 32-bit words as they lie on the wire, and positions count w
 """
 
 import contextlib
+import copy
 import functools
 import hashlib
 import logging
@@ -14,7 +15,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import cgutils, event
+from numba.core import caching, cgutils, event
 from numba.extending import intrinsic, register_jitable
 from numpy.typing import NDArray
 
@@ -55,9 +56,19 @@ def kernel(function: Function) -> Function:
     function.__qualname__ += f"_{_edition()}"
     try:
         compiled.enable_caching()
+        compiled._cache = _QuickCache(function)  # noqa: SLF001 (numba has no option for it)
     except RuntimeError:
         _warn_of_no_cache()
     return cast("Function", compiled)
+
+
+class _QuickCache(caching.FunctionCache):  # type: ignore[misc]
+    """Before it loads a function, numba readies its whole compiler. That takes longer than 300 ledgers do."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        unready = copy.copy(context)
+        unready.refresh = lambda: None
+        return super().load_overload(signature, unready)
 
 
 @functools.cache
