@@ -176,12 +176,12 @@ def test_kept_rows_keep_the_owners_that_they_were_decoded_from(db):
     assert db.rows("SELECT count() FROM contract_calls") == [(0,)]
 
 
-def test_a_live_ledger_takes_a_statement_for_each_table_with_rows_and_two_more(db, monkeypatch):
+def test_a_live_ledger_takes_a_statement_for_each_table_with_rows_and_three_more(db, monkeypatch):
     source, writer = MemorySource(busy_chain(2)), LakeWriter(db)
     writer.write(source, Span(100, 100))
     statements = spied(monkeypatch, db, "insert", "command", "rows")
     writer.write(source, Span(101, 101))
-    assert len(statements) == 9
+    assert len(statements) == 10
 
 
 def test_a_transaction_or_an_account_is_looked_up_in_the_parts_that_hold_it(db):

@@ -1,3 +1,4 @@
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -6,7 +7,7 @@ from sidx.chains.choosing import open_store
 from sidx.chains.stellar import scanning
 from sidx.chains.stellar.networks import TESTNET
 from sidx.errors import OTHER_NETWORK, DatabaseError, SettingsError, SourceError, SourceUnavailableError
-from sidx.lake import LAKE, LakeWriter, ingest, lake_owners, loading, tidy
+from sidx.lake import LAKE, LakeWriter, ingest, ingestion, lake_owners, loading, tidy
 from sidx.lake.state import Lake
 from sidx.ranges import Commit, CommitLog, Span, Spans, Status, count_rows
 from sidx.testing import builders as b
@@ -69,6 +70,31 @@ def test_any_chunking_gives_the_same_lake_under_one_commit(db, tmp_path, monkeyp
     assert event_ledgers(db) == ALL
     assert (report.loaded, report.events, seen[-1]) == (Spans.of(ALL), 12, (12, 12))
     assert [span for span, _ in lake_owners(db)] == [Span(100, 111)]
+
+
+def test_reading_goes_on_during_an_insert_and_its_late_failure_stops_the_commit(db, monkeypatch):
+    monkeypatch.setattr(scanning, "FLUSH_BYTES", 1)
+    insert, read_on = db.insert, threading.Event()
+
+    def fails_late(table, rows, on_copied):
+        insert(table, rows, on_copied)
+        assert read_on.wait(30)
+        raise DatabaseError("the sync failed")
+
+    monkeypatch.setattr(db, "insert", fails_late)
+    with pytest.raises(DatabaseError, match="the sync failed"):
+        ingest(db, [MemorySource(CHAIN)], progress=lambda done, _: done < 2 or read_on.set())
+    assert not lake_owners(db).complete
+
+
+@pytest.mark.parametrize(("threads", "chunks"), [(1, 1), (2, 2), (4, 4), (64, 4)])
+def test_a_short_load_is_shared_among_the_threads(db, monkeypatch, threads, chunks):
+    monkeypatch.setattr(ingestion, "SMALLEST_CHUNK", 3)
+    chain = b.Chain(first=120)
+    for _ in range(12):
+        chain.add()
+    ingest(db, [MemorySource(chain)], chunk_size=12, threads=threads)
+    assert db.rows("SELECT uniqExact(_part), count() FROM _ledgers") == [(chunks, 12)]
 
 
 def test_rows_stored_ahead_of_their_headers_are_committed_with_them(db, monkeypatch):
@@ -221,11 +247,13 @@ def test_a_crash_between_rows_and_commit_neither_loses_nor_repeats(db, monkeypat
     assert (event_ledgers(db), stored(db)[:2]) == (ALL, [12, 12])
 
 
+@pytest.mark.parametrize("flush_bytes", [1, scanning.FLUSH_BYTES], ids=["ahead", "with its headers"])
 @pytest.mark.parametrize("copies", [0, 2])
-def test_an_insert_that_is_lost_or_repeated_is_never_committed(db, monkeypatch, copies):
+def test_an_insert_that_is_lost_or_repeated_is_never_committed(db, monkeypatch, copies, flush_bytes):
+    monkeypatch.setattr(scanning, "FLUSH_BYTES", flush_bytes)
     insert, faults = db.insert, [copies]
 
-    def faulty_insert(table, rows):
+    def faulty_insert(table, rows, _on_copied):
         for _ in range(faults.pop() if faults and table == "_soroban_events" else 1):
             insert(table, rows)
 
@@ -235,11 +263,14 @@ def test_an_insert_that_is_lost_or_repeated_is_never_committed(db, monkeypatch, 
     assert [commit.tries for _, commit in lake_owners(db)] == [2]
 
 
-def test_a_stale_read_after_the_insert_leads_to_a_retry(db, monkeypatch):
-    rows, stale = db.rows, [[(*(0 for _ in STORAGE), [])]]
-    monkeypatch.setattr(
-        db, "rows", lambda sql, **how: stale.pop() if stale and "(SELECT count()" in sql else rows(sql, **how)
-    )
+@pytest.mark.parametrize("count", ["count()", "countIf("], ids=["of rows", "of headers"])
+def test_a_stale_read_after_the_insert_leads_to_a_retry(db, monkeypatch, count):
+    rows, stale = db.rows, [f"0 * {count}"]
+
+    def once_stale(sql, **how):
+        return rows(sql.replace(count, stale.pop()) if stale and count in sql and "_attempt =" in sql else sql, **how)
+
+    monkeypatch.setattr(db, "rows", once_stale)
     ingest(db, [MemorySource(CHAIN)])
     assert event_ledgers(db) == ALL
     assert [commit.tries for _, commit in lake_owners(db)] == [2]

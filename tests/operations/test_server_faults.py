@@ -141,9 +141,9 @@ def test_a_file_size_limit_is_refused_before_it_can_cut_a_write_short(spawn, sou
 def test_a_range_whose_write_failed_is_never_committed_and_repair_mends_it(sidx, source, monkeypatch):
     insert = Database.insert
 
-    def lose_events(db, table, rows):
+    def lose_events(db, table, *rest):
         with failing_writes() if table == "_soroban_events" else nullcontext():
-            insert(db, table, rows)
+            insert(db, table, *rest)
 
     with monkeypatch.context() as patch:
         patch.setattr(loading, "FIRST_RETRY_SECONDS", 0)

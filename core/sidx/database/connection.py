@@ -1,6 +1,6 @@
 """One open database, for any number of threads."""
 
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -47,9 +47,9 @@ class Database:
         with self._usable():
             self.engine.command(sql, settings or {})
 
-    def insert(self, table: str, rows: "pyarrow.Table") -> None:
+    def insert(self, table: str, rows: "pyarrow.Table", on_copied: Callable[[], None] = lambda: None) -> None:
         with self._usable():
-            self.engine.insert(table, rows)
+            self.engine.insert(table, rows, on_copied)
 
     def rows(
         self,

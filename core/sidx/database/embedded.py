@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from importlib import import_module
@@ -69,7 +69,7 @@ class Embedded(Engine):
         with self._writing(sql, settings) as connection:
             connection.query(sql)
 
-    def insert(self, table: str, rows: "pyarrow.Table") -> None:
+    def insert(self, table: str, rows: "pyarrow.Table", on_copied: Callable[[], None]) -> None:
         import pyarrow
 
         statement = f"INSERT INTO {table} ({', '.join(f'`{name}`' for name in rows.column_names)})"
@@ -77,6 +77,7 @@ class Embedded(Engine):
             sink = SimpleNamespace(write=lambda piece: inserter.append(bytes(piece)), closed=False)
             with pyarrow.ipc.new_stream(sink, rows.schema) as writer:
                 writer.write_table(rows)
+            on_copied()
             inserter.finish()
 
     def rows(self, sql: str, parameters: Mapping[str, Any], formats: dict[str, str], settings: Settings) -> Rows:

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from sidx.database.memory import Memory
@@ -64,8 +64,8 @@ class Engine(ABC):
         """A statement with no result. It is sent once, whatever becomes of its reply."""
 
     @abstractmethod
-    def insert(self, table: str, rows: "pyarrow.Table") -> None:
-        """Sent once, like a command."""
+    def insert(self, table: str, rows: "pyarrow.Table", on_copied: Callable[[], None]) -> None:
+        """Sent once, like a command. It may call `on_copied` once it has no more use for the memory of the rows."""
 
     @abstractmethod
     def rows(self, sql: str, parameters: Mapping[str, Any], formats: dict[str, str], settings: Settings) -> Rows:

@@ -60,10 +60,10 @@ class Guest(Engine):
             else:
                 list(answer)
 
-    def insert(self, table: str, rows: "pyarrow.Table") -> None:
+    def insert(self, table: str, rows: "pyarrow.Table", on_copied: Callable[[], None]) -> None:
         with self._turn("insert", table, {}, () if self._own else [arrow_stream(rows)]) as answer:
             if isinstance(answer, Engine):
-                answer.insert(table, rows)
+                answer.insert(table, rows, on_copied)
             else:
                 list(answer)
 

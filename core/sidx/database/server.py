@@ -59,7 +59,7 @@ class Server(Engine):
         insert = _INSERT.match(sql)
         self._write(insert and insert[1], lambda client: client.command(sql, settings=sent))
 
-    def insert(self, table: str, rows: "pyarrow.Table") -> None:
+    def insert(self, table: str, rows: "pyarrow.Table", on_copied: Callable[[], None]) -> None:
         """Arrow, because after a lost reply the driver silently repeats the other kinds of insert."""
         self._write(table, lambda client: client.insert_arrow(table, rows))
 

@@ -16,7 +16,7 @@ from sidx.errors import SourceError
 from sidx.exports import MANIFEST, Fetch
 from sidx.exports.layers import load_layer, title_of
 from sidx.exports.manifest import File, Manifest, Part, read_manifest, spans_of
-from sidx.lake.batches import ArrowBatch, Batch, Header, Reader, RowSource, insert_stamped
+from sidx.lake.batches import ArrowBatch, Batch, Header, Reader, RowSource, count_by_ledger, insert_stamped
 from sidx.ranges import Span, Spans
 from sidx.sources.base import ALL_LEDGERS, require_network
 from sidx.store import Store
@@ -140,10 +140,8 @@ def _insert_file(db: Store, storage: str, file: ParquetFile, ledgers: Spans, att
     """Returns how many rows each ledger has."""
     counts = Counter[int]()
     for rows in _row_groups(file, ledgers):
-        if rows.num_rows:
-            found = np.unique(np.from_dlpack(rows["ledger"].combine_chunks()), return_counts=True)
-            counts.update(dict(zip(*(each.tolist() for each in found), strict=True)))
-            insert_stamped(db, storage, rows, attempt)
+        counts.update(count_by_ledger(rows))
+        insert_stamped(db, storage, rows, attempt)
     return counts
 
 

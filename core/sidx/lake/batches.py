@@ -31,8 +31,6 @@ class Header(NamedTuple):
 class Batch(ABC):
     headers: Sequence[Header]
     """Ascending."""
-    is_ahead = False
-    """Whether it has no headers, and only rows of ledgers whose headers a later batch brings."""
 
     @abstractmethod
     def store(self, db: Store, storage: str, attempt: int, numbers: Mapping[str, Sequence[int]]) -> dict[int, int]:
@@ -42,11 +40,22 @@ class Batch(ABC):
         """
 
 
+class RowsAhead(NamedTuple):
+    """Rows of one table, of ledgers whose headers a later batch brings."""
+
+    storage: str
+    rows: "pyarrow.Table"
+
+    @property
+    def tables(self) -> Mapping[str, "pyarrow.Table"]:
+        return {self.storage: self.rows}
+
+
 class Reader(ABC):
     """Reads some datasets. Threads may share one."""
 
     @abstractmethod
-    def read(self, source: LedgerSource, spans: Spans, on_read: Callable[[int], None]) -> Iterator[Batch]:
+    def read(self, source: LedgerSource, spans: Spans, on_read: Callable[[int], None]) -> Iterator[Batch | RowsAhead]:
         """Every ledger of the spans in order, or else those before a failure and then a `SourceError`.
 
         A batch holds only until the next is asked for. `on_read` is told of each few ledgers, and may raise a
@@ -84,28 +93,34 @@ class ArrowBatch(Batch):
     headers: Sequence[Header]
     tables: Mapping[str, "pyarrow.Table"]
     """By storage name. Rows of ledgers after the last header are left out."""
-    is_ahead: bool = False
 
     def store(self, db: Store, storage: str, attempt: int, numbers: Mapping[str, Sequence[int]]) -> dict[int, int]:
-        import numpy as np
-
-        if (self.is_ahead and storage not in self.tables) or not (rows := self.tables[storage]).num_rows:
-            return {}
-        ledgers, counts = np.unique(np.from_dlpack(rows["ledger"].combine_chunks()), return_counts=True)
-        is_wanted = ledgers <= (ledgers[-1] if self.is_ahead else self.headers[-1].ledger)
-        rows = rows.slice(0, counts[is_wanted].sum())
+        rows, last = self.tables[storage], self.headers[-1].ledger
+        counts = {ledger: count for ledger, count in count_by_ledger(rows).items() if ledger <= last}
+        rows = rows.slice(0, sum(counts.values()))
         for name, values in numbers.items():
             rows = rows.drop_columns(name).append_column(name, _integers(array("Q", values)))
         insert_stamped(db, storage, rows, attempt)
-        return dict(zip(ledgers[is_wanted].tolist(), counts[is_wanted].tolist(), strict=True))
+        return counts
 
 
-def insert_stamped(db: Store, storage: str, rows: "pyarrow.Table", attempt: int) -> None:
+def count_by_ledger(rows: "pyarrow.Table") -> dict[int, int]:
+    import numpy as np
+
+    if not rows.num_rows:
+        return {}
+    ledgers, counts = np.unique(np.from_dlpack(rows["ledger"].combine_chunks()), return_counts=True)
+    return dict(zip(ledgers.tolist(), counts.tolist(), strict=True))
+
+
+def insert_stamped(
+    db: Store, storage: str, rows: "pyarrow.Table", attempt: int, on_copied: Callable[[], None] = lambda: None
+) -> None:
     import pyarrow
 
     if rows.num_rows:
         stamped = rows.append_column("_attempt", _integers(array("Q", [attempt]) * rows.num_rows))
-        db.insert(storage, pyarrow.Table.from_batches(stamped.to_batches(_PIECE_ROWS)))
+        db.insert(storage, pyarrow.Table.from_batches(stamped.to_batches(_PIECE_ROWS)), on_copied)
 
 
 def _integers(values: "array[int]") -> "pyarrow.Array":

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from sidx.errors import SourceError
-from sidx.lake.batches import ArrowBatch, Reader, RowSource
+from sidx.lake.batches import ArrowBatch, Reader, RowsAhead, RowSource
 from sidx.lake.loading import Chunk
 from sidx.ranges import Spans
 from sidx.store import Store
@@ -61,7 +61,7 @@ def _rows_and_bytes(reader: Reader, chunk: Chunk) -> tuple[int, int]:
 
     rows, sink = 0, pyarrow.MockOutputStream()
     for batch in reader.read(chunk.source, chunk.spans, lambda _: None):
-        for table in filter(len, batch.tables.values()) if isinstance(batch, ArrowBatch) else ():
+        for table in filter(len, batch.tables.values()) if isinstance(batch, ArrowBatch | RowsAhead) else ():
             rows += len(table)
             options = pyarrow.ipc.IpcWriteOptions(compression=pyarrow.Codec("zstd", 3))
             with pyarrow.ipc.new_stream(sink, table.schema, options=options) as writer:

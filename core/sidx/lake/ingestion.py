@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from more_itertools import constrained_batches
 
+from sidx.database.engine import CORES
 from sidx.errors import SourceError
 from sidx.lake.batches import RowSource
 from sidx.lake.bounds import Bounds, window
@@ -22,6 +23,9 @@ from sidx.sources.base import FROM_THE_FIRST, EventSource, LedgerSource, Oldest,
 from sidx.store import Store
 
 CHUNK_LEDGERS = 1000
+SMALLEST_CHUNK = 125
+"""A load of fewer chunks than threads gets shorter ones, down to this."""
+MAX_THREADS = 8
 FORK_TRIES = 5
 """How many reorgs one job outlasts."""
 
@@ -66,7 +70,7 @@ class _Job:
     datasets: frozenset[str]
     progress: Progress | None
     chunk_size: int
-    threads: int | None
+    threads: int
 
 
 def ingest(
@@ -102,7 +106,7 @@ def ingest(
             chosen,
             progress,
             chunk_size,
-            threads,
+            threads or min(CORES, MAX_THREADS),
         )
         report = _ingest_ledgers(db, ledger_sources, job)
     bounds = Bounds(None if isinstance(first, Oldest) else first, last).span
@@ -175,6 +179,8 @@ def _pack(source: LedgerSource, spans: Spans, job: _Job) -> Iterable[Spans]:
     if isinstance(source, RowSource):
         return source.pieces(spans)
     size = job.chunk_size
+    while size * job.threads >= 2 * spans.count and size >= 2 * SMALLEST_CHUNK:
+        size //= 2
     return map(Spans, constrained_batches(spans.chunks(size), size, get_len=lambda piece: piece.count))
 
 

@@ -10,7 +10,6 @@ from functools import partial
 from typing import NamedTuple
 
 from sidx.chain import LAKE
-from sidx.database.engine import CORES
 from sidx.errors import DatabaseUnavailableError, SidxError, SourceError
 from sidx.lake.batches import datasets_from
 from sidx.lake.hash_chain import BrokenChainError, with_neighbours
@@ -23,7 +22,6 @@ from sidx.store import Store
 
 TRIES = 3
 FIRST_RETRY_SECONDS = 0.5
-MAX_THREADS = 8
 
 logger = logging.getLogger(__name__)
 
@@ -52,13 +50,12 @@ class Loading:
         replacing = Spans.union(chunk.spans for chunk in chunks) if force else None
         self.writer = LakeWriter(db, datasets, self._stop, replacing)
 
-    def run(self, stored: Spans, threads: int | None) -> None:
+    def run(self, stored: Spans, threads: int) -> None:
         if len(self._chunks) > 1:
             self._load_boundaries(stored)
-        count = threads or min(CORES, MAX_THREADS)
-        with ThreadPoolExecutor(count, "sidx-ingest") as pool:
+        with ThreadPoolExecutor(threads, "sidx-ingest") as pool:
             try:
-                for worker in [pool.submit(self._work) for _ in range(count)]:
+                for worker in [pool.submit(self._work) for _ in range(threads)]:
                     worker.result()
             finally:
                 self._stop.set()

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sidx.chain import LAKE, LEDGERS, LakeTable
 from sidx.database import quote, quote_all
-from sidx.errors import DatabaseUnavailableError, SourceError
+from sidx.errors import SourceError
 from sidx.lake.batches import insert_stamped
 from sidx.lake.coverage import ONLY, SOME, Coverage, Lists, is_selection, read_lists
 from sidx.lake.state import Lake
-from sidx.ranges import Attempt, Commit, CommitLog, Span, Spans, Status, discard
+from sidx.ranges import COUNTING, Attempt, Commit, CommitLog, Span, Spans, Status, discard, require_count
 from sidx.sources.base import LedgerSource
 from sidx.store import Store
 
@@ -227,12 +227,10 @@ class SelectionWriter:
             f"WHERE {draft.own} GROUP BY _first"
             for table in draft.rows
         ]
-        rows = self._db.rows(" UNION ALL ".join(queries)) if queries else []
+        rows = self._db.rows(" UNION ALL ".join(queries), settings=COUNTING) if queries else []
         for table, written in draft.rows.items():
-            if (found := sum(count for storage, _, count in rows if storage == table.storage)) != written:
-                raise DatabaseUnavailableError(
-                    f"{self._db.name}: {written} rows were written to {table.storage}, but it shows {found}"
-                )
+            found = sum(count for storage, _, count in rows if storage == table.storage)
+            require_count(self._db, table.storage, written, found)
         return Counter({(storage, first): count for storage, first, count in rows})
 
     def _note_displaced(self, old: Lake, written: Spans, attempt: int) -> None:

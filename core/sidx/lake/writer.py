@@ -3,21 +3,43 @@
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import NamedTuple
 
 from sidx.chain import LAKE, LEDGERS, LakeTable
-from sidx.errors import DatabaseError, DatabaseUnavailableError, SidxError, SourceError
-from sidx.lake.batches import Batch, Header, Reader, RowSource, datasets_from
+from sidx.errors import DatabaseError, SidxError, SourceError
+from sidx.lake.batches import (
+    Batch,
+    Header,
+    Reader,
+    RowsAhead,
+    RowSource,
+    count_by_ledger,
+    datasets_from,
+    insert_stamped,
+)
 from sidx.lake.coverage import is_selection
 from sidx.lake.hash_chain import BrokenChainError, Link, sound_prefix, with_neighbours
 from sidx.lake.snapshots import snapshot_of
 from sidx.lake.state import BASE
 from sidx.lake.tables import datasets_to_load, holding, not_in_source
-from sidx.ranges import Attempt, Commit, CommitLog, Ownership, Span, Spans, Status, discard, owners_among
+from sidx.ranges import (
+    COUNTING,
+    Attempt,
+    Commit,
+    CommitLog,
+    Ownership,
+    Span,
+    Spans,
+    Status,
+    discard,
+    owners_among,
+    require_count,
+    require_rows,
+)
 from sidx.sources.base import LedgerSource, SourceStoppedError
 from sidx.store import Store
 
@@ -43,6 +65,11 @@ class _Load:
     headers: list[Header] = field(default_factory=list)
     rows: dict[str, dict[int, int]] = field(default_factory=lambda: defaultdict(dict))
     """By storage name and ledger."""
+
+    @property
+    def own(self) -> str:
+        """The condition that those rows meet."""
+        return f"{Spans.of(header.ledger for header in self.headers).sql_filter()} AND _attempt = {self.attempt.id}"
 
 
 class LakeWriter:
@@ -164,9 +191,13 @@ class LakeWriter:
             on_read(ledgers)
 
         try:
-            for batch in self._reader_of(source, load).read(source, spans, count_or_stop):
-                if batch.headers or batch.is_ahead:
-                    self._store(batch, load)
+            with ThreadPoolExecutor(1) as behind, ExitStack() as under_way:
+                for batch in self._reader_of(source, load).read(source, spans, count_or_stop):
+                    under_way.close()
+                    if isinstance(batch, RowsAhead):
+                        under_way.callback(self._start_insert(behind, batch, load).result)
+                    elif batch.headers:
+                        self._store(batch, load)
         except SourceError:
             self._commit(load)
             raise
@@ -178,9 +209,18 @@ class LakeWriter:
         reader: Reader = self._reader(load.datasets)
         return reader
 
+    def _start_insert(self, behind: ThreadPoolExecutor, ahead: RowsAhead, load: _Load) -> Future[None]:
+        """Returns once the reader may reuse its memory. It then reads on while the engine sorts and writes."""
+        load.rows[ahead.storage] |= count_by_ledger(ahead.rows)
+        copied = threading.Event()
+        insert = behind.submit(insert_stamped, self._db, ahead.storage, ahead.rows, load.attempt.id, copied.set)
+        insert.add_done_callback(lambda _: copied.set())
+        copied.wait()
+        return insert
+
     def _store(self, batch: Batch, load: _Load) -> None:
         def store(table: LakeTable) -> dict[int, int]:
-            is_recounted = load.stored and batch.headers and table.storage == LEDGERS
+            is_recounted = load.stored and table.storage == LEDGERS
             numbers = self._earlier_counts(batch, load) if is_recounted else {}
             return batch.store(self._db, table.storage, load.attempt.id, numbers)
 
@@ -207,6 +247,8 @@ class LakeWriter:
     def _commit(self, load: _Load) -> None:
         if not load.headers:
             return
+        filled = {storage: sum(rows.values()) for storage, rows in load.rows.items() if rows and storage != LEDGERS}
+        require_rows(self._db, filled, load.own)
         # Under the lock, so that of two adjacent chunks the later one is checked against the earlier.
         with self._guard:
             sound, refusal = self._verify(load)
@@ -220,22 +262,14 @@ class LakeWriter:
             raise refusal
 
     def _verify(self, load: _Load) -> tuple[Sequence[Header], BrokenChainError | None]:
-        """Count what was written, and check it against the stored headers, in one statement."""
+        """Check the new headers against the stored ones. Their own count shows that the reply is not a stale one."""
         spans = Spans.of(header.ledger for header in load.headers)
-        own = f"{spans.sql_filter()} AND _attempt = {load.attempt.id}"
-        filled = [table for table in load.tables if load.rows[table.storage]]
-        counts = [f"(SELECT count() FROM {table.storage} WHERE {own})" for table in filled]
-        near = (
-            f"(SELECT groupArray((ledger, _attempt, hash_bytes, previous_hash_bytes)) FROM {LEDGERS} "
-            f"WHERE {with_neighbours(spans).sql_filter()} AND NOT ({own}))"
+        [(found, rows)] = self._db.rows(
+            f"SELECT countIf({load.own}), groupArrayIf((ledger, _attempt, hash_bytes, previous_hash_bytes), "
+            f"NOT ({load.own})) FROM {LEDGERS} WHERE {with_neighbours(spans).sql_filter()}",
+            settings=COUNTING,
         )
-        [(*found, rows)] = self._db.rows(f"SELECT {', '.join(counts)}, {near}")
-        for table, count in zip(filled, found, strict=True):
-            # An insert may have been lost or repeated, or not have reached this replica yet.
-            if count != (written := sum(load.rows[table.storage].values())):
-                raise DatabaseUnavailableError(
-                    f"{self._db.name}: {written} rows were written to {table.storage}, but it shows {count}"
-                )
+        require_count(self._db, LEDGERS, sum(load.rows[LEDGERS].values()), found)
         links = [Link(*row) for row in rows] + self._snapshot
         # Only where some row disagrees, committed or not, does it matter which ones count.
         if sound_prefix(load.headers, links, self._chain.unit)[1]:

@@ -26,7 +26,7 @@ from sidx.projector.completeness import completeness
 from sidx.projector.pending import Work
 from sidx.projector.releases import run_for
 from sidx.projector.state import State
-from sidx.ranges import Commit, Ownership, Spans, discard
+from sidx.ranges import COUNTING, Commit, Ownership, Spans, discard
 from sidx.store import Store
 
 SETTINGS = {
@@ -182,7 +182,7 @@ class Job:
         )
 
     def _counts(self, queries: list[str]) -> Counts:
-        rows = self.db.rows(" UNION ALL ".join(queries)) if queries else []
+        rows = self.db.rows(" UNION ALL ".join(queries), settings=COUNTING) if queries else []
         return {(dataset, first): Count(*counts) for dataset, first, *counts in rows}
 
 

@@ -14,9 +14,18 @@ from sidx.ranges.commits import Commit, Status
 from sidx.ranges.log import Attempt, CommitLog, grown, owners_among
 from sidx.ranges.ownership import Ownership
 from sidx.ranges.spans import LAST_LEDGER, Span, Spans, changes_in
-from sidx.ranges.storage import count_by_span, count_rows, owner_view_sql, require_rows, storage_sql
+from sidx.ranges.storage import (
+    COUNTING,
+    count_by_span,
+    count_rows,
+    owner_view_sql,
+    require_count,
+    require_rows,
+    storage_sql,
+)
 
 __all__ = [
+    "COUNTING",
     "GRACE_SECONDS",
     "LAST_LEDGER",
     "Attempt",
@@ -39,6 +48,7 @@ __all__ = [
     "owner_view_sql",
     "owners_among",
     "remove_rows",
+    "require_count",
     "require_rows",
     "storage_sql",
 ]

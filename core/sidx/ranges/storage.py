@@ -14,6 +14,8 @@ GRANULE_ROWS = 4096
 """An account's rows are scattered, and each costs a whole granule to read."""
 WIDE_PART_BYTES = 256 << 20
 """A smaller part is one file. Scattered rows then cost a third less to read than from a file for each column."""
+COUNTING = {"optimize_use_projections": 0, "optimize_move_to_prewhere": 0}
+"""For a count of an attempt's rows. Neither can help it, and trying them takes a third of a small one's time."""
 
 
 def storage_sql(storage_name: str, columns_ddl: str, order_by: str, engine_prefix: str = "") -> str:
@@ -37,7 +39,7 @@ def owner_view_sql(dataset: str, storage_name: str, select_list: str, where: str
 
 def count_rows(db: Database, storage_names: Sequence[str], condition: str) -> dict[str, int]:
     counts = [f"SELECT {quote(name)}, count() FROM {name} WHERE {condition}" for name in storage_names]
-    found = dict(db.rows(" UNION ALL ".join(counts)))
+    found = dict(db.rows(" UNION ALL ".join(counts), settings=COUNTING)) if counts else {}
     return {name: found[name] for name in storage_names}
 
 
@@ -50,7 +52,11 @@ def count_by_span(db: Database, ledgers_sql: str, owners: Ownership) -> dict[int
 def require_rows(db: Database, expected: Mapping[str, int], condition: str) -> None:
     """Count before a commit, since an insert may have been lost, repeated, or not have reached this replica yet."""
     for name, found in count_rows(db, list(expected), condition).items():
-        if found != expected[name]:
-            raise DatabaseUnavailableError(
-                f"{db.name}: {expected[name]} rows were written to {name}, but it shows {found}"
-            )
+        require_count(db, name, expected[name], found)
+
+
+def require_count(db: Database, storage_name: str, written: int, found: int) -> None:
+    if found != written:
+        raise DatabaseUnavailableError(
+            f"{db.name}: {written} rows were written to {storage_name}, but it shows {found}"
+        )

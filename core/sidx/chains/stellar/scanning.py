@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from sidx.chain import LEDGERS
 from sidx.errors import OTHER_NETWORK, SourceError
-from sidx.lake.batches import ArrowBatch, Header, Reader
+from sidx.lake.batches import ArrowBatch, Header, Reader, RowsAhead
 from sidx.lake.bounds import Timeline
 from sidx.ranges import Span, Spans
 from sidx.sources.base import FROM_THE_FIRST, EventSource, LedgerGoneError, LedgerObject, LedgerSource, Source
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from sidx_decoders.stellar.ledger import Scanner
 
 FLUSH_BYTES = 64 << 20
-"""What one thread buffers of a table. That batch is stored before it reads on, so a slow database slows the reader."""
+"""What one thread buffers of a table. One such batch is stored at a time, so a slow database slows the reader."""
 
 MOST_BYTES = 160 << 20
 """The same, of all tables together."""
@@ -35,7 +35,9 @@ class LedgerReader(Reader):
         self._idle: SimpleQueue[Scanner] = SimpleQueue()
         self._lacks_invocations = False
 
-    def read(self, source: LedgerSource, spans: Spans, on_read: Callable[[int], None]) -> Iterator[ArrowBatch]:
+    def read(
+        self, source: LedgerSource, spans: Spans, on_read: Callable[[int], None]
+    ) -> Iterator[ArrowBatch | RowsAhead]:
         scanner = self._borrow_scanner()
         origins: dict[int, str] = {}
         try:
@@ -45,9 +47,8 @@ class LedgerReader(Reader):
                 on_read(wanted.count)
                 if scanner.largest_bytes >= FLUSH_BYTES or scanner.buffered_bytes >= MOST_BYTES:
                     # The small tables wait for the end, since each insert costs the same few milliseconds and a part.
-                    yield ArrowBatch(
-                        [], _by_storage(scanner.take(lent=True, only=scanner.largest_table)), is_ahead=True
-                    )
+                    [largest] = _by_storage(scanner.take(lent=True, only=scanner.largest_table)).items()
+                    yield RowsAhead(*largest)
         except SourceError:
             yield self._take(scanner, origins)
             raise

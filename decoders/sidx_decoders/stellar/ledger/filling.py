@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sidx_decoders.stellar import strkey
 from sidx_decoders.stellar.ledger.collector import collect
-from sidx_decoders.stellar.ledger.kernel import Words, inlined, kernel
+from sidx_decoders.stellar.ledger.kernel import Words, inlined, kernel, with_known_types
 from sidx_decoders.stellar.ledger.marks import FIRST_OPTIONAL, Mark
 from sidx_decoders.stellar.ledger.passes import PASSES
 from sidx_decoders.stellar.ledger.passes.common import Pass
@@ -82,6 +82,7 @@ class Filler:
         settings["pairs_all"] = any(each.needs_envelopes for each in passes)
         self._settings = settings.view(np.int64)
         self._signed = strkey.network_id(passphrase) + stellar_schema().value("ENVELOPE_TYPE_TX").to_bytes(WORD, "big")
+        self._fill = _fill
         self._marks = np.empty(2**14, np.int64)
         self._counts, self._room = np.zeros((2, len(Mark) + 1), np.int64)
         self._make_room()
@@ -90,6 +91,7 @@ class Filler:
         """Compiles the kernels, or loads them from the cache."""
         self.walk(_NO_WORDS, Root.LedgerCloseMeta)
         self.fill(_NO_WORDS, 0, 0, 0)
+        self._fill = with_known_types(_fill)
 
     def walk(self, words: Words, root: Root) -> tuple[int, int]:
         """A fault and where it lies, or else the count of marks."""
@@ -101,7 +103,7 @@ class Filler:
         """Makes rows of the input that was just walked. Returns a fault, and the first and the last ledger read."""
         while True:
             work = Workspace(words, self._marks[:marks], *self._arrays)
-            result = _fill(work, self._counts, self._room, self._settings, self._chosen, first, last)
+            result = self._fill(work, self._counts, self._room, self._settings, self._chosen, first, last)
             if result[0] != Fault.MORE_ROOM:
                 return result
             np.maximum(self._room, self._counts * 3 // 2, out=self._room)

@@ -56,10 +56,17 @@ def kernel(function: Function) -> Function:
     function.__qualname__ += f"_{_edition()}"
     try:
         compiled.enable_caching()
-        compiled._cache = _QuickCache(function)  # noqa: SLF001 (numba has no option for it)
+        compiled._cache = _QuickCache(function)
     except RuntimeError:
         _warn_of_no_cache()
     return cast("Function", compiled)
+
+
+def with_known_types(called: Function) -> Function:
+    """A kernel that has been called, for more arguments of the same types. Working those out holds the GIL."""
+    dispatcher: Any = called
+    [signature] = dispatcher.signatures
+    return cast("Function", dispatcher.get_overload(signature))
 
 
 class _QuickCache(caching.FunctionCache):  # type: ignore[misc]

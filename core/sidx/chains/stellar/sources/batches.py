@@ -62,12 +62,11 @@ def unpack(name: str, stored: bytes, span: Span) -> bytes:
 
 
 def _decompress(name: str, stored: bytes, span: Span) -> bytes:
+    _have_room_reused()
     with suppress(zstandard.ZstdError):
         declared = zstandard.frame_content_size(stored)
         if declared > size_limit(span):
             raise too_large(name, span)
-        if declared < 0:
-            _have_room_reused()
         # Of frames that omit their size, this call would read the first and ignore the rest.
         if declared > 0 or stored.count(zstandard.FRAME_HEADER) == 1:
             return _decompressors.mine.decompress(stored, _ONE_SHOT_LIMIT, allow_extra_data=False)
@@ -79,11 +78,11 @@ def _decompress(name: str, stored: bytes, span: Span) -> bytes:
 
 @cache
 def _have_room_reused() -> None:
-    """A frame that omits its size, as some in the public archive do, is given room for the limit.
+    """glibc maps fresh pages for each large block, which is slow, until it has freed a larger one of up to 32 MiB.
 
-    glibc maps fresh pages for each such block, which takes as long as decompressing, until it has freed a larger one.
+    An insert's columns are such blocks. So is the room for a frame that omits its size, as some in the archive do.
     """
-    bytes(_ONE_SHOT_LIMIT + MIB)
+    bytes(31 * MIB)
 
 
 def _decompress_in_slices(name: str, stored: bytes, span: Span) -> bytes:
