@@ -175,6 +175,10 @@ def test_a_view_without_a_key_is_never_cut_short(api):
         (f"/tables/shop_sales?amount={2**127}", 400, "a whole number"),
         ("/tables/shop_sales?ledger_close_time=noon", 400, "a UTC date or a time"),
         ("/tables/contract_storage?durability=long", 400, "one of temporary, persistent"),
+        (f"/tables/shop_sales?buyer={ALICE[:-1]}", 400, "buyer is no valid address"),
+        (f"/tables/shop_sales?buyer={ALICE[:9]}{ALICE[:8:-1]}", 400, "checksum"),
+        (f"/tables/shop_sales?buyer={ALICE.lower()}", 400, f"as {ALICE}"),
+        (f"/tables/shop_sales?buyer=0x{'ab' * 20}", 400, "not a Stellar address"),
         ("/tables/shop_sales?limit=10001", 400, "from 1 to 10000"),
         ("/tables/shop_sales?order=ledger", 400, "asc or desc"),
         ("/tables/shop_sales?ledger.gt=1&ledger.gt=2", 400, "takes one value"),
@@ -258,3 +262,8 @@ def test_requests_give_way_to_a_new_ledger_and_a_client_that_never_reads_holds_n
 def test_health_and_metrics_without_a_follower(api):
     assert api.get("/health").json() == {"healthy": True, "problems": {}}
     assert 'sidx_request_seconds_count{status="200"}' in api.get("/metrics").text
+
+
+@pytest.mark.parametrize("query", [f"buyer={b.account('nobody')}", f"tx_hash={'c' * 64}", "note=none"])
+def test_a_sound_value_that_no_row_has_gives_an_empty_page(api, query):
+    assert api.get(f"/tables/shop_sales?{query}").json()["rows"] == []

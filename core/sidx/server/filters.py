@@ -10,10 +10,13 @@ from clickhouse_connect.datatypes.base import ClickHouseType
 from clickhouse_connect.datatypes.container import Array
 from clickhouse_connect.driver.binding import format_str
 
+from sidx.chain import Chain
+from sidx.errors import SettingsError
 from sidx.ranges import Spans
 from sidx.results.columns import Column, unwrapped
 from sidx.server.catalogue import Table
 from sidx.server.errors import RequestError, echo, nearest
+from sidx.text import bare
 
 DEFAULT_ROWS, MOST_ROWS = 100, 10_000
 MOST_VALUES = 200
@@ -24,6 +27,7 @@ INTEGER = "-?[0-9]{1,78}"
 DECIMAL = rf"{INTEGER}(\.[0-9]{{1,78}})?"
 _FLOAT = rf"{DECIMAL}([eE][-+]?[0-9]{{1,3}})?"
 _HEX_NAME = re.compile("(0x)?[0-9a-fA-F]{40,}")
+_LIKE_AN_ADDRESS = re.compile(r"0x[0-9a-z]{36,44}|[gcl][0-9a-z]{51,59}|m[0-9a-z]{64,72}", re.IGNORECASE)
 _BYTES = re.compile(r"\\x((?:[0-9a-fA-F]{2})*)")
 
 
@@ -39,10 +43,15 @@ class Listing:
     after: str | None = None
     ledgers: Spans | None = None
     """Those that the conditions on the ledger leave."""
-    is_lookup: bool = False
-    """Whether it asks for a text, such as an address or a hash, that few rows may have."""
     arguments: str = ""
     """Those of a view that takes some, as SQL."""
+    texts: tuple[tuple[str, str], ...] = ()
+    """The parameters that ask for a text, with their values."""
+
+    @property
+    def is_lookup(self) -> bool:
+        """Whether it asks for something, such as an address or a hash, that few rows may have."""
+        return bool(self.texts)
 
 
 def listing_of(table: Table, parameters: Iterable[tuple[str, str]]) -> Listing:
@@ -57,15 +66,28 @@ def listing_of(table: Table, parameters: Iterable[tuple[str, str]]) -> Listing:
     if limit is not None and not (re.fullmatch("[0-9]{1,9}", limit) and 1 <= int(limit) <= MOST_ROWS):
         raise _bad(f"limit is a number from 1 to {MOST_ROWS}, not {echo(limit)}")
     arguments = ", ".join(_argument(table, each, given.pop(each.name, [])) for each in table.arguments)
-    conditions, ledgers, is_lookup = [], Spans.between(), False
+    conditions, ledgers, texts = [], Spans.between(), list[tuple[str, str]]()
     for name, values in given.items():
         column, operator = _filter(table, name)
         conditions.append(_condition(column, operator, name, values))
         if column.name == table.ledger and operator != "null":
             ledgers &= _ledgers(operator, list(map(int, values)))
-        is_lookup |= operator == "has" or (operator == "eq" and family(column.type) == "text")
+        if operator == "has" or (operator == "eq" and family(column.type) == "text"):
+            texts += [(name, value) for value in values]
     rows = int(limit or DEFAULT_ROWS)
-    return Listing(table, tuple(sorted(conditions)), order == "desc", rows, after, ledgers, is_lookup, arguments)
+    return Listing(table, tuple(sorted(conditions)), order == "desc", rows, after, ledgers, arguments, tuple(texts))
+
+
+def require_addresses(listing: Listing, chain: Chain) -> None:
+    """For a listing with no row. Any text column may hold what looks like an address, so only that shows a mistake."""
+    for name, text in listing.texts:
+        if _LIKE_AN_ADDRESS.fullmatch(bare(text)):
+            try:
+                stored = chain.parse_address(text)
+            except SettingsError as error:
+                raise _bad(f"no row fits, and {name} is no valid address: {error}") from None
+            if stored not in _spellings([text]):
+                raise _bad(f"no row fits {name}={echo(text)}. Rows show that address as {stored}")
 
 
 def operators_of(column: Column) -> list[str]:
@@ -125,13 +147,16 @@ def _condition(column: Column, operator: str, name: str, values: list[str]) -> s
     kind = kind.element_type if isinstance(kind, Array) else kind
     if operator in COMPARISONS:
         return f"{sql} {COMPARISONS[operator]} {_literal(kind, name, _only(name, values))}"
-    # A hash or an EVM address is stored in lower case, and is often pasted in another.
-    spellings = {*values, *(value.lower() for value in values if _HEX_NAME.fullmatch(value))}
-    literals = sorted(_literal(kind, name, value) for value in spellings)
+    literals = sorted(_literal(kind, name, value) for value in _spellings(values))
     if operator == "has":
         return f"({' OR '.join(f'has({sql}, {literal})' for literal in literals)})"
     is_one = f"({' OR '.join(f'{sql} = {literal}' for literal in literals)})"
     return is_one if operator == "eq" else f"NOT ifNull({is_one}, 0)"
+
+
+def _spellings(values: list[str]) -> set[str]:
+    """A hash or an EVM address is stored in lower case, and is often pasted in another."""
+    return {*values, *(value.lower() for value in values if _HEX_NAME.fullmatch(value))}
 
 
 def _literal(kind: ClickHouseType, name: str, text: str) -> str:

@@ -19,7 +19,7 @@ from sidx.results.columns import Column, unwrapped
 from sidx.server.catalogue import Snapshot, as_completeness
 from sidx.server.cursors import Cursor, bad_cursor
 from sidx.server.errors import RequestError
-from sidx.server.filters import Listing, family
+from sidx.server.filters import Listing, family, require_addresses
 from sidx_decoders.sql.render import UNMERGED
 
 PAGE_BYTES = 8 << 20
@@ -71,11 +71,15 @@ def read_page(snapshot: Snapshot, listing: Listing, seconds: float) -> Page:
     pager = _Pager(snapshot, listing, Cursor.of(listing, snapshot), seconds, time.monotonic())
     while True:
         try:
-            return pager.page()
+            page = pager.page()
         except _TooLargeError as error:
             if pager.listing.limit == 1:
                 raise _too_costly(f"needs more than {QUERY_BYTES >> 20} MiB") from None
             pager = replace(pager, listing=replace(listing, limit=max(min(error.args[0], pager.listing.limit - 1), 1)))
+        else:
+            if not page.rows and not listing.after:
+                require_addresses(listing, snapshot.db.chain)
+            return page
 
 
 @dataclass(frozen=True)
