@@ -184,6 +184,35 @@ def test_what_a_prestate_leaves_out_is_not_taken_for_zero(load):
     assert select(columns, "storage_diffs") == [(ALICE, word(8), word(0))]
 
 
+END, PAYMENT = evm.call(VAULT, inside=[evm.selfdestruct(BOB, 3)]), evm.call(VAULT, value=1)
+UNDONE = evm.call(BOB, inside=[END], reverts=True)
+
+
+def shown_as_deleted(*calls):
+    chain = one_block(evm.call(TOKEN, inside=calls))
+    del chain[0].replies[DIFFS], chain[0].replies[TRACES]
+    states = {"pre": {VAULT: {"balance": "0x3", "code": "0xef"}, BOB: {}}, "post": {BOB: {"balance": "0x1"}}}
+    chain[0].replies["debug_traceBlockByNumber.prestateTracer"] = [{"result": states}]
+    return chain
+
+
+@pytest.mark.parametrize("more", [(), ("traces",)])
+@pytest.mark.parametrize(
+    ("calls", "is_deleted"),
+    [([END], True), ([UNDONE, END], True), ([UNDONE], False), ([evm.call(VAULT, kind="staticcall"), UNDONE], False)],
+)
+def test_a_prestate_deletes_a_contract_only_if_its_selfdestruct_lasted(load, calls, is_deleted, more):
+    select = load(shown_as_deleted(*calls), "balance_diffs", "code_diffs", *more)
+    assert select("address, to_value", "balance_diffs") == sorted([(BOB, 1), *[(VAULT, 0)] * is_deleted])
+    assert select("address, to_value", "code_diffs") == [(VAULT, "0x")] * is_deleted
+
+
+@pytest.mark.parametrize("other", [PAYMENT, evm.call(ALICE, inside=[evm.selfdestruct(VAULT, 1)])])
+def test_changes_that_a_prestate_hides_stop_the_job(load, other):
+    with pytest.raises(SourceError, match=f"hides how transaction 0x.* changed {VAULT}"):
+        load(shown_as_deleted(other, UNDONE), "balance_diffs")
+
+
 def test_a_deleted_account_may_end_at_null_as_on_nethermind(load):
     chain = one_block(evm.transaction(evm.call(BOB), evm.state_diff(VAULT, balance=(3, 4))))
     account = {"balance": {"*": {"from": "0x3", "to": None}}, "code": {"*": {"from": "0xef", "to": None}}}

@@ -1,7 +1,8 @@
 """What nodes and recordings have in common: which methods give a block's replies, and which stand in for those."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -38,10 +39,6 @@ METHODS = {
     DIFFS: (Method("trace_replayBlockTransactions", (["stateDiff"],)), STATES),
 }
 """For each reply, the best first."""
-_TRANSLATORS: dict[str, Callable[[Json, tracers.Outline], bytes]] = {
-    CALL_FRAMES.tracer: tracers.traces_of_frames,
-    STATES.tracer: tracers.diffs_of_states,
-}
 
 
 class Block(NamedTuple):
@@ -141,7 +138,7 @@ class BlockSource(LedgerSource):
             except MethodMissingError as lack:
                 lacks.append(str(lack))
             else:
-                return [_in_shape(method, *pair) for pair in zip(blocks, results, strict=True)]
+                return [self._in_shape(method, *pair) for pair in zip(blocks, results, strict=True)]
         causes = "; ".join(filter(None, lacks))
         advice = "" if reply == BLOCK else ". Use a source that has them, or leave out what needs them with --datasets"
         raise SourceError(f"{self.name} cannot give the {reply} of block {blocks[0].number}: {causes}{advice}")
@@ -155,11 +152,21 @@ class BlockSource(LedgerSource):
         receipts = b",".join(result for result in results if not isinstance(result, str))
         return next((result for result in results if isinstance(result, str)), b"[%s]" % receipts)
 
-
-def _in_shape(method: Method, block: Block, result: Json | str) -> Json | str:
-    if not isinstance(result, str) and (translate := _TRANSLATORS.get(method.tracer)):
+    def _in_shape(self, method: Method, block: Block, result: Json | str) -> Json | str:
+        if isinstance(result, str) or not method.tracer:
+            return result
         try:
-            return translate(result, tracers.outline(block.replies[BLOCK]))
+            outline = tracers.outline(block.replies[BLOCK])
+            if method == CALL_FRAMES:
+                return tracers.traces_of_frames(result, outline)
+            return tracers.diffs_of_states(result, outline, partial(self._traces_of, block))
+        except tracers.HiddenChangesError as error:
+            return str(error)
         except ValueError as error:
             return f"the reply to {method} is malformed: {error}"
-    return result
+
+    def _traces_of(self, block: Block) -> Json:
+        traces = block.replies.get(TRACES) or self._results(TRACES, [block])[0]
+        if isinstance(traces, str):
+            raise tracers.HiddenChangesError(traces)
+        return traces

@@ -1,7 +1,8 @@
 """Rewrites what Geth's tracers give as what the `trace_` methods would. A reply that is not theirs is a ValueError."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -56,6 +57,25 @@ class _States(msgspec.Struct):
     post: dict[str, _Account]
 
 
+class _Action(msgspec.Struct, rename="camel"):
+    to: str | None = None
+    call_type: str | None = None
+    address: str | None = None
+    """Only a selfdestruct has it."""
+    refund_address: str | None = None
+
+
+class _Trace(msgspec.Struct, rename="camel"):
+    action: _Action
+    trace_address: tuple[int, ...] = ()
+    transaction_hash: str | None = None
+    error: str | None = None
+
+
+class HiddenChangesError(Exception):
+    """A reply is well formed, and does not tell all that a transaction changed."""
+
+
 class _Entry(msgspec.Struct, rename="camel"):
     result: msgspec.Raw = msgspec.Raw(b"null")
     tx_hash: str | None = None
@@ -81,13 +101,34 @@ def traces_of_frames(reply: Json, block: Outline) -> bytes:
     )
 
 
-def diffs_of_states(reply: Json, block: Outline) -> bytes:
-    return msgspec.json.encode(
-        [
-            {"transactionHash": tx_hash, "stateDiff": _state_diff(msgspec.json.decode(result, type=_States))}
-            for tx_hash, result in _by_transaction(reply, block)
-        ]
-    )
+def diffs_of_states(reply: Json, block: Outline, read_traces: Callable[[], Json]) -> bytes:
+    """Geth shows a contract as deleted even if its selfdestruct was undone, so the traces must confirm it."""
+    traces, diffs = cache(lambda: msgspec.json.decode(read_traces(), type=list[_Trace])), []
+    for tx_hash, result in _by_transaction(reply, block):
+        states = msgspec.json.decode(result, type=_States)
+        for address, before in list(states.pre.items()):
+            is_shown_deleted = address not in states.post and before.code not in (None, "0x")
+            if is_shown_deleted and not _was_deleted(address, tx_hash, traces()):
+                del states.pre[address]
+        diffs.append({"transactionHash": tx_hash, "stateDiff": _state_diff(states)})
+    return msgspec.json.encode(diffs)
+
+
+def _was_deleted(address: str, tx_hash: str, traces: list[_Trace]) -> bool:
+    """If not, it is unchanged. Of a contract that lived on and may have changed, the tracer tells nothing."""
+    own = [trace for trace in traces if trace.transaction_hash == tx_hash]
+    if not own:
+        raise HiddenChangesError(f"transaction {tx_hash} has no traces to show whether it deleted {address}")
+    failed = {trace.trace_address for trace in own if trace.error}
+    lasting = [trace.action for trace in own if not any(trace.trace_address[: len(path)] == path for path in failed)]
+    if any(action.address == address for action in lasting):
+        return True
+    if any(each.refund_address == address or (each.to, each.call_type) == (address, "call") for each in lasting):
+        raise HiddenChangesError(
+            f"prestateTracer hides how transaction {tx_hash} changed {address}, whose selfdestruct was undone. "
+            "Load this block's diffs from a node that has trace_replayBlockTransactions"
+        )
+    return False
 
 
 def _by_transaction(reply: Json, block: Outline) -> Iterator[tuple[str, msgspec.Raw]]:
