@@ -143,6 +143,7 @@ CASES = {
         *(each for part in (10, 20) for each in (quote(part + 1), evm.log(EARLY, "Part(uint8 indexed)", part))),
     ],
     "anonymous": [evm.log(NEW, NOTE, BOB, ["a", "b" * 40], [True])],
+    "beside an anonymous one": [evm.log(NEW, "Other(address indexed)", BOB), evm.raw_log(NEW, BOB, 1, data=b"odd")],
 }
 
 
@@ -219,6 +220,10 @@ def test_failures_show_their_bytes_as_hex(found):
         "unknown log": [
             ("event", "unknown_event", list(map(text, other.topics)), text(other.data)),
             ("event", "unknown_event", [], "0x"),
+        ],
+        "beside an anonymous one": [
+            ("event", reason, list(map(text, log.topics)), text(log.data))
+            for reason, log in zip(["unknown_event", "wrong_shape"], CASES["beside an anonymous one"], strict=True)
         ],
         "call cut short": [("call", "wrong_shape", [text(DEPOSIT[:4])], text(DEPOSIT[4:-1]))],
         "before Byzantium": [("call", "unknown_outcome", [text(DEPOSIT[:4])], text(DEPOSIT[4:]))],

@@ -138,14 +138,20 @@ def _can_give(target: Target, refusal: Outcome) -> bool:
 def _reason(scope: Scope, is_removal: Expr) -> Expr:
     def is_named(steps: list[Step]) -> Expr:
         by_kind: dict[tuple[int, tuple[bytes, ...] | None], list[Step]] = {}
+        nameless = []
         for step in steps:
             roles = sum(map(scope.plan.role_mask, step.emitters.role_names))
-            by_kind.setdefault((roles, step.heads(1) and step.heads(0)), []).append(step)
+            if step.heads(0) is None and step.heads(1) is None:
+                # Such as an anonymous event. Its topics stand for a name, or no event would be unknown.
+                nameless.append(all_of(POSSIBLE.shares_bits(roles), step.has_topics))
+            else:
+                by_kind.setdefault((roles, step.heads(1) and step.heads(0)), []).append(step)
         return any_of(
+            *nameless,
             *(
                 all_of(POSSIBLE.shares_bits(roles), has_head(alike, 0), has_head(alike, 1))
                 for (roles, _), alike in by_kind.items()
-            )
+            ),
         )
 
     alone: list[Step] = []
