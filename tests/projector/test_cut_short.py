@@ -1,5 +1,7 @@
 """A transaction whose diagnostics end early hides its inner calls, and the plugins that read calls say so."""
 
+from contextlib import contextmanager
+
 from sidx import I128, Contracts, Indexer, Protocol, Row
 from sidx.chains.stellar.datasets import invocations
 from sidx.cli.reports import status_lines, validation_lines
@@ -18,7 +20,8 @@ class Sale(Row, table="sales_made"):
     amount = I128()
 
 
-def test_backfill_validate_and_status_name_the_ledgers(workdir):
+@contextmanager
+def with_second_ledger_cut_short():
     chain = b.Chain()
     for amount in (1, 2):
         ledger = chain.add(b.invocation(WRAPPER, "run", does=[b.invocation(SHOP, "order", amount)]))
@@ -27,7 +30,19 @@ def test_backfill_validate_and_status_name_the_ledgers(workdir):
         indexer.registry = Registry()
         indexer.registry.add(Protocol("orders", parsers=[shop.invocation("order", Order.amount)]))
         indexer.registry.add(Protocol("sales", parsers=[shop.event("sale", data=Sale.amount)]))
-        indexer.ingest(b.write_lake("ledgers", chain))
+        yield indexer, b.write_lake("ledgers", chain)
+
+
+def test_follow_names_the_ledgers_once(workdir, caplog):
+    with with_second_ledger_cut_short() as (indexer, source):
+        indexer.follow(source, plugins=["orders", "sales"], first=1000, last=1001)
+    told = [line.partition(".")[0] for line in caplog.messages if "may lack" in line]
+    assert told == ["orders: may lack rows of calls in ledgers 1001"]
+
+
+def test_backfill_validate_and_status_name_the_ledgers(workdir):
+    with with_second_ledger_cut_short() as (indexer, source):
+        indexer.ingest(source)
         assert str(indexer.backfill("orders").cut_short) == "1001"
         assert not indexer.backfill("sales").cut_short
         assert indexer.reader().rows("SELECT amount FROM orders_placed") == [(1,)]

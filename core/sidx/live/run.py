@@ -14,6 +14,7 @@ from sidx.lake.rewinding import Rewinder
 from sidx.language import Protocol
 from sidx.live.monitoring import Monitor
 from sidx.projector import Projector, Round, active_plugins, lookalikes
+from sidx.projector.absence import cut_short
 from sidx.projector.base import pending_base
 from sidx.projector.pending import pending
 from sidx.projector.selecting import Choice
@@ -110,6 +111,7 @@ class Worker:
         self._run = run
         self._writer = LakeWriter(run.db, run.datasets or None, run.stop)
         self._told: set[object] = set()
+        self._told_cut_short: dict[str, Spans] = {}
         self._rewinder = Rewinder(run.db, run.source)
         self.projectors = {protocol.name: Projector(run.db, protocol) for protocol in run.protocols}
         self.plans = [projector.plan for projector in self.projectors.values()]
@@ -164,14 +166,22 @@ class Worker:
             return report.ledgers
         return Spans()
 
-    def decode_if_behind(self, plugin: str, snapshot: Snapshot, within: Span, seeks_lookalikes: bool) -> None:
+    def decode_if_behind(self, plugin: str, snapshot: Snapshot, within: Span, is_thorough: bool) -> None:
         """Look first: decoding regardless would race the tip for discovery tables, and break up their commits."""
         projector = self.projectors[plugin]
         with self._isolating(plugin):
             if plugin in self._run.faults or _is_behind(projector.tracker.read(snapshot), within):
                 self._run.announce(plugin, self.decode(plugin, within))
-            if seeks_lookalikes and plugin not in self._run.faults:
-                lookalikes.seek(projector.tracker.read(), Spans([within]))
+            if is_thorough and plugin not in self._run.faults:
+                lookalikes.seek(state := projector.tracker.read(), Spans([within]))
+                self._tell_of_cut_short(plugin, state, Spans([within]))
+
+    def _tell_of_cut_short(self, plugin: str, state: State, window: Spans) -> None:
+        told = self._told_cut_short.get(plugin, Spans())
+        if ledgers := cut_short(state, window - told):
+            self._told_cut_short[plugin] = told | ledgers
+            unit = self._run.db.chain.unit
+            log.warning("%s: may lack rows of calls in %ss %s. `sidx status` says why", plugin, unit, ledgers)
 
     @contextmanager
     def _isolating(self, plugin: str) -> Iterator[None]:
