@@ -10,6 +10,7 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from sidx.chain import LAKE, LEDGERS, LakeTable
+from sidx.database.engine import CORES
 from sidx.errors import DatabaseError, SidxError, SourceError
 from sidx.lake.batches import (
     Batch,
@@ -42,6 +43,8 @@ from sidx.ranges import (
 )
 from sidx.sources.base import LedgerSource, SourceStoppedError
 from sidx.store import Store
+
+_FEW_LEDGERS = 100
 
 
 class _Stored(NamedTuple):
@@ -224,8 +227,8 @@ class LakeWriter:
             numbers = self._earlier_counts(batch, load) if is_recounted else {}
             return batch.store(self._db, table.storage, load.attempt.id, numbers)
 
-        # Side by side, since a small insert mostly waits for the disk.
-        with ThreadPoolExecutor(len(load.tables)) as pool:
+        # A small insert mostly waits for the disk. Large ones, all at once, would only take more memory.
+        with ThreadPoolExecutor(len(load.tables) if len(batch.headers) <= _FEW_LEDGERS else CORES) as pool:
             for table, rows in zip(load.tables, pool.map(store, load.tables), strict=True):
                 load.rows[table.storage] |= rows
         load.headers += batch.headers

@@ -34,7 +34,6 @@ _NAMES: Mapping[Kind, _Names] = {
     Kind.OPERATION_TYPE: _each(names.operation_type),
     Kind.CONTRACT: names.contracts,
     Kind.CALLER: names.contracts,
-    Kind.ASSET: names.assets,
     Kind.ERROR: _each(names.error),
     Kind.HEX: _each(bytes.hex),
 }
@@ -51,7 +50,7 @@ def number_array(values: NDArray[np.uint32], kind: Kind) -> pa.Array:
     return _named(numbers, _NAMES[kind]) if kind in _NAMES else numbers
 
 
-def span_array(offsets: NDArray[np.uint32], heap: NDArray[np.uint8], kind: Kind, passphrase: str) -> pa.Array:
+def span_array(offsets: NDArray[np.uint32], heap: NDArray[np.uint8], kind: Kind) -> pa.Array:
     count = len(offsets) - 1
     values = _from_buffers(pa.binary(), count, offsets, heap)
     match kind:
@@ -67,11 +66,15 @@ def span_array(offsets: NDArray[np.uint32], heap: NDArray[np.uint8], kind: Kind,
             return _null_if_empty(offsets, pa.DictionaryArray.from_arrays(keys.indices, texts, safe=False))
         case Kind.CALLER | Kind.ERROR | Kind.HEX:
             return _null_if_empty(offsets, _named(values, _NAMES[kind]))
-        case Kind.TOKEN:
-            return _named(values, partial(names.tokens, passphrase))
         case Kind.SPEC:
             return _joined(pa.binary(), [spec_xdr(wasm) for wasm in values.to_pylist()])
     return _named(values, _NAMES[kind]) if kind in _NAMES else values
+
+
+def asset_arrays(offsets: NDArray[np.uint32], heap: NDArray[np.uint8], passphrase: str) -> tuple[pa.Array, pa.Array]:
+    """The assets' names, and their tokens."""
+    assets = _from_buffers(pa.binary(), len(offsets) - 1, offsets, heap).dictionary_encode()
+    return _named(assets, names.assets), _named(assets, partial(names.tokens, passphrase))
 
 
 def lists_of(items: pa.Array, sizes: NDArray[np.uint32]) -> pa.Array:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from sidx_decoders.errors import WireError
-from sidx_decoders.stellar.ledger.arrays import null_unless, number_array, span_array
+from sidx_decoders.stellar.ledger.arrays import asset_arrays, null_unless, number_array, span_array
 from sidx_decoders.stellar.ledger.kernel import LONE, PREFIXED, SIZE_MASK, copy_bytes, kernel, routine, widened
 from sidx_decoders.stellar.ledger.schema import stellar_schema
 from sidx_decoders.stellar.ledger.tables import Columns, Kind
@@ -129,12 +129,15 @@ class ColumnBuffers:
         """The rows, without a copy. Unless they are only `lent`, they keep the buffers, and later rows get new ones."""
         table, arrays = self._names.index(name), {}
         for place, (column, kind) in enumerate(self._tables[name].items()):
-            place -= kind is Kind.TOKEN
             numbers, heap = self._numbers[table][place, : self._counts[table] + 1], self._layouts[table][place, 0]
-            if heap < 0:
+            if kind is Kind.ASSET:
+                arrays[column], tokens = asset_arrays(numbers, self._heaps[table][heap, : numbers[-1]], passphrase)
+            elif kind is Kind.TOKEN:
+                arrays[column] = tokens
+            elif heap < 0:
                 arrays[column] = number_array(numbers[1:], kind)
             else:
-                arrays[column] = span_array(numbers, self._heaps[table][heap, : numbers[-1]], kind, passphrase)
+                arrays[column] = span_array(numbers, self._heaps[table][heap, : numbers[-1]], kind)
         for column in self._tables[name]:
             if f"has_{column}" in arrays:
                 arrays[column] = null_unless(arrays.pop(f"has_{column}"), arrays[column])
