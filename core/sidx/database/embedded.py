@@ -1,5 +1,6 @@
 """ClickHouse inside this process, through chdb."""
 
+import mmap
 import os
 import re
 import time
@@ -29,6 +30,7 @@ DATABASE = "sidx"
 _NO_CONFIGURATION = "config-file=/dev/null/none"
 # The allocator reads this as it loads. Pages that one arena has freed are of no use to another, and new ones are slow.
 _ALLOCATOR = f"percpu_arena:disabled,narenas:{-(-CORES // 4)},lg_extent_max_active_fit:20,dirty_decay_ms:30000"
+_ALLOCATOR += ",thp:always" if hasattr(mmap, "MADV_HUGEPAGE") else ""
 _FAILED_WRITES = (
     "SELECT value FROM system.events WHERE event = 'WriteBufferFromFileDescriptorWriteFailed' "
     "SETTINGS output_format_parallel_formatting = 0"

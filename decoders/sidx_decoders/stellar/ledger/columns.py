@@ -3,6 +3,7 @@
 import itertools
 import mmap
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from sidx_decoders.stellar.ledger.tables import Columns, Kind
 MAX_COLUMN_SIZE = 2**31 - 1
 
 _USUAL_ROWS, _USUAL_HEAP_BYTES = 1 << 19, 32 << 20
+_HUGE_PAGE = 2 << 20
 
 _PREFIX_WORDS = {Kind.ARGUMENTS: ("SCV_VEC", "1"), Kind.EXECUTABLE: ("CONTRACT_EXECUTABLE_WASM",)}
 # A 1 follows each, for a LONE span.
@@ -163,6 +165,10 @@ def _capacity(needed: int, usual: int) -> int:
 
 
 def _untouched(rows: int, columns: int, kind: type[np.generic]) -> NDArray[Any]:
-    """Memory that is mapped page by page. numpy would ask for huge pages, and each short column would fill one."""
-    memory = mmap.mmap(-1, rows * columns * np.dtype(kind).itemsize, access=mmap.ACCESS_COPY)
+    """Huge pages are faster, and numpy would ask for them throughout. But then each short column would fill one."""
+    size = columns * np.dtype(kind).itemsize
+    memory = mmap.mmap(-1, rows * size, access=mmap.ACCESS_COPY)
+    for row in range(rows if size >= 4 * _HUGE_PAGE else 0):
+        with suppress(AttributeError, OSError):
+            memory.madvise(mmap.MADV_HUGEPAGE, (row * size + _HUGE_PAGE) & -mmap.PAGESIZE, size - _HUGE_PAGE)
     return np.frombuffer(memory, kind).reshape(rows, columns)
