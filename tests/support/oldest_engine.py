@@ -14,7 +14,7 @@ from sidx.database.embedded import Embedded
 from sidx.database.server import LOWEST_VERSION
 
 
-def insert_from_file(engine, table, rows):
+def insert_from_file(engine, table, rows, _on_copied):
     with tempfile.NamedTemporaryFile() as file:
         with pyarrow.ipc.new_stream(file.name, rows.schema) as writer:
             writer.write_table(rows)
