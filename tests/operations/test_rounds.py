@@ -111,3 +111,21 @@ def test_discoveries_leave_one_context_and_a_short_log(indexer, workdir):
         indexer.ingest(b.write_lake(workdir / "source", [ledger]))
         Projector(db, market()).backfill()
     assert db.rows("SELECT count() FROM _contexts") == [(1,)]
+
+
+def test_a_context_that_is_deleted_under_a_commit_on_its_way_is_stored_again(indexer, workdir):
+    chain, db = steady_history(1), indexer.writer()
+    chain.add(swap(POOL, 7))
+    chain.add(b.event(b.contract("factory"), "pool", "usd", data=b.contract("new")))
+    source, behind = b.write_lake(workdir / "source", chain), Projector(db, market())
+    indexer.ingest(source, last=100)
+    behind.catch_up()
+    indexer.ingest(source, last=101)
+    late = Round(db, [behind.plan])
+    behind.catch_up(round=late)
+    indexer.ingest(source)
+    Projector(db, market()).catch_up(Span(102, 102))
+    late.close()
+    assert not any(table.stale for table in behind.audit()), "it remembers the context, and so redoes nothing"
+    behind.tidy()
+    assert indexer.validate().problems == []

@@ -53,10 +53,21 @@ class Contexts:
 
     def save(self, context: Context) -> None:
         if context.digest != self._saved:
-            if not self._db.rows(f"SELECT 1 FROM _contexts WHERE digest = {quote(context.digest)} LIMIT 1"):
-                self._db.command(f"INSERT INTO _contexts FORMAT TabSeparatedRaw\n{context.digest}\t{context.as_json}")
+            self._store(context)
             # A live run would otherwise hold every context that it ever had.
             self._saved, self._known = context.digest, {context.digest: context} | dict(list(self._known.items())[:1])
+
+    def restore(self, in_use: Iterable[str]) -> None:
+        """Another writer may have deleted one while a commit that names it was under way.
+
+        This one would not notice, since it remembers the context, but an audit would find that commit stale.
+        """
+        for digest in self._known.keys() & in_use:
+            self._store(self._known[digest])
+
+    def _store(self, context: Context) -> None:
+        if not self._db.rows(f"SELECT 1 FROM _contexts WHERE digest = {quote(context.digest)} LIMIT 1"):
+            self._db.command(f"INSERT INTO _contexts FORMAT TabSeparatedRaw\n{context.digest}\t{context.as_json}")
 
     def load(self, digest: str) -> Context | None:
         """None if it was lost with a damaged part, or collected while a commit that names it was under way."""
