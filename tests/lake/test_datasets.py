@@ -42,8 +42,8 @@ DATASETS = (Dataset("closings", "When ledgers closed", (TABLE,)),)
 class ClosingScanner(ledger.Scanner):
     """The scanner's part of the table `closings`."""
 
-    def __init__(self, passphrase, names):
-        super().__init__(passphrase, set(names) - {"closings"})
+    def __init__(self, passphrase, names, order=None):
+        super().__init__(passphrase, set(names) - {"closings"}, order)
 
     def take(self, lent=False) -> dict[str, pa.Table]:
         tables = super().take(lent)

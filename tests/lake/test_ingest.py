@@ -10,6 +10,7 @@ from sidx.errors import OTHER_NETWORK, DatabaseError, SettingsError, SourceError
 from sidx.lake import LAKE, LakeWriter, ingest, ingestion, lake_owners, loading, tidy
 from sidx.lake.state import Lake
 from sidx.ranges import Commit, CommitLog, Span, Spans, Status, count_rows
+from sidx.sources.base import LedgerObject
 from sidx.testing import builders as b
 from sidx_decoders.stellar import strkey
 from tests.shared import LEDGERS, needs_shared
@@ -323,3 +324,17 @@ def test_real_events_take_at_most_forty_bytes_each_and_their_indexes_little_more
     )
     assert (size - indexes) / 16_507 <= 40
     assert indexes / 16_507 <= 1.35
+
+
+def test_sorted_rows_of_an_object_that_fails_are_left_out(db, monkeypatch):
+    monkeypatch.setattr("sidx_decoders.stellar.ledger.columns.FEWEST_SORTED", 1)
+    chain = b.Chain(first=100)
+    for _ in range(3):
+        chain.add(b.event(b.contract(1), "a"), b.event(b.contract(2), "b"))
+    source = MemorySource(chain)
+    lacking_one = LedgerObject("short", Span(102, 103), lambda: source.batches[102])
+    objects = [*source.objects(Span(100, 101)), lacking_one]
+    monkeypatch.setattr(source, "objects", lambda _: objects)
+    with pytest.raises(SourceError, match="short should hold ledger 103"):
+        LakeWriter(db).write(source, Span(100, 103))
+    assert db.rows("SELECT ledger, count() FROM _soroban_events GROUP BY 1 ORDER BY 1") == [(100, 2), (101, 2)]

@@ -97,7 +97,10 @@ class ArrowBatch(Batch):
     def store(self, db: Store, storage: str, attempt: int, numbers: Mapping[str, Sequence[int]]) -> dict[int, int]:
         rows, last = self.tables[storage], self.headers[-1].ledger
         counts = {ledger: count for ledger, count in count_by_ledger(rows).items() if ledger <= last}
-        rows = rows.slice(0, sum(counts.values()))
+        if sum(counts.values()) < rows.num_rows:
+            import pyarrow.compute
+
+            rows = rows.filter(pyarrow.compute.less_equal(rows["ledger"], _integers(array("Q", [last]))[0]))
         for name, values in numbers.items():
             rows = rows.drop_columns(name).append_column(name, _integers(array("Q", values)))
         insert_stamped(db, storage, rows, attempt)
@@ -119,8 +122,15 @@ def insert_stamped(
     import pyarrow
 
     if rows.num_rows:
-        stamped = rows.append_column("_attempt", _integers(array("Q", [attempt]) * rows.num_rows))
-        db.insert(storage, pyarrow.Table.from_batches(stamped.to_batches(_PIECE_ROWS)), on_copied)
+        # The engine checks and converts each column that may have NULLs.
+        fields = [field.with_nullable(rows[field.name].null_count > 0) for field in rows.schema]
+        schema = pyarrow.schema([*fields, pyarrow.field("_attempt", pyarrow.uint64(), nullable=False)])
+        stamps = _integers(array("Q", [attempt]) * min(rows.num_rows, _PIECE_ROWS))
+        pieces = [
+            pyarrow.RecordBatch.from_arrays([*piece.columns, stamps[: len(piece)]], schema=schema)
+            for piece in rows.to_batches(_PIECE_ROWS)
+        ]
+        db.insert(storage, pyarrow.Table.from_batches(pieces), on_copied)
 
 
 def _integers(values: "array[int]") -> "pyarrow.Array":

@@ -32,6 +32,7 @@ _INVOCATIONS = frozenset({"invocations"})
 class LedgerReader(Reader):
     def __init__(self, db: Store, datasets: frozenset[str]) -> None:
         self._passphrase, self._datasets = db.passphrase, datasets
+        self._order = {table.name: table.order_by for table in db.chain.tables}
         self._idle: SimpleQueue[Scanner] = SimpleQueue()
         self._lacks_invocations = False
 
@@ -77,7 +78,7 @@ class LedgerReader(Reader):
         try:
             return self._idle.get_nowait()
         except Empty:
-            return Scanner(self._passphrase, self._datasets)
+            return Scanner(self._passphrase, self._datasets, self._order)
 
 
 def timeline(db: Store, source: Source) -> Timeline:

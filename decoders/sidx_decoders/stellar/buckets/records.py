@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sidx_decoders.errors import WireError
-from sidx_decoders.stellar.ledger.kernel import SIZE_MASK, Words, announcing_compilation, kernel, read
+from sidx_decoders.stellar.ledger.kernel import SIZE_MASK, Words, announcing_compilation, inlined, kernel, read, span
 from sidx_decoders.stellar.ledger.marks import Rule
 from sidx_decoders.stellar.ledger.schema import WORD
-from sidx_decoders.stellar.ledger.sha256 import DIGEST_WORDS, SCRATCH_WORDS, sha256
+from sidx_decoders.stellar.ledger.sha256 import DIGEST_WORDS, SCRATCH_WORDS, Messages, sha256
 from sidx_decoders.stellar.ledger.walker import MARK_BITS, MARK_MASK, Fault, walker
 
 Root = IntEnum("Root", "BucketEntry HotArchiveBucketEntry LedgerHeaderHistoryEntry")
@@ -71,9 +71,19 @@ def _locate(
     places: NDArray[np.int64],
     hashes: Words,
     marks: NDArray[np.int64],
-    block: Words,
+    keys: Messages,
+    scratch: Words,
 ) -> tuple[int, int, int]:
     """Fills a row of `places` and of `hashes` for each whole record. Returns their count, their end, and a fault."""
+    count, end, fault = _walk_records(words, start, root, places, marks, keys)
+    sha256(words, words, keys[:count], hashes, scratch)
+    return count, end, fault
+
+
+@inlined
+def _walk_records(
+    words: Words, start: int, root: int, places: NDArray[np.int64], marks: NDArray[np.int64], keys: Messages
+) -> tuple[int, int, int]:
     for count in range(len(places)):
         if start == len(words):
             return count, start, Fault.NONE.value
@@ -91,12 +101,12 @@ def _locate(
         at[At.RECORD.value] = start + 1
         for mark in marks[:found]:
             at[mark & MARK_MASK] = start + 1 + (mark >> MARK_BITS)
-        kind = at[At.TYPE.value]
+        kind, keys[count] = at[At.TYPE.value], 0
         if kind > 0:
             # An entry's key is its type and the fields that follow, but for an extension that some have in between.
             # A setting has no such rule: its key is one word.
             key, key_end = max(at[At.KEY.value], kind + 1), max(at[At.KEY_END.value], kind + 2)
-            sha256(words[kind : kind + 1], words[key:key_end], hashes[count], block)
+            keys[count, 0], keys[count, 1] = span(kind, kind + 1), span(key, key_end)
         start += 1 + len(record)
     return len(places), start, Fault.NONE.value
 
@@ -119,7 +129,8 @@ class RecordReader:
         self._root = root
         self._bytes = np.empty(self._START * WORD, np.uint8)
         self._places = np.empty((MOST_RECORDS, len(At)), np.int64)
-        self._scratch = np.empty(len(At), np.int64), np.empty(SCRATCH_WORDS, np.uint32)
+        marks, keys = np.empty(len(At), np.int64), np.empty((MOST_RECORDS, 2), np.int64)
+        self._scratch = marks, keys, np.empty(SCRATCH_WORDS, np.uint32)
         self._next = self._end = self._START * WORD
         self._offset = 0
         with announcing_compilation():

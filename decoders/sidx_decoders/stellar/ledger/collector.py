@@ -90,9 +90,9 @@ def _begin_ledger(work: Workspace, state: Any) -> Fault:
     state.envelopes_read = state.envelopes = state.paired = 0
     clear_index(work.envelope_index)
     clear_index(work.sighting_index)
-    digest = work.digests[0]
-    sha256(words[:0], words[at[Mark.HEADER.value] : at[Mark.HEADER_END.value]], digest, work.scratch)
-    if not _is_digest_at(words, at[Mark.LEDGER_HASH.value], digest):
+    work.messages[0, 0], work.messages[0, 1] = 0, between(at, Mark.HEADER, Mark.HEADER_END)
+    sha256(work.signed_prefix, words, work.messages[:1], work.digests, work.scratch)
+    if not _is_digest_at(words, at[Mark.LEDGER_HASH.value], work.digests[0]):
         return Fault.HEADER_HASH
     return Fault.CLOSE_TIME if read(words, at[Mark.CLOSE_TIME.value]) else Fault.NONE
 
@@ -162,21 +162,25 @@ def _note_invocation(work: Workspace, state: Any) -> None:
 
 @inlined
 def _end_envelope(work: Workspace, state: Any, last_mark: int) -> None:
-    """Hashes an envelope, to pair it with its result later: a ledger lists the two in different orders."""
+    """Notes an envelope, to pair it with its result later: a ledger lists the two in different orders."""
     state.envelopes_read += 1
     if state.invocations == state.first_invocation and state.envelopes_read > _PROOF_ENVELOPES and not state.pairs_all:
         return
     # The envelope's own tag is the tag that is signed. That of the oldest kind, zero, is signed as its source's type.
-    start = work.at[Mark.ENVELOPE.value]
-    prefix = work.signed_prefix[: DIGEST_WORDS + (work.at[Mark.OLD_ENVELOPE.value] > start)]
-    digest = work.digests[state.envelopes]
-    sha256(prefix, work.words[start : work.at[Mark.SIGNED_END.value]], digest, work.scratch)
-    envelope = work.envelopes[state.envelopes]
+    is_old = work.at[Mark.OLD_ENVELOPE.value] > work.at[Mark.ENVELOPE.value]
+    message, envelope = work.messages[state.envelopes], work.envelopes[state.envelopes]
+    message[0], message[1] = span(0, DIGEST_WORDS + is_old), between(work.at, Mark.ENVELOPE, Mark.SIGNED_END)
     envelope.first_invocation = state.first_invocation
     envelope.invocations_end = state.first_invocation = state.invocations
     envelope.paired, envelope.first_mark, envelope.last_mark = False, state.first_mark, last_mark
-    add_to_index(work.envelope_index, read(digest, 0), state.envelopes)
     state.envelopes += 1
+
+
+@inlined
+def _index_envelopes(work: Workspace, state: Any) -> None:
+    sha256(work.signed_prefix, work.words, work.messages[: state.envelopes], work.digests, work.scratch)
+    for envelope in range(state.envelopes):
+        add_to_index(work.envelope_index, read(work.digests[envelope], 0), envelope)
 
 
 @inlined
@@ -189,6 +193,8 @@ def _is_digest_at(words: Words, position: int, digest: Words) -> bool:
 
 @inlined
 def _begin_transaction(work: Workspace, state: Any, is_soroban: bool) -> None:
+    if not state.tx_index:
+        _index_envelopes(work, state)
     position = work.at[Mark.TRANSACTION.value]
     state.tx_hash = hash_at(position)
     state.tx_index += 1

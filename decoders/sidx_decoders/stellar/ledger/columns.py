@@ -2,21 +2,25 @@
 
 import itertools
 import mmap
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from sidx_decoders.errors import WireError
-from sidx_decoders.stellar.ledger.arrays import asset_arrays, null_unless, number_array, span_array
+from sidx_decoders.stellar.ledger.arrays import asset_arrays, lists_of, null_unless, number_array, span_array
 from sidx_decoders.stellar.ledger.kernel import LONE, PREFIXED, SIZE_MASK, copy_bytes, kernel, routine, widened
 from sidx_decoders.stellar.ledger.schema import stellar_schema
+from sidx_decoders.stellar.ledger.sorting import Sorting
 from sidx_decoders.stellar.ledger.tables import Columns, Kind
 
 MAX_COLUMN_SIZE = 2**31 - 1
+FEWEST_SORTED = 20_000
+"""Fewer rows fit the processor's cache, where the engine sorts them as fast."""
+_MADE_FIRST = (Kind.CONTRACT, Kind.ACCOUNT, Kind.ASSET, Kind.TOKEN)
 
 _USUAL_ROWS, _USUAL_HEAP_BYTES = 1 << 19, 32 << 20
 _HUGE_PAGE = 2 << 20
@@ -91,6 +95,13 @@ def _append(
     return needed
 
 
+class _Column(NamedTuple):
+    name: str
+    kind: Kind
+    numbers: NDArray[np.uint32]
+    heap: NDArray[np.uint8] | None
+
+
 class ColumnBuffers:
     """The rows of some tables."""
 
@@ -127,25 +138,47 @@ class ColumnBuffers:
         for heap, end in enumerate(self._numbers[table][has_heap, self._counts[table]]):
             self._heaps[table][heap, :end] = old[heap, :end]
 
-    def take(self, name: str, lent: bool, passphrase: str) -> dict[str, pa.Array]:
-        """The rows, without a copy. Unless they are only `lent`, they keep the buffers, and later rows get new ones."""
-        table, arrays = self._names.index(name), {}
-        for place, (column, kind) in enumerate(self._tables[name].items()):
-            numbers, heap = self._numbers[table][place, : self._counts[table] + 1], self._layouts[table][place, 0]
-            if kind is Kind.ASSET:
-                arrays[column], tokens = asset_arrays(numbers, self._heaps[table][heap, : numbers[-1]], passphrase)
-            elif kind is Kind.TOKEN:
-                arrays[column] = tokens
-            elif heap < 0:
-                arrays[column] = number_array(numbers[1:], kind)
-            else:
-                arrays[column] = span_array(numbers, self._heaps[table][heap, : numbers[-1]], kind)
-        for column in self._tables[name]:
+    def take(self, name: str, lent: bool, passphrase: str, order_by: Sequence[str] = ()) -> dict[str, pa.Array]:
+        """The rows, without a copy. Unless they are only `lent`, they keep the buffers, and later rows get new ones.
+
+        Many rows are sorted by `order_by`, if that starts with an address. They otherwise stay as they came.
+        """
+        table, kinds = self._names.index(name), self._tables[name]
+        columns = {each.name: each for each in self._columns(table)}
+        # Lists and addresses are made first and then put in order, and the other columns the other way round.
+        first = [each for each in columns.values() if each.kind in _MADE_FIRST or each.name in self._tables]
+        arrays = self._arrays(first, lent, passphrase)
+        others = [each for each in columns.values() if each.name not in arrays]
+        if order_by and order_by[0] in arrays and self._counts[table] >= FEWEST_SORTED:
+            sorting = Sorting([arrays[key] if key in arrays else columns[key].numbers[1:] for key in order_by])
+            arrays = {column: sorting.of(array) for column, array in arrays.items()}
+            for each in others:
+                sorting.move(each.numbers, each.heap)
+        arrays |= self._arrays(others, lent, passphrase)
+        for column in kinds:
             if f"has_{column}" in arrays:
                 arrays[column] = null_unless(arrays.pop(f"has_{column}"), arrays[column])
         if not lent:
             self._numbers[table], self._heaps[table] = _empty(self._layouts[table])
         self._counts[table] = self.sizes[table] = 0
+        return {column: arrays[column] for column in kinds if column in arrays}
+
+    def _columns(self, table: int) -> Iterator[_Column]:
+        for place, (name, kind) in enumerate(self._tables[self._names[table]].items()):
+            numbers, heap = self._numbers[table][place, : self._counts[table] + 1], self._layouts[table][place, 0]
+            yield _Column(name, kind, numbers, self._heaps[table][heap, : numbers[-1]] if heap >= 0 else None)
+
+    def _arrays(self, columns: list[_Column], lent: bool, passphrase: str) -> dict[str, pa.Array]:
+        arrays, tokens = {}, None
+        for name, kind, numbers, heap in columns:
+            if name in self._tables:
+                arrays[name] = lists_of(self.take(name, lent, passphrase)["item"], numbers[1:])
+            elif heap is None:
+                arrays[name] = tokens if kind is Kind.TOKEN else number_array(numbers[1:], kind)
+            elif kind is Kind.ASSET:
+                arrays[name], tokens = asset_arrays(numbers, heap, passphrase)
+            else:
+                arrays[name] = span_array(numbers, heap, kind)
         return arrays
 
 

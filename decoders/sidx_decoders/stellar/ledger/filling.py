@@ -49,19 +49,14 @@ _run_passes = _in_turn(*PASSES.values())
 
 
 @kernel
-def _fill(
-    work: Workspace, counts: Numbers, room: Numbers, settings: Numbers, chosen: int, first: int, last: int
-) -> tuple[int, int, int]:
+def _fill(work: Workspace, counts: Numbers, room: Numbers, chosen: int, first: int, last: int) -> tuple[int, int, int]:
     """Returns a fault, and the first and the last ledger that were read. `room` is the most of each mark that fit."""
     for mark in range(len(counts)):
         if counts[mark] > room[mark]:
             return Fault.MORE_ROOM.value, 0, 0
-    state, numbers = work.state[0], work.state.view(np.int64)
-    for place in range(len(settings)):
-        numbers[place] = settings[place]
+    state = work.state[0]
     state.first, state.last = first, last
     work.at[:] = -1
-    work.rows.ledgers[: counts[Mark.LEDGER_END.value]].view(np.int64)[:] = 0
     fault = collect(work)
     if fault == Fault.NONE:
         _run_passes(work, counts, chosen)
@@ -102,8 +97,11 @@ class Filler:
     def fill(self, words: Words, marks: int, first: int, last: int) -> tuple[int, int, int]:
         """Makes rows of the input that was just walked. Returns a fault, and the first and the last ledger read."""
         while True:
+            # Not in the kernel, whose `view` would have each start import much of numba.
+            self._state[:] = self._settings
+            self._ledgers.fill(0)
             work = Workspace(words, self._marks[:marks], *self._arrays)
-            result = self._fill(work, self._counts, self._room, self._settings, self._chosen, first, last)
+            result = self._fill(work, self._counts, self._room, self._chosen, first, last)
             if result[0] != Fault.MORE_ROOM:
                 return result
             np.maximum(self._room, self._counts * 3 // 2, out=self._room)
@@ -123,5 +121,5 @@ class Filler:
             rows=Rows(*rows),
             **{name: np.empty(self._room[mark] + besides, kind) for name, (kind, mark, besides) in GROWING.items()},
         )
-        self._arrays = work[2:]
-        self.rows = tuple(each.view(np.int64) for each in rows), work.state.view(np.int64)[: len(TABLES)]
+        self._arrays, self._state, self._ledgers = work[2:], work.state.view(np.int64), work.rows.ledgers.view(np.int64)
+        self.rows = tuple(each.view(np.int64) for each in rows), self._state[: len(TABLES)]

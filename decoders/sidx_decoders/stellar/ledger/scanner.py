@@ -1,13 +1,12 @@
 """Ledger bytes in, Arrow tables out."""
 
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from sidx_decoders.errors import OtherNetworkError, WireError
-from sidx_decoders.stellar.ledger.arrays import lists_of
 from sidx_decoders.stellar.ledger.columns import ColumnBuffers
 from sidx_decoders.stellar.ledger.filling import Filler
 from sidx_decoders.stellar.ledger.kernel import Words, announcing_compilation
@@ -41,10 +40,13 @@ _first_use = threading.Lock()
 class Scanner:
     """Collects the lake's rows from ledgers of one network. Use one per thread: it works without the GIL."""
 
-    def __init__(self, passphrase: str, datasets: Collection[str] = DATASETS) -> None:
+    def __init__(
+        self, passphrase: str, datasets: Collection[str] = DATASETS, order: Mapping[str, Sequence[str]] | None = None
+    ) -> None:
+        """`order` has the tables' sorting keys. With it, rows may be taken in that order, and not as they came."""
         if unknown := set(datasets) - set(DATASETS):
             raise ValueError(f"unknown datasets: {', '.join(sorted(unknown))}")
-        self._passphrase, self._buffers = passphrase, ColumnBuffers(TABLES)
+        self._passphrase, self._order, self._buffers = passphrase, order or {}, ColumnBuffers(TABLES)
         unwanted = {each.table for dataset, each in PASSES.items() if dataset not in datasets}
         self._tables = [table for table in TABLES if table not in {*unwanted, *LISTS.values()}]
         self._filler = Filler(passphrase, datasets)
@@ -94,10 +96,7 @@ class Scanner:
         return {table: self._take(table, lent) for table in ([only] if only else self._tables)}
 
     def _take(self, table: str, lent: bool) -> pa.Table:
-        arrays = self._buffers.take(table, lent, self._passphrase)
-        if column := LISTS.get(table):
-            items = self._buffers.take(column, lent, self._passphrase)["item"]
-            arrays[column] = lists_of(items, np.from_dlpack(arrays[column]).view(np.uint32))
+        arrays = self._buffers.take(table, lent, self._passphrase, self._order.get(table, ()))
         return pa.Table.from_arrays([*arrays.values()], [*arrays])
 
 

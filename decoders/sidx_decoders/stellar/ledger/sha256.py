@@ -1,6 +1,7 @@
 """SHA-256 (FIPS 180-4) for kernels, which cannot call hashlib. Messages are whole words, as all XDR is."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numba
@@ -9,48 +10,68 @@ from llvmlite import ir  # type: ignore[import-untyped]
 from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
-from sidx_decoders.stellar.ledger.kernel import Words, inlined, read, routine, swapped
+from sidx_decoders.stellar.ledger.kernel import SIZE_MASK, Words, inlined, read, routine, swapped
 
 _PRIMES = [n for n in range(2, 312) if all(n % divisor for divisor in range(2, n))]
 _INITIAL = np.array([int(math.sqrt(prime) % 1 * 2**32) for prime in _PRIMES[:8]], np.uint32)
 _ROUNDS = np.array([int(math.cbrt(prime) % 1 * 2**32) for prime in _PRIMES], np.uint32)
 
 DIGEST_WORDS = 8
-SCRATCH_WORDS = 128
+SCRATCH_WORDS = 96
+
+Messages = NDArray[np.int64]
 
 _HAS_SHA_INSTRUCTIONS = "+sha" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
 
 @routine
-def sha256(prefix: Words, message: Words, digest: Words, scratch: Words) -> None:
-    """Writes the hash of `prefix`, which is under 16 words, and `message` to `digest`, all three in wire order."""
-    for index in range(DIGEST_WORDS):
-        digest[index] = _INITIAL[index]
-    size, held, start = len(prefix) + len(message), _append(scratch, 0, prefix), 0
-    if held and size >= 16:
-        start = 16 - held
-        _append(scratch, held, message[:start])
-        _compress(digest, scratch[:16], scratch)
-        held = 0
-    end = start + (len(message) - start & ~15)
-    _compress(digest, message[start:end], scratch)
-    held = _append(scratch, held, message[end:])
-    padded = 16 if held < 14 else 32
-    for index in range(held, padded):
-        scratch[index] = 0
-    scratch[held] = swapped(1 << 31)
-    scratch[padded - 2], scratch[padded - 1] = swapped(size >> 27), swapped(size << 5)
-    _compress(digest, scratch[:padded], scratch)
-    for index in range(DIGEST_WORDS):
-        digest[index] = swapped(digest[index])
+def sha256(prefixes: Words, words: Words, messages: Messages, digests: Words, scratch: Words) -> None:
+    """Writes each message's hash to its row of `digests`, in wire order. A message is a span of each of two arrays.
+
+    Two are hashed side by side, since each step of one must wait for the step before. The last may be both.
+    """
+    count = len(messages)
+    for row in range(count):
+        for index in range(DIGEST_WORDS):
+            digests[row, index] = _INITIAL[index]
+    one, other, due, one_at, other_at = 0, min(1, count - 1), 2, 0, 0
+    while one < count:
+        one_block, ends_one = _block(prefixes, words, messages[one], one_at, scratch[:16])
+        other_block, ends_other = _block(prefixes, words, messages[other], other_at, scratch[16:32])
+        _compress(digests[one], one_block, digests[other], other_block, scratch)
+        one_at, other_at = one_at + 16, other_at + 16
+        if ends_one:
+            one, one_at, due = due, 0, due + 1
+        if ends_other:
+            other, other_at, due = due, 0, due + 1
+        if one >= count:
+            one, one_at = other, other_at
+        elif other >= count:
+            other, other_at = one, one_at
+    for row in range(count):
+        for index in range(DIGEST_WORDS):
+            digests[row, index] = swapped(digests[row, index])
 
 
 @inlined
-def _append(target: Words, count: int, words: Words) -> int:
-    for index in range(len(words)):
-        target[np.uint64(count + index)] = words[index]
-    return count + len(words)
+def _block(prefixes: Words, words: Words, message: Messages, at: int, padded: Words) -> tuple[Words, bool]:
+    """The 16 words from `at` on, and whether they are the last. A prefix is shorter than one block."""
+    prefix, before = message[0] >> 32, (message[0] & SIZE_MASK) >> 2
+    start, size = (message[1] >> 32) - before, before + ((message[1] & SIZE_MASK) >> 2)
+    if before <= at <= size - 16:
+        return words[start + at : start + at + 16], False
+    for index in range(16):
+        place = at + index
+        if place < size:
+            padded[index] = prefixes[np.uint64(prefix + place)] if place < before else words[np.uint64(start + place)]
+        else:
+            padded[index] = swapped(1 << 31) if place == size else 0
+    is_last = size < at + 14
+    if is_last:
+        padded[14], padded[15] = swapped(size >> 27), swapped(size << 5)
+    return padded, is_last
 
 
 @inlined
@@ -59,16 +80,16 @@ def _rotate(word: Any, by: int) -> Any:
 
 
 @routine
-def _compress_anywhere(state: Words, blocks: Words, scratch: Words) -> None:
-    block = scratch[64:]
-    for start in range(0, len(blocks), 16):
-        for index in range(16):
-            block[index] = read(blocks, start + index)
-        _compress_block(state, block)
+def _compress_anywhere(one: Words, one_block: Words, other: Words, other_block: Words, scratch: Words) -> None:
+    _compress_block(one, one_block, scratch[32:])
+    if one.ctypes.data != other.ctypes.data:
+        _compress_block(other, other_block, scratch[32:])
 
 
-@inlined
-def _compress_block(state: Words, block: Words) -> None:
+@routine
+def _compress_block(state: Words, words: Words, block: Words) -> None:
+    for index in range(16):
+        block[index] = read(words, index)
     for index in range(16, 64):
         early, late = block[index - 15], block[index - 2]
         early = _rotate(early, 7) ^ _rotate(early, 18) ^ np.uint32(early >> 3)
@@ -86,7 +107,7 @@ def _compress_block(state: Words, block: Words) -> None:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _compress_on_x86(_context: Any, state: Any, blocks: Any, scratch: Any) -> Any:
+def _compress_on_x86(_context: Any, one: Any, one_block: Any, other: Any, other_block: Any, scratch: Any) -> Any:
     """The same with the processor's own instructions, which take four words at a time and are four times as fast."""
     word = ir.IntType(32)
     four = ir.VectorType(word, 4)
@@ -99,33 +120,31 @@ def _compress_on_x86(_context: Any, state: Any, blocks: Any, scratch: Any) -> An
         def pick(first: Any, second: Any, *places: int) -> Any:
             return code.shuffle_vector(first, second, ir.VectorType(word, len(places))(list(places)))
 
-        state, blocks, _ = (
-            context.make_array(kind)(context, code, array)
-            for kind, array in zip(signature.args, arguments, strict=True)
-        )
-        halves = [code.gep(code.bitcast(state.data, four.as_pointer()), [word(index)]) for index in range(2)]
-        abcd, efgh = (code.load(half, align=4) for half in halves)
-        sums = [cgutils.alloca_once_value(code, pick(abcd, efgh, *at)) for at in ((5, 4, 1, 0), (7, 6, 3, 2))]
-        swap = cgutils.get_or_insert_function(code.module, ir.FunctionType(four, [four]), "llvm.bswap.v4i32")
-        sixteen = blocks.nitems.type(16)
-        with cgutils.for_range(code, code.udiv(blocks.nitems, sixteen)) as loop:
-            block = code.bitcast(code.gep(blocks.data, [code.mul(loop.index, sixteen)]), four.as_pointer())
-            words = [code.call(swap, [code.load(code.gep(block, [word(index)]), align=4)]) for index in range(4)]
-            while len(words) < 16:
-                mixed = code.add(run("msg1", words[-4], words[-3]), pick(words[-2], words[-1], 1, 2, 3, 4))
-                words.append(run("msg2", mixed, words[-1]))
-            abef, cdgh = map(code.load, sums)
-            for own, constants in zip(words, _ROUNDS.reshape(16, 4).tolist(), strict=True):
-                total = code.add(own, four(constants))
+        def quarters(place: int, count: int) -> list[Any]:
+            data = context.make_array(signature.args[place])(context, code, arguments[place]).data
+            return [code.gep(code.bitcast(data, four.as_pointer()), [word(index)]) for index in range(count)]
+
+        def steps(halves: list[Any], block: list[Any]) -> Iterator[None]:
+            abcd, efgh = (code.load(half, align=4) for half in halves)
+            before = abef, cdgh = pick(abcd, efgh, 5, 4, 1, 0), pick(abcd, efgh, 7, 6, 3, 2)
+            words = [code.call(swap, [code.load(each, align=4)]) for each in block]
+            for step, constants in enumerate(_ROUNDS.reshape(16, 4).tolist()):
+                if step == len(words):
+                    mixed = code.add(run("msg1", words[-4], words[-3]), pick(words[-2], words[-1], 1, 2, 3, 4))
+                    words.append(run("msg2", mixed, words[-1]))
+                total = code.add(words[step], four(constants))
                 cdgh = run("rnds2", cdgh, abef, total)
                 abef = run("rnds2", abef, cdgh, pick(total, total, 2, 3, 0, 0))
-            for place, value in zip(sums, (abef, cdgh), strict=True):
-                code.store(code.add(code.load(place), value), place)
-        abef, cdgh = map(code.load, sums)
-        code.store(pick(abef, cdgh, 3, 2, 7, 6), halves[0], align=4)
-        code.store(pick(abef, cdgh, 1, 0, 5, 4), halves[1], align=4)
+                yield
+            abef, cdgh = code.add(abef, before[0]), code.add(cdgh, before[1])
+            code.store(pick(abef, cdgh, 3, 2, 7, 6), halves[0], align=4)
+            code.store(pick(abef, cdgh, 1, 0, 5, 4), halves[1], align=4)
 
-    return numba.void(state, blocks, scratch), generate
+        swap = cgutils.get_or_insert_function(code.module, ir.FunctionType(four, [four]), "llvm.bswap.v4i32")
+        # The two blocks' instructions are written in turns.
+        list(zip(*(steps(quarters(place, 2), quarters(place + 1, 4)) for place in (0, 2)), strict=True))
+
+    return numba.void(one, one_block, other, other_block, scratch), generate
 
 
 _compress = _compress_on_x86 if _HAS_SHA_INSTRUCTIONS else _compress_anywhere

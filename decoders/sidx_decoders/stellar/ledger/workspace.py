@@ -61,6 +61,7 @@ class Workspace(NamedTuple):
     at: NDArray[np.int64]
     signed_prefix: Words
     scratch: Words
+    messages: NDArray[np.int64]
     digests: Words
     envelopes: Any
     envelope_index: NDArray[np.int64]
@@ -77,6 +78,7 @@ class Workspace(NamedTuple):
 
 # The arrays that grow: an item's type, the mark for each of which an input may need one, and how many it needs besides.
 GROWING: dict[str, tuple[DTypeLike, Mark, int]] = {
+    "messages": ((np.int64, (2,)), Mark.ENVELOPE, 1),
     "digests": ((np.uint32, (DIGEST_WORDS,)), Mark.ENVELOPE, 1),
     "envelopes": (ENVELOPE, Mark.ENVELOPE, 0),
     "envelope_index": (np.int64, Mark.ENVELOPE, BUCKETS),
