@@ -213,6 +213,26 @@ def test_changes_that_a_prestate_hides_stop_the_job(load, other):
         load(shown_as_deleted(other, UNDONE), "balance_diffs")
 
 
+def test_since_cancun_a_contract_that_is_shown_as_deleted_lives_on(load):
+    chain = shown_as_deleted(END)
+    chain[0].replies[BLOCK]["parentBeaconBlockRoot"] = "0x" + "01" * 32
+    with pytest.raises(SourceError, match=f"changed {VAULT}, which outlived its selfdestruct"):
+        load(chain, "code_diffs")
+
+
+@pytest.mark.parametrize("method", [TRACES, FRAMES])
+def test_traces_that_lack_the_selfdestruct_do_not_take_a_deletion_back(load, method):
+    chain = shown_as_deleted(END)
+    if method == TRACES:
+        chain[0].replies[TRACES] = one_block(evm.call(TOKEN, inside=[UNDONE, END]))[0].replies[TRACES][:-1]
+        for trace in chain[0].replies[TRACES]:
+            trace["transactionHash"] = chain[0].tx_hashes[0]
+    else:
+        del chain[0].replies[FRAMES][0]["result"]["calls"]
+    with pytest.raises(SourceError, match=f"are too few to show whether it deleted {VAULT}"):
+        load(chain, "code_diffs")
+
+
 def test_a_deleted_account_may_end_at_null_as_on_nethermind(load):
     chain = one_block(evm.transaction(evm.call(BOB), evm.state_diff(VAULT, balance=(3, 4))))
     account = {"balance": {"*": {"from": "0x3", "to": None}}, "code": {"*": {"from": "0xef", "to": None}}}

@@ -20,11 +20,13 @@ class _Transaction(msgspec.Struct, rename={"sender": "from"}):
     sender: str | None = None
 
 
-class Outline(msgspec.Struct):
+class Outline(msgspec.Struct, rename="camel"):
     """Of a block with whole transactions."""
 
     hash: str
     transactions: list[_Transaction]
+    parent_beacon_block_root: str | None = None
+    """It came with Cancun, since when a selfdestruct deletes no contract that is older than its transaction."""
 
     @property
     def hashes(self) -> list[str]:
@@ -68,6 +70,7 @@ class _Action(msgspec.Struct, rename="camel"):
 class _Trace(msgspec.Struct, rename="camel"):
     action: _Action
     trace_address: tuple[int, ...] = ()
+    subtraces: int = 0
     transaction_hash: str | None = None
     error: str | None = None
 
@@ -108,24 +111,30 @@ def diffs_of_states(reply: Json, block: Outline, read_traces: Callable[[], Json]
         states = msgspec.json.decode(result, type=_States)
         for address, before in list(states.pre.items()):
             is_shown_deleted = address not in states.post and before.code not in (None, "0x")
-            if is_shown_deleted and not _was_deleted(address, tx_hash, traces()):
+            if is_shown_deleted and not _was_deleted(address, tx_hash, traces(), block):
                 del states.pre[address]
         diffs.append({"transactionHash": tx_hash, "stateDiff": _state_diff(states)})
     return msgspec.json.encode(diffs)
 
 
-def _was_deleted(address: str, tx_hash: str, traces: list[_Trace]) -> bool:
+def _was_deleted(address: str, tx_hash: str, traces: list[_Trace], block: Outline) -> bool:
     """If not, it is unchanged. Of a contract that lived on and may have changed, the tracer tells nothing."""
     own = [trace for trace in traces if trace.transaction_hash == tx_hash]
-    if not own:
-        raise HiddenChangesError(f"transaction {tx_hash} has no traces to show whether it deleted {address}")
     failed = {trace.trace_address for trace in own if trace.error}
     lasting = [trace.action for trace in own if not any(trace.trace_address[: len(path)] == path for path in failed)]
-    if any(action.address == address for action in lasting):
+    has_ended = any(action.address == address for action in lasting)
+    if has_ended and not block.parent_beacon_block_root:
         return True
-    if any(each.refund_address == address or (each.to, each.call_type) == (address, "call") for each in lasting):
+    # These traces may be read for this alone, and then pass no proof.
+    if not (has_ended or failed) or sum(trace.subtraces for trace in own) != len(own) - 1:
         raise HiddenChangesError(
-            f"prestateTracer hides how transaction {tx_hash} changed {address}, whose selfdestruct was undone. "
+            f"the traces of transaction {tx_hash} are too few to show whether it deleted {address}"
+        )
+    if has_ended or any(
+        each.refund_address == address or (each.to, each.call_type) == (address, "call") for each in lasting
+    ):
+        raise HiddenChangesError(
+            f"prestateTracer hides how transaction {tx_hash} changed {address}, which outlived its selfdestruct. "
             "Load this block's diffs from a node that has trace_replayBlockTransactions"
         )
     return False
