@@ -7,8 +7,9 @@ import pytest
 
 from sidx.database import Database
 from sidx.live import follower, upkeep
-from sidx.live.run import Run
-from sidx.projector import Projector, Round
+from sidx.live.run import Run, Worker
+from sidx.projector import BackfillReport, Projector, Round
+from sidx.projector.state import Snapshot
 from sidx.ranges import CommitLog, Span
 from sidx.testing import builders as b
 from tests.operations.histories import POOL, steady_history, swap, swaps
@@ -113,11 +114,13 @@ def test_discoveries_leave_one_context_and_a_short_log(indexer, workdir):
     assert db.rows("SELECT count() FROM _contexts") == [(1,)]
 
 
-def test_a_context_that_is_deleted_under_a_commit_on_its_way_is_stored_again(indexer, workdir):
+@pytest.mark.parametrize("next_job", ["look", "backfill"])
+def test_a_context_that_is_deleted_under_a_commit_on_its_way_is_stored_again(indexer, workdir, monkeypatch, next_job):
     chain, db = steady_history(1), indexer.writer()
     chain.add(swap(POOL, 7))
     chain.add(b.event(b.contract("factory"), "pool", "usd", data=b.contract("new")))
-    source, behind = b.write_lake(workdir / "source", chain), Projector(db, market())
+    source, worker = b.write_lake(workdir / "source", chain), Worker(Run(db, MemorySource(chain), [market()]))
+    behind = worker.projectors["market"]
     indexer.ingest(source, last=100)
     behind.catch_up()
     indexer.ingest(source, last=101)
@@ -126,6 +129,10 @@ def test_a_context_that_is_deleted_under_a_commit_on_its_way_is_stored_again(ind
     indexer.ingest(source)
     Projector(db, market()).catch_up(Span(102, 102))
     late.close()
-    assert not any(table.stale for table in behind.audit()), "it remembers the context, and so redoes nothing"
-    behind.tidy()
+    assert [each.kind for each in indexer.validate().problems] == ["stale"]
+    if next_job == "look":
+        worker.decode_if_behind("market", Snapshot(db, worker.plans), Span(100, 102), is_thorough=False)
+    else:
+        monkeypatch.setattr(behind, "catch_up", lambda *_, **__: BackfillReport("market"))  # That was its commit.
+        behind.backfill()
     assert indexer.validate().problems == []

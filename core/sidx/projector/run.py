@@ -135,6 +135,7 @@ class Projector:
             self.tidy()
             raise
         state = self.tracker.read()
+        state.restore_contexts()
         lookalikes.seek(state, Spans([span]) if span else Spans.between())
         lake, known = state.lake.headers, completeness(state)
         held = lake.complete | (known.selected & lake.spans)
@@ -201,9 +202,6 @@ class Projector:
     def tidy(self, grace: float = GRACE_SECONDS) -> None:
         """Free the space of rows and tables that have been out of sight for `grace` seconds."""
         collect_garbage(self.db, {output.storage: output.dataset for output in self.plan.outputs}, grace)
-        with leaving_for_later("store the lists of members again"):
-            lines = self._log.owners(output.dataset for output in self.plan.outputs)
-            self.tracker.contexts.restore(digest for owners in lines.values() for digest in owners.by_context())
         with leaving_for_later(f"drop the retired tables of {self.plan.protocol.name}"):
             releases.drop_retired(self.db, self.plan, grace)
 

@@ -166,6 +166,11 @@ class State:
             else Spans()
         )
 
+    def restore_contexts(self) -> None:
+        """See that the earlier contexts which its commits name are stored. Most often there is none."""
+        earlier = (owners.by_context(other_than=self.context.digest) for owners in self.owners.values())
+        self.tracker.contexts.restore(set().union(*earlier))
+
     def scope(self, spans: Spans, context: Context | None = None) -> Scope:
         lists = partial(self.tracker.contexts.store_list, self.context) if self.tracker.may_write else None
         lake = self.lake.with_base() if self.reads_base else self.lake.with_kept()
