@@ -170,10 +170,11 @@ class Worker:
         """Look first: decoding regardless would race the tip for discovery tables, and break up their commits."""
         projector = self.projectors[plugin]
         with self._isolating(plugin):
-            if plugin in self._run.faults or _is_behind(state := projector.tracker.read(snapshot), within):
-                self._run.announce(plugin, self.decode(plugin, within))
-            else:
+            state = None if plugin in self._run.faults else projector.tracker.read(snapshot)
+            if state:
                 state.restore_contexts()
+            if not state or _is_behind(state, within):
+                self._run.announce(plugin, self.decode(plugin, within))
             if is_thorough and plugin not in self._run.faults:
                 lookalikes.seek(state := projector.tracker.read(), Spans([within]))
                 self._tell_of_cut_short(plugin, state, Spans([within]))
