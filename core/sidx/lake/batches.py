@@ -122,8 +122,12 @@ def insert_stamped(
     import pyarrow
 
     if rows.num_rows:
-        # The engine checks and converts each column that may have NULLs.
-        fields = [field.with_nullable(rows[field.name].null_count > 0) for field in rows.schema]
+        # The engine checks and converts each column that may have NULLs. That is wanted only for a dictionary: one
+        # that is large and not converted takes hundreds of megabytes more.
+        fields = [
+            field.with_nullable(rows[field.name].null_count > 0 or pyarrow.types.is_dictionary(field.type))
+            for field in rows.schema
+        ]
         schema = pyarrow.schema([*fields, pyarrow.field("_attempt", pyarrow.uint64(), nullable=False)])
         stamps = _integers(array("Q", [attempt]) * min(rows.num_rows, _PIECE_ROWS))
         pieces = [
