@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -65,18 +64,14 @@ def require(what, found, expected):
 
 def timed(*command, variables=None):
     """Wall time from the start of the process to its end, and its peak resident memory."""
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        started = time.perf_counter()
-        process = subprocess.Popen(
-            list(map(str, command)), stdout=output, stderr=errors, cwd=CACHE, env=ENVIRONMENT | (variables or {})
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
-        output.seek(0), errors.seek(0)
-        if process.returncode:
-            raise BenchmarkError(f"`{' '.join(process.args)}` ended with {process.returncode}: {errors.read()[-2000:]}")
-        peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        return Run(seconds, peak_bytes / 1e6, output.read())
+    words = list(map(str, command))
+    with tempfile.NamedTemporaryFile("r") as report:
+        watched = [sys.executable, "-I", "-S", Path(__file__).with_name("stopwatch.py"), report.name, *words]
+        done = subprocess.run(watched, capture_output=True, text=True, cwd=CACHE, env=ENVIRONMENT | (variables or {}))
+        if done.returncode:
+            raise BenchmarkError(f"`{' '.join(words)}` ended with {done.returncode}: {done.stderr[-2000:]}")
+        seconds, peak_bytes = map(float, report.read().split())
+        return Run(seconds, peak_bytes / 1e6, done.stdout)
 
 
 def baseline(name, *arguments, variables=None):
