@@ -84,4 +84,6 @@ class Expect:
 
     @property
     def condition(self) -> Expr:
+        if self.at.offset is lift(0):
+            return call("startsWith", self.at.buffer, self.data)
         return self.at.take(len(self.data)).eq(self.data)

@@ -138,7 +138,7 @@ def _field(xdr: Expr, key: Expr) -> Expr:
     header = Match(Cursor(xdr)).expecting(words(Tag.MAP, 1))
     found, keys, items = split_entries(header.end.only_if(header.fits))
     place = call("indexOf", array_map(_scalar(columns.Symbol()), keys), key)
-    return when(all_of(header.then(found).fills_buffer, place > 0), items.at(place + 1), NULL)
+    return when(all_of(header.then(found).fills_buffer, place > 0), items.at(place), NULL)
 
 
 @cache

@@ -263,7 +263,7 @@ class Map(Pattern):
         for key, pattern in self.entries.items():
             place = call("indexOf", keys, key.data)
             is_present = place > 0
-            value = pattern.match(Cursor(items.at(place + is_present), matters=is_present))
+            value = pattern.match(Cursor(items.at(place), matters=is_present))
             if key in self.optional:
                 check, values = any_of(~is_present, value.fills_buffer), choose_values([is_present], [value.values, {}])
             else:

@@ -17,6 +17,7 @@ from sidx_decoders.sql.expr import (
     for_small_inputs,
     length,
     name,
+    shifted,
     when,
     with_shortcut,
 )
@@ -121,7 +122,8 @@ ANY_REST = Run(Xdr())
 
 
 def split_entries(at: Cursor) -> tuple[Match, Expr, Expr]:
-    """A Map's keys and values in turn, from its count; and before them the same array with the values blanked."""
+    """A Map's keys and values in turn, from its count; and before them an array with each key in its value's place."""
     found, items = ANY_REST.split((at + 4).followed(), at.word() * 2)
-    keys = array_map(lambda item, place: when(place.shares_bits(1), item, ""), items, call("arrayEnumerate", items))
+    places = call("arrayEnumerate", items)
+    keys = array_map(lambda earlier, place: when(place.shares_bits(1), "", earlier), shifted(items, -1), places)
     return found, keys, items
