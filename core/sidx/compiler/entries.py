@@ -63,7 +63,7 @@ class _EntryDecoder(Decoder):
         """Another role may use the key for something else, and an instance need not hold the step's settings."""
         roles = sum(map(self.plan.role_mask, step.emitters.role_names))
         keys = self.plan.protocol.language.key_holder(step.data)
-        has_settings = keys.match(Cursor(BODY, matters=step.has_topics)).fits if keys else TRUE
+        has_settings = keys.match(Cursor(BODY)).fits if keys else TRUE
         return all_of(step.has_topics, POSSIBLE.shares_bits(roles), has_settings)
 
     def _of_rows(self, column: Column, value: Expr) -> Expr:

@@ -117,7 +117,7 @@ class _Setting(NamedTuple):
     @classmethod
     def of(cls, plan: Plan, step: Step, keys: Pattern) -> "_Setting":
         is_own = all_of(_IS_STORAGE, step.has_topics, POSSIBLE.shares_bits(plan.mask(step.emitters)))
-        has, had = (keys.match(Cursor(value, matters=is_own)).fits for value in (BODY, BEFORE))
+        has, had = (keys.match(Cursor(value)).fits for value in (BODY, BEFORE))
         table = next(parser.table for parser in plan.protocol.parsers if parser.anchor is step)
         readers = [parser.anchor for parser in plan.protocol.parsers if parser.table in (table, Ignored.__table__)]
         is_read = any_of(*(step_fits(plan, reader) for reader in readers if reader.may_overlap(step)))

@@ -1,6 +1,6 @@
 """Finds the items of a Vec or a Map of any length."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import takewhile
 
 from sidx_decoders.patterns import SMALL, Cursor, Match, Pattern, Value, Values, combinators, join_values
@@ -121,8 +121,12 @@ ANY_REST = Run(Xdr())
 """What `...` means at the end of a list."""
 
 
+@lru_cache(1024)
 def split_entries(at: Cursor) -> tuple[Match, Expr, Expr]:
-    """A Map's keys and values in turn, from its count; and before them an array with each key in its value's place."""
+    """A Map's keys and values in turn, from its count; and before them an array with each key in its value's place.
+
+    Patterns that search the same Map get the same nodes, so a statement splits it once.
+    """
     found, items = ANY_REST.split((at + 4).followed(), at.word() * 2)
     places = call("arrayEnumerate", items)
     keys = array_map(lambda earlier, place: when(place.shares_bits(1), "", earlier), shifted(items, -1), places)
