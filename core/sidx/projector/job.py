@@ -103,8 +103,10 @@ class Job:
     def _run(self, decoders: Mapping[Target, Decoder]) -> Counts:
         fed = self._fed | self.chunk.entry_targets_with_input(self.plan)
         if due := [target for target in fed if target in self.work]:
-            with ThreadPoolExecutor(min(CORES, 4)) as pool:
-                list(pool.map(call, (self._filling(decoders[target], fed[target]) for target in due)))
+            bulk = {target for target in due if self.chunk.is_bulk(self.plan, fed[target])}
+            # A bulk statement keeps all cores busy, so another beside it would only add its memory.
+            with ThreadPoolExecutor(1 if bulk else min(CORES, 4)) as pool:
+                list(pool.map(call, (self._filling(decoders[each], fed[each], each in bulk) for each in due)))
         counts, failures = self._count(due), self.plan.failures
         if failures in self.work and not self._is_accounted_for(counts):
             decoded = {target: self._decoded(target) for target in self._fed}
@@ -118,10 +120,10 @@ class Job:
             raise DatabaseUnavailableError(f"{self.db.name} does not show all the rows that were just written")
         return later
 
-    def _filling(self, decoder: Decoder, groups: list[Group]) -> Callable[[], None]:
+    def _filling(self, decoder: Decoder, groups: list[Group], is_bulk: bool) -> Callable[[], None]:
         target = decoder.target
         statement = decoder.insert(self._scope(target), self.attempt, groups)
-        settings = SETTINGS | _COMPILING if self.chunk.is_bulk(self.plan, groups) else SETTINGS
+        settings = SETTINGS | _COMPILING if is_bulk else SETTINGS
         return partial(run_for, self.db, f"fill the table {target.name}", statement, settings)
 
     def _is_accounted_for(self, counts: Counts) -> bool:
