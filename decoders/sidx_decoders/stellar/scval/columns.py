@@ -215,8 +215,9 @@ class Address(Scalar):
 
     def read_payload(self, at: Cursor) -> tuple[Match, Expr]:
         kind = (at + 3).integer("UInt8", 1)
-        is_union = kind.is_in(number for number, each in enumerate(ADDRESS_KINDS) if each.wire_padding)
-        is_known = all_of(kind < len(ADDRESS_KINDS), any_of(~is_union, Expect(at + 4, bytes(4)).condition))
+        # The next word is zero in some kinds and free in the others. No word is below an unknown kind's limit of 0.
+        limit = lift([1 if each.wire_padding else 2**32 for each in ADDRESS_KINDS]).at(kind + 1)
+        is_known = call("reinterpretAsUInt32", (at + 4).take(4)) < limit
         return Match(at + address_size(kind), [Expect(at, bytes(3)), is_known]), at.take(address_size(kind))
 
     def finish(self, raw: Expr) -> Expr:
