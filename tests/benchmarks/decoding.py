@@ -4,9 +4,11 @@ from functools import partial
 from typing import NamedTuple
 
 from tests.benchmarks.harness import (
+    EARLIER_PLUGINS,
     FIRST_LEDGER,
     Line,
     baseline,
+    earlier_figure,
     event_count,
     figure,
     memory,
@@ -66,6 +68,9 @@ def backfill(bench, protocol):
     failures, copy = bench.count("decode_failures"), baseline("copy_events", bench.db)
     job = f"Backfill of {count:,} {protocol} events" + (f", {failures:,} in decode_failures" if failures else "")
     plain = f"a plain copy: {figure(count / copy.seconds)}"
+    if protocol == "blend" and (earlier := bench.on_earlier_release()):
+        earlier.ingest_afresh(lake)
+        plain += earlier_figure(count / earlier.sidx("plugin", "backfill", protocol).seconds, 1_500_000)
     yield Line(job, count / run.seconds, "events/s", LOADS[protocol].events_per_second, baseline=plain)
     yield memory(run, at_most=2000)
     if protocol == "blend":
@@ -79,11 +84,14 @@ BACKFILLS = {protocol: partial(backfill, protocol=protocol) for protocol in LOAD
 
 def real_ledgers(bench):
     """Every plugin on what no benchmark of its own has: calls, storage, routers, and mostly other contracts' events."""
-    bench.ingest_afresh(replayed_lake(bench.scaled(10_000)))
+    bench.ingest_afresh(lake := replayed_lake(bench.scaled(10_000)))
     run, events = bench.sidx("plugin", "backfill", "--all"), bench.count("soroban_events")
     require("count of failures", bench.count("decode_failures"), 0)
     require("count of fees", bench.count("sep41_tx_fees"), bench.count("soroban_events WHERE topic_0_sym = 'fee'"))
     plain = f"a plain copy: {figure(events / baseline('copy_events', bench.db).seconds)}"
+    if earlier := bench.on_earlier_release():
+        earlier.ingest_afresh(lake)
+        plain += earlier_figure(events / earlier.sidx("plugin", "backfill", *EARLIER_PLUGINS).seconds, 662_000)
     job = f"Backfill of all plugins on {events:,} real events"
     yield Line(job, events / run.seconds, "events/s", at_least=900_000, baseline=plain)
     yield memory(run, at_most=2000)

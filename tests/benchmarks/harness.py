@@ -16,6 +16,9 @@ ROOT = Path(__file__).resolve().parents[2]
 CACHE = ROOT / ".bench"
 SIDX = Path(sys.executable).with_name("sidx")
 FIRST_LEDGER = 63_100_000
+EARLIER_RELEASE = "0b03c62"
+EARLIER_PLUGINS = ["aquarius", "band", "blend", "cctp", "comet", "defindex", "phoenix", "redstone", "reflector"]
+EARLIER_PLUGINS += ["rozo", "sep41", "sorocredit", "soroswap"]
 _UNSET = ("SIDX_", "AWS_", "PYTHONDONTWRITEBYTECODE")
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(_UNSET)}
 
@@ -53,6 +56,10 @@ def figure(value):
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
+def earlier_figure(today, at_first):
+    return f"; 0.2.0: {figure(today)}, and {figure(at_first)} when the targets were set"
+
+
 def memory(run, at_most=None):
     return Line("… peak memory", run.megabytes, "MB", at_most=at_most)
 
@@ -81,15 +88,29 @@ def baseline(name, *arguments, variables=None):
 class Bench:
     """What one benchmark works with: a scale, and a folder that is removed after it."""
 
-    def __init__(self, scale, scratch):
-        self.scale, self.scratch = scale, scratch
+    def __init__(self, scale, scratch, variables=None):
+        self.scale, self.scratch, self.variables = scale, scratch, variables or {}
         self.db = scratch / "db"
 
     def scaled(self, count):
         return max(10, round(count * self.scale))
 
     def sidx(self, *arguments, variables=None):
-        return timed(SIDX, "--db", self.db, *arguments, variables=variables)
+        return timed(SIDX, "--db", self.db, *arguments, variables=self.variables | (variables or {}))
+
+    def on_earlier_release(self):
+        """The same bench with the code of 0.2.0, or None in a copy without git's history.
+
+        It shows how slow the host is today. zstd and a plain copy do not, since they load the machine differently.
+        """
+        folders = ["core", "decoders", "plugins", "templates"]
+        command = ["git", "archive", EARLIER_RELEASE, *folders]
+        archive = subprocess.run(command, cwd=ROOT, capture_output=True, check=False)
+        if archive.returncode:
+            return None
+        code = cached(f"code-{EARLIER_RELEASE}", lambda path: _unpack(archive.stdout, path))
+        (scratch := self.scratch / EARLIER_RELEASE).mkdir(exist_ok=True)
+        return Bench(self.scale, scratch, {"PYTHONPATH": os.pathsep.join(str(code / each) for each in folders)})
 
     def rows(self, sql):
         lines = self.sidx("query", sql, "--format", "jsonl").output.splitlines()
@@ -101,6 +122,11 @@ class Bench:
     def ingest_afresh(self, *arguments, variables=None):
         shutil.rmtree(self.db, ignore_errors=True)
         return self.sidx("ingest", *arguments, variables=variables)
+
+
+def _unpack(archive, folder):
+    folder.mkdir()
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
 
 
 def cached(name, make):

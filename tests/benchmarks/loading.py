@@ -1,7 +1,6 @@
 """Start-up, and the ways into the lake."""
 
 import json
-import os
 import statistics
 import subprocess
 import sys
@@ -9,11 +8,11 @@ from itertools import cycle, islice
 
 from tests.benchmarks.harness import (
     FIRST_LEDGER,
-    ROOT,
     SIDX,
     Line,
     baseline,
     cached,
+    earlier_figure,
     figure,
     ledger_files,
     memory,
@@ -25,7 +24,6 @@ from tests.shared import EVENTS, LEDGERS, SHARED
 from tests.support import minio
 
 EVENTS_AND_STORAGE = "--datasets", "soroban,classic,fees,calls,storage"
-RELEASE_COMMIT = "0b03c62"
 _ADDRESSES = {
     "transactions": "source",
     "classic_trades": "trader",
@@ -56,32 +54,13 @@ def ingest(bench):
     run = bench.ingest_afresh(lake, *EVENTS_AND_STORAGE)
     require("count of ledgers", bench.count("ledgers"), count)
     others = f"zstd alone: {figure(zstd)}; stellar-sdk, on one core: {figure(sdk)}"
-    others += _by_earlier_release(bench, lake, count)
+    if earlier := bench.on_earlier_release():
+        earlier.ingest_afresh(lake, "--to", FIRST_LEDGER)  # Compiles its scanner.
+        others += earlier_figure(count / earlier.ingest_afresh(lake).seconds, 1130)
     yield Line(f"Ingest of {count:,} real ledgers", count / run.seconds, "ledgers/s", at_least=1300, baseline=others)
     yield memory(run, at_most=1500)
     yield from tenfold(tenth, run)
     yield from _every_dataset(bench, lake, count, f"events, calls and storage alone: {figure(count / run.seconds)}")
-
-
-def _by_earlier_release(bench, lake, count):
-    """It shows how slow the host is today. zstd does not, since it hardly waits for memory."""
-    folders = ["core", "decoders", "plugins", "templates"]
-    archive = subprocess.run(["git", "archive", RELEASE_COMMIT, *folders], cwd=ROOT, capture_output=True, check=False)
-    if archive.returncode:
-        return ""
-    code = cached(f"code-{RELEASE_COMMIT}", lambda path: _unpack(archive.stdout, path))
-    variables = {"PYTHONPATH": os.pathsep.join(str(code / folder) for folder in folders)}
-
-    def load(name, *bounds):
-        return timed(SIDX, "--db", bench.scratch / name, "ingest", lake, *bounds, variables=variables)
-
-    load("compiled", "--to", FIRST_LEDGER)
-    return f"; 0.2.0: {figure(count / load('released').seconds)}, and 1,130 when the targets were set"
-
-
-def _unpack(archive, folder):
-    folder.mkdir()
-    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
 
 
 def _every_dataset(bench, lake, count, fewer):
