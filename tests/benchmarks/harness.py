@@ -98,6 +98,11 @@ class Bench:
     def sidx(self, *arguments, variables=None):
         return timed(SIDX, "--db", self.db, *arguments, variables=self.variables | (variables or {}))
 
+    def apart(self, name, variables=None):
+        """A bench with a database of its own."""
+        (scratch := self.scratch / name).mkdir()
+        return Bench(self.scale, scratch, variables)
+
     def on_earlier_release(self):
         """The same bench with the code of 0.2.0, or None in a copy without git's history.
 
@@ -109,8 +114,7 @@ class Bench:
         if archive.returncode:
             return None
         code = cached(f"code-{EARLIER_RELEASE}", lambda path: _unpack(archive.stdout, path))
-        (scratch := self.scratch / EARLIER_RELEASE).mkdir(exist_ok=True)
-        return Bench(self.scale, scratch, {"PYTHONPATH": os.pathsep.join(str(code / each) for each in folders)})
+        return self.apart(EARLIER_RELEASE, {"PYTHONPATH": os.pathsep.join(str(code / each) for each in folders)})
 
     def rows(self, sql):
         lines = self.sidx("query", sql, "--format", "jsonl").output.splitlines()

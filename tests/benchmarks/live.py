@@ -14,6 +14,7 @@ from sidx.registry import Registry
 from tests.benchmarks.decoding import MONEY_MARKET, check_totals
 from tests.benchmarks.harness import (
     CACHE,
+    EARLIER_PLUGINS,
     ENVIRONMENT,
     FIRST_LEDGER,
     SIDX,
@@ -112,18 +113,22 @@ def live(bench):
 
 
 def live_everything(bench):
-    """Real ledgers and every plugin. A plugin's failures are the last of its tables to be committed."""
+    """Real ledgers and many plugins: those for which the target was set, and then all."""
     plugins = [name for name, each in Registry.load().protocols.items() if each.language.chain == "stellar"]
-    samples = bench.scaled(100)
+    for names, which in ((EARLIER_PLUGINS, "the {} plugins of 0.2.0"), (plugins, "all {} plugins")):
+        job = f"… with {which.format(len(names))} on real ledgers, until the last has its rows"
+        yield from _delay_lines(job, _delays_with(bench.apart(str(len(names))), names), median=0.3)
+
+
+def _delays_with(bench, plugins):
+    """A plugin's failures are the last of its tables to be committed."""
     committed = (
         "SELECT 1 FROM indexing_state WHERE dataset LIKE '%failures@%' AND last_ledger >= {ledger} "
         f"HAVING uniqExact(dataset) = {len(plugins)}"
     )
     with following(bench, replayed_lake(bench.scaled(10_000)), plugins, committed) as feed:
         feed.hurry(bench.scaled(20))
-        delays = feed.sample(samples).delays
-    job = f"… with all {len(plugins)} plugins on real ledgers, until the last has its rows"
-    yield from _delay_lines(job, delays, median=0.3)
+        return feed.sample(bench.scaled(100)).delays
 
 
 @contextmanager
