@@ -5,7 +5,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from sidx.errors import DatabaseError, DatabaseUnavailableError, PluginError, SidxError
 from sidx.language import Protocol
-from sidx.projector.run import BackfillReport, Projector
+from sidx.projector.report import BackfillReport
+from sidx.projector.run import Projector
 from sidx.ranges import Span
 from sidx.ranges.spans import Progress
 from sidx.store import Store

@@ -4,33 +4,28 @@ import random
 import threading
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import groupby
 
 from sidx.compiler.entries import decoder_of
-from sidx.compiler.plan import EntryTarget, Plan, Target
+from sidx.compiler.plan import Plan, Target
 from sidx.compiler.schema import view_ddl
 from sidx.errors import DatabaseError, DatabaseUnavailableError, PluginError, PluginPausedError
 from sidx.lake.state import Lake
-from sidx.lake.tables import partial_ledgers
 from sidx.language import Protocol
 from sidx.language.rows import Table, table_of
 from sidx.projector import absence, lookalikes, rebuilds, releases
-from sidx.projector.absence import LeftOut
 from sidx.projector.base import hidden_by_base, pending_base
 from sidx.projector.chunks import Chunk, cut_into_chunks
-from sidx.projector.completeness import completeness
 from sidx.projector.job import Counts, Job
-from sidx.projector.lookalikes import Lookalike
 from sidx.projector.pending import TableState, Work, pending, table_states, unaffected_commits
 from sidx.projector.releases import Release
+from sidx.projector.report import BackfillReport
 from sidx.projector.shared import ALL_SHARED
 from sidx.projector.state import Snapshot, State, Tracker
-from sidx.projector.unread import Unread, unread_entries
 from sidx.ranges import (
     GRACE_SECONDS,
-    LAST_LEDGER,
     Attempt,
     Commit,
     CommitLog,
@@ -47,38 +42,6 @@ from sidx.store.schema import table_names
 
 MAX_GENERATIONS = 100
 """Discovery takes a turn for each generation of factories."""
-
-
-@dataclass
-class BackfillReport:
-    plugin: str
-    ledgers: Spans = field(default_factory=Spans)
-    """Those for which any table was decoded."""
-    rows: dict[str, int] = field(default_factory=dict)
-    """What each table was given."""
-    failures: int = 0
-    has_base: bool = False
-    """Whether the base of state was decoded, for `Latest` views."""
-    has_parsers: bool = True
-    """A plugin of views alone decodes nothing. Its commits only record where the lake has what it needs."""
-    is_shown: bool = True
-    """False while a changed table has not caught up with the one that its view still shows."""
-    left_out: list[LeftOut] = field(default_factory=list)
-    """The tables that could not be decoded for want of a dataset."""
-    refusal: str = ""
-    """Why no table at all could be, in some ledgers."""
-    not_in_source: Spans = field(default_factory=Spans)
-    """The ledgers within the bounds whose source lacked a dataset that the plugin needs."""
-    cut_short: Spans = field(default_factory=Spans)
-    """Those of `ledgers` with a transaction whose calls were not all recorded, if the plugin reads calls."""
-    incomplete: tuple[Spans, str] | None = None
-    """The ledgers that `--only` loaded without all that the plugin needs, and what they lack."""
-    not_in_lake: Spans = field(default_factory=Spans)
-    """The ledgers that the bounds name, and that the lake does not hold."""
-    lookalikes: list[Lookalike] = field(default_factory=list)
-    """Contracts that the plugin does not watch, though they look like its own."""
-    unread: list[Unread] = field(default_factory=list)
-    """The current entries of storage that `Latest` views cannot read, whenever they were decoded."""
 
 
 class Round:
@@ -137,16 +100,7 @@ class Projector:
         state = self.tracker.read()
         state.restore_contexts()
         lookalikes.seek(state, Spans([span]) if span else Spans.between())
-        lake, known = state.lake.headers, completeness(state)
-        held = lake.complete | (known.selected & lake.spans)
-        if incomplete := (held & known.selected & (Spans([span]) if span else held)) - known.whole:
-            report.incomplete = incomplete, known.cause
-        # An excerpt's commit also spans the ledgers between its events, of which the lake holds nothing.
-        report.has_parsers = bool(self.plan.protocol.parsers)
-        report.ledgers &= lake.complete | partial_ledgers(self.db, lake.within(report.ledgers))
-        report.not_in_lake, report.lookalikes = _named(span, lake.spans) - held, lookalikes.found(state)
-        report.cut_short = absence.cut_short(state, report.ledgers)
-        report.unread = unread_entries(state)
+        report.add_findings(state, span)
         self.tidy()
         finish_merges(self.db)
         return report
@@ -346,7 +300,7 @@ class Projector:
                 work = state.off_base(pending(state, outputs, chunk.spans, forced))
             if own := {output: each & chunk.spans for output, each in work.items() if each & chunk.spans}:
                 counts = self._write(round, state, chunk, own)
-                self._add(report, own, counts)
+                report.add_decoded(self.plan, own, counts)
                 has_rows |= bool(counts)
             done += chunk.spans.count
             if progress:
@@ -384,20 +338,3 @@ class Projector:
         if before.spans - now.spans or before.unlike(now) or not claims(self._attempt):
             raise _OvertakenError
         return self._attempt
-
-    def _add(self, report: BackfillReport, work: Work, counts: Counts) -> None:
-        report.ledgers |= Spans.union(work.values())
-        for output in work:
-            shown = sum(count.shown for (dataset, _), count in counts.items() if dataset == output.dataset)
-            if not isinstance(output, Target):
-                report.failures += shown
-            elif output.table in self.plan.protocol.tables and not isinstance(output, EntryTarget):
-                report.rows[output.name] = report.rows.get(output.name, 0) + shown
-
-
-def _named(span: Span | None, held: Spans) -> Spans:
-    """The ledgers that bounds ask for. An open end reaches as far as the lake does."""
-    if span is None or span == Span(0, LAST_LEDGER) or not held:
-        return Spans()
-    last = max(span.first, held.last) if span.last == LAST_LEDGER else span.last
-    return Spans.between(span.first or min(held.first, last), last)
