@@ -36,6 +36,11 @@ def indexer(market_installed):
 
 
 @pytest.fixture
+def no_rate_limit(workdir, monkeypatch):
+    monkeypatch.setenv("SIDX_RPC_RATE_LIMIT", "10000")
+
+
+@pytest.fixture
 def spawn(market_installed, workdir):
     """Starts `sidx` in a process of its own, where the market plugin is installed."""
     info = workdir / "site" / "market-1.dist-info"

@@ -63,8 +63,7 @@ def with_optional_inputs(indexer):
 
 
 @pytest.mark.long
-def test_the_rows_are_those_of_whole_ledgers_after_a_kill_and_a_second_only(spawn, workdir, monkeypatch):
-    monkeypatch.setenv("SIDX_RPC_RATE_LIMIT", "10000")
+def test_the_rows_are_those_of_whole_ledgers_after_a_kill_and_a_second_only(spawn, workdir, no_rate_limit):
     chain, is_discovering, is_dead = history(), threading.Event(), threading.Event()
     with serving(chain) as node:
 
