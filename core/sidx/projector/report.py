@@ -12,11 +12,7 @@ from sidx.projector.lookalikes import Lookalike
 from sidx.projector.pending import Work
 from sidx.projector.state import State
 from sidx.projector.unread import Unread, unread_entries
-from sidx.ranges import (
-    LAST_LEDGER,
-    Span,
-    Spans,
-)
+from sidx.ranges import LAST_LEDGER, Span, Spans
 
 
 @dataclass
